@@ -1,0 +1,1 @@
+"""Carries transcripts into the archive, and the archive into the database."""

@@ -1,0 +1,1 @@
+"""Query parsing, ranking and snippets."""

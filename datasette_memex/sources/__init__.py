@@ -1,0 +1,1 @@
+"""Transcript formats: bytes in, plain events out. Nothing here knows SQL."""

@@ -1,0 +1,109 @@
+"""What a transcript says, in terms that fit every agent.
+
+Parsers yield events in the order things happened. Ingest numbers the messages, attaches calls and
+asides to them, drops events it has seen before, removes control characters and redacts.
+Times are in the standard form (`times.standard_time`) or None.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+# How a user message came about. `delegated` is a parent agent's prompt to its subagent.
+Origin = Literal["typed", "queued", "command", "setting", "answer", "feedback", "plan", "delegated"]
+AsideKind = Literal["thinking", "compaction", "recap", "shell", "queued"]
+
+
+class Said(Struct, gc=False):
+    """Words of the person or the assistant. Consecutive assistant texts of one `reply` are one message."""
+
+    session: str
+    type: Literal["user", "assistant"]
+    text: str
+    time: str | None
+    uid: str  # with the text, tells a copy of this record from the same words said again
+    reply: str = ""
+    origin: Origin = "typed"
+    withdrawn: bool = False
+
+
+class Called(Struct, gc=False):
+    session: str
+    call_id: str
+    tool: str
+    input: Any  # decoded JSON
+    time: str | None
+    uid: str
+    reply: str = ""
+    cwd: str = ""
+
+
+class Returned(Struct, gc=False):
+    """The outcome of the latest call with this `call_id`."""
+
+    session: str
+    call_id: str
+    output: str
+    time: str | None
+    failed: bool = False
+    subagent: str | None = None  # id of the session that the call started
+
+
+class Aside(Struct, gc=False):
+    """Text worth finding that is no message."""
+
+    session: str
+    kind: AsideKind
+    text: str
+    time: str | None
+    uid: str
+    reply: str = ""
+
+
+class Used(Struct, gc=False):
+    """Tokens that a reply cost. Where a reply reports several times, the last counts."""
+
+    session: str
+    reply: str
+    input_tokens: int  # not read from a cache
+    output_tokens: int
+    cached_tokens: int
+
+
+class TurnEnded(Struct, gc=False):
+    """Something other than a message ended the turn, such as an interruption."""
+
+    session: str
+
+
+class TitledRecord(Struct, gc=False):
+    """A title for whichever session holds the record `uid`."""
+
+    uid: str
+    title: str
+
+
+class Skipped(Struct, gc=False):
+    """The line, or part of it, could not be read. The reason must not quote it."""
+
+    reason: str
+
+
+Event = Said | Called | Returned | Aside | Used | TurnEnded | TitledRecord | Skipped
+
+
+class SessionFacts(Struct, omit_defaults=True):
+    """What a parser has learnt about a session so far."""
+
+    cwd: str = ""
+    cwd_hash: str = ""  # SHA-256 in hex, for an agent that records only that
+    parent: str | None = None
+    title: str = ""
+    branches: list[str] = []  # the current one last
+    model: str = ""
+    automated: bool = False  # started by a program
+    hidden: bool = False  # the client's own housekeeping: archived, not indexed
+
+    def note_branch(self, branch: str) -> None:
+        if branch and self.branches[-1:] != [branch]:
+            self.branches = [*(name for name in self.branches if name != branch), branch]

@@ -1,0 +1,1 @@
+"""The archive and the database. Nothing here knows a transcript format."""

@@ -1,0 +1,45 @@
+"""Times. Stored and shown ones are UTC in the form `2024-11-26T00:00:00.000Z`, which sorts as text."""
+
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+_STANDARD = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z", re.ASCII)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+_LAST_SECOND = 1e11  # Epoch numbers above this count a finer unit.
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def now() -> str:
+    return format_time(datetime.now(UTC))
+
+
+def standard_time(value: object) -> str | None:
+    """Read a time however a transcript spells it; one without a zone is UTC. None if it is no time."""
+    if isinstance(value, str) and _STANDARD.fullmatch(value):
+        return value
+    try:
+        moment = _parse(value)
+        return format_time(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _parse(value: object) -> datetime:
+    text = str(value).strip() if isinstance(value, str | int | float) else ""
+    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+        seconds = float(text)
+        while seconds > _LAST_SECOND:
+            seconds /= 1000
+        return datetime.fromtimestamp(seconds, UTC)
+    if date := _YEAR_FIRST.match(text):
+        clock = re.sub(r" ?(UTC|GMT|Z)$", "Z", text[date.end() :].upper())
+        clock = re.sub(r" (?=[+-]\d)", "", clock)
+        return datetime.fromisoformat(f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{clock}")
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return parsedate_to_datetime(text)

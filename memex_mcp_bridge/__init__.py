@@ -1,0 +1,1 @@
+"""An MCP server that answers from a Memex server over HTTP."""

@@ -1,0 +1,67 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.findall(r'"(.+)"', (HERE / "datasette_memex" / "version.py").read_text(encoding="utf-8"))[0]
+
+setup(
+    name="datasette-memex",
+    version=VERSION,
+    description="Keeps every Claude Code conversation and finds the right moment in it",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["datasette_memex*", "memex_mcp_bridge*"]),
+    package_data={
+        "datasette_memex": [
+            "py.typed",
+            "**/*.txt",
+            "**/*.sql",
+            "**/*.toml",
+            "web/templates/**/*",
+            "web/static/**/*",
+        ],
+        "memex_mcp_bridge": ["py.typed"],
+    },
+    install_requires=[
+        "click>=8.2,<9",
+        "datasette>=0.65.1,<2",
+        "datasette-search-all>=1.1.4,<2",
+        "filelock>=3.16,<5",
+        "httpx>=0.27,<1",
+        "markdown-it-py>=3,<5",
+        "mcp>=2.4,<3",
+        "msgspec>=0.19,<1",
+        "pygments>=2.18,<3",
+        "rich>=13.9,<16",
+        "watchfiles>=1,<2",
+        "xxhash>=3.5,<5",
+        "zstandard>=0.23,<1",
+    ],
+    extras_require={
+        "semantic": [
+            "ctranslate2>=4.5,<5",
+            "huggingface_hub>=0.30,<3",
+            "numpy>=2,<3",
+            "safetensors>=0.5,<1",
+            "tokenizers>=0.21,<1",
+        ],
+        "test": [
+            "axe-playwright-python>=0.1.5,<1",
+            "hypothesis>=6.120,<7",
+            "playwright>=1.50,<2",
+            "pytest>=8,<10",
+            "pytest-xdist>=3.6,<4",
+        ],
+        "lint": ["mypy>=2,<3", "ruff>=0.17,<0.18", "types-Pygments"],
+    },
+    entry_points={
+        "console_scripts": [
+            "memex = datasette_memex.cli.main:main",
+            "memex-mcp = memex_mcp_bridge.__main__:main",
+        ],
+        "datasette": ["memex = datasette_memex.web.plugin"],
+    },
+)
