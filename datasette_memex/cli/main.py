@@ -1,0 +1,140 @@
+"""The `memex` command. A subcommand's module is imported only when it runs, since start-up time counts."""
+
+import importlib
+import io
+import os
+import sys
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from ..errors import MemexError
+from ..version import __version__
+from .output import Exit, complain, print_json, wants_json
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# Heading, to name, to ("module:function", summary). The summaries are here so that help imports nothing.
+SECTIONS = {
+    "Find and read": {
+        "search": ("search:search", "Search every conversation."),
+        "show": ("show:show", "Read a session."),
+        "recent": ("listings:recent", "List the latest sessions."),
+        "projects": ("listings:projects", "List the projects."),
+        "ask": ("semantic:ask", "Gather the passages that answer a question."),
+        "export": ("export:export", "Save a session as Markdown, JSON or HTML."),
+        "open": ("server:open_browser", "Open the history in a browser."),
+    },
+    "Keep": {
+        "index": ("indexing:index", "Archive and index transcripts now."),
+        "tag": ("tag:tag", "Set a session's tags and summary."),
+        "restore": ("keeping:restore", "Put a deleted transcript back, to resume it."),
+        "forget": ("keeping:forget", "Remove sessions for good."),
+        "rebuild": ("indexing:rebuild", "Recreate the index from the archive."),
+        "embed": ("semantic:embed", "Turn on search by meaning."),
+        "summarize": ("semantic:summarize", "Have a chat model write summaries and tags."),
+    },
+    "Set up": {
+        "install": ("install:install", "Register Memex with a coding agent."),
+        "uninstall": ("install:uninstall", "Remove that registration."),
+        "serve": ("server:serve", "Index, watch and serve in the foreground."),
+        "stop": ("server:stop", "End the running server."),
+        "token": ("server:token", "Print the API token."),
+        "status": ("status:status", "Say what is indexed, and from where."),
+        "doctor": ("doctor:doctor", "Check the set-up and say how to mend it."),
+        "demo": ("demo:demo", "Serve a sample history."),
+        "brief": ("install:brief", "Print a short brief of this project's last sessions."),
+        "completion": ("completion:completion", "Print the script for shell completion."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+_EXIT_FOR_STATUS = {400: Exit.USAGE, 404: Exit.NOTHING}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name][0].split(":")
+        command: click.Command = getattr(importlib.import_module(f".{module}", __package__), function)
+        command.name = cmd_name
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            close = difflib.get_close_matches(args[0], COMMANDS, n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else "To search, run: memex search WORDS"
+            ctx.fail(f"No such command {args[0]!r}. {advice}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete) if incomplete.startswith("-") else []
+        return [*(CompletionItem(name, help=COMMANDS[name][1]) for name in names), *options]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MemexError as error:
+            _fail(ctx, str(error), _EXIT_FOR_STATUS.get(error.status, Exit.FAILED))
+        except BrokenPipeError:
+            # The reader has all it wants. Python would complain on flushing the rest at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(Exit.DONE)
+        except OSError as error:
+            where = f": {error.filename}" if error.filename else ""
+            _fail(ctx, f"{error.strerror or error}{where}", Exit.FAILED)
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(Exit.INTERRUPTED)
+
+
+def _fail(ctx: click.Context, message: str, code: Exit) -> NoReturn:
+    if wants_json(ctx):
+        print_json({"error": message})
+    complain(message)
+    ctx.exit(code)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="memex", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Memex keeps your coding agents' conversations and finds the right moment in them.
+
+    \b
+    Examples:
+      memex install                      let Claude Code search its history
+      memex search how did we fix CORS   search it yourself
+      memex open                         read it in a browser
+    """
+
+
+def _prepare_streams() -> None:
+    """Pipes and files get UTF-8 whatever the locale. A terminal keeps its encoding, and never raises."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            keeps_encoding = stream.isatty() and stream.encoding.lower() not in ("ascii", "ansi_x3.4-1968")
+            stream.reconfigure(encoding=stream.encoding if keeps_encoding else "utf-8", errors="replace")
+
+
+def main() -> None:
+    _prepare_streams()
+    # On Windows Click would expand `migrat*` in a query to file names.
+    cli(prog_name="memex", windows_expand_args=False)

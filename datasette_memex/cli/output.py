@@ -1,0 +1,153 @@
+"""Writing to a terminal or a pipe.
+
+Text from a transcript must never drive the terminal. Pass it through `safe`, `one_line` or `paint`;
+`note`, `warn`, `complain` and `print_json` do that themselves.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from enum import IntEnum
+from typing import Any, Literal
+
+import click
+
+from ..text.controls import strip_controls
+
+
+class Exit(IntEnum):
+    DONE = 0
+    NOTHING = 1  # no hit, no such session, a declined question, a fault found by `doctor`
+    USAGE = 2
+    FAILED = 3
+    INTERRUPTED = 130
+
+
+Style = Literal["plain", "title", "dim", "id", "match", "user", "assistant", "tool", "good", "warn", "bad"]
+_STYLES: dict[Style, dict[str, Any]] = {
+    "title": {"bold": True},
+    "dim": {"dim": True},
+    "id": {"fg": "yellow"},
+    "match": {"fg": "red", "bold": True},
+    "user": {"fg": "green", "bold": True},
+    "assistant": {"fg": "blue", "bold": True},
+    "tool": {"fg": "cyan"},
+    "good": {"fg": "green"},
+    "warn": {"fg": "yellow"},
+    "bad": {"fg": "red"},
+}
+# Eight-bit controls, which some terminals obey; overrides of text direction; lone surrogates.
+_UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_JSON_WANTED = "memex.json"
+
+
+def on_terminal(*, err: bool = False) -> bool:
+    stream = sys.stderr if err else sys.stdout
+    return stream is not None and stream.isatty()
+
+
+def in_colour(*, err: bool = False) -> bool:
+    return on_terminal(err=err) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def safe(text: object) -> str:
+    """The text without anything that a terminal would obey. Tabs and line feeds stay."""
+    return _UNSAFE.sub("", strip_controls(str(text)))
+
+
+def one_line(text: object, length: int | None = None) -> str:
+    line = " ".join(safe(text).split())
+    return line if length is None or len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def paint(text: object, style: Style, *, err: bool = False) -> str:
+    """Safe text, coloured if the stream shows colour."""
+    plain = safe(text)
+    if style == "plain" or not in_colour(err=err):
+        return plain
+    # Pagers forget the colour at the end of each line.
+    return "\n".join(line and click.style(line, **_STYLES[style]) for line in plain.split("\n"))
+
+
+def note(text: str) -> None:
+    """A remark beside the output, kept out of pipes."""
+    click.echo(paint(text, "dim", err=True), err=True)
+
+
+def warn(text: str) -> None:
+    click.echo(paint(text, "warn", err=True), err=True)
+
+
+def complain(text: str) -> None:
+    click.echo(f"{paint('Error:', 'bad', err=True)} {safe(text)}", err=True)
+
+
+def page(lines: Iterable[str]) -> None:
+    """Print lines that are already safe, through the pager if they overflow a terminal."""
+    text = "\n".join(lines)
+    if not text:
+        return
+    if on_terminal() and sys.stdin is not None and sys.stdin.isatty():
+        columns, rows = terminal_size()
+        if sum(len(line) // (columns + 1) + 1 for line in click.unstyle(text).split("\n")) >= rows:
+            os.environ.setdefault("LESS", "FRX")
+            click.echo_via_pager(text)
+            return
+    click.echo(text)
+
+
+def terminal_size() -> tuple[int, int]:
+    import shutil
+
+    columns, rows = shutil.get_terminal_size()
+    return max(columns, 20), rows
+
+
+def print_json(value: object) -> None:
+    import json
+
+    text = json.dumps(value, ensure_ascii=False, indent=2 if on_terminal() else None)
+    click.echo(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def _remember_json(ctx: click.Context, _: click.Parameter, wanted: bool) -> bool:
+    ctx.meta[_JSON_WANTED] = wanted
+    return wanted
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_remember_json, help="Print the JSON that the route returns."
+)
+
+
+def wants_json(ctx: click.Context) -> bool:
+    return bool(ctx.meta.get(_JSON_WANTED))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def local_time(timestamp: str) -> str:
+    try:
+        return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
+    except (ValueError, OverflowError, OSError):
+        return one_line(timestamp)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Yields a callback for (done, total), or None off a terminal. Quick work shows no bar."""
+    if not on_terminal(err=True):
+        yield None
+        return
+    from .progress import DelayedBar
+
+    bar = DelayedBar(label)
+    try:
+        yield bar.update
+    finally:
+        bar.close()
