@@ -1,0 +1,7 @@
+"""The pages for people."""
+
+from typing import Any
+
+
+def routes() -> list[tuple[str, Any]]:
+    return []
