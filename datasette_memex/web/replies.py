@@ -1,0 +1,50 @@
+"""JSON in and out."""
+
+import logging
+import traceback
+from typing import Any
+
+import msgspec
+from datasette import Response
+
+from ..errors import BadRequest
+
+LARGEST_BODY = 1_000_000
+_HEADERS = {"cache-control": "private, no-store", "x-content-type-options": "nosniff"}
+
+log = logging.getLogger("memex")
+
+
+def json_reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Any:
+    body = msgspec.json.encode(value)
+    headers = {**_HEADERS, "content-length": str(len(body)), **(headers or {})}
+    return Response(body, status, headers, "application/json; charset=utf-8")
+
+
+def error_reply(message: str, status: int, headers: dict[str, str] | None = None) -> Any:
+    return json_reply({"error": message.encode(errors="replace").decode()}, status, headers)
+
+
+def log_fault(error: BaseException) -> str:
+    """Log where a bug struck, and return what to tell the user. Its message may quote a query, so is left out."""
+    name = type(error).__name__
+    log.error("Unexpected %s\n%s", name, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+    return f"Memex failed unexpectedly ({name}). Run `memex doctor`; the server's log says where."
+
+
+async def read_body(request: Any) -> bytes:
+    body = bytearray()
+    while True:
+        message = await request.receive()
+        body += message.get("body", b"")
+        if len(body) > LARGEST_BODY:
+            raise BadRequest(f"The request's body is over {LARGEST_BODY:,} bytes. Send less.")
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadRequest(f"The request's body must be a JSON object ({error}).") from error

@@ -1,0 +1,231 @@
+"""`memex serve`: a private Datasette behind the gate, with the watcher beside it."""
+
+import asyncio
+import logging
+import os
+import secrets
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from datasette.app import Datasette
+from datasette.database import Database
+from filelock import FileLock, Timeout
+
+from memex_mcp_bridge.address import LOCK_FILE, Address, write_address
+
+from ..config import load_config
+from ..errors import BadRequest, Conflict, MemexError
+from ..home import Home
+from ..ingest.roots import add_root, all_roots
+from ..ingest.watch import Watcher
+from ..running import running_server
+from ..semantic.background import BackgroundEmbedder
+from ..service import Memex
+from ..store.database import prepare
+from ..version import __version__
+from . import api, listening
+from .credentials import derive, load_token, sign_in_link
+from .gate import Door, Gate
+from .instance import instance_of
+from .replies import error_reply, json_object, json_reply, read_body
+
+_CLAIM_SECONDS = 20
+_FIRST_SYNC_SECONDS = 4  # A bridge's first call waits this long for whole results, then gets a note.
+_KEEP_ALIVE_SECONDS = 120  # longer than the bridge keeps a connection
+_SETTINGS = {"sql_time_limit_ms": 3000, "facet_time_limit_ms": 1000, "allow_download": False}
+
+
+class AlreadyRunning(Conflict):
+    def __init__(self, address: Address) -> None:
+        super().__init__(f"Memex is already running at {address.url}. `memex stop` ends it.")
+        self.address = address
+
+
+def run_server(
+    home: Home,
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    allowed_hosts: Sequence[str] = (),
+    base_url: str | None = None,
+    exit_when_idle: bool = False,
+    on_ready: Callable[[Address, str], None] | None = None,
+) -> None:
+    """Serve until told to stop. `on_ready` gets the address and a sign-in link.
+
+    Without `port` the configured one is used, or any if that is busy. Raises `AlreadyRunning`.
+    """
+    settings = load_config(home).server
+    names = listening.host_names(host, [*settings.allowed_hosts, *allowed_hosts])
+    base_path = listening.base_path(settings.base_url if base_url is None else base_url)
+    options = [f"--host={host}", *(f"--allow-host={name}" for name in allowed_hosts)]
+    options += [f"--{name}={value}" for name, value in (("port", port), ("base-url", base_url)) if value]
+    options += ["--exit-when-idle"] if exit_when_idle else []
+    token = load_token(home)
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+
+    with ExitStack() as stack:
+        stack.enter_context(_claim(home))
+        listener = listening.listen(host, settings.port if port is None else port, or_any_port=port is None)
+        stack.enter_context(listener)
+        address = Address(
+            url=listening.local_url(listener) + base_path,
+            pid=os.getpid(),
+            version=__version__,
+            machine=socket.gethostname(),
+            options=options,
+            key=secrets.token_hex(24),
+            proof=secrets.token_hex(16),
+        )
+        database = prepare(home)
+        embedder = BackgroundEmbedder(home)
+        watcher = Watcher(home, on_change=embedder.wake)
+        door = Door(token, address, names, base_path)
+        datasette = _private_datasette(stack.enter_context(Memex(home)), database, door)
+
+        def announce() -> None:
+            write_address(home.path, address)
+            if on_ready:
+                on_ready(address, sign_in_link(address.url, token))
+
+        idle_seconds = settings.idle_minutes * 60 if exit_when_idle else None
+        server = _Server(home, datasette, door, watcher, announce, idle_seconds)
+        stack.enter_context(_signals_stop(server))
+        for worker in (embedder, watcher):
+            worker.start()
+            stack.callback(worker.stop)
+        stack.callback(home.address.unlink, missing_ok=True)
+        server.run([listener])
+
+
+@contextmanager
+def _claim(home: Home) -> Iterator[None]:
+    """Be the folder's one server. The lock may be held for a moment by one that starts or stops."""
+    lock = FileLock(home.path / LOCK_FILE)
+    deadline = time.monotonic() + _CLAIM_SECONDS
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            if address := running_server(home):
+                raise AlreadyRunning(address) from None
+            if time.monotonic() > deadline:
+                raise Conflict(
+                    f"Another server holds {lock.lock_file} but does not answer. End it."
+                ) from None
+    try:
+        home.address.unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _signals_stop(server: uvicorn.Server) -> Iterator[None]:
+    """Uvicorn raises a signal again once it has stopped, which would end the process before it tidies up."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {number: signal.getsignal(number) for number in numbers}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:  # as `nohup` leaves it
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _QuietDatabase(Database):  # type: ignore[misc]
+    """Datasette would log a failed query with its parameters."""
+
+    async def execute(self, *arguments: Any, **options: Any) -> Any:
+        return await super().execute(*arguments, **{**options, "log_sql_errors": False})
+
+
+def _private_datasette(memex: Memex, database: Path, door: Door) -> Any:
+    datasette = Datasette(
+        metadata={"title": "Memex"},
+        settings={**_SETTINGS, "base_url": f"{door.base_path}/"},
+        secret=derive(door.token, "datasette"),
+    )
+    datasette.remove_database("_memory")
+    # Datasette puts the path into a URI as it is.
+    datasette.add_database(_QuietDatabase(datasette, str(database), is_mutable=True), name="memex")
+    instance = instance_of(datasette)
+    instance.indexes, instance.gated = {"memex": memex}, True
+    return datasette
+
+
+class _Server(uvicorn.Server):
+    def __init__(
+        self,
+        home: Home,
+        datasette: Any,
+        door: Door,
+        watcher: Watcher,
+        announce: Callable[[], None],
+        idle_seconds: float | None,
+    ) -> None:
+        self._home, self._datasette, self._watcher = home, datasette, watcher
+        self._announce, self._idle_seconds = announce, idle_seconds
+        controls = [(r"^/-/memex/-/attach$", self._attach), (r"^/-/memex/-/stop$", self._stop)]
+        self._gate = Gate(datasette, door, [*api.ROUTES, *controls])
+        config = uvicorn.Config(
+            self._gate,
+            lifespan="on",
+            ws="none",
+            access_log=False,
+            log_config=None,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=3,
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._datasette.invoke_startup()
+        await super().startup(sockets)
+        self._announce()
+
+    async def on_tick(self, counter: int) -> bool:
+        if self._idle_seconds and time.monotonic() - self._gate.last_request > self._idle_seconds:
+            self.should_exit = self.should_exit or not self._watcher.busy
+        return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._home.address.unlink(missing_ok=True)
+        await super().shutdown(sockets)
+
+    async def _stop(self, _datasette: Any, request: Any) -> Any:
+        if request.method != "POST":
+            return error_reply("This route takes only POST.", 405, {"allow": "POST"})
+        self.should_exit = True
+        return json_reply({})
+
+    async def _attach(self, _datasette: Any, request: Any) -> Any:
+        """A bridge on this machine names its transcripts' folder, and waits a little for them to be indexed."""
+        try:
+            if request.headers.get("authorization") != f"Bearer {self._gate.key}":
+                return error_reply("Only a bridge on the server's machine may name a folder.", 403)
+            root = json_object(await read_body(request)).get("root")
+            if not isinstance(root, str):
+                raise BadRequest("root must be the path of a `projects` folder.")
+            await asyncio.to_thread(self._watch, Path(root))
+        except MemexError as error:
+            return error_reply(str(error), error.status)
+        deadline = time.monotonic() + _FIRST_SYNC_SECONDS
+        while self._watcher.busy and not self.should_exit and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        return json_reply({})
+
+    def _watch(self, root: Path) -> None:
+        if all(known.path != root for known in all_roots(self._home)) and add_root(self._home, root):
+            self._watcher.refresh()

@@ -1,0 +1,78 @@
+"""How the index's tables read in Datasette."""
+
+from typing import Any
+
+from ..store.schema import BOOKKEEPING_TABLES
+
+
+def table_settings() -> dict[str, dict[str, Any]]:
+    """A new copy each time, since Datasette merges the user's metadata into it."""
+    return {
+        "projects": {
+            "description": "Working directories. A worktree counts as its repository.",
+            "label_column": "name",
+            "sort_desc": "updated_at",
+            "columns": {"session_count": "Without subagents"},
+        },
+        "sessions": {
+            "description": "Conversations. A subagent is a session with a parent.",
+            "label_column": "title",
+            "sort_desc": "updated_at",
+            "facets": ["project_id", "source", "branch"],
+            "columns": {
+                "updated_at": "Time of the last message, in UTC",
+                "source": "The coding agent",
+                "summary_by": "transcript, model or person",
+                "preview": "The start of the first thing that the person typed",
+                "cwd": "Where to resume it",
+                "path": "Where its transcript was last seen",
+                "automated": "1 if a program started it",
+            },
+        },
+        "messages": {
+            "description": "What the person and the assistant said.",
+            "label_column": "message_index",
+            "facets": ["type"],
+            "columns": {
+                "message_index": "Place in the session, from 0",
+                "origin": "How a user message came about: typed, queued, answer, ...",
+                "withdrawn": "1 if the agent later took it back",
+                "uid": "The agent's own id, shared by copies in resumed sessions",
+            },
+        },
+        "tool_calls": {
+            "description": "Commands, edits and other tool calls, with their output.",
+            "label_column": "summary",
+            "facets": ["tool", "failed"],
+            "columns": {
+                "tool_index": "Place among its message's calls, from 0",
+                "recalls": "1 for a call to Memex, whose output is not kept",
+                "subagent_id": "The session that it started",
+            },
+        },
+        "asides": {
+            "description": "Searchable text that is no message: thinking, compaction summaries and titles.",
+            "facets": ["kind"],
+        },
+        "touched_files": {"description": "Files that tool calls read or edited.", "facets": ["edited"]},
+        **{name: {"hidden": True} for name in BOOKKEEPING_TABLES},
+    }
+
+
+async def describe_in_1_0(datasette: Any, database: str) -> None:
+    """Datasette 1.0 has no hook for this, and keeps descriptions apart from settings. The user's own win."""
+    configured = (
+        datasette.config.setdefault("databases", {}).setdefault(database, {}).setdefault("tables", {})
+    )
+    for table, ours in table_settings().items():
+        description, columns = ours.pop("description", None), ours.pop("columns", {})
+        configured[table] = with_defaults(configured.get(table) or {}, ours)
+        if description and "description" not in await datasette.get_resource_metadata(database, table):
+            await datasette.set_resource_metadata(database, table, "description", description)
+        for column, text in columns.items():
+            if not await datasette.get_column_metadata(database, table, column):
+                await datasette.set_column_metadata(database, table, column, "description", text)
+
+
+def with_defaults(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in ours.items() if key != "sort_desc" or "sort" not in theirs} | theirs
