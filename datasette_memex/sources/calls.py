@@ -1,4 +1,4 @@
-"""What a tool call did, read from its input. Agents name their tools differently but their arguments alike."""
+"""What a tool call did, read from its input. Agents name tools differently but arguments alike."""
 
 import re
 import shlex
@@ -15,7 +15,14 @@ _MEMEX_TOOL = re.compile(
     r"memex.*(get_session|list_projects)$|(search_history|ask_history|get_recent_sessions|annotate_session)$",
     re.IGNORECASE,
 )
-_MEMEX_COMMAND = re.compile(r"(^|[;&|(]|\brun)\s*(\S*/)?memex (search|show|recent|ask|export|brief)\b")
+_MEMEX_COMMAND = re.compile(
+    r"(^|[;&|(]|\brun|\s-m)[ \t]*(\w+=\S* )*(\S*[/\\])?(datasette_)?memex(\.exe)? "
+    r"(search|show|recent|ask|export|brief)\b",
+    re.MULTILINE,
+)
+# Codex can call tools from a script, which it passes as the whole input.
+_MEMEX_IN_SCRIPT = re.compile(r"\btools\.mcp_+memex_+\w+\(")
+_ABSOLUTE = re.compile(r"[\\/~]|[A-Za-z]:")
 
 
 @dataclass(frozen=True)
@@ -30,22 +37,22 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
     if patch := patch_of(arguments):
         files = tuple(dict.fromkeys(path.strip() for path in _PATCHED_FILE.findall(patch)))
         marks = [line[:1] for line in patch.split("\n")]
+        paths = tuple(dict.fromkeys(_in_folder(path, cwd) for path in files))
         names = ", ".join(relative_to(path, cwd) for path in files)
-        return CallFacts(_edit_summary(tool, names, marks.count("+"), marks.count("-")), files, edits=True)
+        return CallFacts(_edit_summary(tool, names, marks.count("+"), marks.count("-")), paths, edits=True)
     fields = arguments if isinstance(arguments, dict) else {"query": arguments}
     if command := command_of(fields):
-        recalls = "memex " in command and _MEMEX_COMMAND.search(command) is not None
+        recalls = "memex" in command and _MEMEX_COMMAND.search(command) is not None
         return CallFacts(_one_line(f"$ {command}"), recalls=recalls)
     if path := _first_text(fields, _FILE_KEYS):
-        name = relative_to(path, cwd)
+        name, path = relative_to(path, cwd), _in_folder(path, cwd)
         if changes := replacements_of(fields):
             added, removed = map(sum, zip(*(_changed_lines(old, new) for old, new in changes), strict=True))
             return CallFacts(_edit_summary(tool, name, added, removed), (path,), edits=True)
         return CallFacts(_one_line(f"{tool} {name}"), (path,))
     subject = _first_text(fields, _SUBJECT_KEYS) or _first_text(fields, tuple(fields))
-    return CallFacts(
-        _one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=_MEMEX_TOOL.search(tool) is not None
-    )
+    recalls = _MEMEX_TOOL.search(tool) or (isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments))
+    return CallFacts(_one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=bool(recalls))
 
 
 def command_of(fields: dict[str, Any]) -> str:
@@ -76,6 +83,13 @@ def replacements_of(fields: dict[str, Any]) -> list[tuple[str, str]]:
             if isinstance(new, str):
                 pairs.append((_first_text(edit, ("old_string",)), new))
     return pairs
+
+
+def _in_folder(path: str, cwd: str) -> str:
+    """Some agents name files from the working directory. One file must have one path, whoever touched it."""
+    if not cwd or _ABSOLUTE.match(path):
+        return path
+    return cwd.rstrip("\\/") + "/" + path.removeprefix("./")
 
 
 def _changed_lines(old: str, new: str) -> tuple[int, int]:

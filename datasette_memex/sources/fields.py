@@ -1,0 +1,58 @@
+"""Reads fields whose form no agent promises. A value of the wrong form counts as absent."""
+
+import json
+import re
+from typing import IO, Any
+
+from ..encoding import decode
+from .claude.records import subagent_id
+from .events import Skipped
+from .lines import LineReader
+from .records import Record, RecordDecoder, without_surrogates
+
+_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f/\\-][^\s\x00-\x1f\x7f-\x9f/\\]{0,199}")
+_CHUNK_BYTES = 32 * 1024
+_HEAD_BYTES = 4 * 1024 * 1024
+
+
+def dict_of(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def list_of(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def id_of(value: object) -> str:
+    """A session id, which has to fit in a URL's path and on a command line."""
+    return value if isinstance(value, str) and _ID.fullmatch(value) else ""
+
+
+def own_id(session: str, parent: str | None) -> str:
+    """A subagent keeps the id that its agent gave it, unless that would pass for its parent's."""
+    return subagent_id(parent, session) if parent and session.lower().startswith(parent.lower()) else session
+
+
+def json_in(value: object) -> Any:
+    """Decode JSON that is held in a string or bytes; None if it is not JSON. Other values pass through."""
+    if not isinstance(value, str | bytes):
+        return value
+    try:
+        text = value if isinstance(value, str) else decode(value)
+        decoded = json.loads(text, strict=False, parse_constant=str)
+        return without_surrogates(decoded) if "\\ud" in text or "\\uD" in text else decoded
+    except (ValueError, RecursionError):
+        return None
+
+
+def first_records(file: IO[bytes], decoder: RecordDecoder[Record]) -> list[Record]:
+    """The records on the first line that has any. Empty while that line is half written."""
+    reader = LineReader()
+    for _ in range(_HEAD_BYTES // _CHUNK_BYTES):
+        chunk = file.read(_CHUNK_BYTES)
+        for _, line in reader.feed(chunk) if chunk else reader.finish():
+            if line and (records := [found for found in decoder(line) if not isinstance(found, Skipped)]):
+                return records
+        if not chunk:
+            break
+    return []
