@@ -38,6 +38,7 @@ setup(
         "markupsafe>=2.1,<4",
         "mcp>=2.4,<3",
         "msgspec>=0.19,<1",
+        "packaging>=23,<30",
         "pygments>=2.18,<3",
         "rich>=13.9,<16",
         "uvicorn>=0.30,<1",

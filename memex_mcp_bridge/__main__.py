@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="memex-mcp",
         description="Memex's MCP server, on standard input and output. `memex install` registers it.",
-        epilog="It starts this machine's Memex server when needed, unless MEMEX_URL (with MEMEX_TOKEN) names one.",
+        epilog="It starts a Memex server when needed, unless MEMEX_URL (with MEMEX_TOKEN) names one.",
     )
     parser.add_argument("--version", action="version", version=f"memex-mcp {version}")
     parser.parse_args()

@@ -6,9 +6,10 @@ different versions read that file, so its keys can be added to but never changed
 
 import json
 import os
-import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
 
 ADDRESS_FILE = "server.json"
 LOCK_FILE = "server.lock"
@@ -18,7 +19,7 @@ PROOF_HEADER = "x-memex-proof"
 
 @dataclass(frozen=True)
 class Address:
-    """`key` and `proof` die with the server: whoever takes its port gets nothing of use and cannot pose as it."""
+    """`key` and `proof` die with the server: whoever takes its port gains nothing and cannot pose as it."""
 
     url: str  # with any base path, without a closing slash
     pid: int
@@ -32,12 +33,11 @@ class Address:
         return _rank(self.version) < _rank(version)
 
 
-def _rank(version: str) -> tuple[tuple[int, ...], int, str]:
-    """A pre-release sorts before its release."""
-    release = re.match(r"[\d.]*", version)
-    numbers = [int(part) for part in re.findall(r"\d+", release[0] if release else "")]
-    suffix = version[release.end() if release else 0 :]
-    return (*numbers, 0, 0, 0)[:4], -bool(re.match(r"a|b|rc|dev", suffix)), suffix
+def _rank(version: str) -> Version:
+    try:
+        return Version(version)
+    except InvalidVersion:
+        return Version("0")
 
 
 def write_address(folder: Path, address: Address) -> None:

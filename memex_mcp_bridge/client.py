@@ -122,7 +122,7 @@ class LocalClient(Client):
 
     def _silence(self) -> BridgeError:
         return BridgeError(
-            f"The Memex server does not answer. Run `memex stop` and try again; see {self._folder / LOG_FILE}."
+            f"The Memex server does not answer. Run `memex stop` and retry; see {self._folder / LOG_FILE}."
         )
 
 

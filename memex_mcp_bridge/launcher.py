@@ -127,13 +127,10 @@ def _server_environment(folder: Path) -> dict[str, str]:
 
 
 def _detached(command: list[str], **options: Any) -> "subprocess.Popen[bytes]":
-    if sys.platform != "win32":
-        return subprocess.Popen(command, start_new_session=True, **options)
-    else:
+    if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        try:
-            return subprocess.Popen(
-                command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB, **options
-            )
-        except PermissionError:  # The client's job object forbids leaving it.
-            return subprocess.Popen(command, creationflags=flags, **options)
+        with suppress(PermissionError):  # The client's job object may forbid leaving it.
+            unbound = flags | subprocess.CREATE_BREAKAWAY_FROM_JOB
+            return subprocess.Popen(command, creationflags=unbound, **options)
+        return subprocess.Popen(command, creationflags=flags, **options)
+    return subprocess.Popen(command, start_new_session=True, **options)

@@ -31,7 +31,8 @@ _PROTECTIONS = (
 _NO_STORE = (b"cache-control", b"private, no-store")
 _UNKNOWN = "Send the token that `memex token` prints as `Authorization: Bearer TOKEN`, or run `memex open`."
 _SIGN_IN_PAGE = """<!doctype html>
-<html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<html lang="en"><meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
 <title>Sign in to Memex</title><link rel="icon" href="data:,">
 <main style="font: 1rem/1.6 system-ui; max-width: 32rem; margin: 15vh auto; padding: 1rem">
 <h1>Sign in to Memex</h1>

@@ -25,7 +25,7 @@ class Instance:
     gated: bool = False  # under `memex serve`, whose gate has already admitted the request
     absence: tuple[type[MemexError], str] = (
         NotFound,
-        "This Datasette has no Memex index. Run `memex index`, then give Datasette the memex.db that it names.",
+        "This Datasette has no Memex index. Run `memex index`, then give Datasette its memex.db.",
     )
     workers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_WORKERS, "memex"))
 

@@ -76,7 +76,7 @@ def get_metadata(datasette: Any) -> dict[str, Any]:
 
 @hookimpl
 async def canned_queries(datasette: Any, database: str, actor: Any) -> dict[str, Any]:
-    """Datasette would let these read a denied table, so they are offered only to those who may read all."""
+    """Datasette would let these read a denied table, so only those who may read all get them."""
     if database not in instance_of(datasette).indexes or not await _may_read(datasette, actor, database):
         return {}
     own = datasette.metadata("queries", database=database, fallback=False) or {}
@@ -94,7 +94,7 @@ async def permission_resources_sql(datasette: Any, actor: Any, action: str) -> l
     rules = [(database, query) for database in denied for query in QUERIES]
     return [
         PermissionSQL(
-            f"SELECT :memex_db_{n} AS parent, :memex_query_{n} AS child, 0 AS allow, 'Denied table' AS reason",
+            f"SELECT :memex_db_{n} AS parent, :memex_query_{n} AS child, 0 AS allow, 'Table' AS reason",
             {f"memex_db_{n}": database, f"memex_query_{n}": query},
         )
         for n, (database, query) in enumerate(rules)

@@ -53,12 +53,12 @@ order by updated_at desc, id"""
 QUERIES = {
     "search_history": {
         "title": "Search history",
-        "description": f"The {ROWS} best matches, ranked as Memex ranks them. A blank cwd means all projects.",
+        "description": f"The {ROWS} best matches, as Memex ranks them. A blank cwd means all projects.",
         "sql": _SEARCH_HISTORY,
     },
     "session_window": {
         "title": "Read a session",
-        "description": "Messages of the session with this id or id prefix. Blank means offset 0 and limit 10.",
+        "description": "Messages of a session, by id or prefix. Blank means offset 0 and limit 10.",
         "sql": _SESSION_WINDOW,
     },
     "recent_sessions": {

@@ -26,7 +26,7 @@ def error_reply(message: str, status: int, headers: dict[str, str] | None = None
 
 
 def log_fault(error: BaseException) -> str:
-    """Log where a bug struck, and return what to tell the user. Its message may quote a query, so is left out."""
+    """Log where a bug struck, but not its message, which may quote a query. Returns words for the user."""
     name = type(error).__name__
     log.error("Unexpected %s\n%s", name, "".join(traceback.format_tb(error.__traceback__)).rstrip())
     return f"Memex failed unexpectedly ({name}). Run `memex doctor`; the server's log says where."

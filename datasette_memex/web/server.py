@@ -1,6 +1,7 @@
 """`memex serve`: a private Datasette behind the gate, with the watcher beside it."""
 
 import asyncio
+import copy
 import logging
 import os
 import secrets
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 from datasette.app import Datasette
@@ -143,10 +145,15 @@ def _signals_stop(server: uvicorn.Server) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-class _QuietDatabase(Database):  # type: ignore[misc]
-    """Datasette would log a failed query with its parameters."""
+class _PrivateDatabase(Database):  # type: ignore[misc]
+    def connect(self, write: bool = False) -> Any:
+        """Datasette puts the path into a URI as it is, where `#`, `?` and `%` mean something."""
+        escaped = copy.copy(self)
+        escaped.path = quote(os.fsencode(self.path), safe="/\\:")
+        return Database.connect(escaped, write)
 
     async def execute(self, *arguments: Any, **options: Any) -> Any:
+        """Datasette would log a failed query with its parameters."""
         return await super().execute(*arguments, **{**options, "log_sql_errors": False})
 
 
@@ -157,8 +164,7 @@ def _private_datasette(memex: Memex, database: Path, door: Door) -> Any:
         secret=derive(door.token, "datasette"),
     )
     datasette.remove_database("_memory")
-    # Datasette puts the path into a URI as it is.
-    datasette.add_database(_QuietDatabase(datasette, str(database), is_mutable=True), name="memex")
+    datasette.add_database(_PrivateDatabase(datasette, str(database), is_mutable=True), name="memex")
     instance = instance_of(datasette)
     instance.indexes, instance.gated = {"memex": memex}, True
     return datasette
@@ -211,7 +217,7 @@ class _Server(uvicorn.Server):
         return json_reply({})
 
     async def _attach(self, _datasette: Any, request: Any) -> Any:
-        """A bridge on this machine names its transcripts' folder, and waits a little for them to be indexed."""
+        """A bridge on this machine names its transcripts' folder, and waits a little for their sync."""
         try:
             if request.headers.get("authorization") != f"Bearer {self._gate.key}":
                 return error_reply("Only a bridge on the server's machine may name a folder.", 403)

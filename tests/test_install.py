@@ -1,0 +1,175 @@
+"""Registering with coding agents, whose commands are stand-ins here, and the brief."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from sample_history import LONG, MIGRATION, write_sample
+from servers import MEMEX, environment, run_memex
+from transcripts import chat, new_id, user
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="the stand-in commands are shell scripts")
+
+BRIDGE = str(Path(sys.executable).with_name("memex-mcp"))
+# Like Claude Code, it refuses to add an entry twice or to remove a missing one.
+STAND_IN = """#!/bin/sh
+echo "$*" >> "$0.calls"
+read -r registered < "$0.state"
+case "$2 $registered" in
+  "add yes") echo "MCP server memex already exists in user config" >&2; exit 1;;
+  "remove no") echo "No user-scoped MCP server found with name: memex" >&2; exit 1;;
+  "add no") echo yes > "$0.state";;
+  "remove yes") echo no > "$0.state";;
+  *) echo "Cannot write the configuration" >&2; exit 1;;
+esac
+"""
+
+
+@pytest.fixture
+def programs(tmp_path):
+    """The whole PATH of the commands under test, so that no real agent can be run."""
+    (tmp_path / "bin").mkdir()
+    return tmp_path / "bin"
+
+
+@pytest.fixture
+def memex_command(user_home, programs):
+    return lambda *arguments, **variables: run_memex(user_home, *arguments, PATH=programs, **variables)
+
+
+def stand_in(programs, name, state="no"):
+    """Returns a function that lists its calls."""
+    (programs / name).write_text(STAND_IN)
+    (programs / name).chmod(0o755)
+    (programs / f"{name}.state").write_text(f"{state}\n")
+    return lambda: (programs / f"{name}.calls").read_text().splitlines()
+
+
+def test_install_indexes_registers_and_copes_with_its_own_entry(memex_command, programs, user_home, memex):
+    write_sample(user_home)
+    calls = stand_in(programs, "claude")
+    add, remove = f"mcp add --scope user memex -- {BRIDGE}", "mcp remove --scope user memex"
+    assert [memex_command("install").returncode for _ in range(2)] == [0, 0]
+    assert calls() == [add, add, remove, add]
+    assert memex.status()["counts"]["sessions"] == 3
+    assert not (user_home / ".claude" / "settings.json").exists()
+    assert "Removed from Claude Code" in memex_command("uninstall").stdout
+    assert "was not registered" in memex_command("uninstall").stdout
+
+
+@pytest.mark.parametrize(
+    ("client", "expected"),
+    [
+        ("claude", "mcp add --scope user memex --env MEMEX_HOME={} -- {}"),
+        ("codex", "mcp add memex --env MEMEX_HOME={} -- {}"),
+        ("gemini", "mcp add --scope user memex --env MEMEX_HOME={} {}"),
+    ],
+)
+def test_each_client_gets_its_own_syntax(memex_command, programs, tmp_path, client, expected):
+    calls = stand_in(programs, client)
+    assert memex_command("install", "--client", client, MEMEX_HOME=tmp_path / "data").returncode == 0
+    assert calls() == [expected.format(tmp_path / "data", BRIDGE)]
+
+
+def test_without_the_client_it_prints_what_to_add(memex_command, home):
+    remote = {"MEMEX_URL": "https://desk.test/memex", "MEMEX_TOKEN": "s3cret"}
+    variables = {**remote, "MEMEX_TOKEN": "YOUR_TOKEN"}
+    output = memex_command("install", **remote).stdout
+    assert "claude mcp add --scope user memex --env MEMEX_URL=https://desk.test/memex" in output
+    assert json.loads(output[output.index("{") :]) == {
+        "mcpServers": {"memex": {"command": BRIDGE, "env": variables}}
+    }
+    output = memex_command("install", "--client", "codex", **remote).stdout
+    entry = tomllib.loads(output[output.index("[mcp") :])["mcp_servers"]["memex"]
+    assert entry == {"command": BRIDGE, "args": [], "env": variables}
+    assert not home.path.exists()
+
+
+def test_a_refusal_is_passed_on(memex_command, programs):
+    stand_in(programs, "claude", state="broken")
+    for command in ("install", "uninstall"):
+        done = memex_command(command)
+        assert done.returncode != 0
+        assert "Cannot write the configuration" in done.stderr
+
+
+def test_the_brief_is_switched_on_once_and_off_without_a_trace(memex_command, user_home, programs):
+    write_sample(user_home)
+    path = user_home / ".claude" / "settings.json"
+    own = {"model": "是", "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "date"}]}]}}
+    path.write_text(json.dumps(own), encoding="utf-8-sig")
+    for _ in range(2):
+        assert memex_command("install", "--brief").returncode == 0
+    theirs, ours = json.loads(path.read_bytes())["hooks"]["SessionStart"]
+    assert [theirs] == own["hooks"]["SessionStart"]
+    hook = subprocess.run(
+        shlex.split(ours["hooks"][0]["command"]),
+        input=json.dumps({"cwd": "/work/shop/src", "session_id": LONG}),
+        env=environment(user_home, PATH=programs),
+        capture_output=True,
+        text=True,
+    )
+    _heading, line = hook.stdout.splitlines()
+    assert MIGRATION[:8] in line
+    assert "migration deadlock" in line
+    memex_command("uninstall")
+    assert json.loads(path.read_bytes()) == own
+
+
+def test_broken_settings_are_left_alone(memex_command, user_home):
+    path = user_home / ".claude" / "settings.json"
+    path.parent.mkdir()
+    path.write_text('{"model": ')
+    done = memex_command("install", "--brief")
+    assert done.returncode != 0
+    assert str(path) in done.stderr
+    assert path.read_text() == '{"model": '
+
+
+def test_the_brief_is_short_and_is_not_indexed_again(memex_command, history, memex, user_home):
+    for number in range(9):
+        history.session(*chat(f"Task {number} " + "很长 " * 900, "Done " * 900))
+    memex_command("index")
+    # Its input stays open, as under a caller that is no hook.
+    with subprocess.Popen(
+        [*MEMEX, "brief", "--cwd", "/work/shop"],
+        env=environment(user_home),
+        stdin=-1,
+        stdout=-1,
+        encoding="utf-8",
+    ) as process:
+        text = process.stdout.read()
+    assert len(text) < 1500
+    assert [line.partition("Task ")[2][0] for line in text.splitlines()[1:]] == list("87654")
+
+    attachment = {"type": "hook_success", "hookEvent": "SessionStart", "content": text, "stdout": text}
+    history.session(
+        {"type": "attachment", "uuid": new_id(), "attachment": attachment},
+        user(f"<session-start-hook>{text}</session-start-hook>"),
+        user(
+            f"<system-reminder>\nSessionStart:startup hook success: {text}\n</system-reminder>\nHello wombat"
+        ),
+    )
+    memex_command("index")
+    assert memex.search({"query": "wombat"})["results"]
+    assert memex.search({"query": "instructions"})["results"] == []
+
+
+def test_the_brief_is_silent_when_it_has_nothing_to_say(memex_command, user_home, home):
+    def outcome(event):
+        done = memex_command("brief", input=event)
+        return done.returncode, done.stdout, done.stderr
+
+    assert outcome('{"cwd": "/work/shop"}') == (0, "", "")
+    assert not home.path.exists()
+    write_sample(user_home)
+    memex_command("index")
+    for event in ('{"cwd": "/work/unknown"}', '{"cwd": 5}', "not JSON", "[1]"):
+        assert outcome(event) == (0, "", "")
+    (home.path / "memex.db").write_bytes(b"damaged")
+    assert outcome('{"cwd": "/work/shop"}') == (0, "", "")
