@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from enum import IntEnum
+from itertools import chain
 from typing import Any, Literal
+from unicodedata import combining, east_asian_width
 
 import click
 
@@ -41,6 +43,9 @@ _STYLES: dict[Style, dict[str, Any]] = {
 }
 # Eight-bit controls, which some terminals obey; overrides of text direction; lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# What `wrapped` never splits: a colour code, a word of ordinary length, or any other one character.
+_PIECE = re.compile(r"\x1b\[[\d;]*m|[!-\u2e7f]{1,30}|.")
+_RESET = "\x1b[0m"
 _JSON_WANTED = "memex.json"
 
 
@@ -87,16 +92,18 @@ def complain(text: str) -> None:
 
 def page(lines: Iterable[str]) -> None:
     """Print lines that are already safe, through the pager if they overflow a terminal."""
-    text = "\n".join(lines)
-    if not text:
-        return
+    rest, head = iter(lines), []
     if on_terminal() and sys.stdin is not None and sys.stdin.isatty():
         columns, rows = terminal_size()
-        if sum(len(line) // (columns + 1) + 1 for line in click.unstyle(text).split("\n")) >= rows:
-            os.environ.setdefault("LESS", "FRX")
-            click.echo_via_pager(text)
-            return
-    click.echo(text)
+        for line in rest:
+            head.append(line)
+            rows -= sum(len(row) // (columns + 1) + 1 for row in click.unstyle(line).split("\n"))
+            if rows < 1:
+                os.environ.setdefault("LESS", "FRX")
+                click.echo_via_pager((f"{text}\n" for text in chain(head, rest)), color=in_colour())
+                return
+    for line in chain(head, rest):
+        click.echo(line)
 
 
 def terminal_size() -> tuple[int, int]:
@@ -131,6 +138,18 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def no_history(folders: Iterable[object]) -> str:
+    places = ", ".join(map(one_line, folders)) or "its archive"
+    return (
+        f"There is no history yet. Memex looked in {places}. Have a conversation with a coding agent, "
+        "set CLAUDE_CONFIG_DIR if its files are elsewhere, or run `memex index FOLDER`."
+    )
+
+
+def skipped_place(path: object, line: int | None) -> str:
+    return one_line(f"{path}:{line}" if line else path)
+
+
 def local_time(timestamp: str) -> str:
     try:
         return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M")
@@ -151,3 +170,38 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
         yield bar.update
     finally:
         bar.close()
+
+
+def speaker(message_type: str) -> str:
+    return paint(message_type, "user" if message_type == "user" else "assistant")
+
+
+def display_width(text: str) -> int:
+    """The columns that painted text takes."""
+    plain = click.unstyle(text)
+    if plain.isascii():
+        return len(plain)
+    return sum(0 if combining(letter) else 1 + (east_asian_width(letter) in "WF") for letter in plain)
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - display_width(text))
+
+
+def wrapped(line: str, indent: str) -> Iterator[str]:
+    """Fold a painted line to the terminal's width. In a pipe it stays whole, for `grep`."""
+    if not on_terminal():
+        yield indent + line
+        return
+    room = terminal_size()[0] - len(indent)
+    row, used, colour = "", 0, ""
+    for piece in _PIECE.findall(line):
+        width = display_width(piece)
+        if used and width and used + width > room:
+            yield indent + row.rstrip(" ") + (_RESET if colour else "")
+            row, used = colour, 0
+        if piece.startswith("\x1b"):
+            colour = "" if piece == _RESET else colour + piece
+        if used or piece != " ":
+            row, used = row + piece, used + width
+    yield indent + row

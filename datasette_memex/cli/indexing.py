@@ -1,0 +1,68 @@
+"""`memex index` and `memex rebuild`."""
+
+from pathlib import Path
+
+import click
+
+from ..home import Home
+from ..ingest import sync
+from .output import counted, no_history, progress_bar, skipped_place, warn
+
+_MOST_NAMED = 20
+
+
+@click.command()
+@click.argument(
+    "paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, readable=False, path_type=Path)
+)
+def index(paths: tuple[Path, ...]) -> None:
+    """Archive and index what is new in the agents' folders, or in each PATH.
+
+    A PATH is a folder of transcripts, one transcript, another Memex's archive, or a database of the
+    original Memex. Transcripts are never changed, and a running server is no obstacle.
+
+    \b
+    Examples:
+      memex index
+      memex index ~/backup/.claude/projects
+      memex index /mnt/laptop/memex-data/archive
+    """
+    with progress_bar("Indexing") as progress:
+        report = sync.sync(Home.from_environment(), [path.absolute() for path in paths], progress=progress)
+    _report(report)
+
+
+@click.command()
+def rebuild() -> None:
+    """Recreate the index from the archive alone, with the same ids. Safe beside a running server.
+
+    \b
+    Example:
+      memex rebuild
+    """
+    with progress_bar("Rebuilding") as progress:
+        report = sync.rebuild(Home.from_environment(), progress=progress)
+    _report(report)
+
+
+def _report(report: sync.SyncReport) -> None:
+    for problem in report.problems[:_MOST_NAMED]:
+        warn(f"Skipped {skipped_place(problem.path, problem.line)}: {problem.reason}")
+    if len(report.problems) > _MOST_NAMED:
+        warn(f"…and {len(report.problems) - _MOST_NAMED:,} more.")
+    held = (
+        counted(report.sessions, "session"),
+        counted(report.messages, "message"),
+        counted(report.tool_calls, "tool call"),
+    )
+    skipped = [
+        counted(count, noun)
+        for count, noun in ((report.skipped_lines, "line"), (report.skipped_files, "file"))
+        if count
+    ]
+    click.echo(
+        f"Read {counted(report.files_read, 'file')}. The index holds {held[0]}, {held[1]} and {held[2]}."
+        + (f" Skipped {' and '.join(skipped)}." if skipped else "")
+    )
+    if not report.sessions:
+        click.echo(no_history(report.roots))
