@@ -44,7 +44,7 @@ SECTIONS = {
         "status": ("status:status", "Say what is indexed, and from where."),
         "doctor": ("doctor:doctor", "Check the set-up and say how to mend it."),
         "demo": ("demo:demo", "Serve a sample history."),
-        "brief": ("install:brief", "Print a short brief of this project's last sessions."),
+        "brief": ("brief:brief", "Print a short brief of this project's last sessions."),
         "completion": ("completion:completion", "Print the script for shell completion."),
     },
 }
