@@ -1,0 +1,1 @@
+"""A sample history, written for the project, to look around in."""

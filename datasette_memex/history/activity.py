@@ -1,0 +1,74 @@
+"""What happened across sessions: busy days, much-edited files, and the values that filters can take."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+from ..store.schema import LAST_PLACE, PLACE_BITS
+from ..times import format_time
+
+_LATEST_SESSIONS = 500  # bounds the work of ranking a project's files
+_LATEST_CALLS = 2000
+_MOST_CHOICES = 300
+
+
+@dataclass(frozen=True)
+class EditedFile:
+    path: str
+    edits: int
+    sessions: int
+
+
+@dataclass(frozen=True)
+class Choices:
+    projects: list[sqlite3.Row]
+    tools: list[str]
+    tags: list[str]
+
+
+_DAYS = """
+SELECT date(updated_at, 'localtime'), count(*) FROM sessions
+WHERE parent_id IS NULL AND updated_at >= :since {of_project} GROUP BY 1
+"""
+_EDITED = f"""
+SELECT path, count(*) AS edits, count(DISTINCT owner) FROM (
+    SELECT number << {PLACE_BITS} AS first, coalesce(parent_id, id) AS owner FROM sessions
+    WHERE project_id = ? ORDER BY updated_at DESC LIMIT {_LATEST_SESSIONS}
+) CROSS JOIN touched_files ON tool_call_id BETWEEN first AND first + {LAST_PLACE}
+WHERE edited GROUP BY path ORDER BY edits DESC, path LIMIT ?
+"""
+_PROJECTS = (
+    "SELECT name, path FROM projects WHERE session_count AND path != '' ORDER BY updated_at DESC LIMIT ?"
+)
+# Ids fall as sessions get newer.
+_TOOLS = """
+SELECT tool FROM (SELECT tool FROM tool_calls ORDER BY id LIMIT ?) GROUP BY tool ORDER BY count(*) DESC LIMIT ?
+"""
+_TAGS = "SELECT value FROM annotations, json_each(tags) GROUP BY value ORDER BY count(*) DESC, value LIMIT ?"
+
+
+def sessions_per_day(db: sqlite3.Connection, since: date, project_id: int | None = None) -> dict[date, int]:
+    """Sessions by the local day of their last message."""
+    sql = _DAYS.format(of_project="" if project_id is None else "AND project_id = :project")
+    rows = db.execute(sql, {"since": format_time(datetime.combine(since, time.min)), "project": project_id})
+    return {date.fromisoformat(day): count for day, count in rows if day}
+
+
+def last_active(db: sqlite3.Connection, project_id: int | None = None) -> str | None:
+    sql = "SELECT max(updated_at) FROM projects WHERE ?1 IS NULL OR id = ?1"
+    latest: str | None = db.execute(sql, (project_id,)).fetchone()[0]
+    return latest
+
+
+def most_edited_files(db: sqlite3.Connection, project_id: int, limit: int) -> list[EditedFile]:
+    """A subagent's edits count for the session that started it."""
+    return [EditedFile(*row) for row in db.execute(_EDITED, (project_id, limit))]
+
+
+def filter_choices(db: sqlite3.Connection) -> Choices:
+    projects = db.execute(_PROJECTS, (_MOST_CHOICES,)).fetchall()
+    return Choices(
+        sorted(projects, key=lambda project: project["name"].casefold()),
+        [tool for (tool,) in db.execute(_TOOLS, (_LATEST_CALLS, _MOST_CHOICES))],
+        [tag for (tag,) in db.execute(_TAGS, (_MOST_CHOICES,))],
+    )

@@ -1,0 +1,122 @@
+"""A tool call laid out for reading: as a command, a diff, a plan, a checklist, or else its arguments."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from markupsafe import Markup
+
+from ..history.transcript import CallText
+from ..sources.calls import command_of, patch_of, replacements_of
+from .code import code_block, language_of
+from .diffs import Line, diff_html, diff_lines, diff_text, patch_lines
+from .markdown import render_markdown
+
+_PATH_KEYS = ("file_path", "notebook_path", "absolute_path")
+_EDIT_KEYS = ("old_string", "new_string", "content", "new_source", "edits")
+_PROSE_KEYS = ("plan", "prompt")
+_PROSE_TOOLS = ("Task", "Agent", "WebFetch")
+_READING_TOOLS = ("Read", "read_file")
+_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t)", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)$", re.MULTILINE)
+_EDIT_SIZE = re.compile(r" \+(\d+)(?: −(\d+))?$")
+
+
+@dataclass(frozen=True)
+class Block:
+    kind: Literal["fields", "code", "diff", "prose"]
+    text: str
+    language: str = ""
+    is_output: bool = False
+
+    def cut(self, start: int, end: int) -> "Block":
+        return replace(self, text=self.text[start:end])
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A call's one-line summary in the parts that are styled differently."""
+
+    verb: str
+    subject: str
+    added: str = ""
+    removed: str = ""
+
+
+def headline(tool: str, summary: str) -> Headline:
+    if summary.startswith("$ "):
+        return Headline("$", summary[2:])
+    subject = summary.removeprefix(tool).strip()
+    verb = tool.removeprefix("mcp__").replace("__", " · ")
+    if size := _EDIT_SIZE.search(subject):
+        return Headline(verb, subject[: size.start()], size[1], size[2] or "")
+    return Headline(verb, subject)
+
+
+def call_blocks(tool: str, call: CallText) -> list[Block]:
+    """Every argument and the output, each in the form that suits it."""
+    fields = dict(call.input) if isinstance(call.input, dict) else {}
+    path = next((fields[key] for key in _PATH_KEYS if isinstance(fields.get(key), str)), "")
+    blocks = _input_blocks(call.input, fields, language_of(path))
+    if rest := "\n".join(f"{name}: {_plain(value)}" for name, value in fields.items()):
+        blocks.insert(0, Block("fields", rest))
+    if output := (call.output or "").strip("\n"):
+        if tool in _PROSE_TOOLS:
+            blocks.append(Block("prose", output, is_output=True))
+        elif tool in _READING_TOOLS and _LINE_NUMBER.match(output):
+            blocks.append(Block("code", output, language_of(path), is_output=True))
+        else:
+            blocks.append(Block("code", output, is_output=True))
+    return blocks
+
+
+def block_html(block: Block) -> Markup:
+    if block.kind == "diff":
+        return diff_html(patch_lines(block.text), block.language)
+    if block.kind == "prose":
+        return Markup('<div class="prose">{}</div>').format(render_markdown(block.text))
+    if block.kind == "fields":
+        return Markup('<pre class="fields">{}</pre>').format(block.text)
+    return code_block(block.text, block.language)
+
+
+def _input_blocks(arguments: Any, fields: dict[str, Any], language: str) -> list[Block]:
+    """Takes out of `fields` what it shows."""
+    if patch := patch_of(arguments):
+        _drop(fields, "patch", "input", "command")
+        patched = _PATCHED_FILE.search(patch)
+        return [_diff(patch_lines(patch), language_of(patched[1].strip()) if patched else "")]
+    if not isinstance(arguments, dict):
+        return [Block("code", _plain(arguments))] if arguments else []
+    if command := command_of(fields):
+        _drop(fields, "command", "cmd")
+        return [Block("code", command, "bash")]
+    if language and (changes := replacements_of(fields)):
+        _drop(fields, *_EDIT_KEYS)
+        return [_diff(diff_lines(old, new), language) for old, new in changes]
+    if checklist := _checklist(fields.get("todos")):
+        _drop(fields, "todos")
+        return [Block("prose", checklist)]
+    return [Block("prose", fields.pop(key)) for key in _PROSE_KEYS if isinstance(fields.get(key), str)]
+
+
+def _diff(lines: list[Line], language: str) -> Block:
+    return Block("diff", diff_text(lines), language)
+
+
+def _checklist(todos: Any) -> str:
+    if not isinstance(todos, list) or not all(isinstance(todo, dict) and "content" in todo for todo in todos):
+        return ""
+    return "\n".join(
+        f"- [{'x' if todo.get('status') == 'completed' else ' '}] {todo['content']}" for todo in todos
+    )
+
+
+def _drop(fields: dict[str, Any], *names: str) -> None:
+    for name in names:
+        fields.pop(name, None)
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)

@@ -1,0 +1,63 @@
+"""Edits as diffs."""
+
+import difflib
+import re
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from .code import highlight_lines
+
+_CONTEXT = 3
+_MOST_COMPARED_LINES = 1500  # difflib is quadratic at worst
+_HEADING = re.compile(r"^(\*\*\*|@@) ?")
+_TAGS = {"+": "ins", "-": "del"}
+
+
+@dataclass(frozen=True)
+class Line:
+    sign: str  # '+', '-', ' ', or '@' for a heading or a gap
+    text: str
+
+
+def diff_lines(old: str, new: str) -> list[Line]:
+    before, after = _lines(old), _lines(new)
+    if not before or len(before) + len(after) > _MOST_COMPARED_LINES:
+        return [*(Line("-", text) for text in before), *(Line("+", text) for text in after)]
+    lines: list[Line] = []
+    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT):
+        if lines:
+            lines.append(Line("@", "⋯"))
+        for kind, old_start, old_end, new_start, new_end in group:
+            lines += (Line(" " if kind == "equal" else "-", text) for text in before[old_start:old_end])
+            if kind != "equal":
+                lines += (Line("+", text) for text in after[new_start:new_end])
+    return lines or [Line(" ", text) for text in after]
+
+
+def patch_lines(patch: str) -> list[Line]:
+    """The lines of a `*** Begin Patch` text, or of what `diff_text` wrote."""
+    return [
+        Line(text[0], text[1:]) if text.startswith(("+", "-", " ")) else Line("@", _HEADING.sub("", text))
+        for text in _lines(patch)
+        if text not in ("*** Begin Patch", "*** End Patch")
+    ]
+
+
+def diff_text(lines: list[Line]) -> str:
+    return "\n".join(f"@@ {line.text}" if line.sign == "@" else line.sign + line.text for line in lines)
+
+
+def diff_html(lines: list[Line], language: str) -> Markup:
+    code = highlight_lines("\n".join("" if line.sign == "@" else line.text for line in lines), language)
+    rows = [
+        Markup('<span class="gap">{}\n</span>').format(line.text)
+        if line.sign == "@"
+        else Markup("<{0}>{1}\n</{0}>").format(_TAGS.get(line.sign, "span"), highlighted)
+        for line, highlighted in zip(lines, code, strict=False)
+    ]
+    return Markup('<pre class="diff">{}</pre>').format(Markup("").join(rows))
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []

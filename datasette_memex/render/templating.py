@@ -1,0 +1,47 @@
+"""The Jinja set-up that pages and the HTML export share."""
+
+from importlib.resources import files
+
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from ..history.transcript import Call
+from ..paths import base_name
+from ..sources.registry import SOURCES
+from .calls import block_html, headline
+from .language import Language, compact, local
+from .markdown import render_markdown
+from .marks import mark
+
+
+def environment(language: Language, *loaders: BaseLoader) -> Environment:
+    jinja = Environment(
+        loader=ChoiceLoader([*loaders, PackageLoader(__package__, "assets")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    jinja.globals.update(
+        language=language, _=language.say, count=language.count, headline=headline, local=local
+    )
+    jinja.globals["agents"] = sorted((name, source.label) for name, source in SOURCES.items())
+    jinja.filters.update(
+        agent=agent_label,
+        base_name=base_name,
+        block_html=block_html,
+        compact=compact,
+        markdown=render_markdown,
+        mark=mark,
+        time=language.time,
+    )
+    jinja.tests["call"] = lambda step: isinstance(step, Call)
+    return jinja
+
+
+def agent_label(source: str) -> str:
+    return SOURCES[source].label if source in SOURCES else source
+
+
+def reading_styles() -> str:
+    return (files(__package__) / "assets" / "reading.css").read_text(encoding="utf-8")
