@@ -1,0 +1,1 @@
+"""Search by meaning, evidence for questions, and the models behind them."""

@@ -1,0 +1,96 @@
+"""A chat model behind an Ollama or OpenAI-compatible endpoint."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..config import Chat, Config
+from ..errors import Unavailable
+from .endpoint import Endpoint, Refused
+
+# Ollama's default is 4,096, and it cuts a longer prompt in silence.
+_CONTEXT_TOKENS = 16384
+_THINKING_STARTS, _THINKING_ENDS = "<think>", "</think>"
+# Where thinking cannot be turned off, it counts against the limit.
+_THINKING_TOKENS = 2000
+
+
+def chat_settings(config: Config) -> Chat:
+    if config.chat is None:
+        raise Unavailable(
+            "No chat model is configured. Name one under [chat] in config.toml, "
+            'such as model = "qwen3:8b" for Ollama.'
+        )
+    return config.chat
+
+
+class ChatModel:
+    def __init__(self, settings: Chat) -> None:
+        self._settings = settings
+        self._endpoint = Endpoint(settings, patient=True)
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+    def stream(
+        self, instructions: str, prompt: str, *, max_tokens: int, schema: dict[str, Any] | None = None
+    ) -> Iterator[str]:
+        """The reply in pieces, as JSON of that `schema` if the server can. Raises `Unavailable`."""
+        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": prompt}]
+        body = {"model": self._settings.model, "messages": messages, "stream": True}
+        speak = self._ollama if self._settings.provider == "ollama" else self._openai
+        try:
+            yield from without_thinking(speak(body, max_tokens, schema))
+        except (LookupError, TypeError, AttributeError) as error:
+            raise self._endpoint.failure(
+                "sent no chat reply; check `provider` and `url` in config.toml"
+            ) from error
+
+    def _ollama(self, body: dict[str, Any], max_tokens: int, schema: dict[str, Any] | None) -> Iterator[str]:
+        options = {"temperature": 0, "num_ctx": _CONTEXT_TOKENS, "num_predict": max_tokens}
+        body = {**body, "think": False, "options": options, **({"format": schema} if schema else {})}
+        for line in filter(str.strip, self._endpoint.lines("api/chat", body)):
+            event = self._endpoint.parse(line)
+            yield event.get("message", {}).get("content") or ""
+            if event.get("done"):
+                return
+        raise self._endpoint.failure("broke off in the middle of its reply")
+
+    def _openai(self, body: dict[str, Any], max_tokens: int, schema: dict[str, Any] | None) -> Iterator[str]:
+        tuning: dict[str, Any] = {"temperature": 0, "max_tokens": max_tokens + _THINKING_TOKENS}
+        if schema:
+            tuning["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": schema},
+            }
+        try:
+            yield from self._events({**body, **tuning})
+        except Refused:  # Servers differ in which of these they take. Nothing was yielded yet.
+            yield from self._events(body)
+
+    def _events(self, body: dict[str, Any]) -> Iterator[str]:
+        finished = False
+        for line in self._endpoint.lines("chat/completions", body):
+            if not line.startswith("data:"):
+                continue
+            data = line.removeprefix("data:").strip()
+            if data == "[DONE]":
+                return
+            for choice in self._endpoint.parse(data).get("choices") or ():
+                yield (choice.get("delta") or {}).get("content") or ""
+                finished = finished or bool(choice.get("finish_reason"))
+        if not finished:
+            raise self._endpoint.failure("broke off in the middle of its reply")
+
+
+def without_thinking(pieces: Iterator[str]) -> Iterator[str]:
+    """Some servers leave a model's reasoning at the start of its reply."""
+    held = ""
+    for piece in pieces:
+        held = (held + piece).lstrip()
+        if held.startswith(_THINKING_STARTS) and _THINKING_ENDS in held:
+            held = held.partition(_THINKING_ENDS)[2].lstrip()
+        if not (_THINKING_STARTS.startswith(held) or held.startswith(_THINKING_STARTS)):
+            break
+    if held and not held.startswith(_THINKING_STARTS):
+        yield held
+    yield from filter(None, pieces)
