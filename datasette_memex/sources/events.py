@@ -76,6 +76,13 @@ class TurnEnded(Struct, gc=False):
     session: str
 
 
+class Withdrew(Struct, gc=False):
+    """The agent took back the messages with these uids. They stay, marked."""
+
+    session: str
+    uids: list[str]
+
+
 class TitledRecord(Struct, gc=False):
     """A title for whichever session holds the record `uid`."""
 
@@ -89,7 +96,7 @@ class Skipped(Struct, gc=False):
     reason: str
 
 
-Event = Said | Called | Returned | Aside | Used | TurnEnded | TitledRecord | Skipped
+Event = Said | Called | Returned | Aside | Used | TurnEnded | Withdrew | TitledRecord | Skipped
 
 
 class SessionFacts(Struct, omit_defaults=True):
@@ -101,6 +108,7 @@ class SessionFacts(Struct, omit_defaults=True):
     title: str = ""
     branches: list[str] = []  # the current one last
     model: str = ""
+    source: str = ""  # the agent, if it is not the one that wrote the file
     automated: bool = False  # started by a program
     hidden: bool = False  # the client's own housekeeping: archived, not indexed
 

@@ -51,6 +51,7 @@ CREATE TABLE sessions (
     branches TEXT NOT NULL,  -- JSON array
     recall_turns TEXT NOT NULL,  -- JSON array of [first, last] message indexes of turns that called Memex
     own_title TEXT NOT NULL,  -- as its transcript names it
+    record_title TEXT NOT NULL,  -- as record_titles names it
     own_summary TEXT NOT NULL,  -- made from its transcript alone
     cwd_hash TEXT,  -- stands in for a working directory that is not known yet
     number INTEGER NOT NULL UNIQUE,
@@ -138,9 +139,15 @@ CREATE INDEX logs_with_unknown_types ON logs (unknown_types) WHERE unknown_types
 
 CREATE TABLE checkpoints (  -- what it takes to go on from the end of a log
     log TEXT NOT NULL UNIQUE,
-    record_ids BLOB NOT NULL,  -- 64-bit hashes, for record_titles
-    state BLOB
+    state BLOB NOT NULL
 );
+
+CREATE TABLE log_hashes (  -- packed 64-bit hashes, in parts so that an append rewrites only the last
+    log TEXT NOT NULL,
+    events BLOB NOT NULL,  -- of what has been indexed, to drop copies
+    records BLOB NOT NULL  -- of record ids, for record_titles
+);
+CREATE INDEX log_hashes_of_log ON log_hashes (log);
 
 CREATE TABLE attachment_reads (  -- a log is read again when an attachment that it asked for changes
     log TEXT NOT NULL,
@@ -150,16 +157,18 @@ CREATE TABLE attachment_reads (  -- a log is read again when an attachment that 
 ) WITHOUT ROWID;
 
 CREATE TABLE source_files (  -- files seen on disk
-    path TEXT PRIMARY KEY,
+    path_hash INTEGER PRIMARY KEY,
     signature TEXT NOT NULL,  -- size, times and inode
-    log TEXT
-) WITHOUT ROWID;
+    log TEXT,  -- null, like the path, for a file that is forgotten or excluded
+    path TEXT
+);
 
 CREATE TABLE problems (
     origin TEXT NOT NULL,  -- the log, or the path of a file that could not be archived
     path TEXT NOT NULL,
     line INTEGER NOT NULL,  -- 0 for a whole file
     reason TEXT NOT NULL,
+    lines INTEGER NOT NULL,  -- how many lines the row stands for
     PRIMARY KEY (origin, path, line)
 ) WITHOUT ROWID;
 
@@ -187,6 +196,7 @@ BOOKKEEPING_TABLES = (
     "annotations",
     "attachment_reads",
     "checkpoints",
+    "log_hashes",
     "logs",
     "meta",
     "problems",

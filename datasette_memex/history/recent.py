@@ -1,0 +1,61 @@
+"""The `get_recent_sessions` reply."""
+
+import json
+import sqlite3
+
+from .. import arguments as read
+from ..budget import Reply, fit_listing, present
+from ..filters import Scope, resolve_scope
+from ..store.schema import LAST_PLACE, PLACE_BITS
+
+_RECENT = """
+SELECT sessions.id, projects.name, message_count, sessions.updated_at, preview, title, summary, summary_by,
+       tags, source, branch
+FROM sessions CROSS JOIN projects ON projects.id = project_id
+WHERE parent_id IS NULL AND {where} ORDER BY sessions.updated_at DESC, sessions.rowid DESC LIMIT ? OFFSET ?
+"""
+_ACTIVE_BETWEEN = f"""EXISTS (SELECT 1 FROM messages WHERE timestamp BETWEEN ? AND ?
+    AND messages.id BETWEEN number << {PLACE_BITS} AND (number << {PLACE_BITS}) + {LAST_PLACE})"""
+
+
+def recent_sessions(db: sqlite3.Connection, arguments: read.Arguments, notes: list[str]) -> Reply:
+    offset, limit = read.window(arguments, 5)
+    scope = resolve_scope(db, {**arguments, "type": None, "tool": None})
+    where, values = _conditions(scope)
+    rows = db.execute(_RECENT.format(where=where), [*values, limit + 1, offset]).fetchall()
+    notes = notes + scope.notes
+    if not rows and not offset and scope.names and db.execute("SELECT 1 FROM sessions").fetchone():
+        notes.append(f"No session fits {' and '.join(scope.names)}; there are sessions outside it.")
+    sessions = [_describe(row) for row in rows[:limit]]
+    return fit_listing("sessions", sessions, offset, len(rows) > limit, notes, read.max_bytes(arguments))
+
+
+def _conditions(scope: Scope) -> tuple[str, list[object]]:
+    # Subagents are not listed, so a file that one touched counts for its parent.
+    conditions = [
+        f"sessions.id IN (SELECT coalesce(parent_id, id) FROM sessions WHERE {condition})"
+        if name == "file"
+        else condition
+        for name, condition in zip(scope.names, scope.conditions, strict=True)
+    ]
+    if scope.since and scope.until:
+        return " AND ".join([*conditions, _ACTIVE_BETWEEN]), [*scope.values, scope.since, scope.until]
+    return " AND ".join(conditions) or "1", scope.values
+
+
+def _describe(row: sqlite3.Row) -> Reply:
+    return {
+        "id": row["id"],
+        "projectName": row["name"],
+        "messageCount": row["message_count"],
+        "updatedAt": row["updated_at"],
+        "preview": row["preview"],
+        "title": row["title"],
+        "source": row["source"],
+        **present(
+            summary=row["summary"],
+            summaryBy=row["summary_by"] if row["summary_by"] != "transcript" else None,
+            tags=json.loads(row["tags"]),
+            branch=row["branch"],
+        ),
+    }

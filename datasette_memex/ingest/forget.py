@@ -1,0 +1,124 @@
+"""Removes sessions for good: record it, delete from the archive, rebuild."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+
+from ..errors import BadRequest, NotFound
+from ..filters import find_projects, parse_moment
+from ..history.lookup import find_session
+from ..home import Home
+from ..paths import base_name, project_key, project_path
+from ..store import database
+from ..store.archive import Archive, digest
+from ..store.readers import Readers
+from .context import ORIGINAL
+from .discover import Discovery
+from .sync import holding, update
+
+_WITH_SUBAGENTS = """
+WITH RECURSIVE family (id) AS (
+    SELECT value FROM json_each(?) UNION SELECT sessions.id FROM sessions JOIN family ON parent_id = family.id
+)
+SELECT sessions.id, title, name, message_count, sessions.updated_at, parent_id
+FROM sessions JOIN projects ON projects.id = project_id WHERE sessions.id IN family ORDER BY sessions.updated_at
+"""
+_SHARING_MESSAGES = """
+WITH doomed AS (SELECT value FROM json_each(?))
+SELECT DISTINCT session_id FROM messages WHERE uid != '' AND session_id NOT IN doomed
+AND (uid, content) IN (SELECT uid, content FROM messages WHERE session_id IN doomed AND content != '')
+"""
+_PLANNING_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Doomed:
+    id: str
+    title: str
+    project: str
+    message_count: int
+    updated_at: str
+    parent_id: str | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    sessions: list[Doomed]
+    copies: list[str]  # sentences naming what Memex does not own and will not remove
+
+
+def plan_forgetting(
+    home: Home, *, session: str | None = None, project: str | None = None, before: str | None = None
+) -> Plan:
+    """Say what would go. `before` picks sessions whose last message is earlier; the conditions combine."""
+    if not (session or project or before):
+        raise BadRequest("Say what to forget: a session's id, --project or --before.")
+    with closing(Readers()) as readers, readers.reading(database.locate(home), _PLANNING_SECONDS) as db:
+        excluded = _excluded_sessions(db, project) if project and not (session or before) else []
+        try:
+            chosen = _chosen(db, session, project, before)
+        except NotFound:
+            if not excluded:
+                raise
+            chosen = []
+        doomed = [Doomed(*row) for row in db.execute(_WITH_SUBAGENTS, (json.dumps(chosen),))] + excluded
+        return Plan(doomed, _copies(db, Archive(home.archive), json.dumps([each.id for each in doomed])))
+
+
+def forget(home: Home, plan: Plan) -> None:
+    with holding(home) as archive:
+        archive.record_forgotten(digest(session.id) for session in plan.sessions)
+        update(home, Discovery.compare_archive, None)
+
+
+def _chosen(
+    db: sqlite3.Connection, session: str | None, project: str | None, before: str | None
+) -> list[str]:
+    conditions, values = [], []
+    if session:
+        row = find_session(db, session)
+        holder = db.execute("SELECT session_id FROM logs WHERE name = ?", (row["log"],)).fetchone()
+        if holder and holder[0] != row["id"]:
+            raise BadRequest(f"That subagent is stored inside its parent's transcript. Forget {holder[0]}.")
+        conditions.append("id = ?")
+        values.append(row["id"])
+    else:  # A subagent goes or stays with its parent.
+        conditions.append("(parent_id IS NULL OR parent_id NOT IN (SELECT id FROM sessions))")
+    if project:
+        conditions.append("project_id IN (SELECT value FROM json_each(?))")
+        values.append(json.dumps(find_projects(db, project)))
+    if before:
+        conditions.append("updated_at < ?")
+        values.append(parse_moment({"before": before}, "before"))
+    return [id_ for (id_,) in db.execute(f"SELECT id FROM sessions WHERE {' AND '.join(conditions)}", values)]
+
+
+def _excluded_sessions(db: sqlite3.Connection, project: str) -> list[Doomed]:
+    """Sessions that were archived before `exclude` named their project."""
+    wanted = project_key(os.path.expanduser(project)).casefold()
+    rows = db.execute(
+        "SELECT session_id, excluded_project, parent_id FROM logs WHERE excluded_project NOT NULL"
+    )
+    return [
+        Doomed(session, "(excluded, but still in the archive)", base_name(project_path(cwd)), 0, "", parent)
+        for session, cwd, parent in rows
+        if wanted in (project_key(cwd).casefold(), base_name(project_key(cwd)).casefold())
+    ]
+
+
+def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[str]:
+    copies = []
+    for name, source in db.execute(
+        "SELECT name, source FROM logs WHERE session_id IN (SELECT value FROM json_each(?))", (ids,)
+    ).fetchall():
+        paths = [stream.origin.path for stream in archive.log(name).streams().values()]
+        paths += [path for (path,) in db.execute("SELECT path FROM source_files WHERE log = ?", (name,))]
+        what = "The original Memex's database" if source == ORIGINAL.name else "The transcript file"
+        copies += [f"{what} {path} still holds it." for path in paths if os.path.isfile(path)]
+    copies += [
+        f"Session {other} was resumed or forked from it and holds some of the same messages."
+        for (other,) in db.execute(_SHARING_MESSAGES, (ids,))
+    ]
+    return list(dict.fromkeys(copies))

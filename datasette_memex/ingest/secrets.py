@@ -1,0 +1,154 @@
+"""Finds secrets in text. Cheap scans pick the few places where the exact patterns need to run."""
+
+import re
+from collections.abc import Iterator
+
+Finding = tuple[int, int, str]  # start, end, what it is
+
+_FORMATS = {
+    "api-key": r"""sk-(?:ant|proj|svcacct|admin|or-v1|lf|kimi)-[\w-]{20,} | sk-[A-Za-z0-9]{20,}
+        | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_[A-Za-z0-9+/=]{24,} | AIza[\w-]{30,}
+        | (?:gsk_|xai-|pplx-|r8_|lin_api_|ntn_|tvly-)[A-Za-z0-9]{30,} | nvapi-[\w-]{40,}
+        | SG\.[\w-]{20,}\.[\w-]{30,} | LTAI[A-Za-z0-9]{16,26}\b | AKID[A-Za-z0-9]{32}\b""",
+    "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "token": r"""gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{22,} | gl(?:pat|dt|rt|ptt)-[\w-]{20,}
+        | xox[abeoprs]-[0-9][A-Za-z0-9-]{14,} | xapp-[0-9][A-Za-z0-9-]{14,} | ya29\.[\w.-]{30,}
+        | GOCSPX-[\w-]{20,} | npm_[A-Za-z0-9]{30,} | pypi-Ag[\w-]{30,} | hf_[A-Za-z0-9]{30,}
+        | do[por]_v1_[a-f0-9]{40,} | shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32} | dckr_pat_[\w-]{20,}
+        | sbp_[a-f0-9]{40} | dapi[a-f0-9]{32} | hvs\.[\w-]{24,} | sntry[su]_[\w+/=]{40,}""",
+    "private-key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    "jwt": r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
+}
+_KINDS = tuple(_FORMATS)
+# A key may follow an escape such as `\n` or `%20`, but is not the tail of a longer word.
+_FORMAT = re.compile(
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:{})".replace(
+        "{}", "|".join(f"({pattern})" for pattern in _FORMATS.values())
+    ),
+    re.VERBOSE | re.ASCII,
+)
+# Every format is a long run of these characters, and starts in one of these ways.
+_KEY_CHARACTERS = bytes(
+    ord("k") if byte < 128 and (chr(byte).isalnum() or chr(byte) in "_-.") else 32 for byte in range(256)
+)
+_LONG_RUN = b"k" * 20
+_FORMAT_START = re.compile(
+    rb"s(?:k[-_]|hp|bp_|ntry)|rk_|r8_|whsec_|A(?:Iza|KI[AD]|[SB]IA|CCA|GE-)|g(?:sk_|h._|ithub_pat|l\w+t-)"
+    rb"|x(?:ai-|ox|app-)|p(?:plx-|ypi-A)|lin_api|n(?:tn_|vapi|pm_)|tvly|SG\.|LTAI|ya29|GOCSPX|h(?:f_|vs\.)"
+    rb"|d(?:o._v1|ckr_|api)|eyJ"
+)
+
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:(?!-----BEGIN ).){16,16000}?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+    r"|(?:(?:\s|\\[rn]|\d+[→\t])*+[A-Za-z0-9+/=]{16,})+)",  # cut short by `head`
+    re.DOTALL,
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:@\"'<>]{0,100}:([^\s/\"'<>]{1,200})@(?=[\w\[])")
+_WEBHOOK = re.compile(
+    r"://(?:hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot"
+    r"|open\.feishu\.cn/open-apis/bot/v2/hook/)([\w/:-]{24,})",
+    re.ASCII,
+)
+
+# Run on lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
+_THEN_VALUE = rb"\\?[\"'`]?\]?[ \t]*(?::=|=>|:|=(?!=))[ \t]*"
+_NAME_ENDS = [
+    re.compile(word + _THEN_VALUE)
+    for word in (rb"p(?:ass(?:word|wd|phrase)?|wd)", rb"secret", rb"token", rb"key(?:_base)?")
+]
+_OPTION = re.compile(rb"--(?:password|passphrase|token|api-key|(?:client-)?secret) (?!-)")
+_AUTHORIZATION = re.compile(
+    r"(?i:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})", re.A
+)
+_CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]*([!-~]{6,})")
+
+_NAME_BEFORE = re.compile(r"[\w.-]{0,60}$", re.ASCII)
+_NAME = re.compile(r"[\w-]+", re.ASCII)
+_VALUE = re.compile(r"""\\?(["'`])([^\n]{1,4000}?)\\?\1|((?:(?!\\[nr"])[!#-&(-_a-~]){1,4000})""")
+_PASSWORD_NAME = re.compile(r"(?i:password|passwd|passphrase|secret|secret[_-]?key(_base)?)$|_PASS$|_PWD$")
+_KEY_NAME = re.compile(
+    r"(?i:(api|access|private|auth|app|account|signing|encryption|master|license|service_role)[_-]?key"
+    r"|(api|access|auth|refresh|bot|session|bearer|private|github|npm|slack)[_-]?token)$|[A-Z0-9]_TOKEN$"
+)
+_WEAK_NAME = re.compile(r"(?i:token|(\b|_)(pass|pwd))$|[A-Z0-9]_KEY$")
+_PLACEHOLDER = re.compile(
+    r"""^(\$[{(]|\$[A-Za-z_]\w*$|[<{\[(]|%[(s]|%\w+%$|[~.]*/[a-z]+/|\w+://|\W+$)|\{\w*\}|\.\.\.|…|\*\*\*|xxxx
+    |\byour|^my[_-]|^(none|null|nil|true|false|undefined|required|optional|string|str|placeholder)$|redacted""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(\.[A-Za-z_]\w*)+\W*$|[A-Za-z_]+\d?[^\w!]*$")
+
+
+def find_secrets(text: str, data: bytes) -> Iterator[Finding]:
+    """`data` is `text` with one byte for each character, so that positions carry over."""
+    if _has_format_start(data):
+        for match in _FORMAT.finditer(text):
+            yield match.start(), match.end(), _KINDS[(match.lastindex or 1) - 1]
+    if b"://" in data:
+        for match in _URL_PASSWORD.finditer(text):
+            if not _PLACEHOLDER.search(match[1]):
+                yield *match.span(1), "password"
+        for match in _WEBHOOK.finditer(text):
+            yield *match.span(1), "token"
+    if b"PRIVATE KEY" in data:
+        for match in _PRIVATE_KEY.finditer(text):
+            yield *match.span(), "private-key"
+    lowered = data.lower()
+    for pattern in (*_NAME_ENDS, _OPTION):
+        for end_of_name in pattern.finditer(lowered):
+            yield from _assigned_secret(text, *end_of_name.span())
+    if b"bearer " in lowered or b"authorization" in lowered:
+        for match in _AUTHORIZATION.finditer(text):
+            if _looks_random(match[1], 12) or match[1].endswith("="):
+                yield *match.span(1), "token"
+    if not text.isascii() and ("密" in text or "令" in text):
+        for match in _CHINESE_NAME.finditer(text):
+            if _looks_random(match[1], 6):
+                yield *match.span(1), "password"
+
+
+def _has_format_start(data: bytes) -> bool:
+    classes = data.translate(_KEY_CHARACTERS)
+    start = classes.find(_LONG_RUN)
+    runs = []
+    while start >= 0:
+        end = classes.find(b" ", start + len(_LONG_RUN))
+        runs.append(data[start:end] if end >= 0 else data[start:])
+        start = classes.find(_LONG_RUN, end) if end >= 0 else -1
+    return bool(runs) and _FORMAT_START.search(b" ".join(runs)) is not None
+
+
+def _assigned_secret(text: str, keyword: int, value_start: int) -> Iterator[Finding]:
+    front = _NAME_BEFORE.search(text[max(0, keyword - 60) : keyword])
+    back, value = _NAME.match(text, keyword), _VALUE.match(text, value_start)
+    if not (front and back and value):
+        return
+    name, quoted = front[0] + back[0], value[2] is not None
+    start, end = value.span(2 if quoted else 3)
+    # `NAME=value` as a shell or an .env file has it: whatever stands there is the value itself.
+    shell = text[back.end() : value_start] == "=" and (name.isupper() or name.startswith("--"))
+    if not quoted:
+        if text[keyword - len(front[0]) - 1 : keyword - len(front[0])] in ("?", "&"):
+            end = start + len(text[start:end].partition("&")[0])
+        end = start + len(text[start:end].rstrip(",;)}]"))
+        if _CODE.match(text, start, end) and not (shell and text[start:end].replace("_", "").isalnum()):
+            return
+    if is_secret(name, text[start:end], certain=shell or (quoted and name.isupper())):
+        yield start, end, "secret"
+
+
+def is_secret(name: str, value: str, *, certain: bool = False) -> bool:
+    """Whether a variable with this name and literal value plainly holds a secret."""
+    if len(value) < 4 or _PLACEHOLDER.search(value) or (" " in value and not certain):
+        return False
+    if _PASSWORD_NAME.search(name):
+        return certain or not re.fullmatch(r"(?i)[a-z_.-]*(password|secret)[a-z_-]*\d?:?|[^!-~]+", value)
+    if _KEY_NAME.search(name):
+        return _looks_random(value, 8) or (certain and len(value) >= 12 and not value.isdigit())
+    return _WEAK_NAME.search(name) is not None and _looks_random(value, 16)
+
+
+def _looks_random(value: str, length: int) -> bool:
+    mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return len(value) >= length and bool(mixed or len(re.findall("[a-z][A-Z]", value)) * 6 > len(value))

@@ -1,0 +1,5 @@
+"""Claude Code's transcripts."""
+
+from .files import ClaudeSource
+
+__all__ = ["ClaudeSource"]

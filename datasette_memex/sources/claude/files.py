@@ -1,0 +1,71 @@
+"""What each file in a Claude Code `projects` folder is."""
+
+import itertools
+import os
+from pathlib import Path
+
+from ...encoding import decode
+from ..base import AttachmentReader, FileRole, Source
+from ..events import Skipped
+from ..records import RecordDecoder, text_of
+from .parser import ClaudeParser
+from .records import Record, subagent_id
+
+_SIDE_FOLDERS = ("subagents", "tool-results")
+_HEAD_BYTES = 4 * 1024 * 1024
+_decode = RecordDecoder(Record)
+
+
+class ClaudeSource(Source):
+    name = "claude"
+    label = "Claude Code"
+
+    def roots(self) -> list[Path]:
+        return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute() / "projects"]
+
+    def identify(self, path: Path) -> FileRole | None:
+        parts, name = path.parts, path.name
+        is_agent = name.startswith("agent-") and name.endswith(".jsonl")
+        if side := _side_folder(parts):
+            session, relative = parts[side - 1], "/".join(parts[side - 2 :])
+            if is_agent and parts[side] == "subagents":
+                return FileRole(subagent_id(session, name[6:-6]), relative, parent=session)
+            return FileRole(session, relative, attachment="/".join(parts[side:]))
+        if not name.endswith(".jsonl") or name == ".jsonl":
+            return None
+        relative = f"{path.parent.name}/{name}"
+        if is_agent:
+            parent = _recorded_session(path)
+            if parent is None:
+                return None
+            if parent:
+                return FileRole(subagent_id(parent, name[6:-6]), relative, parent=parent)
+        return FileRole(name[:-6], relative)
+
+    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> ClaudeParser:
+        return ClaudeParser(role, read_attachment)
+
+    def transcript_of(self, attachment: Path) -> Path | None:
+        side = _side_folder(attachment.parts)
+        return Path(f"{Path(*attachment.parts[:side])}.jsonl") if side else None
+
+    def resume_command(self, session_id: str) -> list[str]:
+        return ["claude", "--resume", session_id]
+
+
+def _side_folder(parts: tuple[str, ...]) -> int:
+    """Where `<project>/<session>/subagents` or `…/tool-results` is in a path, or 0."""
+    for place in range(len(parts) - 2, max(len(parts) - 6, 2), -1):
+        if parts[place] in _SIDE_FOLDERS:
+            return place
+    return 0
+
+
+def _recorded_session(path: Path) -> str | None:
+    """A flat subagent file names its parent only in its records. None if it has no whole line yet."""
+    with path.open("rb") as file:
+        lines = decode(file.read(_HEAD_BYTES)).split("\n", 20)[:20]
+    for record in itertools.chain.from_iterable(_decode(line.encode()) for line in lines):
+        if not isinstance(record, Skipped) and text_of(record.session_id):
+            return text_of(record.session_id)
+    return "" if len(lines) > 1 else None

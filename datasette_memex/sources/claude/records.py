@@ -1,0 +1,82 @@
+"""The fields of Claude Code's records that Memex reads. The rest, most of the bytes, is never decoded."""
+
+import uuid
+from typing import Any
+
+from msgspec import Raw, Struct
+
+_SUBAGENTS = uuid.UUID("6d656d65-7800-4000-8000-000000000000")
+ABSENT = Raw()
+
+
+class Block(Struct, gc=False):
+    type: Any = None
+    text: Any = None
+    thinking: Any = None
+    id: Any = None
+    name: Any = None
+    input: Any = None
+    tool_use_id: Any = None
+    content: Any = None
+    is_error: Any = None
+
+
+class Usage(Struct, gc=False):
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_creation_input_tokens: Any = None
+    cache_read_input_tokens: Any = None
+
+
+class Message(Struct, gc=False):
+    content: str | list[Block | str | None] | None = None
+    id: Any = None
+    model: Any = None
+    usage: Usage | None = None
+
+
+class Attachment(Struct, rename="camel", gc=False):
+    type: Any = None
+    prompt: Any = None
+    command_mode: Any = None
+    origin: Any = None
+    is_meta: Any = None
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: Any = None
+    subtype: Any = None
+    uuid: Any = None
+    parent_uuid: Any = None
+    session_id: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    git_branch: Any = None
+    entrypoint: Any = None
+    is_sidechain: Any = None
+    agent_id: Any = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    is_api_error_message: Any = None
+    origin: Any = None
+    prompt_source: Any = None
+    plan_content: Any = None
+    user_feedback: Any = None
+    message: Message | str | None = None
+    attachment: Attachment | None = None
+    content: Any = None
+    operation: Any = None
+    reason: Any = None
+    summary: Any = None
+    leaf_uuid: Any = None
+    ai_title: Any = None
+    custom_title: Any = None
+    tool_use_result: Raw = ABSENT
+
+
+def subagent_id(parent: str, agent: str) -> str:
+    """Differs from its parent's id from the first character, so that no prefix of that is ambiguous."""
+    derived = str(uuid.uuid5(_SUBAGENTS, f"{parent}/{agent}"))
+    if derived[0] != parent[:1].lower():
+        return derived
+    return f"{int(derived[0], 16) ^ 1:x}{derived[1:]}"

@@ -1,0 +1,81 @@
+"""Summaries and tags, kept in the archive as one small JSON file a session."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import msgspec
+
+from .archive import Archive, digest
+from .durable import replacing
+
+Author = Literal["person", "model"]
+
+
+class Change(msgspec.Struct, frozen=True):
+    value: str | bool  # a summary, or whether a tag is on
+    by: Author
+    at: str
+
+    def outranks(self, other: "Change | None") -> bool:
+        """What a person set, or cleared, beats anything generated; otherwise the later change wins."""
+        return other is None or self._rank() >= other._rank()
+
+    def _rank(self) -> tuple[bool, str]:
+        return self.by == "person" and self.value != "", self.at
+
+
+class Annotation(msgspec.Struct):
+    """Every change carries its time, so that two machines' annotations merge in any order."""
+
+    session: str
+    summary: Change | None = None
+    tags: dict[str, Change] = {}
+
+    def merge(self, other: "Annotation") -> None:
+        if other.summary and (other.summary.outranks(self.summary) or self._is_cleared_by(other.summary)):
+            self.summary = other.summary
+        for tag, change in other.tags.items():
+            if change.outranks(self.tags.get(tag)):
+                self.tags[tag] = change
+
+    def _is_cleared_by(self, change: Change) -> bool:
+        return (
+            change.value == ""
+            and change.by == "person"
+            and bool(self.summary and change.at >= self.summary.at)
+        )
+
+    def current_tags(self) -> list[str]:
+        return sorted(tag for tag, change in self.tags.items() if change.value)
+
+
+_decode = msgspec.json.Decoder(Annotation).decode
+
+
+def read_annotation(archive: Archive, session: str) -> Annotation:
+    try:
+        return _decode((archive.annotations / f"{digest(session)}.json").read_bytes())
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Annotation(session)
+
+
+def read_annotations(archive: Archive) -> Iterator[Annotation]:
+    for path in archive.annotations.glob("*.json"):
+        try:
+            yield _decode(path.read_bytes())
+        except (FileNotFoundError, msgspec.DecodeError):
+            continue
+
+
+def merge_annotations(archive: Archive, changes: Iterable[Annotation]) -> list[Annotation]:
+    """Apply `changes` and return the results. The caller holds the annotations lock."""
+    results = []
+    for change in changes:
+        annotation = read_annotation(archive, change.session)
+        before = msgspec.json.encode(annotation)
+        annotation.merge(change)
+        if (after := msgspec.json.encode(annotation)) != before:
+            with replacing(archive.annotations / f"{digest(change.session)}.json") as file:
+                file.write(after)
+        results.append(annotation)
+    return results

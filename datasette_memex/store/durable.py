@@ -1,0 +1,92 @@
+"""Writes that survive a crash, in files that only their owner can read."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from ..errors import Unavailable
+
+TEMPORARY_SUFFIX = ".tmp"
+_MANY_FILES = 64
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    """An `opener` for `open`."""
+    try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        if not flags & os.O_CREAT:
+            raise
+        make_private_folder(Path(path).parent)
+        return os.open(path, flags, 0o600)
+
+
+def make_private_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        make_private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
+
+
+@contextmanager
+def writing(path: str | Path) -> Iterator[None]:
+    """Report a failed write, most often a full disk, as `Unavailable`."""
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot write {path}: {error.strerror or error}. Nothing was lost; mend that and try again."
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file aside, then put it in place whole."""
+    temporary = path.with_name(f"{path.name}.{os.getpid()}{TEMPORARY_SUFFIX}")
+    with writing(path):
+        try:
+            with open(temporary, "wb", opener=open_private) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(temporary, path)
+            _flush_folder(path.parent)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def flush_files(paths: Collection[Path]) -> None:
+    """Return once these files, and their names, are on disk."""
+    if len(paths) > _MANY_FILES and _flush_file_system(next(iter(paths))):
+        return
+    for path in paths:
+        with writing(path):
+            _flush(path, os.O_RDWR)
+    for folder in {folder for path in paths for folder in path.parents[:2]}:
+        _flush_folder(folder)
+
+
+def _flush(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _flush_folder(folder: Path) -> None:
+    if os.name == "posix":
+        with writing(folder):
+            _flush(folder, os.O_RDONLY)
+
+
+def _flush_file_system(path: Path) -> bool:
+    """One `syncfs` costs a fraction of a thousand `fsync`s."""
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    with path.open("rb") as file:
+        return bool(ctypes.CDLL(None).syncfs(file.fileno()) == 0)

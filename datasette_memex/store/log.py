@@ -1,0 +1,317 @@
+"""One file of the archive: every version of one transcript or attachment, in the order the bytes arrived.
+
+The file is a run of entries. Each is a note, in a zstd skippable frame, and then the bytes that the note
+announces, in an ordinary zstd frame; so `zstd -d` can read it without Memex. A file only grows at its end
+or is replaced whole, which makes a plain copy of it valid at any moment. docs/storage.md has the format.
+"""
+
+import io
+import os
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+import msgspec
+import zstandard
+
+from .durable import open_private, replacing, writing
+
+CHUNK_BYTES = 4 * 1024 * 1024
+_MERGEABLE_BYTES = CHUNK_BYTES // 4
+_NOTE_MAGIC = b"\x5d\x2a\x4d\x18"
+_NOTE_HEAD = struct.Struct("<4sII")  # magic, length of the rest, CRC-32 of the JSON
+_LONGEST_NOTE = 1024 * 1024
+
+Opener = Callable[[], IO[bytes]]
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where a stream's bytes came from, and what its source made of that file."""
+
+    source: str
+    path: str
+    session: str
+    relative: str
+    parent: str | None = None
+    attachment: str = ""
+    document: bool = False
+    hints: dict[str, str] = {}
+
+
+class Note(msgspec.Struct, omit_defaults=True):
+    stream: int
+    modified: int  # the source file's time, in milliseconds since 1970
+    size: int = 0
+    stored: int = 0
+    origin: Origin | None = None  # on a stream's first entry, and when the file has moved
+
+
+@dataclass
+class Entry:
+    note: Note
+    start: int
+    data_start: int
+    data: bytes | None = None  # kept for the entry just written, which is about to be parsed
+
+    @property
+    def end(self) -> int:
+        return self.data_start + self.note.stored
+
+
+@dataclass
+class Stream:
+    """One version of the file."""
+
+    number: int
+    origin: Origin
+    size: int = 0
+    modified: int = 0
+
+
+_decode_note = msgspec.json.Decoder(Note).decode
+
+
+def _encode(note: Note, data: bytes) -> tuple[bytes, bytes]:
+    frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data) if data else b""
+    note.size, note.stored = len(data), len(frame)
+    text = msgspec.json.encode(note)
+    return _NOTE_HEAD.pack(_NOTE_MAGIC, len(text) + 4, zlib.crc32(text)) + text, frame
+
+
+def is_wasteful(loose_bytes: int, stored_bytes: int) -> bool:
+    """Whether to compact. Waiting for a share of the file keeps the cost per appended byte constant."""
+    return loose_bytes > max(2048, stored_bytes // 8)
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.faults: set[str] = set()  # damage met so far; it costs only the entries that it touches
+        self.changed = False
+        self._torn_at: int | None = None
+
+    def stored_bytes(self) -> int:
+        try:
+            return self.path.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        try:
+            with self.path.open("rb") as file:
+                return list(self._scan(file, os.fstat(file.fileno()).st_size))
+        except FileNotFoundError:
+            return []
+
+    def streams(self) -> dict[int, Stream]:
+        streams: dict[int, Stream] = {}
+        latest = self.origin()
+        for entry in self.entries if latest else ():
+            note = entry.note
+            stream = streams.setdefault(note.stream, Stream(note.stream, note.origin or latest))  # type: ignore[arg-type]
+            stream.origin = note.origin or stream.origin
+            stream.size += note.size
+            stream.modified = note.modified
+        return streams
+
+    def origin(self) -> Origin | None:
+        """The origin noted last."""
+        return next((entry.note.origin for entry in reversed(self.entries) if entry.note.origin), None)
+
+    def newest(self) -> Stream | None:
+        return max(self.streams().values(), key=lambda stream: (stream.modified, stream.number), default=None)
+
+    def read(self, stream: int | None = None) -> Iterator[tuple[Note, bytes]]:
+        """The entries of one stream, or of all."""
+        for entry in self.entries:
+            if stream in (None, entry.note.stream):
+                yield entry.note, self._data(entry) if entry.data is None else entry.data
+
+    def open_stream(self, stream: int) -> IO[bytes]:
+        return io.BufferedReader(_ChunkReader(data for _, data in self.read(stream)))
+
+    def append(self, note: Note, data: bytes) -> int:
+        """Add an entry and return its length. The caller flushes the file before relying on it."""
+        head, frame = _encode(note, data)
+        with writing(self.path), open(self.path, "ab", opener=open_private) as file:
+            if self._torn_at is not None:
+                file.truncate(self._torn_at)
+                self._torn_at = None
+            start = file.seek(0, os.SEEK_END)
+            file.write(head + frame)
+        self.changed = True
+        if "entries" in self.__dict__:
+            if self.entries:
+                self.entries[-1].data = None
+            self.entries.append(Entry(note, start, start + len(head), data))
+        return len(head) + len(frame)
+
+    def absorb(self, open_file: Opener, origin: Origin, modified: int, *, here: bool = True) -> None:
+        """Make sure that the log holds this file's bytes. A prefix yields to its extension.
+
+        `here` says that the file is on this machine, so that it may be a known one that has moved.
+        """
+        base: Stream | None = None
+        for stream in self.streams().values():
+            with open_file() as file:
+                shared, longer = self._compare(stream, file)
+            if shared is not None and not longer:
+                moved = here and (
+                    stream.origin.path == origin.path or not os.path.lexists(stream.origin.path)
+                )
+                if shared == stream.size and stream.origin != origin and moved:
+                    self.append(Note(stream.number, modified, origin=origin), b"")
+                return
+            if shared is not None and (base is None or stream.size > base.size):
+                base = stream
+        number = base.number if base else max((entry.note.stream + 1 for entry in self.entries), default=0)
+        announce = None if base and base.origin == origin else origin
+        with open_file() as file:
+            for _ in _chunks(file, base.size if base else 0):
+                pass
+            while (data := file.read(CHUNK_BYTES)) or announce:
+                self.append(Note(number, modified, origin=announce), data)
+                announce = None
+
+    def _compare(self, stream: Stream, file: IO[bytes]) -> tuple[int | None, bool]:
+        """How many bytes the two share if one starts the other, else None; and whether the file is longer."""
+        shared = 0
+        for note, data in self.read(stream.number):
+            piece = file.read(note.size)
+            if len(data) != note.size or not data.startswith(piece):
+                return None, False
+            shared += len(piece)
+        return shared, shared == stream.size and bool(file.read(1))
+
+    def replace_last_stream(self, data: bytes, origin: Origin, modified: int) -> None:
+        number = self.entries[-1].note.stream
+        kept = [[entry] for entry in self.entries if entry.note.stream != number]
+        self._rewrite(kept, b"".join(_encode(Note(number, modified, origin=origin), data)))
+
+    def loose_bytes(self) -> int:
+        """Bytes in small entries that compacting would merge."""
+        return sum(run[-1].end - run[0].end for run in self._runs())
+
+    def compact(self) -> None:
+        """Merge small neighbouring entries, which compress poorly. A damaged log is left as it is."""
+        runs = self._runs()
+        for entry in (entry for run in runs if len(run) > 1 for entry in run):
+            self._data(entry)
+        if not self.faults:
+            self._rewrite(runs)
+
+    def _runs(self) -> list[list[Entry]]:
+        runs: list[list[Entry]] = []
+        size = 0
+        for entry in self.entries:
+            note = entry.note
+            joins = runs and runs[-1][0].note.stream == note.stream and not note.origin
+            if joins and size < _MERGEABLE_BYTES and note.size < _MERGEABLE_BYTES:
+                runs[-1].append(entry)
+                size += note.size
+            else:
+                runs.append([entry])
+                size = note.size
+        return runs
+
+    def _rewrite(self, runs: list[list[Entry]], ending: bytes = b"") -> None:
+        with replacing(self.path) as new, self.path.open("rb") as old:
+            for run in runs:
+                first = run[0]
+                if len(run) == 1:
+                    old.seek(first.start)
+                    new.write(old.read(first.end - first.start))
+                else:
+                    note = Note(first.note.stream, run[-1].note.modified, origin=first.note.origin)
+                    new.writelines(_encode(note, b"".join(map(self._data, run))))
+            new.write(ending)
+        del self.entries
+        self.changed, self._torn_at = True, None
+
+    def _data(self, entry: Entry) -> bytes:
+        if not entry.note.stored:
+            return b""
+        with self.path.open("rb") as file:
+            file.seek(entry.data_start)
+            frame = file.read(entry.note.stored)
+        try:
+            if zstandard.frame_content_size(frame) == entry.note.size:
+                return zstandard.ZstdDecompressor().decompress(frame)
+        except zstandard.ZstdError:
+            pass
+        self.faults.add(f"{entry.note.size} bytes stored at offset {entry.data_start} fail their checksum")
+        return b""
+
+    def _scan(self, file: IO[bytes], length: int) -> Iterator[Entry]:
+        position = 0
+        while position < length:
+            entry = _entry_at(file, position)
+            if entry and entry.end <= length:
+                yield entry
+                position = entry.end
+            elif not entry and (following := _next_entry(file, position + 1)):
+                self.faults.add(f"the entry at offset {position} is unreadable")
+                position = following
+            elif entry or _is_unfinished_note(file, position):
+                self._torn_at = position  # A write was cut off. The index never relied on it.
+                return
+            else:
+                self.faults.add(f"the entry at offset {position} is unreadable")
+                return
+
+
+def _entry_at(file: IO[bytes], position: int) -> Entry | None:
+    file.seek(position)
+    try:
+        magic, length, checksum = _NOTE_HEAD.unpack(file.read(_NOTE_HEAD.size))
+        if magic != _NOTE_MAGIC or not 4 < length < _LONGEST_NOTE:
+            return None
+        text = file.read(length - 4)
+        return Entry(_decode_note(text), position, file.tell()) if zlib.crc32(text) == checksum else None
+    except (struct.error, msgspec.DecodeError):
+        return None
+
+
+def _next_entry(file: IO[bytes], start: int) -> int | None:
+    file.seek(start)
+    rest = file.read()
+    found = rest.find(_NOTE_MAGIC)
+    while found >= 0 and not _entry_at(file, start + found):
+        found = rest.find(_NOTE_MAGIC, found + 1)
+    return start + found if found >= 0 else None
+
+
+def _is_unfinished_note(file: IO[bytes], position: int) -> bool:
+    file.seek(position)
+    rest = file.read().rstrip(b"\0")  # A power cut can leave zeros where a write should be.
+    if len(rest) < _NOTE_HEAD.size:
+        return True
+    magic, length, _ = _NOTE_HEAD.unpack_from(rest)
+    return bool(magic == _NOTE_MAGIC and len(rest) < length + 8 and zstandard.FRAME_HEADER not in rest)
+
+
+def _chunks(file: IO[bytes], length: int) -> Iterator[bytes]:
+    while length > 0 and (data := file.read(min(length, CHUNK_BYTES))):
+        length -= len(data)
+        yield data
+
+
+class _ChunkReader(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        length = min(len(buffer), len(rest))
+        buffer[:length] = rest[:length]
+        self._rest = rest[length:]
+        return length

@@ -1,0 +1,130 @@
+"""What ingest hands to the writer. A `place` counts within its session; the writer adds the number."""
+
+from msgspec import Struct
+
+from ..text.tokens import call_text, index_tokens
+
+
+class MessageRow(Struct, array_like=True, gc=False):
+    place: int
+    type: str
+    timestamp: str
+    origin: str | None
+    withdrawn: bool
+    uid: str
+    content: str
+    tokens: bytes = b""
+
+
+class CallRow(Struct, array_like=True, gc=False):
+    place: int
+    message: int
+    tool_index: int
+    tool: str
+    summary: str
+    timestamp: str
+    recalls: bool
+    input: str
+    files: tuple[str, ...]
+    edits: bool
+    failed: bool = False
+    subagent_id: str | None = None
+    output: str | None = None
+    tokens: bytes = b""
+
+
+class AsideRow(Struct, array_like=True, gc=False):
+    place: int
+    message: int
+    kind: str
+    calls_before: int
+    timestamp: str
+    content: str
+    tokens: bytes = b""
+
+
+def call_tokens(tool: str, arguments: str, output: str | None, recalls: bool) -> bytes:
+    return b"" if recalls else index_tokens(call_text(tool, arguments, output))
+
+
+class SessionRows(Struct, gc=False):
+    """A session as it stands, with its new and changed rows."""
+
+    id: str
+    source: str
+    parent_id: str | None
+    cwd: str
+    cwd_hash: str | None
+    path: str
+    own_title: str
+    own_summary: str
+    preview: str
+    started_at: str
+    updated_at: str
+    message_count: int
+    tool_count: int
+    aside_count: int
+    branches: list[str]
+    model: str | None
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    automated: bool
+    recall_turns: list[tuple[int, int]]
+    messages: list[MessageRow]
+    calls: list[CallRow]
+    asides: list[AsideRow]
+    withdrawn_uids: list[str] = []
+
+
+class Problem(Struct, frozen=True):
+    path: str
+    line: int  # 0 for the whole file
+    reason: str
+    lines: int = 1
+
+
+class SeenFile(Struct, array_like=True):
+    path: str
+    signature: str
+    kept: bool = True  # False if it is forgotten or excluded
+
+
+class LogState(Struct):
+    """How far a log has been indexed."""
+
+    stored_bytes: int
+    source: str
+    session_id: str
+    parent_id: str | None
+    attachment: str
+    excluded_project: str | None = None
+    unknown_types: dict[str, int] = {}
+    checkpoint: bytes | None = None
+    attachment_reads: dict[str, int] = {}
+    event_hashes: bytes = b""  # added to those stored
+    record_hashes: bytes = b""
+    record_titles: list[tuple[int, str]] = []
+    problems: list[Problem] = []
+
+
+class Batch(Struct):
+    """Part of the work on one log. The last part has `done` set."""
+
+    log: str
+    sessions: list[SessionRows] = []
+    yields: bool = False  # to any other log that holds the same session
+    done: bool = False
+    from_start: bool = False  # the whole log was read, so whatever it no longer gives is dropped
+    state: LogState | None = None
+    log_changed: bool = False
+    files: list[SeenFile] = []
+    unreadable: list[Problem] = []
+
+    def weight(self) -> int:
+        """Roughly the bytes of text in it."""
+        return 500 + sum(
+            len(row.tokens) + 100
+            for rows in self.sessions
+            for row in (*rows.messages, *rows.calls, *rows.asides)
+        )

@@ -1,0 +1,15 @@
+"""Escape sequences and control characters, which hide words from the index and drive terminals."""
+
+import re
+
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]+[0-~]|[78=>Mc])"
+)
+CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+_LINE_BREAK = re.compile(r"\r+\n?|[\x0b\x0c]")
+
+
+def strip_controls(text: str) -> str:
+    """Remove them all but tab and line feed. A carriage return becomes a line feed."""
+    return _CONTROL.sub("", _LINE_BREAK.sub("\n", _ESCAPE_SEQUENCE.sub("", text)))
