@@ -1,6 +1,7 @@
 """What happened across sessions: busy days, much-edited files, and the values that filters can take."""
 
 import sqlite3
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, time
 
@@ -26,10 +27,11 @@ class Choices:
     tags: list[str]
 
 
-_DAYS = """
-SELECT date(updated_at, 'localtime'), count(*) FROM sessions
-WHERE parent_id IS NULL AND updated_at >= :since {of_project} GROUP BY 1
+_SPANS = """
+SELECT number, message_count, date(started_at, 'localtime'), date(updated_at, 'localtime') FROM sessions
+WHERE parent_id IS NULL AND updated_at >= :since {of_project}
 """
+_DAY_OF_MESSAGE = "SELECT date(timestamp, 'localtime') FROM messages WHERE id = ?"
 _EDITED = f"""
 SELECT path, count(*) AS edits, count(DISTINCT owner) FROM (
     SELECT number << {PLACE_BITS} AS first, coalesce(parent_id, id) AS owner FROM sessions
@@ -42,16 +44,34 @@ _PROJECTS = (
 )
 # Ids fall as sessions get newer.
 _TOOLS = """
-SELECT tool FROM (SELECT tool FROM tool_calls ORDER BY id LIMIT ?) GROUP BY tool ORDER BY count(*) DESC LIMIT ?
+SELECT tool FROM (SELECT tool FROM tool_calls ORDER BY id LIMIT ?)
+GROUP BY tool ORDER BY count(*) DESC LIMIT ?
 """
 _TAGS = "SELECT value FROM annotations, json_each(tags) GROUP BY value ORDER BY count(*) DESC, value LIMIT ?"
 
 
-def sessions_per_day(db: sqlite3.Connection, since: date, project_id: int | None = None) -> dict[date, int]:
-    """Sessions by the local day of their last message."""
-    sql = _DAYS.format(of_project="" if project_id is None else "AND project_id = :project")
-    rows = db.execute(sql, {"since": format_time(datetime.combine(since, time.min)), "project": project_id})
-    return {date.fromisoformat(day): count for day, count in rows if day}
+def sessions_per_day(
+    db: sqlite3.Connection, since: date, project_id: int | None = None
+) -> tuple[Counter[str], int]:
+    """How many sessions have a message on each local day (`2026-01-31`), and how many there are in all."""
+    sql = _SPANS.format(of_project="" if project_id is None else "AND project_id = :project")
+    rows = db.execute(
+        sql, {"since": format_time(datetime.combine(since, time.min)), "project": project_id}
+    ).fetchall()
+    days: Counter[str] = Counter()
+    for number, message_count, first_day, last_day in rows:
+        first = number << PLACE_BITS
+        days.update(_days_between(db, first, first_day, first + message_count - 1, last_day))
+    return days, len(rows)
+
+
+def _days_between(db: sqlite3.Connection, first: int, first_day: str, last: int, last_day: str) -> set[str]:
+    """Messages are in time order, so halving finds each change of day without reading them all."""
+    if first_day == last_day or last - first < 2:
+        return {first_day, last_day}
+    middle = (first + last) // 2
+    (day,) = db.execute(_DAY_OF_MESSAGE, (middle,)).fetchone()
+    return _days_between(db, first, first_day, middle, day) | _days_between(db, middle, day, last, last_day)
 
 
 def last_active(db: sqlite3.Connection, project_id: int | None = None) -> str | None:

@@ -1,7 +1,25 @@
-"""The pages for people."""
+"""The pages for people. Each has a URL and works without JavaScript."""
 
-from typing import Any
+from . import ask, browse, search, session
+from .assets import serve_asset
+from .frame import View, view
 
 
-def routes() -> list[tuple[str, Any]]:
-    return []
+def routes() -> list[tuple[str, View]]:
+    """To be registered after the JSON routes, whose `.json` would pass for part of a session's id."""
+    one_session = r"/sessions/(?P<session>[^/]+)"
+    views = {
+        r"": view(browse.home),
+        r"/search": view(search.search),
+        r"/ask": view(ask.ask, post=ask.answer),
+        r"/status": view(browse.status),
+        r"/projects": view(browse.projects),
+        r"/projects/(?P<project>[0-9]{1,18})": view(browse.project),
+        r"/sessions": view(browse.sessions),
+        one_session: view(session.session),
+        one_session + r"/calls/(?P<message>[0-9]{1,9})/(?P<call>[0-9]{1,9})": view(session.call),
+        one_session + r"/export": view(session.export),
+        one_session + r"/annotate": view(session.session_itself, post=session.annotate),
+        r"/static/(?P<name>[\w.-]+)": serve_asset,
+    }
+    return [(rf"^/-/memex{pattern}/?$", handler) for pattern, handler in views.items()]

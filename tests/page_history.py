@@ -1,0 +1,44 @@
+"""The history that the page and browser tests read: the demo's, and some awkward sessions."""
+
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+from transcripts import History, assistant, chat, thinking, tool, user
+
+from datasette_memex.demo.transcripts import write_sample
+
+HOSTILE = (
+    "<script>window.ran = 1</script> <img src=/loaded onerror='window.ran = 1'> "
+    "[click](javascript:window.ran=1) ![remote](/loaded.png) \"'></textarea></title><!--answer-->"
+)
+
+
+def write_history(user_home):
+    history = History(user_home / ".claude" / "projects")
+    write_sample(history.root, datetime.now(UTC))
+    steps = [f"step {number} {'marmot' if number in (3, 140, 290) else 'plain'}" for number in range(300)]
+    calls = [
+        tool("Bash", f"out {n} {'wombat' if n in (2, 250) else ''}", command=f"job {n}") for n in range(300)
+    ]
+    return SimpleNamespace(
+        history=history,
+        long=history.session(*chat(*steps)).id,
+        busy=history.session(
+            user("Run them"), assistant("Running."), *(r for call in calls for r in call)
+        ).id,
+        bulky=history.session(
+            user("filler line\n" * 9000 + "the quokka is here"),
+            assistant(thinking("A pangolin, perhaps."), "Reading the log."),
+            *tool("Bash", "log line\n" * 6000 + "the axolotl is here", command="cat build.log"),
+        ).id,
+        hostile=history.session(
+            user(f"venom {HOSTILE}"),
+            assistant(thinking(HOSTILE), f"venom {HOSTILE}\n\n```{HOSTILE}\n{HOSTILE}\n```", model=HOSTILE),
+            *tool("Bash", f"venom {HOSTILE}", command=HOSTILE),
+            *tool("Edit", HOSTILE, file_path=f"/work/{HOSTILE}.html", old_string="a", new_string=HOSTILE),
+            *tool(HOSTILE, HOSTILE, plan=HOSTILE),
+            {"type": "custom-title", "customTitle": HOSTILE},
+            cwd="/work/<img src=x onerror='window.ran = 1'>",
+            branch=HOSTILE,
+        ).id,
+    )
