@@ -6,8 +6,9 @@ import sqlite3
 from ..paths import base_name, project_id, project_path
 
 _RECOUNT = """
-UPDATE projects SET (session_count, updated_at) = (
-    SELECT count(*) FILTER (WHERE parent_id IS NULL), max(updated_at) FROM sessions WHERE project_id = projects.id
+UPDATE projects SET (session_count, updated_at, entry_count) = (
+    SELECT count(*) - count(parent_id), max(updated_at), total(message_count + tool_count)
+    FROM sessions WHERE project_id = projects.id
 ) WHERE id = ?
 """
 

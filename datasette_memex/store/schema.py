@@ -23,7 +23,8 @@ CREATE TABLE projects (
     name TEXT NOT NULL,
     path TEXT NOT NULL,
     session_count INTEGER NOT NULL DEFAULT 0,  -- without subagents
-    updated_at TEXT
+    updated_at TEXT,
+    entry_count INTEGER NOT NULL DEFAULT 0  -- messages and tool calls
 );
 
 CREATE TABLE sessions (

@@ -1,0 +1,123 @@
+"""One search, from the text typed to hits in order."""
+
+import itertools
+import re
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from ..errors import Unavailable
+from ..filters import Scope
+from .entries import Entries
+from .matching import Matches, find_matches
+from .meaning import by_meaning, fuse, nearest
+from .postings import Postings
+from .query import Query, parse_query
+from .ranking import Hit, rank
+from .scoring import score_entries
+
+if TYPE_CHECKING:
+    from ..semantic.vectors import Vectors
+
+_LOOKS_FOR_PASTED_TEXT = 20
+
+
+@dataclass
+class Search:
+    query: Query  # with the terms that were really used, for marking
+    hits: Iterator[Hit]
+    is_empty: bool
+    is_relaxed: bool = False
+    notes: list[str] = field(default_factory=list)
+    passages: dict[int, tuple[int, int]] = field(default_factory=dict)  # closest in meaning, by message id
+
+
+def search(
+    db: sqlite3.Connection,
+    text: str,
+    scope: Scope,
+    *,
+    mode: str = "fts",
+    vectors: "Vectors | None" = None,
+    current_session: str = "",
+) -> Search:
+    query = read_query(db, text)
+    found = _run(db, query, scope, mode, vectors, current_session)
+    # Quotes and stars also turn up in pasted commands and errors. A phrase alone is never relaxed.
+    if found.is_empty and 0 < len(query.required) < len(query.terms):
+        relaxed = replace(query, terms=[replace(term, pattern="") for term in query.terms])
+        found = _run(db, relaxed, scope, mode, vectors, current_session)
+        if not found.is_empty:
+            found.notes = ["Nothing holds the quoted phrase or prefix, so these match only the other words."]
+    return found
+
+
+def read_query(db: sqlite3.Connection, text: str) -> Query:
+    """`NOT` is text, not an operator, if the history holds the query just as it was typed."""
+    query = parse_query(text)
+    if query.excluded:
+        entries, typed = Entries(db), " ".join(text.split())
+        for key in Postings(db, Scope()).all_keys(query.literal_match, _LOOKS_FOR_PASTED_TEXT):
+            entry = entries.load(key)
+            if entry and not entry.is_in_recall_turn and typed in re.sub(r"\s+", " ", entry.folded.original):
+                return parse_query(text, operators=False)
+    return query
+
+
+def narrowed(db: sqlite3.Connection, query: Query, scope: Scope) -> Postings:
+    required = " AND ".join(term.match for term in query.required) if len(query.terms) > 1 else ""
+    return Postings(db, scope, required, " OR ".join(term.match for term in query.excluded))
+
+
+def _run(
+    db: sqlite3.Connection,
+    query: Query,
+    scope: Scope,
+    mode: str,
+    vectors: "Vectors | None",
+    current_session: str,
+) -> Search:
+    postings, notes, similar = narrowed(db, query, scope), [], None
+    if vectors and mode == "vector":
+        try:
+            similar = nearest(db, vectors, query.text, scope, {})
+        except Unavailable as error:
+            notes.append(f"{error} The fts mode answered.")
+    if similar:
+        matches, scores = Matches([], set(), set(), []), by_meaning(postings, similar)
+    else:
+        matches = find_matches(postings, query)
+        scores = score_entries(db, postings, query, matches)
+        query = replace(
+            query, terms=[found.term for found in matches.terms if found.strengths or found.term.pattern]
+        )
+    if vectors and mode == "hybrid":
+        try:
+            similar = nearest(db, vectors, query.text, scope, scores)
+            scores = fuse(postings, scores, similar)
+        except Unavailable as error:
+            notes.append(f"{error} The fts mode answered.")
+
+    hits = rank(Entries(db), query, scores, matches.literal, current_session)
+    first = next(hits, None)
+    is_relaxed = bool(first and not (matches.complete or first.is_literal or similar))
+    if first and matches.partial_words:
+        notes.append(f"No word is exactly {', '.join(matches.partial_words[:5])}; matched as a partial word.")
+    if is_relaxed:
+        notes.append("Nothing holds every word, so the query was relaxed: these match some of them.")
+    return Search(
+        query,
+        itertools.chain([first] if first else [], hits),
+        first is None,
+        is_relaxed,
+        notes + (similar.notes if similar else []),
+        similar.spans if similar else {},
+    )
+
+
+def has_complete_match(db: sqlite3.Connection, text: str) -> bool:
+    """Whether any entry at all holds every word."""
+    query = parse_query(text)
+    every_word = " AND ".join(term.match for term in query.terms if term.essential)
+    return bool(every_word and narrowed(db, query, Scope()).all_keys(every_word, 1))

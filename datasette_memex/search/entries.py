@@ -1,0 +1,70 @@
+"""Loads the rows behind keys."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..store.schema import LAST_PLACE, PLACE_BITS
+from ..text.fold import FoldedText
+from ..text.tokens import call_text
+from .postings import CALL, KIND_BITS, KIND_MASK, MESSAGE, TABLES
+
+# Text this long is a copy wherever it recurs; "yes" or "run the tests" may well be said twice.
+_DISTINCTIVE_LENGTH = 120
+
+_SESSION = """
+SELECT sessions.id, name, title, source, parent_id, automated, recall_turns
+FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
+"""
+
+
+@dataclass
+class Entry:
+    kind: int
+    row: sqlite3.Row
+    message_id: int
+    session: sqlite3.Row
+
+    @cached_property
+    def folded(self) -> FoldedText:
+        row = self.row
+        return FoldedText(
+            call_text(row["tool"], row["input"], row["output"]) if self.kind == CALL else row["content"]
+        )
+
+    @property
+    def slots(self) -> list[object]:
+        """Entries that share any of these take one place in the results."""
+        row = self.row
+        if self.kind == CALL:
+            # The same file read or command run again is a copy even if its description differs.
+            is_edit = row["summary"].rpartition(" ")[2][:1] in ("+", "−") or not row["output"]
+            wrote = row["input"] if is_edit or row["summary"] == row["tool"] or "…" in row["summary"] else ""
+            return [(row["summary"], hash(wrote), hash(row["output"]))]
+        text = row["content"]
+        if len(text) >= _DISTINCTIVE_LENGTH:
+            return [self.message_id, hash(text)]
+        return [self.message_id, *([(row["uid"], text)] if self.kind == MESSAGE and row["uid"] else [])]
+
+    @property
+    def is_in_recall_turn(self) -> bool:
+        turns = self.session["recall_turns"]
+        index = self.message_id & LAST_PLACE
+        return turns != "[]" and any(first <= index <= last for first, last in json.loads(turns))
+
+
+class Entries:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._sessions: dict[int, sqlite3.Row] = {}
+
+    def load(self, key: int) -> Entry | None:
+        kind, row_id = key & KIND_MASK, key >> KIND_BITS
+        row = self._db.execute(f"SELECT * FROM {TABLES[kind]} WHERE id = ?", (row_id,)).fetchone()
+        number = row_id >> PLACE_BITS
+        if number not in self._sessions:
+            self._sessions[number] = self._db.execute(_SESSION, (number,)).fetchone()
+        if not (row and self._sessions[number]):
+            return None
+        return Entry(kind, row, row_id if kind == MESSAGE else row["message_id"], self._sessions[number])

@@ -1,0 +1,149 @@
+"""Gathers each term's entries, within a budget that does not grow with the history.
+
+A term with more entries than its share keeps the newest. Older entries still get credit for it if they hold
+a rarer term of the query, or every term, or the whole query literally.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from .language import STOP_WORDS
+from .postings import Postings
+from .query import Query
+from .terms import Term, all_term, prefix_term, run_together_term, word_term
+
+TYPICAL_STRENGTH = 0.45  # of one occurrence in an entry of average length
+_ENTRIES_A_QUERY = 4000  # for each of the three indexes
+_ENTRIES_A_TERM = (200, 1000)
+_COUNTED = 8  # times a term's share; any commoner and its weight hardly changes
+_FEW = 10
+_WEIGHT_OF_LOOSE_PARTS = 0.4
+_WEIGHT_OF_A_PART = 0.5
+_PARTIAL_WORD_LENGTHS = range(3, 41)
+
+
+@dataclass
+class TermMatches:
+    term: Term
+    strengths: dict[int, float] = field(default_factory=dict)
+    frequency: int = 0
+    cut_kinds: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Matches:
+    terms: list[TermMatches]
+    literal: set[int]  # entries that may hold the whole query as typed
+    complete: set[int]  # entries that hold every word
+    partial_words: list[str]  # words that matched only as part of longer ones
+
+
+def find_matches(postings: Postings, query: Query) -> Matches:
+    least, most = _ENTRIES_A_TERM
+    share = max(least, min(most, _ENTRIES_A_QUERY // max(len(query.terms), 1)))
+    terms, partial_words = [], []
+    for term in query.terms:
+        found = _look_up(postings, term, share)
+        if not found.strengths and not term.pattern and len(term.words) == 1:
+            found = _partial_word(postings, term, share, alone=len(query.terms) == 1)
+            partial_words += term.words if found.strengths else []
+        terms.append(found)
+    if not terms:
+        found = _scan(postings, query.literal, share)
+        return Matches([found], set(found.strengths), set(found.strengths), [])
+
+    _credit_older_entries(postings, terms, share)
+    essential = [found.strengths for found in terms if found.term.essential]
+    complete = set(min(essential, key=len)).intersection(*essential) if essential else set()
+    literal = _literal_candidates(postings, query, terms, complete, share)
+    if len(complete) < _FEW:
+        loose = _loose_parts(postings, terms, share)
+        if not literal and len(terms) == 1 and loose:
+            literal = set(loose[0].strengths)  # The query may start or end inside an identifier.
+        terms += loose
+    return Matches(terms, literal, complete, partial_words)
+
+
+def _look_up(postings: Postings, term: Term, share: int, *, weigh: bool = True) -> TermMatches:
+    found = TermMatches(term)
+    for kind in postings.kinds:
+        keys = postings.keys(kind, term.match, share)
+        if len(keys) == share:
+            found.cut_kinds.append(kind)
+        elif keys and weigh:
+            found.strengths |= postings.strengths(kind, term.match, share)
+            continue
+        # BM25 would first count every match in the index.
+        found.strengths |= dict.fromkeys(keys, TYPICAL_STRENGTH)
+    found.frequency = len(found.strengths)
+    return found
+
+
+def _partial_word(postings: Postings, term: Term, share: int, *, alone: bool) -> TermMatches:
+    [word] = term.words
+    if len(word) not in _PARTIAL_WORD_LENGTHS or word.isdigit():
+        return TermMatches(term)
+    if len(word) > 5 and (found := _look_up(postings, run_together_term(word), share, weigh=False)).strengths:
+        return found
+    start = prefix_term(word) if alone else Term(f'"{word}"*', strings=(word,))
+    if start and (alone or len(word) > 3) and (found := _look_up(postings, start, share)).strengths:
+        return found
+    return _scan(postings, word, share) if alone and len(word) > 3 else TermMatches(term)
+
+
+def _scan(postings: Postings, text: str, share: int) -> TermMatches:
+    keys = postings.containing(text, share) if text else []
+    return TermMatches(Term('""', strings=(text,)), dict.fromkeys(keys, TYPICAL_STRENGTH), len(keys))
+
+
+def _credit_older_entries(postings: Postings, terms: list[TermMatches], share: int) -> None:
+    if len(terms) == 1:
+        return
+    for kind in postings.kinds:
+        common = [found for found in terms if kind in found.cut_kinds]
+        rare = [found for found in terms if kind not in found.cut_kinds and found.strengths]
+        rare = sorted(rare, key=lambda found: found.frequency)[:4]
+        any_rare = " OR ".join(found.term.match for found in rare)
+        for found in common:
+            found.frequency += postings.count(kind, found.term.match, share * _COUNTED) - share
+            if rare:
+                _credit([found], postings.keys(kind, f"{found.term.match} AND ({any_rare})", 2 * share))
+        if common:
+            every = " AND ".join(found.term.match for found in terms if found.term.essential)
+            _credit([found for found in common if found.term.essential], postings.keys(kind, every, share))
+
+
+def _credit(terms: list[TermMatches], keys: list[int]) -> None:
+    for found in terms:
+        found.strengths = dict.fromkeys(keys, TYPICAL_STRENGTH) | found.strengths
+
+
+def _literal_candidates(
+    postings: Postings, query: Query, terms: list[TermMatches], complete: set[int], share: int
+) -> set[int]:
+    is_one_name = len(terms) == 1 and " " not in query.literal and " AND " not in query.literal_match
+    if is_one_name and (query.is_plain or not terms[0].cut_kinds):
+        return set(complete)
+    if not query.literal_match or not (complete or query.literal_match.count(" ") > 8):
+        return set()
+    keys = postings.all_keys(query.literal_match, share)
+    _credit([found for found in terms if found.cut_kinds], keys)
+    # With the query's first or last word inside an identifier, the phrase fails though the text is there.
+    return set(keys) or (set(complete) if len(complete) <= _FEW or is_one_name else set())
+
+
+def _loose_parts(postings: Postings, terms: list[TermMatches], share: int) -> list[TermMatches]:
+    """For a name that is rare or absent: entries with all its parts, or failing that with some."""
+    loose = []
+    for found in [found for found in terms if found.term.parts and len(found.strengths) < _FEW][:4]:
+        parts = [word_term(part) for part in found.term.parts if part not in STOP_WORDS]
+        if not parts:
+            continue
+        together = replace(all_term(parts), weight=_WEIGHT_OF_LOOSE_PARTS, essential=False)
+        loose.append(_look_up(postings, together, share // 5, weigh=False))
+        if not (found.strengths or loose[-1].strengths):
+            loose.pop()
+            apart = (replace(part, weight=_WEIGHT_OF_A_PART, essential=False) for part in parts[-6:])
+            known = [each for part in apart if (each := _look_up(postings, part, share // 2)).strengths]
+            # Mostly unknown parts make it another name altogether.
+            loose += known if len(known) > 2 * (len(parts[-6:]) - len(known)) or len(terms) > 1 else []
+    return loose

@@ -1,0 +1,48 @@
+"""Joins closeness in meaning to the scores of words."""
+
+import heapq
+import sqlite3
+from typing import TYPE_CHECKING
+
+from ..filters import Scope
+from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
+from .scoring import WEIGHTS
+
+if TYPE_CHECKING:
+    from ..semantic.vectors import Similar, Vectors
+
+_NEAREST = 200
+_LEXICAL_LEADERS = 200
+
+
+def nearest(
+    db: sqlite3.Connection, vectors: "Vectors", text: str, scope: Scope, scores: dict[int, float]
+) -> "Similar":
+    messages = [key for key in scores if key & KIND_MASK == MESSAGE]
+    leaders = heapq.nlargest(_LEXICAL_LEADERS, messages, key=scores.__getitem__)
+    return vectors.similar(db, text, scope, limit=_NEAREST, also=[key >> KIND_BITS for key in leaders])
+
+
+def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:
+    keys = postings.admits([id_ << KIND_BITS for id_ in similar.cosines])
+    return {key: max(similar.cosines[key >> KIND_BITS], 0.0) for key in keys}
+
+
+def fuse(postings: Postings, scores: dict[int, float], similar: "Similar") -> dict[int, float]:
+    """Cosines count in standard deviations above the scope's mean, which suits any model."""
+    cosines = by_meaning(postings, similar)
+    if not scores and max(cosines.values(), default=0.0) < similar.floor:
+        return {}
+    deviation = max(similar.deviation, 0.01)
+    standouts = {key: max((cosine - similar.mean) / deviation, 0.0) for key, cosine in cosines.items()}
+    best_in_session: dict[int, float] = {}
+    for key, standout in standouts.items():
+        session = key >> SESSION_SHIFT
+        best_in_session[session] = max(best_in_session.get(session, 0.0), standout)
+    return {
+        key: scores.get(key, 0.0)
+        + WEIGHTS.meaning * standouts.get(key, 0.0)
+        + WEIGHTS.session_meaning * best_in_session.get(key >> SESSION_SHIFT, 0.0)
+        + 0.001 * cosines.get(key, 0.0)
+        for key in scores.keys() | cosines.keys()
+    }

@@ -1,0 +1,146 @@
+"""Asks the three full-text indexes which entries in scope hold something.
+
+An entry is a message, a tool call or an aside. Its key is its row id and then two bits for which it is.
+Keys come newest session first, so a limit keeps the newest.
+"""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..filters import Scope
+from ..store.schema import LAST_PLACE, PLACE_BITS
+
+MESSAGE, CALL, ASIDE = range(3)
+KIND_BITS = 2
+KIND_MASK = 3
+SESSION_SHIFT = PLACE_BITS + KIND_BITS
+TABLES = ("messages", "tool_calls", "asides")
+
+_SCANNED_ROWS = (200_000, 20_000, 20_000)
+_SCANNED_COLUMNS = (("content",), ("input", "output"), ("content",))
+
+
+@dataclass(frozen=True)
+class _Filter:
+    index: str
+    on_row: str  # conditions on the table's own row, named `entry`
+    on_id: str  # conditions on {id}
+    values: dict[str, object]
+
+
+class Postings:
+    def __init__(self, db: sqlite3.Connection, scope: Scope, required: str = "", excluded: str = "") -> None:
+        """`required` and `excluded` are FTS5 expressions that narrow every look-up."""
+        self._db, self._scope = db, scope
+        self._required, self._excluded = required, excluded
+        numbers = scope.session_numbers(db)
+        if scope.tool or scope.type == "tool":
+            self.kinds = [CALL]
+        else:
+            self.kinds = {"user": [MESSAGE], "assistant": [MESSAGE, ASIDE]}.get(scope.type or "", [0, 1, 2])
+        if numbers == []:
+            self.kinds = []
+        self._filters = {kind: self._filter(kind, numbers) for kind in self.kinds}
+
+    def _filter(self, kind: int, numbers: list[int] | None) -> _Filter:
+        scope, index = self._scope, f"{TABLES[kind]}_fts"
+        values: dict[str, object] = {"since": scope.since, "until": scope.until}
+        values |= {
+            "type": scope.type,
+            "tool": scope.tool,
+            "required": self._required,
+            "excluded": self._excluded,
+        }
+        on_row = [
+            scope.since and "entry.timestamp >= :since",
+            scope.until and "entry.timestamp <= :until",
+            scope.type and kind == MESSAGE and "entry.type = :type",
+            scope.type and kind == ASIDE and "entry.kind = 'thinking'",
+            scope.tool and "entry.tool = :tool COLLATE NOCASE",
+        ]
+        # The plus keeps SQLite from running the full-text query once for each value in the list.
+        on_id = [
+            self._required and f"+{{id}} IN (SELECT rowid FROM {index} WHERE {index} MATCH :required)",
+            self._excluded and f"+{{id}} NOT IN (SELECT rowid FROM {index} WHERE {index} MATCH :excluded)",
+        ]
+        if numbers:
+            values |= {"first": min(numbers) << PLACE_BITS, "last": (max(numbers) << PLACE_BITS) + LAST_PLACE}
+            values["numbers"] = json.dumps(numbers)
+            in_sessions = f"({{id}} >> {PLACE_BITS}) IN (SELECT value FROM json_each(:numbers))"
+            on_id = ["{id} BETWEEN :first AND :last", in_sessions, *on_id]
+        return _Filter(index, _conjunction(on_row), _conjunction(on_id), values)
+
+    def _matching(self, kind: int, columns: str) -> str:
+        where = self._filters[kind]
+        index = where.index
+        join = f" CROSS JOIN {TABLES[kind]} entry ON entry.id = {index}.rowid" if where.on_row else ""
+        return (
+            f"SELECT ({index}.rowid << {KIND_BITS}) + {kind} AS key{columns} FROM {index}{join} "
+            f"WHERE {index} MATCH :match{where.on_id.format(id=f'{index}.rowid')}{where.on_row} LIMIT :limit"
+        )
+
+    def _run(self, kind: int, query: str, **values: object) -> sqlite3.Cursor:
+        cursor = self._db.cursor()
+        cursor.row_factory = None
+        return cursor.execute(query, self._filters[kind].values | values)
+
+    def keys(self, kind: int, match: str, limit: int) -> list[int]:
+        query = f"SELECT json_group_array(key) FROM ({self._matching(kind, '')})"
+        keys: list[int] = json.loads(self._run(kind, query, match=match, limit=limit).fetchone()[0])
+        return keys
+
+    def all_keys(self, match: str, limit: int) -> list[int]:
+        return [key for kind in self.kinds for key in self.keys(kind, match, limit)]
+
+    def count(self, kind: int, match: str, limit: int) -> int:
+        query = f"SELECT count(*) FROM ({self._matching(kind, '')})"
+        return int(self._run(kind, query, match=match, limit=limit).fetchone()[0])
+
+    def strengths(self, kind: int, match: str, limit: int) -> dict[int, float]:
+        """BM25's measure, from 0 to 1, of how often each entry holds it for its length.
+
+        An enormous column weight saturates that measure, so dividing by it takes out FTS5's own IDF,
+        which knows neither the scope nor the other two indexes.
+        """
+        index = self._filters[kind].index
+        query = self._matching(kind, f", bm25({index}) / bm25({index}, 1e15)")
+        return dict(self._run(kind, query, match=match, limit=limit))
+
+    def containing(self, text: str, limit: int) -> list[int]:
+        """Scan the newest entries for what has no tokens of its own: punctuation, or the inside of a word."""
+        like = "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
+        keys = []
+        for kind, where in self._filters.items():
+            holds = " OR ".join(f"{column} LIKE :like ESCAPE '\\'" for column in _SCANNED_COLUMNS[kind])
+            scanned = (
+                f"SELECT id FROM {TABLES[kind]} entry WHERE 1{where.on_id.format(id='id')}{where.on_row}"
+            )
+            query = (
+                f"SELECT (id << {KIND_BITS}) + {kind} FROM ({scanned} ORDER BY id LIMIT {_SCANNED_ROWS[kind]}) "
+                f"CROSS JOIN {TABLES[kind]} USING (id) WHERE ({holds}){' AND NOT recalls' * (kind == CALL)} "
+                "LIMIT :limit"
+            )
+            keys += [key for (key,) in self._run(kind, query, like=like, limit=limit)]
+        return keys
+
+    def admits(self, keys: list[int]) -> list[int]:
+        """Those of these message keys that the required and excluded expressions let through."""
+        if not (self._required or self._excluded) or MESSAGE not in self._filters:
+            return keys
+        on_id = self._filters[MESSAGE].on_id.format(id=f"(listed.value >> {KIND_BITS})")
+        query = f"SELECT listed.value FROM json_each(:keys) listed WHERE 1{on_id}"
+        return [key for (key,) in self._run(MESSAGE, query, keys=json.dumps(keys))]
+
+    def population(self) -> tuple[int, int]:
+        """How many entries, and how many sessions, are in scope."""
+        query = f"SELECT total(message_count + tool_count), count(*) FROM sessions WHERE {self._scope.where}"
+        if not self._scope.conditions:
+            query = "SELECT total(entry_count), total(session_count) FROM projects"
+        entries, sessions = self._db.execute(query, self._scope.values).fetchone()
+        return int(entries), int(sessions)
+
+
+def _conjunction(conditions: Sequence[object]) -> str:
+    return "".join(f" AND {condition}" for condition in conditions if condition)

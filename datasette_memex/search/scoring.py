@@ -1,0 +1,112 @@
+"""Gives each matching entry a relevance of about 0 to 1, from the index alone.
+
+An entry earns each term's weight by holding it. It earns part of that weight when a neighbouring message
+holds the term instead, since an answer seldom repeats its question, and when its session is about the term.
+"""
+
+import heapq
+import math
+import sqlite3
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from .dates import named_days
+from .matching import TYPICAL_STRENGTH, Matches
+from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
+from .query import Query
+
+
+@dataclass
+class Weights:
+    """Chosen on the tuning halves of the retrieval benchmark; docs/search.md has the method."""
+
+    presence: float = 0.4  # of a term's weight for holding it at all; the rest follows BM25
+    rarity_power: float = 1.0
+    call: float = 0.5
+    aside: float = 0.7
+    previous: float = 0.5
+    next: float = 0.3
+    second: float = 0.6  # times the above, for two messages away
+    session: float = 0.4
+    session_saturation: float = 1.0
+    every_word: float = 1.15
+    named_time: float = 0.3
+    meaning: float = 0.05
+    session_meaning: float = 0.02
+    repeat: float = 0.85  # for each hit of the same session already listed
+
+
+WEIGHTS = Weights()
+_WITH_NEIGHBOURS = 150
+_ONE_MESSAGE = 1 << KIND_BITS
+_DAYS_OF_HINDSIGHT = 6  # People talk of a day's events for a while afterwards.
+
+
+def score_entries(
+    db: sqlite3.Connection, postings: Postings, query: Query, matches: Matches
+) -> dict[int, float]:
+    entries, sessions = postings.population() if len(matches.terms) > 1 else (1, 1)
+    terms = [found for found in matches.terms if found.strengths]
+    weights = [found.term.weight * _rarity(found.frequency, entries) for found in terms]
+    weights = [weight / sum(weights) for weight in weights]
+    base, slope = WEIGHTS.presence, (1 - WEIGHTS.presence) / TYPICAL_STRENGTH / 2
+
+    scores: defaultdict[int, float] = defaultdict(float)
+    topics: defaultdict[int, float] = defaultdict(float)
+    topic_total = 0.0
+    for found, weight in zip(terms, weights, strict=True):
+        for key, strength in found.strengths.items():
+            scores[key] += weight * (base + slope * strength)
+        counts = Counter([key >> SESSION_SHIFT for key in found.strengths])
+        spread = len(counts) * max(1.0, found.frequency / len(found.strengths))
+        topic_weight = found.term.weight * _rarity(spread, sessions)
+        topic_total += topic_weight
+        for session, count in counts.items():
+            topics[session] += topic_weight * count / (count + WEIGHTS.session_saturation)
+    if not scores:
+        return {}
+    for session in topics:
+        topics[session] *= WEIGHTS.session / topic_total
+    for session, closeness in _sessions_of_named_time(db, query) if len(query.terms) > 1 else ():
+        topics[session] += WEIGHTS.named_time * closeness
+
+    by_kind = (1.0, WEIGHTS.call, WEIGHTS.aside)
+    ranked = {
+        key: (own + topics[key >> SESSION_SHIFT]) * by_kind[key & KIND_MASK] for key, own in scores.items()
+    }
+    if len(terms) > 1:
+        messages = [key for key in ranked if key & KIND_MASK == MESSAGE]
+        for key in heapq.nlargest(_WITH_NEIGHBOURS, messages, key=ranked.__getitem__):
+            for found, weight in zip(terms, weights, strict=True):
+                if key not in found.strengths:
+                    ranked[key] += (
+                        weight * (base + slope * TYPICAL_STRENGTH) * _nearness(key, found.strengths)
+                    )
+        for key in matches.complete:
+            ranked[key] *= WEIGHTS.every_word
+    return ranked
+
+
+def _rarity(frequency: float, population: int) -> float:
+    return float(
+        math.log(1 + (max(population - frequency, 0) + 0.5) / (frequency + 0.5)) ** WEIGHTS.rarity_power
+    )
+
+
+def _nearness(key: int, holders: dict[int, float]) -> float:
+    if key - _ONE_MESSAGE in holders:
+        return WEIGHTS.previous
+    if key + _ONE_MESSAGE in holders or key - 2 * _ONE_MESSAGE in holders:
+        return WEIGHTS.next if key + _ONE_MESSAGE in holders else WEIGHTS.previous * WEIGHTS.second
+    return WEIGHTS.next * WEIGHTS.second if key + 2 * _ONE_MESSAGE in holders else 0.0
+
+
+def _sessions_of_named_time(db: sqlite3.Connection, query: Query) -> list[tuple[int, float]]:
+    if "\n" in query.text or not (days := named_days(query.literal, date.today())):
+        return []
+    first, last = days
+    return db.execute(
+        "SELECT number, iif(started_at < ?, 1.0, 0.7) FROM sessions WHERE updated_at >= ? AND started_at < ?",
+        [str(last + timedelta(1)), str(first), str(last + timedelta(1 + _DAYS_OF_HINDSIGHT))],
+    ).fetchall()

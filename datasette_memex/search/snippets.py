@@ -1,0 +1,157 @@
+"""Finds a query's matches in the original text, and cuts the passage where they are densest."""
+
+import os
+from collections.abc import Iterator
+
+from ..text.fold import FoldedText
+from ..text.tokens import is_unspaced
+from .language import STOP_WORDS, stem
+from .query import Query
+from .terms import Term
+
+Span = tuple[int, int]
+Parts = list[tuple[str, bool]]  # text, and whether it is a match
+
+SNIPPET_LENGTH = 200
+_MOST_OCCURRENCES = 1500
+_MOST_LITERALS = 30
+_JOINERS = " _-./:"
+
+
+def match_spans(query: Query, text: str) -> list[Span]:
+    """The matches in `text`, in order and without overlap."""
+    folded = FoldedText(text)
+    spans = [span for term in query.terms for span in _term_spans(term, folded)]
+    if not query.is_plain:
+        spans += _occurrences(query.literal, folded.text, _MOST_OCCURRENCES)
+    return [folded.original_span(*span) for span in _merge(spans, folded.text)]
+
+
+def snippet_parts(query: Query, folded: FoldedText, fallback: int = 0) -> Parts:
+    """`fallback` is where to start if nothing in the text can be marked."""
+    text = folded.original
+    spans = [folded.original_span(*span) for span in _densest(query, folded)]
+    first, last = (spans[0][0], spans[-1][1]) if spans else (fallback, fallback)
+    # Unspaced scripts say about twice as much in each character.
+    length = SNIPPET_LENGTH // 2 if is_unspaced(text[first : first + 1]) else SNIPPET_LENGTH
+    last = min(last, first + 2 * SNIPPET_LENGTH)
+    room = max(length - (last - first), length // 4)
+    start = _word_edge(text, max(0, first - room // 3), first) if spans else first
+    end = _word_edge(text, min(len(text), last + room - (first - start)), last)
+    parts: Parts = [("...", False)] if start else []
+    for span_start, span_end in spans:
+        if start <= span_start < end:
+            parts += [(text[start:span_start], False), (text[span_start : min(span_end, end)], True)]
+            start = min(span_end, end)
+    parts += [(text[start:end], False), ("..." if end < len(text) else "", False)]
+    return [part for part in parts if part[0]]
+
+
+def bracketed(parts: Parts) -> str:
+    return "".join(f"[{text}]" if is_match else text for text, is_match in parts)
+
+
+def _word_edge(text: str, position: int, towards: int) -> int:
+    """Move a cut a little towards the match rather than split a word."""
+    if position in (0, len(text)):
+        return position
+    if position < towards:
+        space = text.find(" ", position, min(towards, position + 20))
+        return space + 1 if space >= 0 else position
+    space = text.rfind(" ", max(towards, position - 20), position)
+    return space if space >= 0 else position
+
+
+def _densest(query: Query, folded: FoldedText) -> list[Span]:
+    """Whole-query matches if there are any, else the window with the most different terms."""
+    text = folded.text
+    if len(query.terms) > 1 or not query.is_plain:
+        literals = _occurrences(query.literal, text, _MOST_LITERALS)
+        if literals := [span for span in literals if not query.is_plain or _starts_word(folded, span[0])]:
+            start = literals[0][0]
+            return _merge(
+                [span for span in literals if span[0] == start or span[1] <= start + SNIPPET_LENGTH], ""
+            )
+    found = sorted(
+        (*span, number) for number, term in enumerate(query.terms) for span in _term_spans(term, folded)
+    )
+    best, best_value, low = (0, 0), 0.0, 0
+    counts = [0] * len(query.terms)
+    value = 0.0
+    for high, (_, end, number) in enumerate(found):
+        value += 0.02 if counts[number] else query.terms[number].weight
+        counts[number] += 1
+        while low < high and end - found[low][0] > SNIPPET_LENGTH * 3 // 4:
+            leaving = found[low][2]
+            counts[leaving] -= 1
+            value -= 0.02 if counts[leaving] else query.terms[leaving].weight
+            low += 1
+        if value > best_value + 1e-9:
+            best, best_value = (low, high + 1), value
+    return _merge([(start, end) for start, end, _ in found[best[0] : best[1]]], text)
+
+
+def _term_spans(term: Term, folded: FoldedText) -> list[Span]:
+    spans = [span for string in term.strings for span in _occurrences(string, folded.text, _MOST_OCCURRENCES)]
+    marked = [word for word in term.words if term.pattern or word not in STOP_WORDS] or term.words
+    return spans + [span for word in marked for span in _word_spans(word, folded)]
+
+
+def _occurrences(string: str, text: str, most: int) -> list[Span]:
+    spans: list[Span] = []
+    position = text.find(string) if string else -1
+    while position >= 0 and len(spans) < most:
+        spans.append((position, position + len(string)))
+        position = text.find(string, position + len(string))
+    return spans
+
+
+def _word_spans(word: str, folded: FoldedText) -> Iterator[Span]:
+    """Words, and parts of identifiers, that have this word's stem."""
+    text, wanted = folded.text, stem(word)
+    # A stem can end in a letter that other forms lack: "try" and "tried" are both `tri`.
+    root = os.path.commonprefix([word, wanted])
+    root = root[:-1] if len(root) > 2 and root[-1] in "ie" else root
+    for start, end in _occurrences(root, text, _MOST_OCCURRENCES):
+        if not _starts_word(folded, start):
+            continue
+        stop = min(len(text), start + len(word) + 12)
+        while (
+            end < stop
+            and _is_letter(text[end])
+            and not (end - start >= len(wanted) and _is_hump(folded, end))
+        ):
+            end += 1
+        found = text[start:end]
+        if found == word or stem(found) == wanted:
+            yield start, end
+
+
+def _is_letter(character: str) -> bool:
+    return character.isalnum() and (character < "\u0e00" or not is_unspaced(character))
+
+
+def _starts_word(folded: FoldedText, position: int) -> bool:
+    text = folded.text
+    inside = position and _is_letter(text[position - 1]) and _is_letter(text[position])
+    return not inside or _is_hump(folded, position)
+
+
+def _is_hump(folded: FoldedText, position: int) -> bool:
+    position, _ = folded.original_span(position, position)
+    text = folded.original
+    return text[position : position + 1].isupper() and (
+        not text[position - 1].isupper() or text[position + 1 : position + 2].islower()
+    )
+
+
+def _merge(spans: list[Span], text: str) -> list[Span]:
+    """Join spans that overlap or, if `text` is given, that only a separator keeps apart."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        gap = start - merged[-1][1] if merged else 2
+        if gap <= 0 or (gap == 1 and text and text[start - 1] in _JOINERS):
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
