@@ -114,7 +114,8 @@ def parse_moment(arguments: read.Arguments, name: str) -> str | None:
         return format_time(datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", value.upper())))
     except (ValueError, OverflowError, OSError) as error:
         raise BadRequest(
-            f"{name} must be a date (2026-01-31), a time (2026-01-31T09:00Z) or an age (7d), not {value[:40]!r}."
+            f"{name} must be a date (2026-01-31), a time (2026-01-31T09:00Z) or an age (7d), "
+            f"not {value[:40]!r}."
         ) from error
 
 

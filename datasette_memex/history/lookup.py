@@ -23,7 +23,7 @@ def find_session(db: sqlite3.Connection, id_or_prefix: str) -> sqlite3.Row:
         return rows[0]
     if not rows:
         raise NotFound(
-            f"No session's id starts with {wanted[:80]!r}. Take an id from a search or from the recent sessions."
+            f"No session's id starts with {wanted[:80]!r}. Take an id from a search or the recent sessions."
         )
     listed = "; ".join(f"{row['id']} ({row['title'][:40]})" for row in rows[:_MOST_CANDIDATES])
     more = "; and more" if len(rows) > _MOST_CANDIDATES else ""

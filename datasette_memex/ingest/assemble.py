@@ -146,7 +146,7 @@ class Assembler:
     def _is_new(self, event: Said, text: str, version: int) -> bool:
         name = event.uid or event.time
         is_new = not name or self._seen.add(f"{event.session}\0{event.type}\0{name}\0{text}")
-        # A copy may have a new uid. Only another version's is trusted to be one: some vendors reuse reply ids.
+        # A copy may have a new uid. Only another version's is trusted: some vendors reuse reply ids.
         if event.reply and not self._seen.add(f"{event.session}\0reply\0{event.reply}\0{text}"):
             return is_new and version == 0
         return is_new

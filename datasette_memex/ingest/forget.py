@@ -23,7 +23,8 @@ WITH RECURSIVE family (id) AS (
     SELECT value FROM json_each(?) UNION SELECT sessions.id FROM sessions JOIN family ON parent_id = family.id
 )
 SELECT sessions.id, title, name, message_count, sessions.updated_at, parent_id
-FROM sessions JOIN projects ON projects.id = project_id WHERE sessions.id IN family ORDER BY sessions.updated_at
+FROM sessions JOIN projects ON projects.id = project_id WHERE sessions.id IN family
+ORDER BY sessions.updated_at
 """
 _SHARING_MESSAGES = """
 WITH doomed AS (SELECT value FROM json_each(?))

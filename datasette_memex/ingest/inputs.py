@@ -1,4 +1,4 @@
-"""The three things that can bring bytes to a log: a file, a session in the original Memex, another archive."""
+"""What can bring bytes to a log: a file, a session in the original Memex, another archive."""
 
 import io
 import os

@@ -162,7 +162,7 @@ def _catch_up(
     if built:
         _rebuild_aside(context, db, path, progress)
         _index_annotations(home, context, Writer(db, archive))
-    if context.forgotten and home.vectors.exists():
+    if (built or context.forgotten) and home.vectors.exists():
         if not built:
             _rebuild_aside(context, db, path, progress)  # Pruning keeps only what the index holds.
         from ..semantic.vectors import prune

@@ -3,20 +3,9 @@
 import re
 from datetime import date, timedelta
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = """
+    january february march april may june july august september october november december
+    """.split()
 _MONTH = "|".join([*_MONTHS, *(month[:3] for month in _MONTHS), "sept"])
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _WRITTEN = re.compile(

@@ -6,133 +6,14 @@ import threading
 from functools import cache, lru_cache
 
 STOP_WORDS = frozenset(
-    [
-        "a",
-        "about",
-        "after",
-        "again",
-        "all",
-        "also",
-        "am",
-        "an",
-        "and",
-        "any",
-        "are",
-        "as",
-        "at",
-        "be",
-        "because",
-        "been",
-        "before",
-        "being",
-        "between",
-        "both",
-        "but",
-        "by",
-        "can",
-        "could",
-        "d",
-        "did",
-        "do",
-        "does",
-        "doing",
-        "during",
-        "each",
-        "for",
-        "from",
-        "had",
-        "has",
-        "have",
-        "having",
-        "he",
-        "her",
-        "here",
-        "hers",
-        "him",
-        "his",
-        "how",
-        "i",
-        "if",
-        "in",
-        "into",
-        "is",
-        "it",
-        "its",
-        "just",
-        "ll",
-        "m",
-        "many",
-        "me",
-        "might",
-        "more",
-        "most",
-        "much",
-        "my",
-        "no",
-        "nor",
-        "not",
-        "of",
-        "on",
-        "once",
-        "only",
-        "or",
-        "other",
-        "our",
-        "over",
-        "please",
-        "re",
-        "s",
-        "shall",
-        "she",
-        "should",
-        "so",
-        "some",
-        "such",
-        "t",
-        "than",
-        "that",
-        "the",
-        "their",
-        "them",
-        "then",
-        "there",
-        "these",
-        "they",
-        "this",
-        "those",
-        "through",
-        "to",
-        "too",
-        "until",
-        "us",
-        "ve",
-        "very",
-        "was",
-        "we",
-        "were",
-        "what",
-        "when",
-        "where",
-        "whether",
-        "which",
-        "while",
-        "who",
-        "whom",
-        "whose",
-        "why",
-        "will",
-        "with",
-        "would",
-        "you",
-        "your",
-        "didn",
-        "doesn",
-        "don",
-        "isn",
-        "wasn",
-        "weren",
-        "aren",
-    ]
+    """
+    a about after again all also am an and any are as at be because been before being between both but
+    by can could d did do does doing during each for from had has have having he her here hers him his
+    how i if in into is it its just ll m many me might more most much my no nor not of on once only or
+    other our over please re s shall she should so some such t than that the their them then there these
+    they this those through to too until us ve very was we were what when where whether which while who
+    whom whose why will with would you your didn doesn don isn wasn weren aren
+    """.split()
 )
 
 # Folded, so Simplified. Each may also be part of a real word, so pairs that touch one still count a little.
@@ -143,18 +24,20 @@ CHINESE_STOP_WORDS = re.compile(
 
 # The stemmer knows only regular endings.
 _IRREGULAR = """
-    become became|begin began begun|break broke broken|bring brought|build built|buy bought|catch caught
-    |child children|choose chose chosen|come came|deal dealt|draw drew drawn|drink drank drunk
-    |drive drove driven|eat ate eaten|fall fell fallen|feed fed|feel felt|fight fought|find found|fly flew flown
-    |forget forgot forgotten|freeze froze frozen|get got gotten|give gave given|go went gone goes|grow grew grown
-    |hang hung|hear heard|hide hid hidden|hold held|index indices|keep kept|know knew known|lead led
-    |learn learnt|lose lost|make made|man men|matrix matrices|mean meant|meet met|mouse mice
-    |override overrode overridden|overwrite overwrote overwritten|pay paid|person people|rebuild rebuilt
-    |rerun reran|rewrite rewrote rewritten|ride rode ridden|rise rose risen|run ran|say said|see saw seen
-    |sell sold|send sent|show shown|sing sang sung|sit sat|sleep slept|speak spoke spoken|spend spent
-    |stand stood|steal stole stolen|stick stuck|swim swam|take took taken|teach taught|tell told|think thought
-    |throw threw thrown|understand understood|undo undid undone|vertex vertices|wake woke woken|wear wore worn
-    |win won|woman women|write wrote written
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, child children, choose chose chosen, come came, deal dealt, draw drew drawn,
+    drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt,
+    fight fought, find found, fly flew flown, forget forgot forgotten, freeze froze frozen,
+    get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard,
+    hide hid hidden, hold held, index indices, keep kept, know knew known, lead led, learn learnt,
+    lose lost, make made, man men, matrix matrices, mean meant, meet met, mouse mice,
+    override overrode overridden, overwrite overwrote overwritten, pay paid, person people,
+    rebuild rebuilt, rerun reran, rewrite rewrote rewritten, ride rode ridden, rise rose risen, run ran,
+    say said, see saw seen, sell sold, send sent, show shown, sing sang sung, sit sat, sleep slept,
+    speak spoke spoken, spend spent, stand stood, steal stole stolen, stick stuck, swim swam,
+    take took taken, teach taught, tell told, think thought, throw threw thrown, understand understood,
+    undo undid undone, vertex vertices, wake woke woken, wear wore worn, win won, woman women,
+    write wrote written
 """
 
 _lock = threading.Lock()
@@ -184,7 +67,7 @@ def stem(word: str) -> str:
     return str(rows[0][0]) if rows else word
 
 
-_FAMILIES = {word: tuple(family.split()) for family in _IRREGULAR.split("|") for word in family.split()}
+_FAMILIES = {word: tuple(family.split()) for family in _IRREGULAR.split(",") for word in family.split()}
 
 
 def word_forms(word: str) -> tuple[str, ...]:

@@ -119,8 +119,8 @@ class Postings:
             )
             query = (
                 f"SELECT (id << {KIND_BITS}) + {kind} FROM ({scanned} ORDER BY id LIMIT {_SCANNED_ROWS[kind]}) "
-                f"CROSS JOIN {TABLES[kind]} USING (id) WHERE ({holds}){' AND NOT recalls' * (kind == CALL)} "
-                "LIMIT :limit"
+                f"CROSS JOIN {TABLES[kind]} USING (id) WHERE ({holds}) "
+                f"{'AND NOT recalls' if kind == CALL else ''} LIMIT :limit"
             )
             keys += [key for (key,) in self._run(kind, query, like=like, limit=limit)]
         return keys

@@ -72,10 +72,11 @@ def _read_operators(query: Query) -> None:
     pending = ""
     for place, (quoted, bare) in enumerate(chunks):
         following = chunks[place + 1][1] if place + 1 < len(chunks) else None
-        if bare in ("OR", "NOT", "AND") and groups and following is not None and pending != "NOT":
-            if not (bare == "NOT" and _AFTER_TEXTUAL_NOT.match(following)):
-                pending, query.has_operators = bare, True
-                continue
+        is_between = groups and following is not None and pending != "NOT"
+        is_textual = bare == "NOT" and _AFTER_TEXTUAL_NOT.match(following or "")
+        if bare in ("OR", "NOT", "AND") and is_between and not is_textual:
+            pending, query.has_operators = bare, True
+            continue
         special = phrase_term(quoted) if quoted else prefix_term(bare) if _PREFIX.fullmatch(bare) else None
         query.has_operators |= special is not None
         if not (terms := [special] if special else terms_of(bare)):

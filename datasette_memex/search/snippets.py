@@ -1,6 +1,5 @@
 """Finds a query's matches in the original text, and cuts the passage where they are densest."""
 
-import os
 from collections.abc import Iterator
 
 from ..text.fold import FoldedText
@@ -110,7 +109,7 @@ def _word_spans(word: str, folded: FoldedText) -> Iterator[Span]:
     """Words, and parts of identifiers, that have this word's stem."""
     text, wanted = folded.text, stem(word)
     # A stem can end in a letter that other forms lack: "try" and "tried" are both `tri`.
-    root = os.path.commonprefix([word, wanted])
+    root = next(wanted[:end] for end in range(len(wanted), -1, -1) if word.startswith(wanted[:end]))
     root = root[:-1] if len(root) > 2 and root[-1] in "ie" else root
     for start, end in _occurrences(root, text, _MOST_OCCURRENCES):
         if not _starts_word(folded, start):

@@ -133,7 +133,7 @@ class Ledger:
 def read_problems(db: sqlite3.Connection, limit: int) -> tuple[int, int, list[Problem]]:
     """How many lines and how many files were skipped, and the first of them."""
     lines, files = db.execute(
-        "SELECT coalesce(sum(lines) FILTER (WHERE line > 0), 0), count(*) FILTER (WHERE line = 0) FROM problems"
+        "SELECT coalesce(sum(lines * (line > 0)), 0), count(*) FILTER (WHERE line = 0) FROM problems"
     ).fetchone()
     query = "SELECT path, line, reason, lines FROM problems ORDER BY line > 0, path, line LIMIT ?"
     return lines, files, [Problem(*row) for row in db.execute(query, (limit,))]

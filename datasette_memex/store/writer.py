@@ -20,26 +20,10 @@ from .schema import id_range
 _LAST_START = 3_600_000_000  # in 2084; sessions are numbered by how many seconds earlier they began
 _HIGHEST_NUMBER = 2**31 - 50_000_000  # leaves room for sessions that all claim to be from 1970
 
-_SESSION_COLUMNS = [
-    "id",
-    "source",
-    "parent_id",
-    "cwd",
-    "cwd_hash",
-    "path",
-    "own_title",
-    "own_summary",
-    "preview",
-    "started_at",
-    "updated_at",
-    "message_count",
-    "tool_count",
-    "model",
-    "input_tokens",
-    "output_tokens",
-    "cached_tokens",
-    "automated",
-]
+_SESSION_COLUMNS = """
+    id source parent_id cwd cwd_hash path own_title own_summary preview started_at updated_at
+    message_count tool_count model input_tokens output_tokens cached_tokens automated
+    """.split()
 _COMPUTED_COLUMNS = ["project_id", "branch", "branches", "recall_turns", "number", "log"]
 _ALL_COLUMNS = _SESSION_COLUMNS + _COMPUTED_COLUMNS
 _PUT_SESSION = f"""

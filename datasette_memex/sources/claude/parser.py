@@ -31,20 +31,10 @@ from .queue import PromptQueue, Queued, digest_of
 from .records import Block, Message, Record, subagent_id
 
 _SILENT_TYPES = frozenset(
-    [
-        "progress",
-        "file-history-snapshot",
-        "file-history-delta",
-        "last-prompt",
-        "permission-mode",
-        "mode",
-        "bridge-session",
-        "agent-name",
-        "pr-link",
-        "started",
-        "result",
-        "fork-context-ref",
-    ]
+    """
+    progress file-history-snapshot file-history-delta last-prompt permission-mode mode bridge-session
+    agent-name pr-link started result fork-context-ref
+    """.split()
 )
 _HOUSEKEEPING_AGENTS = ("agent-aprompt_suggestion", "agent-acompact")
 _PLACEHOLDERS = ("", "(no content)", "No response requested.")

@@ -24,25 +24,10 @@ _FEEDBACK = re.compile(
 )
 # Their arguments are the person's words, but make a poor title.
 _SETTINGS = frozenset(
-    [
-        "/add-dir",
-        "/cd",
-        "/color",
-        "/compact",
-        "/config",
-        "/effort",
-        "/export",
-        "/fast",
-        "/login",
-        "/mcp",
-        "/model",
-        "/output-style",
-        "/permissions",
-        "/plugin",
-        "/rename",
-        "/resume",
-        "/theme",
-    ]
+    """
+    /add-dir /cd /color /compact /config /effort /export /fast /login /mcp /model /output-style
+    /permissions /plugin /rename /resume /theme
+    """.split()
 )
 
 
