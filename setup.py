@@ -39,6 +39,7 @@ setup(
         "mcp>=2.4,<3",
         "msgspec>=0.19,<1",
         "packaging>=23,<30",
+        "pluggy>=1.3,<2",
         "pygments>=2.18,<3",
         "rich>=13.9,<16",
         "uvicorn>=0.30,<1",

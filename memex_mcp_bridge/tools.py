@@ -87,7 +87,7 @@ TOOLS = (
                 "type": "integer",
                 "description": "Return this call of the message at offset in full",
             },
-            "charOffset": {"type": "integer", "description": "Read on in truncated text from here"},
+            "charOffset": {"type": "integer", "description": "nextCharOffset of truncated text, to read on"},
         },
         required=["sessionId"],
     ),

@@ -48,7 +48,9 @@ class Site:
     def request(self, method, path, actor=None, **options):
         cookies = {"ds_actor": self.datasette.sign({"a": {"id": actor}}, "actor")} if actor else {}
         client = httpx.AsyncClient(transport=self._transport, base_url="http://localhost", cookies=cookies)
-        return self._run(client.request(method, path, **options))
+        reply = self._run(client.request(method, path, **options))
+        assert reply.status_code != 500, f"{path}: {reply.text[-600:]}"
+        return reply
 
     def get(self, path, **options):
         return self.request("GET", path, **options)
@@ -250,7 +252,7 @@ def test_permissions_cover_every_route_and_query(open_site, database, config):
     site = open_site(database, config=config)
     for actor in (None, "bob"):
         assert site.statuses(ROUTES, actor) == {403}
-        assert site.statuses(QUERIES, actor) <= {403, 404}
+        assert site.statuses(QUERIES, actor) == {403}
         assert "/-/memex" not in site.get("/", actor=actor).text
     assert list(site.get(ROUTES[0]).json()) == ["error"]
     assert site.statuses(ROUTES + QUERIES, "ann") == {200}

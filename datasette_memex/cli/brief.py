@@ -54,13 +54,13 @@ def _hook_event() -> dict[str, Any]:
 
 
 def _last_sessions(folder: str, current: str | None) -> list[dict[str, Any]]:
-    from ..filters import resolve_scope
+    from ..filters import project_of
     from ..service import Memex
 
     with Memex(Home.from_environment()) as memex:
         with memex.reading() as db:
-            if resolve_scope(db, {"cwd": folder}).session_numbers(db) is None:
-                return []  # No such project, which elsewhere means all projects.
+            if project_of(db, folder) is None:
+                return []  # Elsewhere, an unknown cwd means all projects.
         sessions = memex.recent({"cwd": folder, "limit": _SESSIONS + 1})["sessions"]
     return [session for session in sessions if session["id"] != current][:_SESSIONS]
 

@@ -4,10 +4,11 @@ import sqlite3
 from collections.abc import Generator
 from typing import Any
 
-from datasette import Response, hookimpl
+from datasette import Response
 from datasette.utils.asgi import Base400
 from datasette.views.base import DatasetteError
 from markupsafe import Markup, escape
+from pluggy import HookimplMarker
 
 from . import api, pages
 from .access import may_read
@@ -16,6 +17,8 @@ from .instance import discover, instance_of, is_index
 from .queries import QUERIES, add_functions
 from .replies import error_reply, log_fault
 from .tables import describe_in_1_0, table_settings
+
+hookimpl = HookimplMarker("datasette")  # the same as Datasette's, but typed
 
 _HOME = "/-/memex"
 
@@ -71,21 +74,41 @@ def skip_csrf(datasette: Any, scope: Any) -> bool:
 @hookimpl
 def get_metadata(datasette: Any) -> dict[str, Any]:
     indexes = instance_of(datasette).indexes
-    return {"databases": {name: {"tables": table_settings()} for name in indexes}} if indexes else {}
+    own = datasette._metadata_local.get("databases") or {}  # The public accessor would call this hook.
+    return (
+        {"databases": {name: {"tables": table_settings(own.get(name))} for name in indexes}}
+        if indexes
+        else {}
+    )
 
 
 @hookimpl
-async def canned_queries(datasette: Any, database: str, actor: Any) -> dict[str, Any]:
-    """Datasette would let these read a denied table, so only those who may read all get them."""
-    if database not in instance_of(datasette).indexes or not await _may_read(datasette, actor, database):
+def canned_queries(datasette: Any, database: str) -> dict[str, Any]:
+    if database not in instance_of(datasette).indexes:
         return {}
     own = datasette.metadata("queries", database=database, fallback=False) or {}
     return {name: dict(query) for name, query in QUERIES.items() if name not in own}
 
 
 @hookimpl
+def permission_allowed(datasette: Any, actor: Any, action: str, resource: Any) -> Any:
+    """Datasette would let our queries read a denied table."""
+    if (
+        action != "view-query"
+        or resource[0] not in instance_of(datasette).indexes
+        or resource[1] not in QUERIES
+    ):
+        return None
+
+    async def verdict() -> bool | None:
+        return None if await _may_read(datasette, actor, resource[0]) else False
+
+    return verdict
+
+
+@hookimpl
 async def permission_resources_sql(datasette: Any, actor: Any, action: str) -> list[Any]:
-    """The same for 1.0, where queries are stored."""
+    """The same for 1.0."""
     if action != "view-query":
         return []
     from datasette.permissions import PermissionSQL

@@ -25,7 +25,7 @@ from memex_mcp_bridge.address import LOCK_FILE, Address, write_address
 from ..config import load_config
 from ..errors import BadRequest, Conflict, MemexError
 from ..home import Home
-from ..ingest.roots import add_root, all_roots
+from ..ingest.roots import add_root
 from ..ingest.watch import Watcher
 from ..running import running_server
 from ..semantic.background import BackgroundEmbedder
@@ -224,14 +224,11 @@ class _Server(uvicorn.Server):
             root = json_object(await read_body(request)).get("root")
             if not isinstance(root, str):
                 raise BadRequest("root must be the path of a `projects` folder.")
-            await asyncio.to_thread(self._watch, Path(root))
+            if await asyncio.to_thread(add_root, self._home, Path(root)):
+                self._watcher.refresh()
         except MemexError as error:
             return error_reply(str(error), error.status)
         deadline = time.monotonic() + _FIRST_SYNC_SECONDS
         while self._watcher.busy and not self.should_exit and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
         return json_reply({})
-
-    def _watch(self, root: Path) -> None:
-        if all(known.path != root for known in all_roots(self._home)) and add_root(self._home, root):
-            self._watcher.refresh()

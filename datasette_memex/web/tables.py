@@ -5,7 +5,16 @@ from typing import Any
 from ..store.schema import BOOKKEEPING_TABLES
 
 
-def table_settings() -> dict[str, dict[str, Any]]:
+def table_settings(own: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
+    """The defaults to go under the user's `own` settings for the database."""
+    tables = _defaults()
+    for name, theirs in ((own or {}).get("tables") or {}).items():
+        if "sort" in (theirs or {}):  # Datasette refuses both at once.
+            tables.get(name, {}).pop("sort_desc", None)
+    return tables
+
+
+def _defaults() -> dict[str, dict[str, Any]]:
     """A new copy each time, since Datasette merges the user's metadata into it."""
     return {
         "projects": {
@@ -64,15 +73,11 @@ async def describe_in_1_0(datasette: Any, database: str) -> None:
     configured = (
         datasette.config.setdefault("databases", {}).setdefault(database, {}).setdefault("tables", {})
     )
-    for table, ours in table_settings().items():
+    for table, ours in table_settings({"tables": configured}).items():
         description, columns = ours.pop("description", None), ours.pop("columns", {})
-        configured[table] = with_defaults(configured.get(table) or {}, ours)
+        configured[table] = ours | (configured.get(table) or {})
         if description and "description" not in await datasette.get_resource_metadata(database, table):
             await datasette.set_resource_metadata(database, table, "description", description)
         for column, text in columns.items():
             if not await datasette.get_column_metadata(database, table, column):
                 await datasette.set_column_metadata(database, table, column, "description", text)
-
-
-def with_defaults(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in ours.items() if key != "sort_desc" or "sort" not in theirs} | theirs
