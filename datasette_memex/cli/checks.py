@@ -18,12 +18,11 @@ from ..running import running_server
 from ..service import Memex
 from ..sources.registry import SOURCES
 from ..store.archive import Archive
-from ..store.database import kind_of, locate
-from ..store.schema import SCHEMA_VERSION
+from ..store.database import check_version, connect, locate
 from ..version import __version__
 from .client_checks import check_registration, check_retention
 from .findings import Finding
-from .output import counted, no_history, skipped_place
+from .output import HOW_TO_GET_HISTORY, counted, skipped_place
 
 _LITTLE_SPACE = 200 * 1024 * 1024
 _MOST_NAMED = 10
@@ -99,32 +98,26 @@ def _check_transcripts(home: Home) -> Iterator[Finding]:
                 "transcripts", "fault", f"{root.path} cannot be listed", "Make it a folder that you can read."
             )
     if not present:
-        yield Finding("transcripts", "warning", "none found", no_history(root.path for root in roots))
+        places = ", ".join(str(root.path) for root in roots)
+        yield Finding("transcripts", "warning", f"none of these folders exists: {places}", HOW_TO_GET_HISTORY)
 
 
 def _check_database(home: Home) -> Iterator[Finding]:
     path = locate(home)
-    kind = kind_of(path)
-    if kind == "missing":
+    if not path.exists():
         yield Finding("database", "warning", f"{path} does not exist yet", "Run `memex index`.")
-        return
-    if kind != "memex":
-        remedy = "Move it away and run `memex index`, or set MEMEX_HOME to another folder."
-        yield Finding("database", "fault", f"{path} is not a Memex index", remedy)
         return
     try:
         # Not through `Memex.reading`, whose time limit a large index would outlast.
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
+        with closing(connect(path)) as db:
+            check_version(db, path)
             (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.Error as error:
-        version, verdict = 0, str(error)
-    if version > SCHEMA_VERSION:
-        yield Finding("database", "fault", f"{path} is from a newer Memex", "Upgrade Memex.")
-    elif verdict != "ok":
-        yield Finding("database", "fault", f"{path} is damaged: {verdict}", _REBUILD)
-    else:
+        verdict = str(error)
+    if verdict == "ok":
         yield from _check_contents(home)
+    else:
+        yield Finding("database", "fault", f"{path} is damaged: {verdict}", _REBUILD)
 
 
 def _check_contents(home: Home) -> Iterator[Finding]:

@@ -29,7 +29,7 @@ def index(paths: tuple[Path, ...]) -> None:
     """
     with progress_bar("Indexing") as progress:
         report = sync.sync(Home.from_environment(), [path.absolute() for path in paths], progress=progress)
-    _report(report)
+    _report(report, f"Read {counted(report.files_read, 'file')}.")
 
 
 @click.command()
@@ -40,16 +40,17 @@ def rebuild() -> None:
     Example:
       memex rebuild
     """
+    home = Home.from_environment()
     with progress_bar("Rebuilding") as progress:
-        report = sync.rebuild(Home.from_environment(), progress=progress)
-    _report(report)
+        report = sync.rebuild(home, progress=progress)
+    _report(report, "Rebuilt from the archive.")
 
 
-def _report(report: sync.SyncReport) -> None:
+def _report(report: sync.SyncReport, done: str) -> None:
     for problem in report.problems[:_MOST_NAMED]:
         warn(f"Skipped {skipped_place(problem.path, problem.line)}: {problem.reason}")
     if len(report.problems) > _MOST_NAMED:
-        warn(f"…and {len(report.problems) - _MOST_NAMED:,} more.")
+        warn("…and more.")
     held = (
         counted(report.sessions, "session"),
         counted(report.messages, "message"),
@@ -61,7 +62,7 @@ def _report(report: sync.SyncReport) -> None:
         if count
     ]
     click.echo(
-        f"Read {counted(report.files_read, 'file')}. The index holds {held[0]}, {held[1]} and {held[2]}."
+        f"{done} The index holds {held[0]}, {held[1]} and {held[2]}."
         + (f" Skipped {' and '.join(skipped)}." if skipped else "")
     )
     if not report.sessions:

@@ -91,7 +91,9 @@ def _extent(plan: forgetting.Plan) -> str:
 def _plan_lines(plan: forgetting.Plan) -> Iterator[str]:
     yield f"This removes {_extent(plan)} for good:"
     for session in plan.sessions:
-        facts = [session.project, local_time(session.updated_at), counted(session.message_count, "message")]
+        facts = [session.project]
+        if session.message_count:
+            facts += [local_time(session.updated_at), counted(session.message_count, "message")]
         details = paint(one_line(", ".join([*facts, *(["subagent"] if session.parent_id else [])])), "dim")
         yield f"  {paint(one_line(session.id), 'id')}  {one_line(session.title, 60)}  {details}"
     if plan.copies:

@@ -1,14 +1,16 @@
 """Opens the history for a command, and holds what the reading commands print alike."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import NotFound
+from ..errors import NotFound, Unavailable
 from ..home import Home
 from ..running import running_server
 from ..service import Memex
-from .output import no_history, note, one_line, paint, progress_bar
+from ..store.database import locate
+from .output import no_history, note, one_line, paint, progress_bar, warn
 
 _SHORTEST_ID = 8
 _NEIGHBOURS = """
@@ -22,10 +24,7 @@ def synced_memex() -> Iterator[Memex]:
     """The history, up to date: a running server keeps it so, and otherwise it is synced first."""
     home = Home.from_environment()
     if running_server(home) is None:
-        from ..ingest.sync import sync
-
-        with progress_bar("Indexing") as progress:
-            sync(home, progress=progress)
+        _sync(home)
     with Memex(home) as memex:
         try:
             yield memex
@@ -35,6 +34,19 @@ def synced_memex() -> Iterator[Memex]:
 
                 raise NotFound(no_history(root.path for root in all_roots(home))) from error
             raise
+
+
+def _sync(home: Home) -> None:
+    from ..ingest.sync import sync
+
+    try:
+        with progress_bar("Indexing") as progress:
+            sync(home, progress=progress)
+    except Unavailable as error:
+        # A full disk is no reason not to read what is indexed.
+        if not (isinstance(error.__cause__, OSError | sqlite3.OperationalError) and locate(home).exists()):
+            raise
+        warn(f"The latest conversations may be missing. {error}")
 
 
 def is_empty(memex: Memex) -> bool:

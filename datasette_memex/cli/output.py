@@ -28,6 +28,10 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+HOW_TO_GET_HISTORY = (
+    "Talk to a coding agent once, set CLAUDE_CONFIG_DIR if it writes elsewhere, or run `memex index FOLDER`."
+)
+
 Style = Literal["plain", "title", "dim", "id", "match", "user", "assistant", "tool", "good", "warn", "bad"]
 _STYLES: dict[Style, dict[str, Any]] = {
     "title": {"bold": True},
@@ -139,11 +143,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def no_history(folders: Iterable[object]) -> str:
-    places = ", ".join(map(one_line, folders)) or "its archive"
-    return (
-        f"There is no history yet. Memex looked in {places}. Have a conversation with a coding agent, "
-        "set CLAUDE_CONFIG_DIR if its files are elsewhere, or run `memex index FOLDER`."
-    )
+    return f"No history yet. Memex looked in {', '.join(map(one_line, folders))}. {HOW_TO_GET_HISTORY}"
 
 
 def skipped_place(path: object, line: int | None) -> str:

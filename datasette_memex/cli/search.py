@@ -37,7 +37,7 @@ from .output import (
 @click.option("--offset", type=int, metavar="N", help="How many hits to skip.")
 @json_option
 @click.pass_context
-def search(ctx: click.Context, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def search(ctx: click.Context, /, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Search every conversation for words, an exact string or the answer to a question.
 
     A leading dash is text. To search for one of the options below, put `--` before it.

@@ -62,7 +62,7 @@ def _rows(reply: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _vectors(coverage: dict[str, Any] | None) -> str:
     if not coverage:
         return "off; `memex embed` turns on search by meaning"
-    return ", ".join(f"{name} {value}" for name, value in coverage.items())
+    return f"{coverage['embedded']:,} of {counted(coverage['total'], 'message')}, by {coverage['model']}"
 
 
 def _without_repeated_labels(rows: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:

@@ -10,10 +10,8 @@ from .output import json_option, one_line, print_json, safe
 @click.command()
 @session_argument
 @click.argument("tags", metavar="[TAG]...", nargs=-1)
-@click.option(
-    "--add", "--add-tags", "added", metavar="TAG", multiple=True, help="Add a tag, as naming it does."
-)
-@click.option("--remove", "--remove-tags", "removed", metavar="TAG", multiple=True, help="Remove a tag.")
+@click.option("--add", "added", metavar="TAG", multiple=True, help="Add a tag, as naming it does.")
+@click.option("--remove", "removed", metavar="TAG", multiple=True, help="Remove a tag.")
 @click.option("--summary", metavar="TEXT", help="Set the summary. No generated one will replace it.")
 @json_option
 def tag(

@@ -51,8 +51,8 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
             return CallFacts(_edit_summary(tool, name, added, removed), (path,), edits=True)
         return CallFacts(_one_line(f"{tool} {name}"), (path,))
     subject = _first_text(fields, _SUBJECT_KEYS) or _first_text(fields, tuple(fields))
-    recalls = _MEMEX_TOOL.search(tool) or (isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments))
-    return CallFacts(_one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=bool(recalls))
+    named = _MEMEX_TOOL.search(tool) or (isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments))
+    return CallFacts(_one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=bool(named))
 
 
 def command_of(fields: dict[str, Any]) -> str:

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from ..times import standard_time
 from .base import AttachmentReader, FileRole, Parser, Source
-from .events import Aside, Called, Event, Returned, Said, Skipped, TurnEnded, Used
+from .events import Aside, Called, Event, Returned, Said, Skipped, TurnEnded, Used, Withdrew
 from .fields import dict_of, first_records, id_of, json_in, list_of, own_id
 from .records import RecordDecoder, count_of, text_of
 
@@ -46,6 +46,7 @@ _SILENT_TYPES = frozenset(
     | {"tool_search_call", "tool_search_output", "image_generation_call"}
 )
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
+_MOST_TURNS = 100
 _HOUSEKEEPING = ("compact", "memory_consolidation", {"other": "guardian"})
 
 
@@ -74,6 +75,7 @@ class _Payload(Struct, gc=False):
     output: Any = None
     info: Any = None
     thread_name: Any = None
+    num_turns: Any = None
 
 
 class _Line(_Payload, gc=False):
@@ -180,10 +182,8 @@ class _State(Struct, omit_defaults=True):
     own_from: int = 0  # a subagent's lines before this ordinal are copied from its parent
     moment: str | None = None
     items_in_moment: int = 0
-    reply: str = ""
-    reply_has_text: bool = False
-    counted_at: str = ""
-    counted_total: int = 0
+    turns: list[list[str]] = []  # uids of the latest turns' messages, which a rollback takes back
+    replying: bool = False
     questions: dict[str, str] = {}  # those last put to the person, by id
     waiting: dict[str, str] = {}  # calls whose output says more than its text, to their tools
 
@@ -209,15 +209,29 @@ class CodexParser(Parser):
             elif header := record.header:
                 self._header(header, standard_time(header.timestamp or record.timestamp))
             elif not isinstance(record.ordinal, int) or record.ordinal >= self._state.own_from:
-                yield from self._line(record, standard_time(record.timestamp) or self._state.started)
+                for event in self._line(record, standard_time(record.timestamp) or self._state.started):
+                    self._track_turn(event)
+                    yield event
+
+    def _track_turn(self, event: Event) -> None:
+        state = self._state
+        if isinstance(event, Said) and event.type == "user" and event.origin != "answer":
+            state.turns = [*state.turns[-_MOST_TURNS:], []]
+        if isinstance(event, Said | Called | Aside) and state.turns:
+            # Thinking or a call that opens a reply lends its uid to the message that holds it.
+            if isinstance(event, Said) or not state.replying:
+                state.turns[-1].append(event.uid)
+            if not isinstance(event, Aside) or event.kind == "thinking":
+                state.replying = not isinstance(event, Said) or event.type == "assistant"
+        elif isinstance(event, TurnEnded):
+            state.replying = False
 
     def _header(self, header: _Payload, time: str | None) -> None:
-        facts, state = self.sessions[self._session], self._state
+        facts = self.sessions[self._session]
         if own_id(id_of(header.id), self.role.parent) != self._session:
             return  # A fork copies the header of the rollout that it came from.
         # Another version of the file starts here, and its items must get the ids that they had before.
-        self._state = _State(time, counted_at=state.counted_at, counted_total=state.counted_total)
-        self._state.own_from = count_of(header.subagent_history_start_ordinal)
+        self._state = _State(time, own_from=count_of(header.subagent_history_start_ordinal))
         facts.cwd = facts.cwd or text_of(header.cwd)
         facts.note_branch(text_of(dict_of(header.git).get("branch")))
         role = dict_of(header.source).get("subagent")
@@ -232,7 +246,7 @@ class CodexParser(Parser):
         elif line.type == "response_item":
             yield from self._item(payload, time)
         elif line.type == "event_msg":
-            yield from self._event(payload, time)
+            yield from self._event(payload)
         elif line.type == "turn_context":
             facts.cwd = facts.cwd or text_of(payload.cwd)
             facts.model = text_of(payload.model) or facts.model
@@ -247,35 +261,25 @@ class CodexParser(Parser):
         state = self._state
         state.items_in_moment = state.items_in_moment + 1 if time == state.moment else 1
         state.moment = time
-        return f"{time or self._session}/{state.items_in_moment}"
+        return f"{self._session[-12:]}/{time}/{state.items_in_moment}"
 
-    def _reply(self, uid: str, *, text: bool = False) -> str:
-        """Reasoning, one text and the calls after it make a reply."""
-        state = self._state
-        if not state.reply or (text and state.reply_has_text):
-            state.reply, state.reply_has_text = uid, False
-        state.reply_has_text |= text
-        return state.reply
-
-    def _event(self, event: _Payload, time: str | None) -> Iterator[Event]:
-        state = self._state
+    def _event(self, event: _Payload) -> Iterator[Event]:
         if event.type == "token_count":
-            total = dict_of(dict_of(event.info).get("total_token_usage"))
-            usage = dict_of(dict_of(event.info).get("last_token_usage"))
-            so_far = count_of(total.get("input_tokens")) + count_of(total.get("output_tokens"))
-            # A count is repeated whenever the rate limits change.
-            is_new = so_far > state.counted_total or (
-                so_far < state.counted_total and (time or "") > state.counted_at
+            total, last = (
+                dict_of(dict_of(event.info).get(f"{part}_token_usage")) for part in ("total", "last")
             )
-            if so_far and is_new:
-                state.counted_at, state.counted_total = time or "", so_far
-                key, usage = (f"{time}/{so_far}", usage) if usage else ("total", total)
+            if usage := last or total:
+                # A count is repeated when the rate limits change. The running total identifies it.
+                key = f"{total.get('input_tokens')}/{total.get('output_tokens')}" if last else "total"
                 cached = count_of(usage.get("cached_input_tokens"))
                 fresh = max(count_of(usage.get("input_tokens")) - cached, 0)
                 yield Used(self._session, key, fresh, count_of(usage.get("output_tokens")), cached)
         elif event.type == "turn_aborted":
-            state.reply = ""
             yield TurnEnded(self._session)
+        elif event.type == "thread_rolled_back" and (count := count_of(event.num_turns)):
+            turns = self._state.turns
+            self._state.turns = turns[:-count]
+            yield Withdrew(self._session, [uid for turn in turns[-count:] for uid in turn])
         elif event.type == "thread_name_updated" and "title" not in self.role.hints:
             self.sessions[self._session].title = text_of(event.thread_name).strip()
 
@@ -283,16 +287,12 @@ class CodexParser(Parser):
         kind, session = text_of(item.type), self._session
         if kind == "message" and item.role == "assistant":
             if text := "\n\n".join(_texts(item.content)).strip():
-                uid = self._next_uid(time)
-                yield Said(session, "assistant", text, time, uid, self._reply(uid, text=True))
+                yield Said(session, "assistant", text, time, self._next_uid(time))
         elif (kind == "message" and item.role == "user") or (kind == "agent_message" and self.role.parent):
             yield from self._prompt(item.content, time)
         elif kind == "reasoning":
-            if self._state.reply_has_text:
-                self._state.reply = ""
             if text := "\n\n".join(_texts(item.content) or _texts(item.summary)).strip():
-                uid = self._next_uid(time)
-                yield Aside(session, "thinking", text, time, uid, self._reply(uid))
+                yield Aside(session, "thinking", text, time, self._next_uid(time))
         elif kind in _CALLS:
             yield from self._call(item, time)
         elif kind in ("function_call_output", "custom_tool_call_output", "local_shell_call_output"):
@@ -316,7 +316,6 @@ class CodexParser(Parser):
                 facts.cwd = cwd[1].strip()
         has_image = any(dict_of(part).get("type") == "input_image" for part in list_of(content))
         if text := "\n\n".join(filter(None, words)) or ("[attachment]" if has_image else ""):
-            self._state.reply = ""
             uid = self._next_uid(time)
             yield Said(
                 self._session, "user", text, time, uid, origin="delegated" if self.role.parent else "typed"
@@ -337,7 +336,7 @@ class CodexParser(Parser):
             for question in map(dict_of, list_of(dict_of(arguments).get("questions"))):
                 state.questions[text_of(question.get("id"))] = text_of(question.get("question"))
         cwd = self.sessions[self._session].cwd
-        yield Called(self._session, uid, tool, arguments, time, uid, self._reply(uid), cwd)
+        yield Called(self._session, uid, tool, arguments, time, uid, cwd=cwd)
         if item.type == "web_search_call":
             yield Returned(self._session, uid, "", time)  # Its results are never recorded.
 
@@ -346,7 +345,6 @@ class CodexParser(Parser):
         output, failed = _read_output(item.output)
         details = dict_of(json_in(output)) if state.waiting.pop(call, None) else {}
         agent = id_of(details.get("agent_id"))
-        state.reply = ""
         yield Returned(self._session, call, output, time, failed, own_id(agent, self._session) or None)
         answers = [
             f"{state.questions.pop(key, key)}\n→ {', '.join(chosen)}"

@@ -6,7 +6,7 @@ is yielded until all has been read. A message has the place of its first write a
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -166,7 +166,7 @@ class GeminiParser(Parser):
             str, tuple[str, list[str]]
         ] = {}  # first message, to the latest (time, messages)
         self._copies: dict[str, str] = {}  # ids that compression gave to known messages, to their first ids
-        self._folders: dict[str, None] = {}  # paths that the chat mentions, one of which may be the project's
+        self._tried_folders: set[str] = set()
         self._updated = ""
 
     def parse(self, line: bytes) -> Iterator[Event]:
@@ -207,7 +207,7 @@ class GeminiParser(Parser):
     def _update(self, fields: dict[str, Any]) -> None:
         self._facts.title = text_of(fields.get("summary")).strip() or self._facts.title
         self._updated = max(self._updated, standard_time(fields.get("lastUpdated")) or "")
-        self._folders.update(dict.fromkeys(map(text_of, list_of(fields.get("directories")))))
+        self._look_for_project(list_of(fields.get("directories")))
         # A batch is what the model now sees. What it leaves out was compressed, not taken back.
         batch = [record for record in map(dict_of, list_of(fields.get("messages"))) if "id" in record]
         listed = {str(record["id"]) for record in batch}
@@ -240,14 +240,26 @@ class GeminiParser(Parser):
         elif message.type not in ("user", "gemini", *_NOTICES):
             self.count_unknown(message.type or "no type")
         elif message.type == "user" and not message.text:
-            self._folders.update(dict.fromkeys(_LISTED_FOLDER.findall(_text_in(record.get("content")))))
+            self._look_for_project(_LISTED_FOLDER.findall(_text_in(record.get("content"))))
+        for call in message.calls.values():
+            self._look_for_project(map(dict_of(call.arguments).get, _PATH_KEYS))
         self._messages[key], self._live[key] = message, None
         self._updated = max(self._updated, message.time or "")
 
+    def _look_for_project(self, paths: Iterable[object]) -> None:
+        """A folder at or above a path that the chat mentions may be the one that has the project's hash."""
+        for path in () if self._facts.cwd else map(text_of, paths):
+            folders = {path[: end.start()] for end in re.finditer(r"[\\/]|$", path[:1000])}
+            for folder in folders - self._tried_folders:
+                self._tried_folders.add(folder)
+                if _sha256(folder) == self._facts.cwd_hash:
+                    self._facts.cwd = folder
+
     def _rewind(self, target: str) -> None:
-        live, target = list(self._live), self._copies.get(target, target)
+        target = self._copies.get(target, target)
+        order = list(self._messages if target in self._messages and target not in self._live else self._live)
         # Gemini CLI takes an unknown target to mean the start.
-        self._withdraw(live[live.index(target) if target in self._live else 0 :])
+        self._withdraw(order[order.index(target) if target in self._messages else 0 :])
 
     def _withdraw(self, keys: list[str]) -> None:
         for key in keys:
@@ -255,25 +267,11 @@ class GeminiParser(Parser):
             self._live.pop(key, None)
 
     def finish(self) -> Iterator[Event]:
-        self._facts.cwd = self._facts.cwd or self._recognised_project()
-        if self._facts.cwd:
-            self._facts.cwd_hash = ""
         for key, message in self._messages.items():
             if message.type == "user" and message.text:
                 yield self._prompt(key, message)
             elif message.type == "gemini" and message.text not in _ACKNOWLEDGEMENTS:
                 yield from self._reply(key, message)
-
-    def _recognised_project(self) -> str:
-        """The folder, at or above a path that the chat mentions, whose hash is the project's."""
-        calls = (call for message in self._messages.values() for call in message.calls.values())
-        used = (text_of(dict_of(call.arguments).get(key)) for call in calls for key in _PATH_KEYS)
-        folders = {
-            path[: end.start()]
-            for path in {*self._folders, *used}
-            for end in re.finditer(r"[\\/]|$", path[:1000])
-        }
-        return next((folder for folder in folders if _sha256(folder) == self._facts.cwd_hash), "")
 
     def _prompt(self, key: str, message: _Message) -> Event:
         session, text = self.role.session, message.text
