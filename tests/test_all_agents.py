@@ -30,6 +30,7 @@ from datasette_memex.ingest.watch import Watcher
 from datasette_memex.service import Memex
 from datasette_memex.sources.calls import describe_call
 from datasette_memex.sources.registry import SOURCES
+from datasette_memex.store.archive import Archive
 
 
 @pytest.fixture
@@ -257,3 +258,30 @@ def test_mutated_records_never_raise(user_home, home):
     report = sync(home)
     assert report.messages > 300
     assert report.skipped_lines > 0
+
+
+def test_an_excluded_project_is_not_archived(write_all, user_home, home):
+    write_all("Confidential", cwd="/work/client")
+    reply = message("gemini", "Read.", toolCalls=[tool_call("read_file", "x", file_path="/work/client/a.py")])
+    GeminiHome(user_home / ".gemini").document(reply, cwd="/work/client", listed=False)
+    home.create()
+    home.config.write_text('exclude = ["/work/client"]')
+    assert sync(home).sessions == 0
+    assert Archive(home.archive).log_sizes() == {}
+
+
+@pytest.mark.parametrize(
+    ("tool", "steps", "text"),
+    [
+        ("TodoWrite", "todos", "content"),
+        ("update_plan", "plan", "step"),
+        ("write_todos", "todos", "description"),
+    ],
+)
+def test_a_plan_is_summed_up_by_its_progress(tool, steps, text):
+    def summary(*states):
+        plan = [{text: f"Step {place}", "status": state} for place, state in enumerate(states)]
+        return describe_call(tool, {steps: plan}).summary
+
+    assert summary("completed", "in_progress", "pending") == f"{tool} 1/3 Step 1"
+    assert summary("completed", "completed") == f"{tool} 2/2"

@@ -58,13 +58,13 @@ def on_terminal(user_home):
 
 def test_matches_are_highlighted_and_lines_fit(history, on_terminal):
     session = history.session(
-        *chat("Hello", "一些很长的中文句子" * 5 + " the migration failed " + "again and " * 9)
+        *chat("Hello " * 20, "一些很长的中文句子" * 5 + " the migration failed " + "again and " * 9)
     )
     _, output = on_terminal("search", "migration", "--type", "assistant")
     assert "\x1b[31m\x1b[1mmigration\x1b[0m" in output
     snippet = [line for line in output.splitlines() if line.startswith("    ")]
     assert len(snippet) > 1
-    assert max(map(display_width, snippet)) <= 60
+    assert max(map(display_width, output.splitlines())) <= 60
     assert "\x1b[31m\x1b[1mmigration\x1b[0m" in on_terminal("show", session.id, "--search", "migration")[1]
     _, plain = on_terminal("search", "migration", NO_COLOR=1)
     assert "[migration]" in plain

@@ -8,6 +8,7 @@ import click
 from .opening import print_notes, project_label, short_ids, synced_memex
 from .options import cwd_option, filter_options, route_arguments
 from .output import (
+    clipped,
     counted,
     display_width,
     json_option,
@@ -54,7 +55,7 @@ def _session_lines(sessions: list[dict[str, Any]], ids: dict[str, str]) -> Itera
         if place:
             yield ""
         title = paint(one_line(session.get("title") or session["preview"], 70), "title")
-        yield f"{paint(ids[session['id']], 'id')}  {project_label(session)}  {title}"
+        yield clipped(f"{paint(ids[session['id']], 'id')}  {project_label(session)}  {title}")
         facts = [local_time(session["updatedAt"]), counted(session["messageCount"], "message")]
         facts += [session.get("branch", ""), *(f"#{tag}" for tag in session.get("tags", ()))]
         yield "  " + paint("  ".join(one_line(fact) for fact in facts if fact), "dim")

@@ -205,3 +205,12 @@ def wrapped(line: str, indent: str) -> Iterator[str]:
         if used or piece != " ":
             row, used = row + piece, used + width
     yield indent + row
+
+
+def clipped(line: str) -> str:
+    """Cut a painted line to the terminal's width."""
+    if not on_terminal() or display_width(line) <= terminal_size()[0]:
+        return line
+    text = line.lstrip(" ")
+    # The extra space of indent leaves room for the ellipsis.
+    return next(wrapped(text, " " * (len(line) - len(text) + 1)))[1:] + "…"

@@ -10,6 +10,7 @@ from .opening import print_notes, project_label, short_ids, synced_memex
 from .options import cwd_option, filter_options, route_arguments
 from .output import (
     Exit,
+    clipped,
     in_colour,
     json_option,
     local_time,
@@ -79,7 +80,7 @@ def _lines(hits: list[dict[str, Any]], ids: dict[str, str]) -> Iterator[str]:
                 yield ""
             session = hit["sessionId"]
             title = paint(one_line(hit.get("title", ""), 70), "title")
-            yield f"{paint(ids[session], 'id')}  {project_label(hit)}  {title}".rstrip()
+            yield clipped(f"{paint(ids[session], 'id')}  {project_label(hit)}  {title}".rstrip())
         yield f"  {_place(hit)}"
         yield from wrapped(_snippet(hit), "    ")
         if follow_up := hit.get("followUp"):

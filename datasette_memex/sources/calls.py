@@ -50,7 +50,7 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
             added, removed = map(sum, zip(*(_changed_lines(old, new) for old, new in changes), strict=True))
             return CallFacts(_edit_summary(tool, name, added, removed), (path,), edits=True)
         return CallFacts(_one_line(f"{tool} {name}"), (path,))
-    subject = _first_text(fields, _SUBJECT_KEYS) or _first_text(fields, tuple(fields))
+    subject = _progress(fields) or _first_text(fields, _SUBJECT_KEYS) or _first_text(fields, tuple(fields))
     named = _MEMEX_TOOL.search(tool) or (isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments))
     return CallFacts(_one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=bool(named))
 
@@ -83,6 +83,17 @@ def replacements_of(fields: dict[str, Any]) -> list[tuple[str, str]]:
             if isinstance(new, str):
                 pairs.append((_first_text(edit, ("old_string",)), new))
     return pairs
+
+
+def _progress(fields: dict[str, Any]) -> str:
+    """For a list of steps: how many are done, and the one at hand."""
+    listed = fields.get("todos") or fields.get("plan")
+    steps = [step for step in listed if isinstance(step, dict)] if isinstance(listed, list) else []
+    if not steps:
+        return ""
+    left = [step for step in steps if step.get("status") != "completed"]
+    current = next((step for step in left if step.get("status") == "in_progress"), left[0] if left else {})
+    return f"{len(steps) - len(left)}/{len(steps)} {_first_text(current, ('content', 'step', 'description'))}"
 
 
 def _in_folder(path: str, cwd: str) -> str:
