@@ -69,6 +69,8 @@ def test_typing_finds_a_tool_call_and_a_click_lands_on_it(visit):
     page.locator(".hit").click()
     expect(page.locator(".call.landing[open] mark")).to_have_text("axolotl")
     expect(page.locator(".call.landing mark")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator(".hit")).to_be_visible()
 
 
 def test_keys_move_through_results_and_messages(visit):

@@ -7,14 +7,16 @@ import signal
 import subprocess
 import sys
 import threading
+from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
 from page_history import write_history
 from servers import MEMEX, end, environment, serving
-from transcripts import History, assistant, chat, tool, user
+from transcripts import START, History, assistant, chat, tool, user
 
+from datasette_memex.history.activity import sessions_per_day
 from datasette_memex.history.lookup import find_session
 from datasette_memex.history.overview import outline
 from datasette_memex.ingest.sync import sync
@@ -35,7 +37,7 @@ def get(site, page, status=200, headers=None, **arguments):
     """`page` is a link from another page, or a path under /-/memex."""
     url = page.removeprefix(BASE) if page.startswith(BASE) else f"/-/memex/{page}"
     reply = site.server.client.get(url, params=arguments or None, headers=headers)
-    assert reply.status_code == status, reply.text[-2000:]
+    assert reply.status_code == status, re.findall(r"role=.alert.>(.*)", reply.text)
     return reply.text
 
 
@@ -130,6 +132,23 @@ def test_search_within_starts_at_the_offset(site):
 def test_a_hit_deep_in_a_long_text_is_on_the_page_it_links_to(site, word):
     (hit,) = links(get(site, "search", query=word), 'class="hit"')
     assert f"<mark>{word}</mark>" in get(site, hit)
+
+
+def test_a_long_output_opens_where_the_whole_query_is(site):
+    page = get(site, f"sessions/{site.bulky}", at=1, toolIndex=0, search="axolotl line")
+    assert "<mark>axolotl</mark>" in page
+
+
+def test_the_activity_map_counts_every_day_of_a_long_session(history, memex):
+    session = history.session()
+    for gap in (0, 2, 1, 9):
+        session.clock += timedelta(days=gap)
+        session.append(*chat("one", "two", "three", "four"))
+    sync(memex.home)
+    with memex.reading() as db:
+        days, total = sessions_per_day(db, date(2026, 1, 1))
+    expected = {str((START + timedelta(days=gap, minutes=1)).astimezone().date()): 1 for gap in (0, 2, 3, 12)}
+    assert (days, total) == (expected, 1)
 
 
 def test_cut_text_can_be_read_to_its_end(site):

@@ -15,6 +15,7 @@ from datasette_memex.history.transcript import CallText
 from datasette_memex.render.calls import Headline, block_html, call_blocks, headline
 from datasette_memex.render.code import highlight_lines
 from datasette_memex.render.diffs import diff_lines, diff_text
+from datasette_memex.render.excerpts import beyond_title, with_inline_styles
 from datasette_memex.render.inert import inert_markdown, literal
 from datasette_memex.render.language import ENGLISH, chinese, compact, language_for
 from datasette_memex.render.markdown import render_markdown
@@ -183,6 +184,29 @@ def test_each_call_takes_the_form_that_suits_it(tool, arguments, blocks):
     made = call_blocks(tool, CallText(arguments, None))
     assert [(block.kind, block.text) for block in made] == blocks
     assert all(block_html(block) for block in made)
+
+
+def test_a_file_that_was_read_has_its_numbers_in_a_gutter():
+    (_, output) = call_blocks("Read", CallText({"file_path": "a.txt"}, "    9→a\n   10→b"))
+    assert '<span data-line="9">a\n</span><span data-line="10">b\n</span>' in block_html(output)
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("use `<b>` **now**", "use <code>&lt;b&gt;</code> <b>now</b>"),
+        ("...cut` here and `whole`", "...cut` here and <code>whole</code>"),
+        ("src/**/a/**/b and 2 ** 3 ** 4", "src/**/a/**/b and 2 ** 3 ** 4"),
+        (Markup("<mark>a `b</mark> c`"), "<mark>a `b</mark> c`"),
+    ],
+)
+def test_inline_styles_in_excerpts(text, html):
+    assert with_inline_styles(text) == html
+
+
+def test_a_summary_does_not_repeat_its_title():
+    assert beyond_title("Fix the login page → Fixed.", "Fix the login…") == "Fixed."
+    assert beyond_title("Fix the login page → Fixed.", "Cookies") == "Fix the login page → Fixed."
 
 
 def test_headline():

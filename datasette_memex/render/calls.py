@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from ..history.transcript import CallText
 from ..sources.calls import command_of, patch_of, replacements_of
-from .code import code_block, language_of
+from .code import LINE_NUMBER, code_block, language_of, listing
 from .diffs import Line, diff_html, diff_lines, diff_text, patch_lines
 from .markdown import render_markdown
 
@@ -18,14 +18,13 @@ _EDIT_KEYS = ("old_string", "new_string", "content", "new_source", "edits")
 _PROSE_KEYS = ("plan", "prompt")
 _PROSE_TOOLS = ("Task", "Agent", "WebFetch")
 _READING_TOOLS = ("Read", "read_file")
-_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t)", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)$", re.MULTILINE)
 _EDIT_SIZE = re.compile(r" \+(\d+)(?: −(\d+))?$")
 
 
 @dataclass(frozen=True)
 class Block:
-    kind: Literal["fields", "code", "diff", "prose"]
+    kind: Literal["fields", "code", "listing", "diff", "prose"]
     text: str
     language: str = ""
     is_output: bool = False
@@ -64,8 +63,8 @@ def call_blocks(tool: str, call: CallText) -> list[Block]:
     if output := (call.output or "").strip("\n"):
         if tool in _PROSE_TOOLS:
             blocks.append(Block("prose", output, is_output=True))
-        elif tool in _READING_TOOLS and _LINE_NUMBER.match(output):
-            blocks.append(Block("code", output, language_of(path), is_output=True))
+        elif tool in _READING_TOOLS and LINE_NUMBER.match(output):
+            blocks.append(Block("listing", output, language_of(path), is_output=True))
         else:
             blocks.append(Block("code", output, is_output=True))
     return blocks
@@ -74,6 +73,8 @@ def call_blocks(tool: str, call: CallText) -> list[Block]:
 def block_html(block: Block) -> Markup:
     if block.kind == "diff":
         return diff_html(patch_lines(block.text), block.language)
+    if block.kind == "listing":
+        return listing(block.text, block.language)
     if block.kind == "prose":
         return Markup('<div class="prose">{}</div>').format(render_markdown(block.text))
     if block.kind == "fields":

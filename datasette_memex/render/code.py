@@ -10,6 +10,8 @@ from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, St
 
 from ..paths import base_name
 
+LINE_NUMBER = re.compile(r" *(\d+)(?:→|\t)")
+
 # Lexers are regular expressions, some of them slow on long input. Past these limits code stays plain.
 _LONGEST_CODE = 30_000
 _LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
@@ -66,6 +68,21 @@ def highlight_lines(code: str, language: str) -> list[Markup]:
 def code_block(code: str, language: str = "") -> Markup:
     body = Markup("\n").join(highlight_lines(code.rstrip("\n"), language))
     return Markup('<div class="code"><pre><code>{}</code></pre></div>\n').format(body)
+
+
+def listing(numbered: str, language: str) -> Markup:
+    """A file as an agent read it. The line numbers move to a gutter, where they are not copied."""
+    lines = [(LINE_NUMBER.match(line), line) for line in numbered.split("\n")]
+    code = highlight_lines(
+        "\n".join(line[number.end() if number else 0 :] for number, line in lines), language
+    )
+    rows = [
+        Markup('<span data-line="{}">{}\n</span>').format(number[1] if number else "", highlighted)
+        for (number, _), highlighted in zip(lines, code, strict=True)
+    ]
+    return Markup('<div class="code"><pre class="listing"><code>{}</code></pre></div>').format(
+        Markup("").join(rows)
+    )
 
 
 @cache

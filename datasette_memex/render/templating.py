@@ -8,6 +8,7 @@ from ..history.transcript import Call
 from ..paths import base_name
 from ..sources.registry import SOURCES
 from .calls import block_html, headline
+from .excerpts import beyond_title, with_inline_styles
 from .language import Language, compact, local
 from .markdown import render_markdown
 from .marks import mark
@@ -29,6 +30,8 @@ def environment(language: Language, *loaders: BaseLoader) -> Environment:
     jinja.filters.update(
         agent=agent_label,
         base_name=base_name,
+        beyond_title=beyond_title,
+        inline=with_inline_styles,
         block_html=block_html,
         compact=compact,
         markdown=render_markdown,

@@ -60,13 +60,11 @@ class Entry:
 
 
 def excerpt(text: str, size: int, find: Finder | None = None, start: int | None = None) -> Excerpt:
-    """`size` characters from `start`, or else from where they show the first match."""
+    """`size` characters from `start`, or else from where they show the best match."""
     if start is None:
-        first = next(iter(find(text)), None) if find and len(text) > size else None
-        start = 0
-        if first and first[1] > size:
-            earliest = max(first[0] - _LEAD_IN, 0)
-            start = text.find("\n", earliest, first[0]) + 1 or earliest
+        best = _best_match(text, find) if find and len(text) > size else 0
+        earliest = best - _LEAD_IN
+        start = 0 if best + _LEAD_IN < size else text.find("\n", earliest, best) + 1 or earliest
     start = min(start, len(text))
     end = min(start + size, len(text))
     return Excerpt(text[start:end], start, end, len(text))
@@ -96,6 +94,19 @@ def read_window(
         text_left -= len(entry.excerpt.text) + sum(min(len(aside.content), _TEXT) for aside in asides)
         entries.append(entry)
     return entries
+
+
+def _best_match(text: str, find: Finder) -> int:
+    """Where most of the query is matched close together; one of its words may be all over a log."""
+    spans = find(text)
+
+    def worth(place: int) -> int:
+        near = (
+            text[start:end] for start, end in spans[place : place + 8] if start < spans[place][0] + _LEAD_IN
+        )
+        return sum(map(len, set(map(str.lower, near))))
+
+    return spans[max(range(len(spans)), key=worth)][0] if spans else 0
 
 
 def _entry_in_focus(db: sqlite3.Connection, message: Message, focus: Focus, find: Finder | None) -> Entry:

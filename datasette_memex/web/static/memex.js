@@ -110,10 +110,16 @@ function previewWhileTyping(form) {
       if (error.name === "AbortError") return;
       showOffline(preview);
     }
+    history.replaceState(form.elements.query.value, "");
     preview.hidden = !url.search;
     overview.hidden = !preview.hidden;
   };
   afterTyping(form, update);
+  // Coming back from a result shows the results again.
+  if (history.state) {
+    form.elements.query.value = history.state;
+    update();
+  }
 }
 
 async function pollWhileIndexing() {
@@ -214,12 +220,21 @@ function onKey(event) {
   event.preventDefault();
 }
 
+// The first of the marks that, within a few lines, cover most of the query.
+function bestMark(marks) {
+  const tops = marks.map((mark) => mark.getBoundingClientRect().top);
+  const worths = marks.map((_, place) => {
+    const near = marks.slice(place, place + 8).filter((_, ahead) => Math.abs(tops[place + ahead] - tops[place]) < 60);
+    return [...new Set(near.map((mark) => mark.textContent.toLowerCase()))].join("").length;
+  });
+  return marks[worths.indexOf(Math.max(...worths))];
+}
+
 // The browser goes to the top of the message; the match may be a long way down it.
 function revealMatch() {
   const landing = document.querySelector(".landing");
   if (!landing || performance.getEntriesByType("navigation")[0]?.type !== "navigate") return;
-  const marks = all("mark", landing).filter((mark) => !mark.closest("details:not([open])"));
-  const mark = marks.find((found) => !found.closest("summary")) ?? marks[0];
+  const mark = bestMark(all("mark", landing).filter((mark) => !mark.closest("details:not([open]), summary")));
   landing.scrollIntoView({ block: "start" });
   scrollBy(0, -innerHeight / 6);
   const frame = mark?.closest(".block")?.getBoundingClientRect().bottom ?? Infinity;
