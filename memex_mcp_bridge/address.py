@@ -62,8 +62,10 @@ def is_claimed(folder: Path) -> bool:
 
 
 def live_address(folder: Path) -> Address | None:
-    if not os.path.exists(folder / ADDRESS_FILE) or not is_claimed(folder):
-        return None
+    return read_address(folder) if os.path.exists(folder / ADDRESS_FILE) and is_claimed(folder) else None
+
+
+def read_address(folder: Path) -> Address | None:
     try:
         stored = json.loads((folder / ADDRESS_FILE).read_bytes())
         return Address(**{name: stored[name] for name in Address.__dataclass_fields__})

@@ -188,6 +188,15 @@ def test_a_server_that_cannot_start_says_why_and_is_tried_again(user_home, home)
         assert wait_for(lambda: found(bridge)) == ["first"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot delete a held lock")
+def test_a_server_restores_its_address_and_leaves_with_its_lock(user_home, home):
+    with serving(user_home) as server:
+        home.address.unlink()
+        assert wait_for(lambda: running_server(home)).pid == server.process.pid
+        home.lock("server").unlink()
+        assert server.process.wait(30) == 0
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs POSIX signals")
 def test_stop_ends_a_frozen_server(user_home, home):
     with serving(user_home) as server:

@@ -6,11 +6,8 @@ import click
 
 from ..errors import BadRequest
 from ..home import Home
-from .brief import brief
 from .clients import CLIENTS, Client, Entry, bridge_entry
 from .hook import set_brief, settings_path
-
-__all__ = ["brief", "install", "uninstall"]
 
 _client_option = click.option(
     "--client",

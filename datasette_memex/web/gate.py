@@ -58,7 +58,6 @@ class Gate:
 
     def __init__(self, datasette: Any, door: Door, routes: Iterable[tuple[str, View]]) -> None:
         self.last_request = time.monotonic()
-        self.key = door.address.key
         self._datasette, self._app, self._door = datasette, datasette.app(), door
         self._routes = [(re.compile(pattern), view) for pattern, view in routes]
         # Cookies are shared by all ports of a host, so each data folder has its own, and it is not the token.

@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -20,7 +20,7 @@ from datasette.app import Datasette
 from datasette.database import Database
 from filelock import FileLock, Timeout
 
-from memex_mcp_bridge.address import LOCK_FILE, Address, write_address
+from memex_mcp_bridge.address import LOCK_FILE, Address, read_address, write_address
 
 from ..config import load_config
 from ..errors import BadRequest, Conflict, MemexError
@@ -41,6 +41,7 @@ from .replies import error_reply, json_object, json_reply, read_body
 _CLAIM_SECONDS = 20
 _FIRST_SYNC_SECONDS = 4  # A bridge's first call waits this long for whole results, then gets a note.
 _KEEP_ALIVE_SECONDS = 120  # longer than the bridge keeps a connection
+_TICKS_BETWEEN_CHECKS = 20  # Uvicorn ticks ten times a second.
 _SETTINGS = {"sql_time_limit_ms": 3000, "facet_time_limit_ms": 1000, "allow_download": False}
 
 
@@ -93,7 +94,6 @@ def run_server(
         datasette = _private_datasette(stack.enter_context(Memex(home)), database, door)
 
         def announce() -> None:
-            write_address(home.path, address)
             if on_ready:
                 on_ready(address, sign_in_link(address.url, token))
 
@@ -103,7 +103,6 @@ def run_server(
         for worker in (embedder, watcher):
             worker.start()
             stack.callback(worker.stop)
-        stack.callback(home.address.unlink, missing_ok=True)
         server.run([listener])
 
 
@@ -181,7 +180,7 @@ class _Server(uvicorn.Server):
         idle_seconds: float | None,
     ) -> None:
         self._home, self._datasette, self._watcher = home, datasette, watcher
-        self._announce, self._idle_seconds = announce, idle_seconds
+        self._address, self._announce, self._idle_seconds = door.address, announce, idle_seconds
         controls = [(r"^/-/memex/-/attach$", self._attach), (r"^/-/memex/-/stop$", self._stop)]
         self._gate = Gate(datasette, door, [*api.ROUTES, *controls])
         config = uvicorn.Config(
@@ -199,15 +198,27 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self._datasette.invoke_startup()
         await super().startup(sockets)
+        write_address(self._home.path, self._address)
         self._announce()
 
     async def on_tick(self, counter: int) -> bool:
         if self._idle_seconds and time.monotonic() - self._gate.last_request > self._idle_seconds:
             self.should_exit = self.should_exit or not self._watcher.busy
+        if counter % _TICKS_BETWEEN_CHECKS == 0 and not self.should_exit:
+            self._stay_findable()
         return await super().on_tick(counter)
 
+    def _stay_findable(self) -> None:
+        """Restore a lost address. Without its lock, as when the folder is deleted, make way."""
+        if not os.path.exists(self._home.path / LOCK_FILE):
+            self.should_exit = True
+        elif read_address(self._home.path) is None:
+            with suppress(OSError):
+                write_address(self._home.path, self._address)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._home.address.unlink(missing_ok=True)
+        if (stored := read_address(self._home.path)) and stored.key == self._address.key:
+            self._home.address.unlink(missing_ok=True)
         await super().shutdown(sockets)
 
     async def _stop(self, _datasette: Any, request: Any) -> Any:
@@ -219,7 +230,7 @@ class _Server(uvicorn.Server):
     async def _attach(self, _datasette: Any, request: Any) -> Any:
         """A bridge on this machine names its transcripts' folder, and waits a little for their sync."""
         try:
-            if request.headers.get("authorization") != f"Bearer {self._gate.key}":
+            if request.headers.get("authorization") != f"Bearer {self._address.key}":
                 return error_reply("Only a bridge on the server's machine may name a folder.", 403)
             root = json_object(await read_body(request)).get("root")
             if not isinstance(root, str):
