@@ -61,9 +61,11 @@ def stem(word: str) -> str:
     with _lock:
         db = _stemmer()
         db.execute("BEGIN")
-        db.execute("INSERT INTO word (rowid, text) VALUES (1, ?)", (word,))
-        rows = db.execute("SELECT term FROM stems").fetchall()
-        db.execute("ROLLBACK")
+        try:
+            db.execute("INSERT INTO word (rowid, text) VALUES (1, ?)", (word,))
+            rows = db.execute("SELECT term FROM stems").fetchall()
+        finally:
+            db.rollback()
     return str(rows[0][0]) if rows else word
 
 

@@ -1,13 +1,13 @@
 """Reads what was typed into the search box. No text is a syntax error."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ..text.controls import strip_controls
 from ..text.fold import fold
 from ..text.tokens import marked_tokens, phrase, words
-from .terms import Term, all_term, any_term, phrase_term, prefix_term, terms_of
+from .terms import Term, all_term, any_term, names_in, phrase_term, prefix_term, terms_of
 
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ _AFTER_TEXTUAL_NOT = re.compile(
     r"(NULL|EXISTS|IN|LIKE|BETWEEN|FOUND|ALLOWED|IMPLEMENTED|SUPPORTED|VALID|OK)\b"
 )
 _MOST_TERMS = 40
+_WEIGHT_OF_THE_WHOLE = 0.5
 _MOST_TYPED_WORDS = 30  # More than that, or a line break, and it was pasted.
 _LITERAL_WORDS = 16
 
@@ -46,7 +47,9 @@ def parse_query(text: str, *, operators: bool = True) -> Query:
     if operators and "\n" not in text and len(text.split()) <= _MOST_TYPED_WORDS:
         _read_operators(query)
     else:
-        query.terms = [term for chunk in _sample(text.split(), 4 * _MOST_TERMS) for term in terms_of(chunk)]
+        query.terms = [
+            term for chunk in _sample(text.split(), 4 * _MOST_TERMS) for term in _in_context(chunk)
+        ]
     terms = list({term.match: term for term in query.terms}.values())
     query.terms = _sample([term for term in terms if not term.is_stop_word] or terms, _MOST_TERMS)
 
@@ -81,6 +84,8 @@ def _read_operators(query: Query) -> None:
         query.has_operators |= special is not None
         if not (terms := [special] if special else terms_of(bare)):
             continue
+        if not (special or pending in ("NOT", "OR") or following == "OR") and len(chunks) > 1:
+            terms = _in_context(bare)
         if pending == "NOT":
             query.excluded.append(_whole(terms))
         elif pending == "OR":
@@ -90,6 +95,15 @@ def _read_operators(query: Query) -> None:
         pending = ""
     for group in groups:
         query.terms += group[0] if len(group) == 1 else [any_term([_whole(terms) for terms in group])]
+
+
+def _in_context(chunk: str) -> list[Term]:
+    """Among other words, an expression or a path is seldom meant letter for letter, so its names count."""
+    terms, names = terms_of(chunk), names_in(chunk)
+    if not names or all(name.is_stop_word for name in names):
+        return terms
+    whole = [replace(term, weight=_WEIGHT_OF_THE_WHOLE, essential=False, parts=()) for term in terms]
+    return whole + [replace(name, weight=len(names) ** -0.25) for name in names]
 
 
 def _whole(terms: list[Term]) -> Term:

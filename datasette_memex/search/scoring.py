@@ -7,7 +7,7 @@ holds the term instead, since an answer seldom repeats its question, and when it
 import heapq
 import math
 import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -21,24 +21,28 @@ from .query import Query
 class Weights:
     """Chosen on the tuning halves of the retrieval benchmark; docs/search.md has the method."""
 
-    presence: float = 0.4  # of a term's weight for holding it at all; the rest follows BM25
-    rarity_power: float = 1.0
-    call: float = 0.5
+    presence: float = 0.25  # of a term's weight for holding it at all; the rest follows BM25
+    ceiling: float = 0.65  # of BM25's measure, so that neither repeating a word nor being short wins alone
+    rarity_power: float = 1.2
+    call: float = 0.55  # against a message
     aside: float = 0.7
-    previous: float = 0.5
+    previous: float = 0.5  # of a term's weight, when the message before holds it
     next: float = 0.3
-    second: float = 0.6  # times the above, for two messages away
-    session: float = 0.4
-    session_saturation: float = 1.0
+    second: float = 0.6  # times those, for two messages away
+    session: float = 0.6  # when the whole session is about every term
+    opening: float = 2.0  # mentions that the first message counts as
+    indirect_mention: float = 0.3  # and a tool call or an aside
+    session_saturation: float = 1.0  # mentions that earn half of that credit
     every_word: float = 1.15
     named_time: float = 0.3
-    meaning: float = 0.05
+    meaning: float = 0.05  # for each standard deviation of the cosine
     session_meaning: float = 0.02
-    repeat: float = 0.85  # for each hit of the same session already listed
+    repeat: float = 0.9  # for each hit of the same session already listed
 
 
 WEIGHTS = Weights()
 _WITH_NEIGHBOURS = 150
+_IN_SESSION = (1 << SESSION_SHIFT) - 1
 _ONE_MESSAGE = 1 << KIND_BITS
 _DAYS_OF_HINDSIGHT = 6  # People talk of a day's events for a while afterwards.
 
@@ -52,13 +56,18 @@ def score_entries(
     weights = [weight / sum(weights) for weight in weights]
     base, slope = WEIGHTS.presence, (1 - WEIGHTS.presence) / TYPICAL_STRENGTH / 2
 
+    ceiling = WEIGHTS.ceiling
     scores: defaultdict[int, float] = defaultdict(float)
     topics: defaultdict[int, float] = defaultdict(float)
-    topic_total = 0.0
+    topic_total, mentions = 0.0, (1.0, WEIGHTS.indirect_mention, WEIGHTS.indirect_mention)
     for found, weight in zip(terms, weights, strict=True):
         for key, strength in found.strengths.items():
-            scores[key] += weight * (base + slope * strength)
-        counts = Counter([key >> SESSION_SHIFT for key in found.strengths])
+            scores[key] += weight * (base + slope * (strength if strength < ceiling else ceiling))
+        counts: defaultdict[int, float] = defaultdict(float)
+        for key in found.strengths:
+            counts[key >> SESSION_SHIFT] += (
+                mentions[key & KIND_MASK] if key & _IN_SESSION else WEIGHTS.opening
+            )
         spread = len(counts) * max(1.0, found.frequency / len(found.strengths))
         topic_weight = found.term.weight * _rarity(spread, sessions)
         topic_total += topic_weight

@@ -8,6 +8,7 @@ from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, phrase, words
 from .language import CHINESE_STOP_WORDS, STOP_WORDS, stem, word_forms
 
 _POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
+_BETWEEN_NAMES = re.compile(r"(?:[^\w'.-]|(?<!\d)\.|\.(?!\d))+")
 _SCRIPT_RUNS = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}]+")
 _WEIGHT_ACROSS_STOP_WORD = 0.3
 _LONGEST_PHRASE = 24
@@ -44,6 +45,13 @@ def terms_of(chunk: str) -> list[Term]:
         elif sequence:
             terms.append(_compound_term(piece, sequence))
     return terms
+
+
+def names_in(chunk: str) -> list[Term]:
+    """The names in an expression or a path: `app.set_config(debug)` has three. Empty if it is only one."""
+    pieces = _BETWEEN_NAMES.split(_POSSESSIVE.sub("", chunk)) if chunk.isascii() else []
+    names = [term for piece in pieces[:_LONGEST_PHRASE] for term in terms_of(piece)]
+    return names if len(names) > 1 else []
 
 
 def _pieces(chunk: str) -> list[str]:
