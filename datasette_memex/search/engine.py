@@ -29,6 +29,7 @@ class Search:
     hits: Iterator[Hit]
     is_empty: bool
     is_relaxed: bool = False
+    is_cut: bool = False
     notes: list[str] = field(default_factory=list)
     passages: dict[int, tuple[int, int]] = field(default_factory=dict)  # closest in meaning, by message id
 
@@ -99,11 +100,11 @@ def _run(
         except Unavailable as error:
             notes.append(f"{error} The fts mode answered.")
 
-    hits = rank(Entries(db), query, scores, matches.literal, current_session)
+    hits = rank(Entries(db, current_session), query, scores, matches.literal)
     first = next(hits, None)
     is_relaxed = bool(first and not (matches.complete or first.is_literal or similar))
     if first and matches.partial_words:
-        notes.append(f"No word is exactly {', '.join(matches.partial_words[:5])}; matched as a partial word.")
+        notes.append(f"Nothing is exactly {', '.join(matches.partial_words[:5])}; matched as a partial word.")
     if is_relaxed:
         notes.append("Nothing holds every word, so the query was relaxed: these match some of them.")
     return Search(
@@ -111,6 +112,7 @@ def _run(
         itertools.chain([first] if first else [], hits),
         first is None,
         is_relaxed,
+        matches.is_cut,
         notes + (similar.notes if similar else []),
         similar.spans if similar else {},
     )

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..store.schema import LAST_PLACE, PLACE_BITS
+from ..store.schema import LAST_PLACE, PLACE_BITS, id_range
 from ..text.fold import FoldedText
 from ..text.tokens import call_text
 from .postings import CALL, KIND_BITS, KIND_MASK, MESSAGE, TABLES
@@ -13,6 +13,11 @@ from .postings import CALL, KIND_BITS, KIND_MASK, MESSAGE, TABLES
 # Text this long is a copy wherever it recurs; "yes" or "run the tests" may well be said twice.
 _DISTINCTIVE_LENGTH = 120
 
+_ROWS = [f"SELECT * FROM {table} WHERE id = ?" for table in TABLES]
+_LAST_PROMPT = """
+SELECT message_index FROM messages WHERE id BETWEEN ? AND ? AND type = 'user'
+AND origin NOT IN ('answer', 'feedback') ORDER BY id DESC LIMIT 1
+"""
 _SESSION = """
 SELECT sessions.id, name, title, source, parent_id, automated, recall_turns
 FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
@@ -25,6 +30,8 @@ class Entry:
     row: sqlite3.Row
     message_id: int
     session: sqlite3.Row
+    is_current: bool = False  # from the caller's own session
+    current_turn: int | None = None  # the index of the prompt that the caller is answering
 
     @cached_property
     def folded(self) -> FoldedText:
@@ -33,7 +40,7 @@ class Entry:
             call_text(row["tool"], row["input"], row["output"]) if self.kind == CALL else row["content"]
         )
 
-    @property
+    @cached_property
     def slots(self) -> list[object]:
         """Entries that share any of these take one place in the results."""
         row = self.row
@@ -49,22 +56,30 @@ class Entry:
 
     @property
     def is_in_recall_turn(self) -> bool:
-        turns = self.session["recall_turns"]
-        index = self.message_id & LAST_PLACE
+        """Whether its turn called Memex, or is calling it now."""
+        turns, index = self.session["recall_turns"], self.message_id & LAST_PLACE
+        if self.current_turn is not None and index >= self.current_turn:
+            return True
         return turns != "[]" and any(first <= index <= last for first, last in json.loads(turns))
 
 
 class Entries:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, current_session: str = "") -> None:
         self._db = db
+        self._current_session = current_session
         self._sessions: dict[int, sqlite3.Row] = {}
 
     def load(self, key: int) -> Entry | None:
         kind, row_id = key & KIND_MASK, key >> KIND_BITS
-        row = self._db.execute(f"SELECT * FROM {TABLES[kind]} WHERE id = ?", (row_id,)).fetchone()
+        row = self._db.execute(_ROWS[kind], (row_id,)).fetchone()
         number = row_id >> PLACE_BITS
         if number not in self._sessions:
             self._sessions[number] = self._db.execute(_SESSION, (number,)).fetchone()
-        if not (row and self._sessions[number]):
+        if not (row and (session := self._sessions[number])):
             return None
-        return Entry(kind, row, row_id if kind == MESSAGE else row["message_id"], self._sessions[number])
+        entry = Entry(kind, row, row_id if kind == MESSAGE else row["message_id"], session)
+        entry.is_current = self._current_session in (session["id"], session["parent_id"])
+        if session["id"] == self._current_session:
+            prompt = self._db.execute(_LAST_PROMPT, id_range(number)).fetchone()
+            entry.current_turn = prompt[0] if prompt else None
+        return entry

@@ -40,6 +40,12 @@ _IRREGULAR = """
     write wrote written
 """
 
+_ENDINGS = """
+    ability able ably al alism ality alization alize ally ance ancy ant ate ated ating ation ational ative
+    ator e ed ely ement ence ency ent ently er es ful fulness ibility ible ic ical ically icate icated ication
+    icity ied ies ing ion ism ities ity ive iveness ivity ization ize ized izer izing ment ness ous ously y
+""".split()
+
 _lock = threading.Lock()
 
 
@@ -77,3 +83,14 @@ def word_forms(word: str) -> tuple[str, ...]:
     bases = (word, word.removesuffix("s"), word.removesuffix("ing"), word.removesuffix("ing") + "e")
     family = next((_FAMILIES[base] for base in bases if base in _FAMILIES and stem(base) == stem(word)), ())
     return (word, *(form for form in family if stem(form) != stem(word)))
+
+
+def stems_of_completions(start: str) -> list[str]:
+    """The stems, shorter than `start`, of words that begin so: "configuration" is indexed as `configur`."""
+    completions = {start + "ing", start + "ed"} | {
+        start + ending[overlap:]
+        for ending in _ENDINGS
+        for overlap in range(1, len(ending) + 1)
+        if start.endswith(ending[:overlap])
+    }
+    return sorted({stem(word) for word in completions if not stem(word).startswith(start)})

@@ -4,8 +4,10 @@ A term with more entries than its share keeps the newest. Older entries still ge
 a rarer term of the query, or every term, or the whole query literally.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 
+from ..text.tokens import phrase, words
 from .language import STOP_WORDS
 from .postings import Postings
 from .query import Query
@@ -16,7 +18,10 @@ _ENTRIES_A_QUERY = 4000  # for each of the three indexes
 _ENTRIES_A_TERM = (200, 1000)
 _COUNTED = 8  # times a term's share; any commoner and its weight hardly changes
 _FEW = 10
-_WEIGHT_OF_LOOSE_PARTS = 0.4
+_MANY = 200
+_PUNCTUATION = re.compile(r"[^\w\s]")
+_LINE_AND_COLUMN = re.compile(r"(:\d+)+:?$")
+_MOST_PARTS = 8
 _WEIGHT_OF_A_PART = 0.5
 _PARTIAL_WORD_LENGTHS = range(3, 41)
 
@@ -36,6 +41,12 @@ class Matches:
     complete: set[int]  # entries that hold every word
     partial_words: list[str]  # words that matched only as part of longer ones
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether older entries with every word may have been left out."""
+        essential = [found for found in self.terms if found.term.essential]
+        return len(self.complete) >= _ENTRIES_A_TERM[0] and all(found.cut_kinds for found in essential)
+
 
 def find_matches(postings: Postings, query: Query) -> Matches:
     least, most = _ENTRIES_A_TERM
@@ -46,6 +57,9 @@ def find_matches(postings: Postings, query: Query) -> Matches:
         if not found.strengths and not term.pattern and len(term.words) == 1:
             found = _partial_word(postings, term, share, alone=len(query.terms) == 1)
             partial_words += term.words if found.strengths else []
+        elif not found.strengths and term.parts and len(query.terms) == 1:
+            found = _inexact_name(postings, query.literal, share) or found
+            partial_words += [query.text] if found.strengths else []
         terms.append(found)
     if not terms:
         found = _scan(postings, query.literal, share)
@@ -55,10 +69,10 @@ def find_matches(postings: Postings, query: Query) -> Matches:
     essential = [found.strengths for found in terms if found.term.essential]
     complete = set(min(essential, key=len)).intersection(*essential) if essential else set()
     literal = _literal_candidates(postings, query, terms, complete, share)
-    if len(complete) < _FEW:
-        loose = _loose_parts(postings, terms, share)
-        if not literal and len(terms) == 1 and loose:
-            literal = set(loose[0].strengths)  # The query may start or end inside an identifier.
+    if len(terms) > 1:
+        terms += [_look_up(postings, part, share // 2) for part in _parts_of(query.terms)]
+    elif len(complete) < _FEW and (loose := _loose_parts(postings, terms[0], share)):
+        literal = literal or set(loose[0].strengths)  # The query may start or end inside an identifier.
         terms += loose
     return Matches(terms, literal, complete, partial_words)
 
@@ -88,6 +102,21 @@ def _partial_word(postings: Postings, term: Term, share: int, *, alone: bool) ->
     if start and (alone or len(word) > 3) and (found := _look_up(postings, start, share)).strengths:
         return found
     return _scan(postings, word, share) if alone and len(word) > 3 else TermMatches(term)
+
+
+def _inexact_name(postings: Postings, name: str, share: int) -> TermMatches | None:
+    """`18.17.1` in `v18.17.1`, or a path that the history knows by its ending."""
+    sequence = words(name)[:_MOST_PARTS]
+    inner = sequence[1:] or sequence
+    if inner and (keys := postings.containing(name, share, among=phrase(inner).removesuffix("*") + "*")):
+        return TermMatches(Term('""', strings=(name,)), dict.fromkeys(keys, TYPICAL_STRENGTH), len(keys))
+    folders = re.split(r"[\\/]", _LINE_AND_COLUMN.sub("", name))[-_MOST_PARTS:]
+    for start in range(len(folders)):
+        if len(ending := words("/".join(folders[start:]))) > 1 and ending != sequence:
+            found = _look_up(postings, Term(phrase(ending), words=tuple(ending)), share)
+            if found.strengths:
+                return found
+    return None
 
 
 def _scan(postings: Postings, text: str, share: int) -> TermMatches:
@@ -126,24 +155,30 @@ def _literal_candidates(
     if not query.literal_match or not (complete or query.literal_match.count(" ") > 8):
         return set()
     keys = postings.all_keys(query.literal_match, share)
+    if len(keys) > _MANY and query.literal.isascii() and _PUNCTUATION.search(query.literal):
+        # `.env` is rare among the many that say "env": let SQLite sift them, and more of them.
+        longest = max(re.split(r'[\s"\\]', query.literal), key=len)  # JSON escapes the others
+        keys = postings.containing(longest, _MANY, among=query.literal_match) + keys[:_FEW]
     _credit([found for found in terms if found.cut_kinds], keys)
     # With the query's first or last word inside an identifier, the phrase fails though the text is there.
     return set(keys) or (set(complete) if len(complete) <= _FEW or is_one_name else set())
 
 
-def _loose_parts(postings: Postings, terms: list[TermMatches], share: int) -> list[TermMatches]:
-    """For a name that is rare or absent: entries with all its parts, or failing that with some."""
-    loose = []
-    for found in [found for found in terms if found.term.parts and len(found.strengths) < _FEW][:4]:
-        parts = [word_term(part) for part in found.term.parts if part not in STOP_WORDS]
-        if not parts:
-            continue
-        together = replace(all_term(parts), weight=_WEIGHT_OF_LOOSE_PARTS, essential=False)
-        loose.append(_look_up(postings, together, share // 5, weigh=False))
-        if not (found.strengths or loose[-1].strengths):
-            loose.pop()
-            apart = (replace(part, weight=_WEIGHT_OF_A_PART, essential=False) for part in parts[-6:])
-            known = [each for part in apart if (each := _look_up(postings, part, share // 2)).strengths]
-            # Mostly unknown parts make it another name altogether.
-            loose += known if len(known) > 2 * (len(parts[-6:]) - len(known)) or len(terms) > 1 else []
-    return loose
+def _parts_of(terms: list[Term]) -> list[Term]:
+    """The words inside identifiers, which the history may use apart or in another name."""
+    whole = {word for term in terms if not term.parts for word in term.words}
+    parts = dict.fromkeys(part for term in terms for part in term.parts)
+    wanted = [part for part in parts if part not in STOP_WORDS and part not in whole][:_MOST_PARTS]
+    return [replace(word_term(part), weight=_WEIGHT_OF_A_PART, essential=False) for part in wanted]
+
+
+def _loose_parts(postings: Postings, name: TermMatches, share: int) -> list[TermMatches]:
+    """For a lone name that is rare or absent: entries with all its parts, or failing that with some."""
+    if not (parts := _parts_of([name.term])):
+        return []
+    together = replace(all_term(parts), weight=_WEIGHT_OF_A_PART, essential=False)
+    if (found := _look_up(postings, together, share // 5, weigh=False)).strengths or name.strengths:
+        return [found]
+    known = [found for part in parts if (found := _look_up(postings, part, share // 2)).strengths]
+    # Mostly unknown parts make it another name altogether.
+    return known if len(known) > 2 * (len(parts) - len(known)) else []

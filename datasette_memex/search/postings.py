@@ -108,21 +108,25 @@ class Postings:
         query = self._matching(kind, f", bm25({index}) / bm25({index}, 1e15)")
         return dict(self._run(kind, query, match=match, limit=limit))
 
-    def containing(self, text: str, limit: int) -> list[int]:
-        """Scan the newest entries for what has no tokens of its own: punctuation, or the inside of a word."""
+    def containing(self, text: str, limit: int, *, among: str = "") -> list[int]:
+        """Scan the newest entries, or the newest that match `among`, for what the tokens do not tell."""
         like = "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
         keys = []
         for kind, where in self._filters.items():
+            table = TABLES[kind]
             holds = " OR ".join(f"{column} LIKE :like ESCAPE '\\'" for column in _SCANNED_COLUMNS[kind])
-            scanned = (
-                f"SELECT id FROM {TABLES[kind]} entry WHERE 1{where.on_id.format(id='id')}{where.on_row}"
-            )
+            newest = self._matching(kind, "") if among else (
+                f"SELECT (id << {KIND_BITS}) + {kind} AS key FROM {table} entry "
+                f"WHERE 1{where.on_id.format(id='id')}{where.on_row} ORDER BY id LIMIT :limit"
+            )  # fmt: skip
             query = (
-                f"SELECT (id << {KIND_BITS}) + {kind} FROM ({scanned} ORDER BY id LIMIT {_SCANNED_ROWS[kind]}) "
-                f"CROSS JOIN {TABLES[kind]} USING (id) WHERE ({holds}) "
-                f"{'AND NOT recalls' if kind == CALL else ''} LIMIT :limit"
+                f"SELECT key FROM ({newest}) CROSS JOIN {table} ON id = key >> {KIND_BITS} "
+                f"WHERE ({holds}) {'AND NOT recalls' if kind == CALL else ''} LIMIT :most"
             )
-            keys += [key for (key,) in self._run(kind, query, like=like, limit=limit)]
+            scanned = _SCANNED_ROWS[kind] // (4 if among else 1)
+            keys += [
+                key for (key,) in self._run(kind, query, like=like, match=among, limit=scanned, most=limit)
+            ]
         return keys
 
     def admits(self, keys: list[int]) -> list[int]:
@@ -133,13 +137,12 @@ class Postings:
         query = f"SELECT listed.value FROM json_each(:keys) listed WHERE 1{on_id}"
         return [key for (key,) in self._run(MESSAGE, query, keys=json.dumps(keys))]
 
-    def population(self) -> tuple[int, int]:
-        """How many entries, and how many sessions, are in scope."""
-        query = f"SELECT total(message_count + tool_count), count(*) FROM sessions WHERE {self._scope.where}"
+    def population(self) -> int:
+        """How many entries are in scope."""
+        query = f"SELECT total(message_count + tool_count) FROM sessions WHERE {self._scope.where}"
         if not self._scope.conditions:
-            query = "SELECT total(entry_count), total(session_count) FROM projects"
-        entries, sessions = self._db.execute(query, self._scope.values).fetchone()
-        return int(entries), int(sessions)
+            query = "SELECT total(entry_count) FROM projects"
+        return int(self._db.execute(query, self._scope.values).fetchone()[0])
 
 
 def _conjunction(conditions: Sequence[object]) -> str:

@@ -19,6 +19,7 @@ _AFTER_TEXTUAL_NOT = re.compile(
     r"(NULL|EXISTS|IN|LIKE|BETWEEN|FOUND|ALLOWED|IMPLEMENTED|SUPPORTED|VALID|OK)\b"
 )
 _MOST_TERMS = 40
+_WORDS_OF_A_SENTENCE = 6  # outside the quotes
 _WEIGHT_OF_THE_WHOLE = 0.5
 _MOST_TYPED_WORDS = 30  # More than that, or a line break, and it was pasted.
 _LITERAL_WORDS = 16
@@ -73,12 +74,16 @@ def _read_operators(query: Query) -> None:
     chunks = _CHUNK.findall(query.text)
     groups: list[list[list[Term]]] = []  # alternatives, each a list of terms
     pending = ""
+    is_sentence = sum(bare not in ("", "OR", "NOT", "AND") for _, bare in chunks) >= _WORDS_OF_A_SENTENCE
     for place, (quoted, bare) in enumerate(chunks):
         following = chunks[place + 1][1] if place + 1 < len(chunks) else None
         is_between = groups and following is not None and pending != "NOT"
         is_textual = bare == "NOT" and _AFTER_TEXTUAL_NOT.match(following or "")
         if bare in ("OR", "NOT", "AND") and is_between and not is_textual:
             pending, query.has_operators = bare, True
+            continue
+        if quoted and is_sentence and pending not in ("NOT", "OR") and following != "OR":
+            groups.append([_quotation(quoted)])
             continue
         special = phrase_term(quoted) if quoted else prefix_term(bare) if _PREFIX.fullmatch(bare) else None
         query.has_operators |= special is not None
@@ -95,6 +100,13 @@ def _read_operators(query: Query) -> None:
         pending = ""
     for group in groups:
         query.terms += group[0] if len(group) == 1 else [any_term([_whole(terms) for terms in group])]
+
+
+def _quotation(text: str) -> list[Term]:
+    """Quotes inside a sentence cite a title or a message, perhaps loosely: preferred, but not required."""
+    whole = phrase_term(text)
+    terms = [term for chunk in text.split() for term in _in_context(chunk)]
+    return [*([replace(whole, pattern="", essential=False)] if whole and len(terms) > 1 else []), *terms]
 
 
 def _in_context(chunk: str) -> list[Term]:

@@ -7,7 +7,6 @@ how many hits are taken, which is what makes paging exact.
 
 import heapq
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,43 +22,46 @@ _OTHER_CASE = 0.8
 _RECALL_TURN = 0.3
 _CURRENT_SESSION = 0.6
 _SECOND_HAND = 0.8  # sessions that programs started, and withdrawn messages
-_MOST_REPEATS_COUNTED = 6
+_LEAST_SHARE = 0.5  # of its score that an entry keeps, however often its session is listed
+_MOST_TIED_LOOKS = 12
 _MOST_FAILED_LOOKS = 300  # Then entries not yet looked at are taken not to be literal.
+_UNKNOWN_AGE = float("-inf")
+_DIGITS_ONLY = str.maketrans("", "", "-T:.Z")
 _WITHIN_SESSION = ((LAST_PLACE + 1) << KIND_BITS) - 1
 
 
 @dataclass
 class Hit:
     entry: Entry
-    score: float
-    key: int
+    relevance: float
+    floor: float  # of its tier
     is_literal: bool
+    age: float
+    score: float = 0.0
 
 
-def rank(
-    entries: Entries, query: Query, scores: dict[int, float], may_be_literal: set[int], current_session: str
-) -> Iterator[Hit]:
+def rank(entries: Entries, query: Query, scores: dict[int, float], may_be_literal: set[int]) -> Iterator[Hit]:
     boost, tier = (_PLAIN_LITERAL[" " in query.literal], 0.0) if query.is_plain else (1.0, _LITERAL_TIER)
     patterns = [re.compile(term.pattern) for term in query.required]
-    # Among equals the newest session comes first, and within it the latest entry.
+    # Among equals the newer comes first: by its own time once that is read, until then by its key.
     heap = [
-        (-(score * boost + tier if key in may_be_literal else score), key ^ _WITHIN_SESSION)
+        (-(score * boost + tier if key in may_be_literal else score), _UNKNOWN_AGE, key ^ _WITHIN_SESSION)
         for key, score in scores.items()
     ]
     heapq.heapify(heap)
-    looked_at: dict[int, tuple[Entry, float, float, bool]] = {}
-    listed: Counter[int] = Counter()
+    looked_at: dict[int, Hit] = {}
+    crowding: dict[int, float] = {}
     taken: set[object] = set()
-    failed_looks = 0
+    failed_looks = tied_looks = 0
     while heap:
-        hoped, order = heapq.heappop(heap)
+        hoped, _, order = heapq.heappop(heap)
         key = order ^ _WITHIN_SESSION
-        session, hopeful = key >> SESSION_SHIFT, key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
-        crowding = WEIGHTS.repeat ** min(listed[session], _MOST_REPEATS_COUNTED)
-        if key not in looked_at:
-            best = scores[key] * boost * crowding + tier if hopeful else scores[key] * crowding
+        share = crowding.get(key >> SESSION_SHIFT, 1.0)
+        if not (hit := looked_at.get(key)):
+            hopeful = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
+            best = scores[key] * boost * share + tier if hopeful else scores[key] * share
             if best < -hoped:
-                heapq.heappush(heap, (-best, order))
+                heapq.heappush(heap, (-best, _UNKNOWN_AGE, order))
                 continue
             entry = entries.load(key)
             if not entry or not taken.isdisjoint(entry.slots):
@@ -68,35 +70,42 @@ def rank(
                 continue
             closeness = _literalness(query, entry) if hopeful else 0.0
             failed_looks += hopeful and closeness < 1
-            relevance = scores[key] * (boost * closeness if closeness else 1.0)
-            standing = _standing(entry, current_session)
+            relevance = scores[key] * (boost * closeness if closeness else 1.0) * _standing(entry)
             # The prompt that caused a search holds the query literally, so it must leave that tier too.
-            floor = tier * (closeness > 0) * (standing if standing <= _CURRENT_SESSION else 1.0)
-            floor *= not entry.is_in_recall_turn
-            looked_at[key] = entry, relevance * standing, floor, closeness > 0
-        entry, relevance, floor, is_literal = looked_at[key]
-        score = relevance * crowding + floor
-        if score < -hoped and heap and (-score, order) > heap[0]:
-            heapq.heappush(heap, (-score, order))
-        elif taken.isdisjoint(entry.slots):
-            taken.update(entry.slots)
-            listed[session] += 1
-            yield Hit(entry, score, key, is_literal)
+            floor = tier if closeness and not entry.is_in_recall_turn else 0.0
+            hit = looked_at[key] = Hit(entry, relevance, floor, closeness > 0, _age(entry))
+        hit.score = hit.relevance * share + hit.floor
+        place = (-hit.score, hit.age, order)
+        is_tied = bool(heap) and heap[0][:2] == (-hit.score, _UNKNOWN_AGE)
+        tied_looks += is_tied
+        if heap and place > heap[0] and not (is_tied and tied_looks > _MOST_TIED_LOOKS):
+            heapq.heappush(heap, place)
+        elif taken.isdisjoint(hit.entry.slots):
+            taken.update(hit.entry.slots)
+            crowding[key >> SESSION_SHIFT] = max(share * WEIGHTS.repeat, _LEAST_SHARE)
+            yield hit
+
+
+def _age(entry: Entry) -> float:
+    return -float(entry.row["timestamp"].translate(_DIGITS_ONLY)[:14] or 0)
 
 
 def _literalness(query: Query, entry: Entry) -> float:
-    text, literal = entry.folded.text, query.literal
-    if literal not in text and not (" " in literal and literal in " ".join(text.split())):
-        return 0.0
-    has_case = not query.is_plain and " " not in literal and query.text != query.text.lower()
-    return _OTHER_CASE if has_case and query.text not in entry.folded.original else 1.0
+    literal = query.literal
+    if query.text in entry.folded.original:
+        return 1.0
+    text = entry.folded.text
+    if literal not in text:
+        is_wrapped = " " in literal and all(word in text for word in literal.split())
+        return float(is_wrapped and literal in " ".join(text.split()))
+    is_name = not query.is_plain and " " not in literal and query.text != query.text.lower()
+    return _OTHER_CASE if is_name else 1.0
 
 
-def _standing(entry: Entry, current_session: str) -> float:
-    session = entry.session
+def _standing(entry: Entry) -> float:
     standing = _RECALL_TURN if entry.is_in_recall_turn else 1.0
-    if current_session and current_session in (session["id"], session["parent_id"]):
+    if entry.is_current:
         standing *= _CURRENT_SESSION
-    if session["automated"] or (entry.kind == MESSAGE and entry.row["withdrawn"]):
+    if entry.session["automated"] or (entry.kind == MESSAGE and entry.row["withdrawn"]):
         standing *= _SECOND_HAND
     return standing

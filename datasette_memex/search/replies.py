@@ -37,6 +37,8 @@ def search_history(
     found = search(db, text, scope, mode=mode, vectors=vectors, current_session=current_session)
     hits = list(itertools.islice(found.hits, offset, offset + limit + 1))
     notes = notes + scope.notes + found.notes + _hidden_by_scope(db, text, scope, found)
+    if found.is_cut and len(hits) <= limit:
+        notes.append("Only the newest matches of very common words are ranked. Add a word, or set until.")
     results = [_result(db, found, hit, marks) for hit in hits[:limit]]
     least, most = _CONTENT_CHARACTERS
 

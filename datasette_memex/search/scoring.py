@@ -29,10 +29,10 @@ class Weights:
     previous: float = 0.5  # of a term's weight, when the message before holds it
     next: float = 0.3
     second: float = 0.6  # times those, for two messages away
-    session: float = 0.6  # when the whole session is about every term
+    session: float = 0.3  # for the session that is most about the query
     opening: float = 2.0  # mentions that the first message counts as
     indirect_mention: float = 0.3  # and a tool call or an aside
-    session_saturation: float = 1.0  # mentions that earn half of that credit
+    session_prior: float = 10.0  # entries
     every_word: float = 1.15
     named_time: float = 0.3
     meaning: float = 0.05  # for each standard deviation of the cosine
@@ -50,7 +50,7 @@ _DAYS_OF_HINDSIGHT = 6  # People talk of a day's events for a while afterwards.
 def score_entries(
     db: sqlite3.Connection, postings: Postings, query: Query, matches: Matches
 ) -> dict[int, float]:
-    entries, sessions = postings.population() if len(matches.terms) > 1 else (1, 1)
+    entries = postings.population()
     terms = [found for found in matches.terms if found.strengths]
     weights = [found.term.weight * _rarity(found.frequency, entries) for found in terms]
     weights = [weight / sum(weights) for weight in weights]
@@ -59,7 +59,7 @@ def score_entries(
     ceiling = WEIGHTS.ceiling
     scores: defaultdict[int, float] = defaultdict(float)
     topics: defaultdict[int, float] = defaultdict(float)
-    topic_total, mentions = 0.0, (1.0, WEIGHTS.indirect_mention, WEIGHTS.indirect_mention)
+    mentions = (1.0, WEIGHTS.indirect_mention, WEIGHTS.indirect_mention)
     for found, weight in zip(terms, weights, strict=True):
         for key, strength in found.strengths.items():
             scores[key] += weight * (base + slope * (strength if strength < ceiling else ceiling))
@@ -68,15 +68,15 @@ def score_entries(
             counts[key >> SESSION_SHIFT] += (
                 mentions[key & KIND_MASK] if key & _IN_SESSION else WEIGHTS.opening
             )
-        spread = len(counts) * max(1.0, found.frequency / len(found.strengths))
-        topic_weight = found.term.weight * _rarity(spread, sessions)
-        topic_total += topic_weight
+        # Query likelihood: how much oftener the session mentions the term than chance would have it.
+        by_chance = WEIGHTS.session_prior * found.frequency / max(entries, found.frequency)
         for session, count in counts.items():
-            topics[session] += topic_weight * count / (count + WEIGHTS.session_saturation)
+            topics[session] += found.term.weight * math.log1p(count / by_chance)
     if not scores:
         return {}
+    scale = WEIGHTS.session / max(topics.values())
     for session in topics:
-        topics[session] *= WEIGHTS.session / topic_total
+        topics[session] *= scale
     for session, closeness in _sessions_of_named_time(db, query) if len(query.terms) > 1 else ():
         topics[session] += WEIGHTS.named_time * closeness
 

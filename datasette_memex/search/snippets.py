@@ -14,6 +14,7 @@ Parts = list[tuple[str, bool]]  # text, and whether it is a match
 SNIPPET_LENGTH = 200
 _MOST_OCCURRENCES = 1500
 _MOST_LITERALS = 30
+_REPEAT = 0.002  # against a term's first match in a window
 _JOINERS = " _-./:"
 
 
@@ -22,7 +23,7 @@ def match_spans(query: Query, text: str) -> list[Span]:
     folded = FoldedText(text)
     spans = [span for term in query.terms for span in _term_spans(term, folded)]
     if not query.is_plain:
-        spans += _occurrences(query.literal, folded.text, _MOST_OCCURRENCES)
+        spans += _occurrences(query.literal, folded.text)
     return [folded.original_span(*span) for span in _merge(spans, folded.text)]
 
 
@@ -65,53 +66,60 @@ def _densest(query: Query, folded: FoldedText) -> list[Span]:
     """Whole-query matches if there are any, else the window with the most different terms."""
     text = folded.text
     if len(query.terms) > 1 or not query.is_plain:
-        literals = _occurrences(query.literal, text, _MOST_LITERALS)
+        literals = _occurrences(query.literal, text, most=_MOST_LITERALS)
         if literals := [span for span in literals if not query.is_plain or _starts_word(folded, span[0])]:
             start = literals[0][0]
             return _merge(
                 [span for span in literals if span[0] == start or span[1] <= start + SNIPPET_LENGTH], ""
             )
-    found = sorted(
-        (*span, number) for number, term in enumerate(query.terms) for span in _term_spans(term, folded)
-    )
+    by_term = [_term_spans(term, folded) for term in query.terms]
+    # A term that fills the text has been found only near its start; look for it beside the rarest too.
+    rarest = min(filter(None, by_term), key=len, default=[])[:_MOST_LITERALS]
+    for term, spans in zip(query.terms, by_term, strict=True):
+        if len(spans) >= _MOST_OCCURRENCES // 2:
+            for start, end in rarest:
+                spans += _term_spans(term, folded, max(0, start - SNIPPET_LENGTH), end + SNIPPET_LENGTH)
+    found = sorted({(*span, number) for number, spans in enumerate(by_term) for span in spans})
     best, best_value, low = (0, 0), 0.0, 0
     counts = [0] * len(query.terms)
     value = 0.0
     for high, (_, end, number) in enumerate(found):
-        value += 0.02 if counts[number] else query.terms[number].weight
+        value += _REPEAT if counts[number] else query.terms[number].weight
         counts[number] += 1
         while low < high and end - found[low][0] > SNIPPET_LENGTH * 3 // 4:
             leaving = found[low][2]
             counts[leaving] -= 1
-            value -= 0.02 if counts[leaving] else query.terms[leaving].weight
+            value -= _REPEAT if counts[leaving] else query.terms[leaving].weight
             low += 1
         if value > best_value + 1e-9:
             best, best_value = (low, high + 1), value
     return _merge([(start, end) for start, end, _ in found[best[0] : best[1]]], text)
 
 
-def _term_spans(term: Term, folded: FoldedText) -> list[Span]:
-    spans = [span for string in term.strings for span in _occurrences(string, folded.text, _MOST_OCCURRENCES)]
+def _term_spans(term: Term, folded: FoldedText, start: int = 0, end: int | None = None) -> list[Span]:
     marked = [word for word in term.words if term.pattern or word not in STOP_WORDS] or term.words
-    return spans + [span for word in marked for span in _word_spans(word, folded)]
+    spans = [span for string in term.strings for span in _occurrences(string, folded.text, start, end)]
+    return spans + [span for word in marked for span in _word_spans(word, folded, start, end)]
 
 
-def _occurrences(string: str, text: str, most: int) -> list[Span]:
+def _occurrences(
+    string: str, text: str, start: int = 0, end: int | None = None, most: int = _MOST_OCCURRENCES
+) -> list[Span]:
     spans: list[Span] = []
-    position = text.find(string) if string else -1
+    position = text.find(string, start, end) if string else -1
     while position >= 0 and len(spans) < most:
         spans.append((position, position + len(string)))
-        position = text.find(string, position + len(string))
+        position = text.find(string, position + len(string), end)
     return spans
 
 
-def _word_spans(word: str, folded: FoldedText) -> Iterator[Span]:
+def _word_spans(word: str, folded: FoldedText, first: int, last: int | None) -> Iterator[Span]:
     """Words, and parts of identifiers, that have this word's stem."""
     text, wanted = folded.text, stem(word)
     # A stem can end in a letter that other forms lack: "try" and "tried" are both `tri`.
     root = next(wanted[:end] for end in range(len(wanted), -1, -1) if word.startswith(wanted[:end]))
     root = root[:-1] if len(root) > 2 and root[-1] in "ie" else root
-    for start, end in _occurrences(root, text, _MOST_OCCURRENCES):
+    for start, end in _occurrences(root, text, first, last):
         if not _starts_word(folded, start):
             continue
         stop = min(len(text), start + len(word) + 12)

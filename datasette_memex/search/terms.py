@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, phrase, words
-from .language import CHINESE_STOP_WORDS, STOP_WORDS, stem, word_forms
+from .language import CHINESE_STOP_WORDS, STOP_WORDS, stem, stems_of_completions, word_forms
 
 _POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
 _BETWEEN_NAMES = re.compile(r"(?:[^\w'.-]|(?<!\d)\.|\.(?!\d))+")
 _SCRIPT_RUNS = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}]+")
 _WEIGHT_ACROSS_STOP_WORD = 0.3
 _LONGEST_PHRASE = 24
-_LONGEST_SUFFIX = 7  # that stemming removes
 
 
 @dataclass(frozen=True)
@@ -118,13 +117,11 @@ def prefix_term(text: str) -> Term | None:
     *leading, start = sequence
     if is_unspaced(start):
         return phrase_term(text)
-    # The index holds stems, and `configura*` is longer than the stem of "configuration".
-    shortest = max(3, len(start) - _LONGEST_SUFFIX)
-    stems = [phrase([*leading, start[:end]]) for end in range(shortest, len(start)) if start.isascii()]
     # FTS5 stems a prefix too, which would turn `pay*` into `pai*` and miss "payment".
     root = start if start.startswith(stem(start)) else start[:-1]
-    starts = [phrase([*leading, root]) + "*"]
-    return Term(_any([*starts, *stems]), strings=(start,), pattern=r"[\W_]*".join(map(re.escape, sequence)))
+    shorter = [phrase([*leading, other]) for other in stems_of_completions(start)]
+    pattern = r"[\W_]*".join(map(re.escape, sequence))
+    return Term(_any([phrase([*leading, root]) + "*", *shorter]), strings=(start,), pattern=pattern)
 
 
 def run_together_term(word: str) -> Term:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -65,9 +65,12 @@ class FoldedText:
 
     def __init__(self, original: str) -> None:
         self.original = original
-        self.text = fold(original)
         # (folded start, folded end, original start, original end) of each piece that changed length.
         self._moves: list[tuple[int, int, int, int]] | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return fold(self.original)
 
     def original_span(self, start: int, end: int) -> tuple[int, int]:
         if self._moves is None:
