@@ -42,6 +42,7 @@ setup(
         "pluggy>=1.3,<2",
         "pygments>=2.18,<3",
         "rich>=13.9,<16",
+        "sniffio>=1.3,<2",  # httpcore looks for it four times a request, slowly if it is missing
         "uvicorn>=0.30,<1",
         "watchfiles>=1,<2",
         "xxhash>=3.5,<5",

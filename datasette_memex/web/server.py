@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 from urllib.parse import quote
 
@@ -41,7 +42,7 @@ from .replies import error_reply, json_object, json_reply, read_body
 _CLAIM_SECONDS = 20
 _FIRST_SYNC_SECONDS = 4  # A bridge's first call waits this long for whole results, then gets a note.
 _KEEP_ALIVE_SECONDS = 120  # longer than the bridge keeps a connection
-_TICKS_BETWEEN_CHECKS = 20  # Uvicorn ticks ten times a second.
+_CHECK_SECONDS = 2
 _SETTINGS = {"sql_time_limit_ms": 3000, "facet_time_limit_ms": 1000, "allow_download": False}
 
 
@@ -181,6 +182,8 @@ class _Server(uvicorn.Server):
     ) -> None:
         self._home, self._datasette, self._watcher = home, datasette, watcher
         self._address, self._announce, self._idle_seconds = door.address, announce, idle_seconds
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._stopping = asyncio.Event()
         controls = [(r"^/-/memex/-/attach$", self._attach), (r"^/-/memex/-/stop$", self._stop)]
         self._gate = Gate(datasette, door, [*api.ROUTES, *controls])
         config = uvicorn.Config(
@@ -201,12 +204,24 @@ class _Server(uvicorn.Server):
         write_address(self._home.path, self._address)
         self._announce()
 
-    async def on_tick(self, counter: int) -> bool:
-        if self._idle_seconds and time.monotonic() - self._gate.last_request > self._idle_seconds:
-            self.should_exit = self.should_exit or not self._watcher.busy
-        if counter % _TICKS_BETWEEN_CHECKS == 0 and not self.should_exit:
+    async def main_loop(self) -> None:
+        """In place of Uvicorn's, whose ten ticks a second would be most of an idle server's work."""
+        self._loop = asyncio.get_running_loop()
+        while not self.should_exit:
+            if self._is_idle():
+                return
             self._stay_findable()
-        return await super().on_tick(counter)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), _CHECK_SECONDS)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._stopping.set)
+
+    def _is_idle(self) -> bool:
+        quiet = time.monotonic() - self._gate.last_request
+        return self._idle_seconds is not None and quiet > self._idle_seconds and not self._watcher.busy
 
     def _stay_findable(self) -> None:
         """Restore a lost address. Without its lock, as when the folder is deleted, make way."""
@@ -225,6 +240,7 @@ class _Server(uvicorn.Server):
         if request.method != "POST":
             return error_reply("This route takes only POST.", 405, {"allow": "POST"})
         self.should_exit = True
+        self._stopping.set()
         return json_reply({})
 
     async def _attach(self, _datasette: Any, request: Any) -> Any:
