@@ -22,6 +22,7 @@ from ..semantic.endpoint import Refused
 from ..semantic.model import Model, turn_off
 from ..semantic.summaries import condense, unsummarized, write_label
 from ..service import Memex
+from ..store.archive import Archive
 from .completion import complete_session
 from .opening import print_notes, project_label, short_ids, synced_memex
 from .options import cwd_option, filter_options, route_arguments
@@ -70,7 +71,7 @@ def embed(model: str, off: bool) -> None:
         turn_off(Home.from_environment())
         click.echo("Search by meaning is off. `memex embed` turns it on again.")
         return
-    name = os.path.abspath(model) if os.path.isdir(model) else model
+    name = os.path.abspath(model) if model.startswith(".") or os.path.isdir(model) else model
     with synced_memex() as memex, _only_one(memex.home, "embed"):
         try:
             _embed_all(memex, set_up(memex.home, memex.config, name=name, say=note))
@@ -135,7 +136,8 @@ def _progress(label: str) -> Iterator[Callable[[int, int], None]]:
 def summarize(session_ids: tuple[str, ...], limit: int | None, again: bool, **filters: Any) -> None:
     """Have the chat model in config.toml write summaries and tags, newest session first.
 
-    It is safe to interrupt, and never replaces what you or Claude set.
+    It takes the sessions that are new or have grown since the last run. It is safe to interrupt, and never
+    replaces what you or Claude set.
 
     \b
     Examples:
@@ -146,7 +148,9 @@ def summarize(session_ids: tuple[str, ...], limit: int | None, again: bool, **fi
         settings = chat_settings(memex.config)
         with memex.reading() as db:
             named = list(dict.fromkeys(find_session(db, prefix)["id"] for prefix in session_ids))
-            ids = (named or unsummarized(db, route_arguments(filters), again=again))[:limit]
+            ids = (
+                named or unsummarized(db, Archive(memex.home.archive), route_arguments(filters), again=again)
+            )[:limit]
         short, outcomes = short_ids(memex, ids), []
         with closing(ChatModel(settings)) as model:
             for place, session_id in enumerate(ids, 1):
@@ -177,7 +181,7 @@ def _summarize_one(
         memex.annotate({"sessionId": session_id, "summary": label.summary, "addTags": label.tags}, by="model")
     except NotFound:  # Forgotten meanwhile.
         return "kept"
-    except Refused as error:
+    except (Refused, BadRequest) as error:
         warn(f"{heading}  {error}")
         return "failed"
     click.echo(f"{paint(heading, 'id')}  {one_line(label.summary, 200)}")

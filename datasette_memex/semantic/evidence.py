@@ -1,11 +1,12 @@
 """The reply of `ask_history`: the passages that bear on a question, for a model to answer from."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..errors import BadRequest
+from .. import arguments as read
+from ..budget import Reply, present, size_of
+from .excerpts import excerpt
 from .exchanges import Exchange, Line, read_exchange
 from .model import chosen_model
 
@@ -46,15 +47,19 @@ class Passage:
         return Passage(better.rank, better.hit, _by_place([*self.lines.values(), *other.lines.values()]))
 
 
-def gather_evidence(memex: "Memex", arguments: Mapping[str, Any]) -> dict[str, Any]:
+def gather_evidence(memex: "Memex", arguments: read.Arguments) -> Reply:
     """Take the hits best first, each with its exchange, while they fit; then put them in time order."""
-    question, budget = _question(arguments), _budget(arguments)
+    question = read.required_text(
+        arguments, "question", "Say what you want to know.", longest=read.LONGEST_QUERY
+    )
+    budget = read.max_bytes(arguments) or DEFAULT_BYTES
     wanted = {name: value for name, value in arguments.items() if name not in _NOT_FOR_SEARCH}
     mode = arguments.get("mode") or ("hybrid" if chosen_model(memex.home) else "fts")
     found = memex.search({**wanted, "query": question, "mode": mode, "limit": _HITS, "marks": True})
     hits, notes = found["results"], found.get("notes", [])
     if not hits:
-        return _reply([], [NO_EVIDENCE, *notes])
+        return _reply([], _briefly([NO_EVIDENCE, *notes], budget))
+    notes = _briefly(notes, budget)
     # With few hits each may be longer.
     room = budget * max(1, 6 / len(hits))
     passages: list[Passage] = []
@@ -63,21 +68,15 @@ def gather_evidence(memex: "Memex", arguments: Mapping[str, Any]) -> dict[str, A
             for hit_bytes, context_bytes in _sizes(room, insist=not passages):
                 exchange = read_exchange(db, hit, hit_bytes=hit_bytes, context_bytes=context_bytes)
                 options = (_with(passages, passage) for passage in _forms(rank, hit, exchange))
-                if fitting := next((o for o in options if _size(_reply(o, notes)) <= budget), None):
+                if fitting := next((o for o in options if size_of(_reply(o, notes)) <= budget), None):
                     passages = fitting
                     break
     return _reply(passages, notes if passages else ["No passage fits in maxBytes."])
 
 
-def _question(arguments: Mapping[str, Any]) -> str:
-    question = arguments.get("question")
-    if not isinstance(question, str) or not question.strip():
-        raise BadRequest("question is required: say what you want to know.")
-    return question
-
-
-def _budget(arguments: Mapping[str, Any]) -> int:
-    return int(arguments.get("maxBytes") or DEFAULT_BYTES)
+def _briefly(notes: list[str], budget: int) -> list[str]:
+    """Notes may quote the question, and must leave room for the evidence."""
+    return [excerpt(note, budget // 3 // len(notes)) for note in notes]
 
 
 def _sizes(room: float, *, insist: bool) -> Iterator[tuple[int, int]]:
@@ -111,13 +110,13 @@ def _with(passages: list[Passage], new: Passage) -> list[Passage]:
     return [*apart, new]
 
 
-def _reply(passages: list[Passage], notes: list[str]) -> dict[str, Any]:
+def _reply(passages: list[Passage], notes: list[str]) -> Reply:
     ordered = sorted(passages, key=lambda p: (p.hit["timestamp"], p.hit["sessionId"], p.hit["messageIndex"]))
     described = [_describe(citation, passage) for citation, passage in enumerate(ordered, 1)]
-    return {"passages": described, **({"notes": notes} if notes else {})}
+    return {"passages": described, **present(notes=notes)}
 
 
-def _describe(citation: int, passage: Passage) -> dict[str, Any]:
+def _describe(citation: int, passage: Passage) -> Reply:
     hit, lines = passage.hit, [line for _, line in sorted(passage.lines.items())]
     return {
         "citation": citation,
@@ -129,9 +128,5 @@ def _describe(citation: int, passage: Passage) -> dict[str, Any]:
         "rank": passage.rank + 1,
         "messageIndexes": passage.indexes,
         **{key: hit[key] for key in ("title", "source", "toolIndex") if key in hit},
-        **({"truncated": True} if any(line.cut for line in lines) else {}),
+        **present(truncated=any(line.cut for line in lines)),
     }
-
-
-def _size(reply: dict[str, Any]) -> int:
-    return len(json.dumps(reply, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))

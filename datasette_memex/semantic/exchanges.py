@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from ..store.schema import id_range
@@ -96,5 +97,10 @@ def _snippet(hit: Mapping[str, Any]) -> str:
 
 
 def _place(hit: Mapping[str, Any], text: str) -> int | None:
-    place = text.find(_snippet(hit).removeprefix("...").removesuffix("..."))
-    return None if place < 0 else place
+    """Where the snippet's first match is in `text`; where the snippet starts, if it marks nothing."""
+    snippet = _snippet(hit)
+    start = text.find(snippet.removeprefix("...").removesuffix("..."))
+    if start < 0:
+        return None
+    lead_in = "".join(part for part, _ in takewhile(lambda part: not part[1], hit["snippetParts"]))
+    return start if lead_in == snippet else start + len(lead_in.removeprefix("..."))

@@ -3,11 +3,12 @@
 import json
 import re
 import sqlite3
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
+from ..arguments import Arguments
 from ..filters import resolve_scope
+from ..store.annotations import read_annotation
+from ..store.archive import Archive
 from ..store.schema import id_range
 from .chat import ChatModel
 from .excerpts import CUT, ends, excerpt
@@ -38,10 +39,8 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _SESSIONS = """
-SELECT id, number FROM sessions
-WHERE parent_id IS NULL AND summary_by IN ('transcript', :also)
-  AND updated_at >= coalesce(:since, '') AND (:until IS NULL OR started_at <= :until)
-ORDER BY updated_at DESC
+SELECT id, updated_at, summary_by FROM sessions
+WHERE parent_id IS NULL AND summary_by != 'person' AND {scope} ORDER BY updated_at DESC
 """
 _MESSAGES = """
 SELECT type, content FROM messages WHERE id BETWEEN ? AND ? AND content <> '' AND NOT withdrawn ORDER BY id
@@ -58,15 +57,18 @@ class Label:
     tags: list[str]
 
 
-def unsummarized(db: sqlite3.Connection, filters: Mapping[str, Any], *, again: bool) -> list[str]:
-    """Session ids, newest first. With `again`, also those that a model has summarised before."""
+def unsummarized(db: sqlite3.Connection, archive: Archive, filters: Arguments, *, again: bool) -> list[str]:
+    """Sessions that no model has summarised since their last message, or with `again` all; newest first."""
+
+    def is_current(session: sqlite3.Row) -> bool:
+        written = (
+            read_annotation(archive, session["id"]).summary if session["summary_by"] == "model" else None
+        )
+        return written is not None and written.at >= session["updated_at"]
+
     scope = resolve_scope(db, filters)
-    numbers = scope.session_numbers(db)
-    wanted = None if numbers is None else set(numbers)
-    rows = db.execute(
-        _SESSIONS, {"also": "model" if again else "", "since": scope.since, "until": scope.until}
-    )
-    return [row["id"] for row in rows if wanted is None or row["number"] in wanted]
+    sessions = db.execute(_SESSIONS.format(scope=scope.where), scope.values)
+    return [session["id"] for session in sessions if again or not is_current(session)]
 
 
 def condense(db: sqlite3.Connection, session: sqlite3.Row) -> str:
