@@ -1,22 +1,25 @@
 """Cuts a reply down to `maxBytes` of compact JSON, saying what was cut and how to read on."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
 
 Reply = dict[str, Any]
+Builder = Callable[[int, int], Reply]
 
 _ANY_LENGTH = 1 << 40
+_LABEL_BYTES = (400, 120, 48, 24)  # The last still holds a timestamp.
+_NEVER_SHORTENED = ("id", "sessionId", "parentSessionId", "subagentSessionId", "content", "input", "output")
+_DISPENSABLE_LISTS = ("tags", "snippetParts")
 
 
 def size_of(reply: Reply) -> int:
     return len(msgspec.json.encode(reply))
 
 
-def fit(
-    build: Callable[[int, int], Reply], items: int, max_bytes: int | None, *, least_characters: int = 0
-) -> Reply:
+def fit(build: Builder, items: int, max_bytes: int | None, *, least_characters: int = 0) -> Reply:
     """Find the fullest `build(items, characters for each text)` that fits.
 
     Texts shrink to `least_characters` before any item is dropped; a last item shrinks as far as it must.
@@ -25,12 +28,24 @@ def fit(
         return build(items, _ANY_LENGTH)
     if size_of(reply := build(items, max_bytes)) <= max_bytes:
         return reply
-    items = _greatest(min(items, 1), items, lambda n: size_of(build(n, least_characters)) <= max_bytes)
-    reply = build(items, _greatest(0, max_bytes, lambda length: size_of(build(items, length)) <= max_bytes))
-    for length in (200, 60, 24):  # Only absurd names or a tiny budget get here.
-        if size_of(reply) > max_bytes:
-            reply = _squeeze(reply, length)
-    return reply
+    fewest = min(items, 1)
+    build = _with_room_for_text(build, fewest, max_bytes)
+    items = _greatest(fewest, items, lambda n: size_of(build(n, least_characters)) <= max_bytes)
+    return build(items, _greatest(1, max_bytes, lambda length: size_of(build(items, length)) <= max_bytes))
+
+
+def _with_room_for_text(build: Builder, items: int, max_bytes: int) -> Builder:
+    """Shorten titles, paths and the like if they leave so little room that reading on would get nowhere."""
+    roomy = build
+    for label_bytes in _LABEL_BYTES:
+        if size_of(roomy(items, max_bytes // 20)) <= max_bytes:
+            break
+        roomy = partial(_with_short_labels, build, label_bytes)
+    return roomy
+
+
+def _with_short_labels(build: Builder, label_bytes: int, items: int, length: int) -> Reply:
+    return {key: _shorten(key, value, label_bytes) for key, value in build(items, length).items()}
 
 
 def _greatest(low: int, high: int, fits: Callable[[int], bool]) -> int:
@@ -40,19 +55,18 @@ def _greatest(low: int, high: int, fits: Callable[[int], bool]) -> int:
     return low
 
 
-def _squeeze(value: Any, length: int, key: str = "") -> Any:
+def _shorten(key: str, value: Any, size: int) -> Any:
+    if key in _NEVER_SHORTENED:
+        return value
     if isinstance(value, dict):
-        return {name: _squeeze(item, length, name) for name, item in value.items()}
+        return {name: _shorten(name, item, size) for name, item in value.items()}
     if isinstance(value, list):
-        return [_squeeze(item, length) for item in value[: length // 20]]
-    is_prose = isinstance(value, str) and key not in (
-        "id",
-        "sessionId",
-        "parentSessionId",
-        "content",
-        "output",
-    )
-    return value[: length - 1] + "…" if is_prose and len(value) > length else value
+        return [
+            _shorten("", item, size) for item in value[: size // 20 if key in _DISPENSABLE_LISTS else None]
+        ]
+    if isinstance(value, str) and len(encoded := value.encode()) > size:
+        return encoded[: size - len("…".encode())].decode(errors="ignore") + "…"
+    return value
 
 
 def with_text(item: Reply, key: str, text: str, length: int, start: int = 0) -> Reply:

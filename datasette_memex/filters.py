@@ -2,14 +2,17 @@
 
 import json
 import os
+import posixpath
 import re
 import sqlite3
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 
 from . import arguments as read
 from .errors import BadRequest, NotFound
-from .paths import base_name, is_home_or_root, project_id, project_key
+from .paths import base_name, is_home_or_root, path_key, project_id, project_key
 from .store.schema import PLACE_BITS
 from .times import format_time
 
@@ -17,11 +20,12 @@ SOURCE_NAMES = ("claude", "codex", "gemini")
 _AGO = re.compile(r"(\d{1,5}) ?(m|h|d|w|y)")
 _UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 
-# One path may be the other's ending, since agents record some paths relative and some absolute.
-_TOUCHED = f"""sessions.number IN (
-    SELECT tool_call_id >> {PLACE_BITS} FROM touched_files WHERE name = ?
-    AND (lower(substr('/' || path, -length(?))) = lower(?)
-         OR lower(substr(?, -length(path) - 1)) = lower('/' || path)))"""
+_TOUCHES = f"SELECT DISTINCT path, tool_call_id >> {PLACE_BITS} FROM touched_files WHERE name IN (?, ?)"
+# What a subagent did also counts for the session that started it.
+_THESE_OR_THEIR_PARENTS = """sessions.id IN (
+    SELECT either.value FROM json_each(?) listed CROSS JOIN sessions own ON own.number = listed.value
+    CROSS JOIN json_each(json_array(own.id, own.parent_id)) either)"""
+_MOUNTED_DRIVE = re.compile(r"(?:/mnt|/cygdrive)?/([A-Za-z])(/.*|$)")  # as WSL, Cygwin and Git Bash spell it
 
 
 @dataclass
@@ -72,9 +76,8 @@ def resolve_scope(db: sqlite3.Connection, arguments: read.Arguments) -> Scope:
         scope.require(
             "source", "sessions.source = ?", read.choice({"source": source}, "source", SOURCE_NAMES)
         )
-    if path := read.text(arguments, "file"):
-        ending = "/" + path.replace("\\", "/").removeprefix("./").lstrip("/")
-        scope.require("file", _TOUCHED, base_name(path).lower(), ending, ending, ending)
+    if path := os.path.expanduser(read.text(arguments, "file")):
+        scope.require("file", _THESE_OR_THEIR_PARENTS, json.dumps(_sessions_touching(db, path)))
     _add_times(scope, arguments)
     scope.type = read.choice(arguments, "type", ("user", "assistant", "tool")) or None
     scope.tool = read.text(arguments, "tool") or None
@@ -82,6 +85,20 @@ def resolve_scope(db: sqlite3.Connection, arguments: read.Arguments) -> Scope:
         raise BadRequest("A tool call is never the user's. Leave out type or tool.")
     scope.names += [name for name in ("type", "tool") if getattr(scope, name)]
     return scope
+
+
+def _sessions_touching(db: sqlite3.Connection, path: str) -> list[int]:
+    """One path may be the other's ending, since agents record some paths relative and some absolute."""
+    wanted, name = _as_ending(path), base_name(path).lower()
+    names = unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)
+    touches = db.execute(_TOUCHES, names).fetchall()
+    endings = {touched: _as_ending(touched) for touched in {touched for touched, _ in touches}}
+    same = {touched for touched, end in endings.items() if end.endswith(wanted) or wanted.endswith(end)}
+    return [number for touched, number in touches if touched in same]
+
+
+def _as_ending(path: str) -> str:
+    return posixpath.normpath("/" + unicodedata.normalize("NFC", path).replace("\\", "/").lstrip("/")).lower()
 
 
 def standard_tag(tag: str) -> str:
@@ -121,25 +138,37 @@ def parse_moment(arguments: read.Arguments, name: str) -> str | None:
 
 def project_of(db: sqlite3.Connection, cwd: str) -> int | None:
     """The project with this path, else the nearest above it that is not a home or root folder."""
-    exact, home = project_key(os.path.expanduser(cwd)), project_key(os.path.expanduser("~"))
-    for key in (exact, project_key(os.path.realpath(exact)) if os.path.isabs(exact) else ""):
-        while key:
-            found = db.execute("SELECT id FROM projects WHERE id = ?", (project_id(key),)).fetchone()
-            if found:
-                return int(found[0])
-            key = key.rpartition("/")[0]
-            if key == home or is_home_or_root(key):
-                break
+    spellings, home = _spellings(cwd), project_key(os.path.expanduser("~"))
+    above = [folder for spelling in spellings for folder in _folders_above(spelling, home)]
+    for key in spellings + above:
+        if db.execute("SELECT 1 FROM projects WHERE id = ?", (found := project_id(key),)).fetchone():
+            return found
     return None
+
+
+def _spellings(path: str) -> list[str]:
+    """The keys that a folder may be known by: as given, with links followed, and as a Windows path."""
+    path = os.path.expanduser(path)
+    spellings = [posixpath.normpath(path_key(path))]
+    if os.path.isabs(path):
+        spellings.append(os.path.realpath(path))
+    if drive := _MOUNTED_DRIVE.fullmatch(spellings[0]):
+        spellings.append(f"{drive[1]}:{drive[2]}")
+    return list(dict.fromkeys(map(project_key, spellings)))
+
+
+def _folders_above(key: str, home: str) -> Iterator[str]:
+    while (key := key.rpartition("/")[0]) and key != home and not is_home_or_root(key):
+        yield key
 
 
 def find_projects(db: sqlite3.Connection, project: str) -> list[int]:
     """The projects with this path, name or id. Several can share a name."""
     rows = db.execute("SELECT id, name FROM projects ORDER BY updated_at DESC").fetchall()
-    by_path, name = project_id(os.path.expanduser(project)), project_key(project).casefold()
-    ids = [id_ for id_, _ in rows if id_ == by_path or str(id_) == project]
+    by_path, name = set(map(project_id, _spellings(project))), project_key(project).casefold()
+    ids = [id_ for id_, _ in rows if id_ in by_path or str(id_) == project]
     if ids := ids or [id_ for id_, other in rows if other.casefold() == name]:
         return ids
     near = [other for _, other in rows if base_name(name) in other.casefold()] or [other for _, other in rows]
-    hint = f" Known ones include: {', '.join(dict.fromkeys(near[:8]))}." if near else ""
+    hint = f" Known ones include: {', '.join(list(dict.fromkeys(near))[:8])}." if near else ""
     raise NotFound(f"No project has the name or path {project[:200]!r}.{hint} List the projects to see all.")

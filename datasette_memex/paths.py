@@ -6,7 +6,7 @@ import unicodedata
 import xxhash
 
 _WINDOWS = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
-_WORKTREE = re.compile(r"[\\/]\.claude[\\/]worktrees[\\/].*", re.DOTALL)
+_WORKTREE = re.compile(r"[\\/]\.(claude[\\/])?worktrees[\\/].*", re.DOTALL)
 _HOME_OR_ROOT = re.compile(r"([a-z]:|/mnt/[a-z])?/?(root|home|users|(home|users|var/home)/[^/]+)?", re.I)
 
 

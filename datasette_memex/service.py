@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from . import arguments as read
 from .budget import Reply
 from .config import Config, load_config
-from .errors import Unavailable
+from .errors import NotFound, Unavailable
 from .history.lookup import find_session
 from .history.projects import list_projects
 from .history.recent import recent_sessions
@@ -91,7 +91,10 @@ class Memex:
 
     def session(self, arguments: read.Arguments) -> Reply:
         with self.reading() as db:
-            return session_window(db, arguments, [])
+            try:
+                return session_window(db, arguments, [])
+            except NotFound as error:
+                raise NotFound(" ".join([str(error), *self._notes(db)])) from None
 
     def recent(self, arguments: read.Arguments) -> Reply:
         with self.reading() as db:

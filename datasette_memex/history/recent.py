@@ -31,16 +31,9 @@ def recent_sessions(db: sqlite3.Connection, arguments: read.Arguments, notes: li
 
 
 def _conditions(scope: Scope) -> tuple[str, list[object]]:
-    # Subagents are not listed, so a file that one touched counts for its parent.
-    conditions = [
-        f"sessions.id IN (SELECT coalesce(parent_id, id) FROM sessions WHERE {condition})"
-        if name == "file"
-        else condition
-        for name, condition in zip(scope.names, scope.conditions, strict=True)
-    ]
     if scope.since and scope.until:
-        return " AND ".join([*conditions, _ACTIVE_BETWEEN]), [*scope.values, scope.since, scope.until]
-    return " AND ".join(conditions) or "1", scope.values
+        return f"{scope.where} AND {_ACTIVE_BETWEEN}", [*scope.values, scope.since, scope.until]
+    return scope.where, scope.values
 
 
 def _describe(row: sqlite3.Row) -> Reply:
