@@ -71,6 +71,8 @@ def load_config(home: Home) -> Config:
         raise Unavailable(
             f"{home.config}: the redact pattern {error.pattern!r} is not a regular expression ({error})."
         ) from error
-    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise Unavailable(f"{home.config} cannot be used: {error}. Correct it and try again.") from error
+    except (OSError, ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
+        about_escape = re.search("Unescaped|hex value|Escaped character", str(error))
+        advice = "Put text with backslashes in 'single quotes'" if about_escape else "Correct it"
+        raise Unavailable(f"{home.config} cannot be used: {error}. {advice} and try again.") from error
     return config

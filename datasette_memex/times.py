@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 
 _STANDARD = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+_YEARS = range(1970, 3000)  # Others are placeholders, and some systems cannot show them in local time.
 _LAST_SECOND = 1e11  # Epoch numbers above this count a finer unit.
 
 
@@ -19,11 +20,12 @@ def now() -> str:
 
 def standard_time(value: object) -> str | None:
     """Read a time however a transcript spells it; one without a zone is UTC. None if it is no time."""
-    if isinstance(value, str) and _STANDARD.fullmatch(value):
-        return value
     try:
+        if isinstance(value, str) and _STANDARD.fullmatch(value):
+            return value if datetime.fromisoformat(value).year in _YEARS else None
         moment = _parse(value)
-        return format_time(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return format_time(moment) if moment.year in _YEARS else None
     except (ValueError, OverflowError, OSError):
         return None
 

@@ -1,11 +1,13 @@
 """What every step of a sync needs to know."""
 
+import hashlib
 import os
+import re
 from fnmatch import fnmatchcase
 
 from ..config import Config
 from ..errors import Unavailable
-from ..paths import path_key, project_key
+from ..paths import path_key
 from ..sources.base import Source
 from ..sources.original import OriginalSource
 from ..sources.registry import SOURCES
@@ -27,7 +29,10 @@ class Context:
         self.config = config
         self.redactor = Redactor(config.redact)
         self.forgotten = archive.forgotten()
-        self._exclude = [path_key(os.path.expanduser(pattern)).casefold() for pattern in config.exclude]
+        patterns = [os.path.expanduser(pattern.strip()) for pattern in config.exclude if pattern.strip()]
+        self._exclude = [path_key(pattern).casefold() for pattern in patterns]
+        # Some agents record only a hash of the working directory.
+        self._exclude += [hashlib.sha256(path.rstrip("\\/").encode()).hexdigest() for path in patterns]
 
     def is_forgotten(self, *sessions: str | None) -> bool:
         return bool(self.forgotten) and any(
@@ -35,11 +40,13 @@ class Context:
         )
 
     def is_excluded(self, cwd: str) -> bool:
-        """A pattern matches a folder's whole path or its name, and takes in everything below that folder."""
+        """A pattern matches a folder's whole path or the end of it, and takes in everything below it."""
         if not (self._exclude and cwd):
             return False
-        parts = project_key(cwd).casefold().split("/")
-        names = [*parts, *("/".join(parts[:end]) for end in range(1, len(parts) + 1))]
-        return any(
-            name == pattern or fnmatchcase(name, pattern) for name in names for pattern in self._exclude
-        )
+        path = f"/{path_key(cwd).casefold()}/"
+        return any(f"/{pattern}/" in path or fnmatchcase(path, f"*/{pattern}/*") for pattern in self._exclude)
+
+    def may_be_excluded(self, folder: str) -> bool:
+        """Judge by a Claude Code project folder's name, which has dashes for all but letters and digits."""
+        patterns = (re.sub(r"[^a-z0-9*?]", "-", re.sub(r"\[.*?\]", "?", each)) for each in self._exclude)
+        return any(fnmatchcase(f"-{folder.lower()}-", f"*-{pattern}-*") for pattern in patterns)

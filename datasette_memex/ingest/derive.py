@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..sources.base import FileRole
+from ..sources.base import RECORD_ERRORS, FileRole
 from ..sources.events import (
     Aside,
     Called,
@@ -30,6 +30,7 @@ from ..store.rows import LogState, Problem, SessionRows
 from ..times import format_time
 from .assemble import Assembler, Draft, Seen, SessionFull
 from .context import Context, source_named
+from .inputs import archived_cwd
 
 # Raise this when the same bytes would give other rows or tokens. Indexes then rebuild themselves.
 PARSER_VERSION = 1
@@ -131,7 +132,7 @@ class Deriver:
             self._skip("nested too deeply", number, stream)
         except SessionFull:
             self._skip("the session has too many messages", number, stream)
-        except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
+        except RECORD_ERRORS as error:
             self._skip(f"not a record of the expected form ({type(error).__name__})", number, stream)
 
     def _apply(self, event: Event, number: int, stream: int) -> None:
@@ -191,16 +192,25 @@ class Deriver:
         self._records.extend(map(hash64, self._parser.record_ids))
         self._parser.record_ids.clear()
         main = self._origin.session
+        if self._context.config.exclude:
+            self._state.excluded_project = self._excluded_project()
         if main in self._checkpoint.drafts and main not in self._assemblers:
             self._assembler(main)  # A new title changes it without any event.
         sessions = (self._session_rows(session, assembler) for session, assembler in self._assemblers.items())
         return [rows for rows in sessions if rows]
 
+    def _excluded_project(self) -> str | None:
+        """A subagent is kept out with its parent, wherever it worked."""
+        origin, facts = self._origin, self._parser.sessions[self._origin.session]
+        cwds = [facts.cwd or facts.cwd_hash]
+        if origin.parent:
+            cwds.insert(0, archived_cwd(self._context.archive, origin.source, origin.parent))
+        return next(filter(self._context.is_excluded, cwds), None)
+
     def _session_rows(self, session: str, assembler: Assembler) -> SessionRows | None:
         facts, draft = self._parser.sessions.get(session) or SessionFacts(), assembler.draft
         messages, calls, asides = assembler.take_rows()
-        if self._context.is_excluded(facts.cwd):
-            self._state.excluded_project = facts.cwd
+        if self._state.excluded_project or self._context.is_excluded(facts.cwd):
             return None
         if facts.hidden or not draft.message_count or self._context.is_forgotten(session, facts.parent):
             return None

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Discovery:
         self.finished_databases: list[SeenFile] = []  # to record once their sessions are in
         self.files_found = 0
         self._context, self._ledger = context, ledger
-        self._seen_file = ledger.seen_file
+        self._seen_file: Callable[[int], tuple[str, str | None] | None] = ledger.seen_file
         self._out_of_step: set[str] = set()
         self._visited: set[tuple[int, int]] = set()
 
@@ -46,7 +46,7 @@ class Discovery:
 
     def add_path(self, path: Path, sources: Sequence[Source]) -> None:
         for name, status in self._walk(str(path)):
-            if not self._is_unchanged(name, signature_of(status)):
+            if not self._is_unchanged(_printable(name), signature_of(status)):
                 self._add_file(name, status, sources)
 
     def _is_unchanged(self, key: str, signature: str) -> bool:
@@ -133,11 +133,8 @@ class Discovery:
                 continue
             if (origin := log.origin()) and (newest := log.newest()):
                 source_named(origin.source)
-                transcript = other.log(log_name(origin.source, origin.session)).path
                 self._add(
-                    ArchivedInput(
-                        key, signature, origin, newest.modified, size * _EXPANSION, log.path, transcript
-                    )
+                    ArchivedInput(key, signature, origin, newest.modified, size * _EXPANSION, log.path, other)
                 )
             self.unreadable += [Problem(key, 0, f"damaged: {fault}") for fault in log.faults]
 

@@ -5,14 +5,17 @@ import os
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from ..errors import BadRequest, NotFound
 from ..filters import find_projects, parse_moment
 from ..history.lookup import find_session
 from ..home import Home
 from ..paths import base_name, project_key, project_path
+from ..sources.registry import SOURCES
 from ..store import database
-from ..store.archive import Archive, digest
+from ..store.archive import Archive, digest, log_name
+from ..store.durable import writing
 from ..store.readers import Readers
 from .context import ORIGINAL
 from .discover import Discovery
@@ -70,8 +73,21 @@ def plan_forgetting(
 
 def forget(home: Home, plan: Plan) -> None:
     with holding(home) as archive:
-        archive.record_forgotten(digest(session.id) for session in plan.sessions)
+        ids = [session.id for session in plan.sessions]
+        archive.record_forgotten(map(digest, [*_names_in_original(archive, ids), *ids]))
+        # By name too, since a damaged log may no longer say whose it is.
+        for log in (
+            archive.log(log_name(source, id_)) for source in (*SOURCES, ORIGINAL.name) for id_ in ids
+        ):
+            with writing(log.path):
+                log.path.unlink(missing_ok=True)
         update(home, Discovery.compare_archive, None)
+
+
+def _names_in_original(archive: Archive, ids: list[str]) -> list[str]:
+    """The original Memex knows a subagent by the name of its file."""
+    origins = (archive.log(log_name("claude", id_)).origin() for id_ in ids)
+    return [PurePosixPath(origin.relative).stem for origin in origins if origin and origin.parent]
 
 
 def _chosen(

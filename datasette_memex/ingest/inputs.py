@@ -3,19 +3,19 @@
 import io
 import os
 from abc import ABC, abstractmethod
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ..sources.base import FileRole, Source
+from ..sources.base import RECORD_ERRORS, FileRole
 from ..sources.lines import LONGEST_LINE, LineReader
 from ..sources.original import OriginalSession, session_lines
+from ..store.archive import Archive, log_name
 from ..store.database import connect_untouched
-from ..store.durable import replacing
-from ..store.log import CHUNK_BYTES, Log, Origin
-from .context import source_named
+from ..store.log import Log, Origin
+from .context import Context, source_named
 
 
 @dataclass
@@ -32,10 +32,17 @@ class Input(ABC):
     @abstractmethod
     def open(self) -> IO[bytes]: ...
 
-    def working_directory(self) -> str:
-        """Read just enough to tell which project it belongs to."""
+    def is_excluded(self, context: Context) -> bool:
+        """Reads just enough to tell which project it belongs to."""
+        if cwds := [cwd for cwd in self.working_directories() if cwd]:
+            return any(map(context.is_excluded, cwds))
+        # A transcript's first lines do not name its project, and can already hold a prompt.
+        folder = self.origin.relative.partition("/")[0]
+        return self.origin.source == "claude" and context.may_be_excluded(folder)
+
+    def working_directories(self) -> list[str]:
         with self.open() as file:
-            return _first_cwd(source_named(self.origin.source), self.origin, file)
+            return [first_cwd(self.origin, file)]
 
 
 @dataclass
@@ -62,15 +69,15 @@ class FileInput(Input):
         log.replace_last_stream(new, self.origin, self.modified)
         return True
 
-    def working_directory(self) -> str:
-        if not self.origin.attachment:
-            return super().working_directory()
+    def working_directories(self) -> list[str]:
+        """A subagent or an attachment also goes by its session's."""
+        cwds = [] if self.origin.attachment else super().working_directories()
         source = source_named(self.origin.source)
         transcript = source.transcript_of(self.path)
-        if not (transcript and transcript.is_file()):
-            return ""
-        with source.open(transcript) as file:
-            return _first_cwd(source, self.origin, file)
+        if transcript and transcript.is_file():
+            with source.open(transcript) as file:
+                cwds.append(first_cwd(self.origin, file))
+        return cwds
 
 
 @dataclass
@@ -90,21 +97,20 @@ class OriginalInput(Input):
 @dataclass
 class ArchivedInput(Input):
     path: Path
-    transcript: Path  # the log that says which project it belongs to
+    archive: Archive
 
     def open(self) -> IO[bytes]:
-        log = Log(self.transcript)
-        return log.open_stream(min(log.streams(), default=0))
+        return Log(self.path).open_stream(0)
+
+    def working_directories(self) -> list[str]:
+        sessions = filter(None, (self.origin.session, self.origin.parent))
+        return [archived_cwd(self.archive, self.origin.source, session) for session in sessions]
 
     def add_to(self, log: Log) -> None:
         other = Log(self.path)
         if not log.entries:
             # A copy keeps the order in which its versions grew, and with it the message indexes.
-            with replacing(log.path) as new, self.path.open("rb") as old:
-                while data := old.read(CHUNK_BYTES):
-                    new.write(data)
-            del log.entries
-            log.changed = True
+            log.copy_from(other)
             return
         for stream in other.streams().values():
             log.absorb(partial(other.open_stream, stream.number), stream.origin, stream.modified, here=False)
@@ -114,14 +120,22 @@ def signature_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
-def _first_cwd(source: Source, origin: Origin, file: IO[bytes]) -> str:
+def archived_cwd(archive: Archive, source: str, session: str) -> str:
+    log = archive.log(log_name(source, session))
+    cwds = (first_cwd(stream.origin, log.open_stream(stream.number)) for stream in log.streams().values())
+    return next(filter(None, cwds), "")
+
+
+def first_cwd(origin: Origin, file: IO[bytes]) -> str:
+    """The first working directory that a transcript names, else the hash of one, else ''."""
+    source = source_named(origin.source)
     role = FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
     parser, reader = source.parser(role, lambda session, name: None), LineReader(document=origin.document)
     while True:
         data = file.read(65536)
         for _, line in reader.feed(data) if data else reader.finish():
-            for _ in parser.parse(line) if line else ():
-                pass
+            with suppress(RecursionError, *RECORD_ERRORS):
+                list(parser.parse(line) if line else ())
         cwd = next((facts.cwd for facts in parser.sessions.values() if facts.cwd), "")
         if cwd or not data:
-            return cwd
+            return cwd or parser.sessions[origin.session].cwd_hash

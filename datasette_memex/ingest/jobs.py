@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
+import msgspec
 import zstandard
 
+from ..store.durable import writing
 from ..store.ledger import Indexed
 from ..store.log import CHUNK_BYTES, Log, Note, is_wasteful
 from ..store.rows import Batch, LogState, Problem, SeenFile
@@ -42,7 +44,7 @@ def run_job(context: Context, job: Job) -> Iterator[Batch]:
         file = job.inputs[0]
         try:
             yield from _read_on(context, log, file, indexed, last)
-        except READ_ERRORS:
+        except (*READ_ERRORS, msgspec.DecodeError):
             indexed = None  # The slower way reports the error, and indexes what was archived before it.
     if not last.state:
         for item in job.inputs:
@@ -62,7 +64,7 @@ def unreadable(path: str, error: Exception) -> Problem:
 
 def _archive(context: Context, log: Log, item: Input, batch: Batch) -> None:
     try:
-        kept = not (context.config.exclude and context.is_excluded(item.working_directory()))
+        kept = not (context.config.exclude and item.is_excluded(context))
         if kept:
             item.add_to(log)
         batch.files.append(SeenFile(item.key, item.signature, kept))
@@ -79,7 +81,10 @@ def _derive_all(context: Context, log: Log, last: Batch) -> Iterator[Batch]:
     if not origin:
         last.unreadable += [Problem(str(log.path), 0, f"damaged: {fault}") for fault in log.faults]
         return
-    if context.is_forgotten(origin.session, origin.parent):
+    if context.is_forgotten(origin.session, origin.parent):  # It came back with a backup.
+        with writing(log.path):
+            log.path.unlink()
+        log.changed = False
         return
     last.from_start, last.yields = True, origin.source == ORIGINAL.name
     if origin.attachment:
@@ -100,14 +105,15 @@ def _derive_all(context: Context, log: Log, last: Batch) -> Iterator[Batch]:
     if stream is not None:
         deriver.pause(stream)
     last.sessions, last.state = deriver.finish()
-    if log.faults:
+    if not log.is_intact():
         last.state.checkpoint = None
 
 
 def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last: Batch) -> Iterator[Batch]:
     """Read only the appended bytes. Leaves `last` alone if the file has changed in any other way."""
     checkpoint = decode_checkpoint(indexed.checkpoint or b"")
-    if checkpoint.origin != item.origin:
+    project_is_known = any(facts.cwd for facts in checkpoint.facts.values())
+    if checkpoint.origin != item.origin or (context.config.exclude and not project_is_known):
         return
     with item.open() as file:
         for stream, mark in reversed(checkpoint.streams.items()):

@@ -42,7 +42,7 @@ def restore(home: Home, id_or_prefix: str) -> list[Restored]:
                 raise Conflict(
                     f"{path} exists and differs from the archived copy. Move it away, then restore."
                 )
-            if any(len(data) != note.size for note, data in log.read(stream.number)) or log.faults:
+            if not log.is_whole(stream.number):
                 raise Unavailable(f"{log.path} is damaged. Copy it back from a backup, then restore.")
         return [_put_back(path, log, stream) for path, (log, stream) in targets.items()]
 

@@ -129,6 +129,8 @@ def update(
 
     def attempt() -> int:
         path = database.locate(home)
+        for leftover in path.parent.glob(f"{_aside(path).name}*"):  # of a rebuild that was cut off
+            leftover.unlink()
         with closing(database.connect_for_writing(path)) as db, _explained(path):
             context = _catch_up(home, db, path, progress, afresh=afresh)
             writer = Writer(db, context.archive)
@@ -139,6 +141,7 @@ def update(
                 writer.ledger.forget_unreadable_files()
             run(context, writer, found, progress, parallel=True)
             _index_annotations(home, context, writer)
+            count_rows(db)  # Damage that the report would meet is mended now.
             return sum(len(job.inputs) for job in found.jobs.values())
 
     try:
@@ -183,8 +186,12 @@ def _rules(context: Context) -> dict[str, object]:
     }
 
 
+def _aside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.rebuild")
+
+
 def _rebuild_aside(context: Context, live: sqlite3.Connection, path: Path, progress: Progress | None) -> None:
-    aside = path.with_name(f"{path.name}.rebuild")
+    aside = _aside(path)
     database.create(aside)
     try:
         with closing(database.connect_for_writing(aside)) as db:
@@ -213,6 +220,10 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         raise database.explain(error, path) from error
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot use {error.filename or path}: {error.strerror or error}. Mend that and try again."
+        ) from error
 
 
 def _archive_at(path: Path) -> Archive | None:

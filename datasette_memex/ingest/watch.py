@@ -121,9 +121,7 @@ class Watcher:
         return _signature(self._home.path / "memex.db", self._home.path / "memex.db-wal")
 
     def _is_full_sync_due(self) -> bool:
-        index = self._home.path / "index" / "memex.db"
-        first = self._home.path / "memex.db"
-        broken = database.needs_mending(index if index.parent.exists() else first)
+        broken = database.needs_mending(database.locate(self._home))
         remaining = self._next_full_sync - time.monotonic()
         return self.busy or remaining <= 0 or (broken and remaining > _RETRY_SECONDS)
 

@@ -21,6 +21,9 @@ class FileRole:
     hints: dict[str, str] = field(default_factory=dict)  # facts from outside the file; archived with it
 
 
+# What a parser may raise on a record of a form that it does not expect. It costs only that line.
+RECORD_ERRORS = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
+
 # Gives the archived bytes of (session, attachment name), or None.
 AttachmentReader = Callable[[str, str], bytes | None]
 
@@ -83,7 +86,7 @@ class Source(ABC):
         return path.open("rb")
 
     def transcript_of(self, attachment: Path) -> Path | None:
-        """The transcript that says which project an attachment belongs to."""
+        """The transcript that says which project an attachment or a subagent's file belongs to."""
         return None
 
     def supersedes(self, old: bytes, new: bytes) -> bool:

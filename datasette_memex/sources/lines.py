@@ -79,7 +79,8 @@ class LineReader:
 
 
 def _is_whole(line: bytes) -> bool:
-    text = line.decode(errors="replace").strip("\ufeff\0 \t\r")
+    """A file with bare CRs for newlines is one line, whose records the decoder parts."""
+    text = line.decode(errors="replace").strip("\ufeff\0 \t\r").rpartition("\r")[2]
     try:
         return text.endswith("}") and isinstance(json.loads(text, strict=False), dict)
     except (ValueError, RecursionError):

@@ -14,7 +14,8 @@ Record = TypeVar("Record")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LENIENT = json.JSONDecoder(strict=False)
 _RECORD_START = re.compile(r'\{\s*"(?:parentUuid|type|timestamp|id|uuid|sessionId|\$set)"\s*:')
-_MOST_ATTEMPTS = 200  # Each attempt may read to the end of the line.
+_GAP = re.compile("[\ufeff \t\r]+")
+_MOST_FAILURES = 200  # Each may read to the end of the line.
 
 
 def without_surrogates(value: Any) -> Any:
@@ -63,24 +64,22 @@ class RecordDecoder(Generic[Record]):
 def _whole_values(text: str) -> tuple[list[Any], bool]:
     """Find the records in a line where a torn write ran into the next one."""
     values: list[Any] = []
-    position, damaged = 0, False
-    for _ in range(_MOST_ATTEMPTS):
-        if position >= len(text):
-            return values, damaged
+    position = failures = 0
+    while position < len(text) and failures < _MOST_FAILURES:
         try:
             value, end = _LENIENT.raw_decode(text, position)
-            rest = len(text) - len(text[end:].lstrip("\ufeff \t\r"))
+            rest = gap.end() if (gap := _GAP.match(text, end)) else end
             # Anything else that follows shows the value to be an inner part of the torn record.
-            if (rest == len(text) or text[rest] == "{") and (not damaged or _is_record(value)):
+            if (rest == len(text) or text[rest] == "{") and (not failures or _is_record(value)):
                 values.append(value)
                 position = rest
                 continue
         except ValueError:
             pass
-        damaged = True
+        failures += 1
         start = _RECORD_START.search(text, position + 1)
         position = start.start() if start else len(text)
-    return values, damaged or position < len(text)
+    return values, failures > 0
 
 
 def _is_record(value: Any) -> bool:

@@ -17,11 +17,12 @@ class Change(msgspec.Struct, frozen=True):
     at: str
 
     def outranks(self, other: "Change | None") -> bool:
-        """What a person set, or cleared, beats anything generated; otherwise the later change wins."""
-        return other is None or self._rank() >= other._rank()
-
-    def _rank(self) -> tuple[bool, str]:
-        return self.by == "person" and self.value != "", self.at
+        """The later change wins, but nothing generated replaces what a person set."""
+        if other is None:
+            return True
+        if self.by != other.by and (self if self.by == "person" else other).value != "":
+            return self.by == "person"
+        return self.at >= other.at
 
 
 class Annotation(msgspec.Struct):
@@ -32,18 +33,11 @@ class Annotation(msgspec.Struct):
     tags: dict[str, Change] = {}
 
     def merge(self, other: "Annotation") -> None:
-        if other.summary and (other.summary.outranks(self.summary) or self._is_cleared_by(other.summary)):
+        if other.summary and other.summary.outranks(self.summary):
             self.summary = other.summary
         for tag, change in other.tags.items():
             if change.outranks(self.tags.get(tag)):
                 self.tags[tag] = change
-
-    def _is_cleared_by(self, change: Change) -> bool:
-        return (
-            change.value == ""
-            and change.by == "person"
-            and bool(self.summary and change.at >= self.summary.at)
-        )
 
     def current_tags(self) -> list[str]:
         return sorted(tag for tag, change in self.tags.items() if change.value)

@@ -90,6 +90,7 @@ class Archive:
             self.log(name).path for name, origin in origins.items() if digest(origin.session) in forgotten
         ]
         doomed += [self.annotations / f"{name}.json" for name in forgotten]
+        doomed += [path for path in self.annotations.glob(f"*{TEMPORARY_SUFFIX}") if _stem(path) in forgotten]
         for path in [*doomed, *self._logs.glob(f"*/*{TEMPORARY_SUFFIX}")]:
             with writing(path):
                 path.unlink(missing_ok=True)
@@ -105,6 +106,10 @@ class Archive:
             origin = log.origin()
             faults += [f"{log.path} ({origin.path if origin else 'origin unknown'}): {f}" for f in log.faults]
         return faults
+
+
+def _stem(path: Path) -> str:
+    return path.name.partition(".")[0]
 
 
 def _list(folder: "Path | os.DirEntry[str]") -> "list[os.DirEntry[str]]":

@@ -7,6 +7,7 @@ or is replaced whole, which makes a plain copy of it valid at any moment. docs/s
 
 import io
 import os
+import shutil
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -108,6 +109,10 @@ class Log:
         except FileNotFoundError:
             return []
 
+    def is_intact(self) -> bool:
+        """Whether, as far as it has been read, an entry can be appended without a look at the others."""
+        return not self.faults and self._torn_at is None
+
     def streams(self) -> dict[int, Stream]:
         streams: dict[int, Stream] = {}
         latest = self.origin()
@@ -131,6 +136,16 @@ class Log:
         for entry in self.entries:
             if stream in (None, entry.note.stream):
                 yield entry.note, self._data(entry) if entry.data is None else entry.data
+
+    def is_whole(self, stream: int) -> bool:
+        """Whether all of a stream's bytes pass their checksums, and no unreadable entry can have been its."""
+        own = [entry for entry in self.entries if entry.note.stream == stream]
+        readable = sum(entry.end - entry.start for entry in self.entries if entry.start >= own[0].start)
+        return (
+            own[0].note.origin is not None
+            and own[0].start + readable == (self._torn_at or self.stored_bytes())
+            and all(len(data) == note.size for note, data in self.read(stream))
+        )
 
     def open_stream(self, stream: int) -> IO[bytes]:
         return io.BufferedReader(_ChunkReader(data for _, data in self.read(stream)))
@@ -193,6 +208,12 @@ class Log:
         kept = [[entry] for entry in self.entries if entry.note.stream != number]
         self._rewrite(kept, b"".join(_encode(Note(number, modified, origin=origin), data)))
 
+    def copy_from(self, other: "Log") -> None:
+        with replacing(self.path) as new, other.path.open("rb") as old:
+            shutil.copyfileobj(old, new, CHUNK_BYTES)
+        self.faults.clear()
+        self._replaced()
+
     def loose_bytes(self) -> int:
         """Bytes in small entries that compacting would merge."""
         return sum(run[-1].end - run[0].end for run in self._runs())
@@ -230,7 +251,10 @@ class Log:
                     note = Note(first.note.stream, run[-1].note.modified, origin=first.note.origin)
                     new.writelines(_encode(note, b"".join(map(self._data, run))))
             new.write(ending)
-        del self.entries
+        self._replaced()
+
+    def _replaced(self) -> None:
+        self.__dict__.pop("entries", None)
         self.changed, self._torn_at = True, None
 
     def _data(self, entry: Entry) -> bytes:

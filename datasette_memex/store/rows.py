@@ -123,8 +123,7 @@ class Batch(Struct):
 
     def weight(self) -> int:
         """Roughly the bytes of text in it."""
-        return 500 + sum(
-            len(row.tokens) + 100
-            for rows in self.sessions
-            for row in (*rows.messages, *rows.calls, *rows.asides)
-        )
+        rows: list[MessageRow | CallRow | AsideRow] = []
+        for session in self.sessions:
+            rows += (*session.messages, *session.calls, *session.asides)
+        return 500 + sum(len(row.tokens) + 100 for row in rows)

@@ -62,7 +62,9 @@ class Writer:
             self._unflushed.append(self._archive.log(batch.log).path)
         if batch.done:
             del self._written[batch.log]
-            if batch.from_start:
+            if batch.state and batch.state.excluded_project:
+                self._drop_sessions(batch.log, keep=set())
+            elif batch.from_start:
                 self._drop_sessions(batch.log, keep=written)
             self.ledger.record(batch)
         if batch.state and batch.state.record_titles:
@@ -73,6 +75,8 @@ class Writer:
 
     def annotate(self, session_id: str, summary: str, summary_by: str, tags: list[str]) -> None:
         self.begin()
+        if not self.db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchone():
+            return  # It is excluded.
         row = (session_id, summary, summary_by, json.dumps(tags, ensure_ascii=False))
         if self.db.execute("SELECT * FROM annotations WHERE session_id = ?", row[:1]).fetchone() != row:
             self.db.execute("INSERT OR REPLACE INTO annotations VALUES (?, ?, ?, ?)", row)
@@ -116,6 +120,8 @@ class Writer:
         self._write_rows(rows, number, is_new=not old)
         if old:
             self._projects.touched.add(old[2])
+        elif rows.parent_id:
+            self._drop_originals_subagent(base_name(rows.path).removesuffix(".jsonl"))
         if old and batch.done and batch.from_start:
             self._truncate(number, rows.message_count, rows.tool_count, rows.aside_count + 1)
         self._projects.adopt_subagents(rows.id, project)
@@ -135,6 +141,11 @@ class Writer:
         if source and source[0] not in ("original", rows.source) and batch.state:
             batch.state.problems.append(Problem(rows.path, 0, f"a {source[0]} session has the same id"))
         return bool(source) and source[0] != "original"
+
+    def _drop_originals_subagent(self, file_stem: str) -> None:
+        query = "SELECT log FROM sessions JOIN logs ON name = log WHERE id = ? AND logs.source = 'original'"
+        if file_stem.startswith("agent-") and (held := self.db.execute(query, (file_stem,)).fetchone()):
+            self._drop_sessions(held[0], keep=set())
 
     def _write_rows(self, rows: SessionRows, number: int, *, is_new: bool) -> None:
         first, _ = id_range(number)

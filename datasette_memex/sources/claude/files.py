@@ -7,6 +7,7 @@ from pathlib import Path
 from ...encoding import decode
 from ..base import AttachmentReader, FileRole, Source
 from ..events import Skipped
+from ..lines import LONGEST_LINE
 from ..records import RecordDecoder, text_of
 from .parser import ClaudeParser
 from .records import Record, subagent_id
@@ -31,7 +32,7 @@ class ClaudeSource(Source):
             if is_agent and parts[side] == "subagents":
                 return FileRole(subagent_id(session, name[6:-6]), relative, parent=session)
             return FileRole(session, relative, attachment="/".join(parts[side:]))
-        if not name.endswith(".jsonl") or name == ".jsonl":
+        if path.suffix.lower() != ".jsonl":
             return None
         relative = f"{path.parent.name}/{name}"
         if is_agent:
@@ -64,8 +65,11 @@ def _side_folder(parts: tuple[str, ...]) -> int:
 def _recorded_session(path: Path) -> str | None:
     """A flat subagent file names its parent only in its records. None if it has no whole line yet."""
     with path.open("rb") as file:
-        lines = decode(file.read(_HEAD_BYTES)).split("\n", 20)[:20]
+        head = file.read(_HEAD_BYTES)
+        if b"\n" not in head:
+            head += file.readline(LONGEST_LINE)
+    lines = decode(head).split("\n", 20)[:20]
     for record in itertools.chain.from_iterable(_decode(line.encode()) for line in lines):
         if not isinstance(record, Skipped) and text_of(record.session_id):
             return text_of(record.session_id)
-    return "" if len(lines) > 1 else None
+    return "" if len(lines) > 1 or len(head) > LONGEST_LINE else None

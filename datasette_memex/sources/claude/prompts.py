@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from ..events import Origin
 
-_REMINDER = re.compile(r"\n*<system-reminder>(?:(?!<system-reminder>).)*?</system-reminder>\n*", re.DOTALL)
+_REMINDER = re.compile(
+    r"(?:(?<!\n)\n++)?<system-reminder>(?:[^<]++|<(?!/?system-reminder>))*+</system-reminder>\n*", re.DOTALL
+)
 _EDITOR_CONTEXT = re.compile(
     r"\s*<(ide_opened_file|ide_selection|ide_diagnostics)>.*?(?:</\1>|\Z)", re.DOTALL
 )
