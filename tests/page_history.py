@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+from other_agents import CodexHome, GeminiHome, exchange, turn
 from transcripts import History, assistant, chat, thinking, tool, user
 
 from datasette_memex.demo.transcripts import write_sample
@@ -21,7 +22,8 @@ def write_history(user_home):
         tool("Bash", f"out {n} {'wombat' if n in (2, 250) else ''}", command=f"job {n}") for n in range(300)
     ]
     return SimpleNamespace(
-        history=history,
+        codex=CodexHome(user_home / ".codex").session(*exchange("A numbat?", "Yes.")).id,
+        gemini=GeminiHome(user_home / ".gemini").session(*turn("A bilby?", "Yes.")).id,
         long=history.session(*chat(*steps)).id,
         busy=history.session(
             user("Run them"), assistant("Running."), *(r for call in calls for r in call)

@@ -4,9 +4,11 @@ import html
 import json
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -20,6 +22,7 @@ from datasette_memex.history.activity import sessions_per_day
 from datasette_memex.history.lookup import find_session
 from datasette_memex.history.overview import outline
 from datasette_memex.ingest.sync import sync
+from datasette_memex.service import Memex
 from datasette_memex.web.pages.window import Focus, read_window
 
 BASE = "/tools/memex"
@@ -189,6 +192,33 @@ def test_a_huge_session_costs_no_more_to_read_than_a_page(history, memex):
     short, huge = session(300, 30), session(10_000, 3000)
     sync(memex.home)
     assert work(huge) <= work(short) * 1.1
+
+
+@pytest.mark.parametrize(
+    ("source", "word", "label", "command"),
+    [("codex", "numbat", "Codex CLI", "codex resume"), ("gemini", "bilby", "Gemini CLI", "gemini --resume")],
+)
+def test_other_agents_are_named_and_resumed_their_own_way(site, source, word, label, command):
+    results = get(site, "search", query=word, source=source)
+    assert f"<li>{label}</li>" in results
+    page = html.unescape(get(site, links(results, 'class="hit"')[0]))
+    assert f"cd /work/shop && {command} {getattr(site, source)}" in page
+
+
+def test_a_summary_by_a_model_is_marked(site):
+    with Memex(site.server.home) as memex:
+        memex.annotate({"sessionId": site.codex, "summary": "About marsupials."}, by="model")
+    assert "written by a model" in get(site, f"sessions/{site.codex}")
+    assert "written by a model" in get(site, "sessions", source="codex")
+    assert "written by a model" not in get(site, "sessions", source="gemini")
+
+
+def test_the_home_page_shows_progress_while_indexing(site):
+    with closing(sqlite3.connect(site.server.home.path / "memex.db", isolation_level=None)) as db:
+        db.execute("REPLACE INTO meta VALUES ('progress', ?)", (json.dumps({"done": 1, "total": 4}),))
+        page = get(site, "")
+        db.execute("DELETE FROM meta WHERE key = 'progress'")
+    assert "Indexing: 25% done" in page and "data-poll" in page
 
 
 def test_subagents_are_linked_both_ways(site):

@@ -134,6 +134,16 @@ def test_markdown(text, html):
     assert render_markdown(text).strip() == html
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["[" * 500, "![a](" * 500, ">" * 500 + " deep", "- " * 500 + "deep", "|a" * 200 + "\n|" * 200],
+    ids=["brackets", "images", "quotes", "lists", "cells"],
+)
+def test_text_that_would_defeat_the_parser_is_shown_whole(text):
+    assert f"<code>{Markup.escape(text)}</code>" in render_markdown(text)
+    assert inert_markdown(text) == f"```\n{text}\n```"
+
+
 def test_a_pasted_log_keeps_its_shape():
     log = "Traceback:\n    at C:\\app\\_lib &amp;\n-----"
     assert render_markdown(log, typed=True).strip() == Markup("<p>{}</p>").format(log)
@@ -168,7 +178,7 @@ def test_a_diff_shows_changes_in_their_context():
     ("tool", "arguments", "blocks"),
     [
         ("Bash", {"command": "ls", "timeout": 5}, [("fields", "timeout: 5"), ("code", "ls")]),
-        ("Write", {"file_path": "a.py", "content": "x\n"}, [("fields", "file_path: a.py"), ("diff", "+x")]),
+        ("Write", {"file_path": "a.py", "content": "x\n"}, [("fields", "a.py"), ("diff", "+x")]),
         (
             "apply_patch",
             "*** Begin Patch\n*** Update File: a.py\n-x\n+y\n*** End Patch",

@@ -49,5 +49,5 @@ def _fill(template: str, values: list[str]) -> str:
 def _scene(text: str) -> Scene:
     heading, *parts = _DIRECTIVE.split(text)
     days_ago, project, branch, title = (value.strip() for value in heading.split("|"))
-    steps = [Step(*parts[at : at + 2], parts[at + 2].rstrip("\n")) for at in range(0, len(parts), 3)]
+    steps = [Step(parts[at], parts[at + 1], parts[at + 2].rstrip("\n")) for at in range(0, len(parts), 3)]
     return Scene(int(days_ago), project, branch, title, steps)

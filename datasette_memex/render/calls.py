@@ -59,7 +59,7 @@ def call_blocks(tool: str, call: CallText) -> list[Block]:
     path = next((fields[key] for key in _PATH_KEYS if isinstance(fields.get(key), str)), "")
     blocks = _input_blocks(call.input, fields, language_of(path))
     if rest := "\n".join(f"{name}: {_plain(value)}" for name, value in fields.items()):
-        blocks.insert(0, Block("fields", rest))
+        blocks.insert(0, Block("fields", path if len(fields) == 1 and path else rest))
     if output := (call.output or "").strip("\n"):
         if tool in _PROSE_TOOLS:
             blocks.append(Block("prose", output, is_output=True))

@@ -1,7 +1,9 @@
 """Highlighted code."""
 
 import re
+import time
 from functools import cache
+from itertools import takewhile
 
 from markupsafe import Markup, escape
 from pygments.lexer import Lexer
@@ -14,6 +16,7 @@ LINE_NUMBER = re.compile(r" *(\d+)(?:→|\t)")
 
 # Lexers are regular expressions, some of them slow on long input. Past these limits code stays plain.
 _LONGEST_CODE = 30_000
+_LEXING_SECONDS = 0.4
 _LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
 _CLASSES = (
     (Comment, "t-comment"),
@@ -50,8 +53,10 @@ def highlight_lines(code: str, language: str) -> list[Markup]:
     name = _lexer_names().get(language.lower())
     if name is None or len(code) > _LONGEST_CODE or _LONG_LINE.search(code):
         return [escape(line) for line in code.split("\n")]
+    lexer = _lexer(name)
     # Some lexers need a final line feed, and a few drop text; the lines must stay exactly as they were.
-    tokens = list(_lexer(name).get_tokens(code + "\n"))
+    deadline = time.thread_time() + _LEXING_SECONDS
+    tokens = list(takewhile(lambda _: time.thread_time() < deadline, lexer.get_tokens(code + "\n")))
     if "".join(text for _, text in tokens) != code + "\n":
         return highlight_lines(code, "")
     lines: list[list[str]] = [[]]
@@ -102,4 +107,4 @@ def _lexer(name: str) -> Lexer:
 
 @cache
 def _class_of(kind: _TokenType) -> str:
-    return next((style for family, style in _CLASSES if kind in family), "")
+    return next((style for family, style in _CLASSES if kind[: len(family)] == family), "")

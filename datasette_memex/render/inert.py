@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from markdown_it.token import Token
 
-from .markdown import WEB_LINK, AnyLinkParser
+from .markdown import WEB_LINK, AnyLinkParser, is_data
 
 # Viewers differ on tables, and a table's `|` cuts through code spans, so both readings are checked.
 _VIEWERS = [AnyLinkParser(preset, {"html": True}) for preset in ("js-default", "commonmark")]
@@ -16,6 +16,8 @@ _END = "end"
 
 def inert_markdown(text: str) -> str:
     """The text with HTML, images and other than web links escaped; fenced whole if that is not enough."""
+    if is_data(text):
+        return fenced(text)
     if _is_inert(text):
         return text
     lines = text.split("\n")

@@ -18,6 +18,9 @@ _CJK_BOLD = r"\*\*(?P<bold>(?=[^*\n]{0,200}[\u3000-\u9fff\uff00-\uffef])[^*\n]{1
 _IN_TEXT = re.compile(f"{_BARE_LINK}|{_CJK_BOLD}", re.ASCII)
 _TASK = re.compile(r"<li>(\s*<p>)?\[([ xX])\] ")
 _LINK = Markup('<a href="{}" rel="noopener noreferrer nofollow">')
+_DEEP_NESTING = re.compile(r"^ *(?:> ?|[-*+] |\d{1,9}[.)] ){20}|\[{20}", re.MULTILINE)
+_MOST_UNCLOSED = 100
+_MOST_CELLS = 10_000
 
 _Tokens = Sequence[Token]
 
@@ -98,8 +101,22 @@ _WRITTEN = _parser()
 _TYPED = _parser("code", "lheading", "hr", "escape", "entity", "newline")
 
 
+def is_data(text: str) -> bool:
+    """Whether it is so unlike prose that the parser would take seconds, or drop what is nested deep."""
+    if (
+        text.count("[") - text.count("]") > _MOST_UNCLOSED
+        or text.count("](") - text.count(")") > _MOST_UNCLOSED
+    ):
+        return True
+    lines = text.split("\n")
+    cells = max(line.count("|") for line in lines) * sum("|" in line for line in lines)
+    return cells > _MOST_CELLS or _DEEP_NESTING.search(text) is not None
+
+
 def render_markdown(text: str, *, typed: bool = False) -> Markup:
     """`typed` text is a person's, to be shown with its white space."""
+    if is_data(text):
+        return code_block(text)
     rendered = (_TYPED if typed else _WRITTEN).render(text, {"links": []})
     return Markup(
         _TASK.sub(lambda task: f'<li class="task">{task[1] or ""}{"☐☑"[task[2] != " "]} ', rendered)

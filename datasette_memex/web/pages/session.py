@@ -42,7 +42,7 @@ def session(memex: Memex, visit: Visit) -> Any:
                 offset = max(focus.index - limit // 4, 0)
         offset = min(offset, max(row["message_count"] - 1, 0))
         files, file_count = touched_files(db, row["number"], _LISTED)
-        values = {
+        values: dict[str, Any] = {
             "entries": read_window(db, row["number"], offset, limit, focus, find),
             "outline": outline(db, row["number"], offset),
             "project": project_of(db, row["project_id"]),

@@ -58,7 +58,7 @@ def _spots(db: sqlite3.Connection, session_number: int, text: str, notes: list[s
     scope, query = Scope(), read_query(db, text)
     scope.require("session", "sessions.number = ?", session_number)
     terms = [term.match for term in query.terms if term.essential]
-    spots = set()
+    spots: set[Spot] = set()
     # Where no part of a message holds every word, any word shows which part matched.
     for joiner in (" AND ", " OR ") if terms else ():
         unplaced = indexes - {spot.at for spot in spots}

@@ -190,7 +190,7 @@ function unfold(button) {
 // Moving about
 
 function step(direction) {
-  const stops = all("[data-stop]").filter((stop) => stop.offsetParent);
+  const stops = all("[data-stop]").filter((stop) => stop.checkVisibility());
   const inView = (box) => box.bottom > 0 && box.top < innerHeight;
   const current = document.activeElement.closest("[data-stop]");
   let next;
