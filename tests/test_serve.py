@@ -91,6 +91,13 @@ def test_the_printed_link_signs_a_browser_in(server, browser):
     assert {browser.get(path).status_code for path in PATHS} == {200}
 
 
+def test_other_programs_cookies_do_no_harm(server, browser):
+    own = browser.get(server.sign_in).history[0].headers["set-cookie"].partition(";")[0]
+    cookies = b'odd={"a": "\xff}; (x)=1; ' + own.encode()
+    for path in ("/-/memex", "/memex"):
+        assert httpx.get(server.url + path, headers={"cookie": cookies}, trust_env=False).status_code == 200
+
+
 @pytest.mark.parametrize("ticket", ["", "wrong", "9999999999.0", "é.é"])
 def test_a_forged_link_does_not_sign_in(browser, ticket):
     assert browser.get("/-/memex", params={"token": ticket}).status_code == 401

@@ -76,5 +76,7 @@ def _written(sessions: list[dict[str, Any]]) -> str:
 
 def _line(session: dict[str, Any]) -> str:
     title, summary = session.get("title") or session["preview"], session.get("summary") or ""
-    start = f"- {local_time(session['updatedAt'])} [{session['id'][:13]}] {one_line(title, 80)}"
-    return f"{start}: {summary}" if summary and summary != title else start
+    title = one_line(title, 80)
+    # An untitled session's summary opens with the same words as its title.
+    about = summary if one_line(summary).startswith(title.rstrip("…")) else f"{title}: {summary}"
+    return f"- {local_time(session['updatedAt'])} [{session['id'][:13]}] {about.removesuffix(': ')}"

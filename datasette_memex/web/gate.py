@@ -28,6 +28,7 @@ _PROTECTIONS = (
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
 )
+_DATASETTE_COOKIE = re.compile(rb'\bds_\w+=[\w."-]*')
 _NO_STORE = (b"cache-control", b"private, no-store")
 _UNKNOWN = "Send the token that `memex token` prints as `Authorization: Bearer TOKEN`, or run `memex open`."
 _SIGN_IN_PAGE = """<!doctype html>
@@ -84,7 +85,10 @@ class Gate:
         if reply is None:
             self.last_request = time.monotonic()
             reply = await self._route(request, path)
-        await (self._app(request.scope, receive, send) if reply is None else reply.asgi_send(send))
+        if reply is None:
+            await self._app(_without_foreign_cookies(request.scope), receive, send)
+        else:
+            await reply.asgi_send(send)
 
     async def _route(self, request: Any, path: str) -> Any:
         for pattern, view in self._routes:
@@ -142,6 +146,15 @@ class Gate:
             return error_reply(_UNKNOWN, 401, headers)
         headers["content-security-policy"] = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
         return Response.html(_SIGN_IN_PAGE.format(action=self._door.base_path + _SIGN_IN), 401, headers)
+
+
+def _without_foreign_cookies(scope: dict[str, Any]) -> dict[str, Any]:
+    """Every program on localhost shares one cookie jar, and Datasette fails on what it cannot parse."""
+    headers = [
+        (name, b"; ".join(_DATASETTE_COOKIE.findall(value)) if name == b"cookie" else value)
+        for name, value in scope["headers"]
+    ]
+    return {**scope, "headers": headers}
 
 
 def _protected(send: Any, extra: list[tuple[bytes, bytes]], *, cacheable: bool) -> Any:
