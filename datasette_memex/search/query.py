@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..text.controls import strip_controls
 from ..text.fold import fold
 from ..text.tokens import marked_tokens, phrase, words
+from .language import STOP_WORDS
 from .terms import Term, all_term, any_term, names_in, phrase_term, prefix_term, terms_of
 
 T = TypeVar("T")
@@ -34,6 +35,13 @@ class Query:
     literal_match: str = ""  # an FTS5 expression for the text that may
     is_plain: bool = False  # a few ordinary words, whose order and form matter less
     has_operators: bool = False
+
+    @property
+    def is_sentence(self) -> bool:
+        """Rather than keywords. Its wording is the asker's, and the history's may differ."""
+        return any(word in STOP_WORDS for word in self.text.split() if word.islower()) or self.text.endswith(
+            ("?", "？")
+        )
 
     @property
     def required(self) -> list[Term]:
@@ -74,7 +82,7 @@ def _read_operators(query: Query) -> None:
     chunks = _CHUNK.findall(query.text)
     groups: list[list[list[Term]]] = []  # alternatives, each a list of terms
     pending = ""
-    is_sentence = sum(bare not in ("", "OR", "NOT", "AND") for _, bare in chunks) >= _WORDS_OF_A_SENTENCE
+    cites = sum(bare not in ("", "OR", "NOT", "AND") for _, bare in chunks) >= _WORDS_OF_A_SENTENCE
     for place, (quoted, bare) in enumerate(chunks):
         following = chunks[place + 1][1] if place + 1 < len(chunks) else None
         is_between = groups and following is not None and pending != "NOT"
@@ -82,7 +90,7 @@ def _read_operators(query: Query) -> None:
         if bare in ("OR", "NOT", "AND") and is_between and not is_textual:
             pending, query.has_operators = bare, True
             continue
-        if quoted and is_sentence and pending not in ("NOT", "OR") and following != "OR":
+        if quoted and cites and pending not in ("NOT", "OR") and following != "OR":
             groups.append([_quotation(quoted)])
             continue
         special = phrase_term(quoted) if quoted else prefix_term(bare) if _PREFIX.fullmatch(bare) else None

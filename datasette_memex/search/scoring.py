@@ -30,8 +30,7 @@ class Weights:
     next: float = 0.3
     second: float = 0.6  # times those, for two messages away
     session: float = 0.3  # for the session that is most about the query
-    opening: float = 2.0  # mentions that the first message counts as
-    indirect_mention: float = 0.3  # and a tool call or an aside
+    indirect_mention: float = 0.3  # what a mention in a tool call or an aside counts towards that
     session_prior: float = 10.0  # entries
     every_word: float = 1.15
     named_time: float = 0.3
@@ -42,7 +41,7 @@ class Weights:
 
 WEIGHTS = Weights()
 _WITH_NEIGHBOURS = 150
-_IN_SESSION = (1 << SESSION_SHIFT) - 1
+_MOST_KEYWORDS = 4
 _ONE_MESSAGE = 1 << KIND_BITS
 _DAYS_OF_HINDSIGHT = 6  # People talk of a day's events for a while afterwards.
 
@@ -65,9 +64,7 @@ def score_entries(
             scores[key] += weight * (base + slope * (strength if strength < ceiling else ceiling))
         counts: defaultdict[int, float] = defaultdict(float)
         for key in found.strengths:
-            counts[key >> SESSION_SHIFT] += (
-                mentions[key & KIND_MASK] if key & _IN_SESSION else WEIGHTS.opening
-            )
+            counts[key >> SESSION_SHIFT] += mentions[key & KIND_MASK]
         # Query likelihood: how much oftener the session mentions the term than chance would have it.
         by_chance = WEIGHTS.session_prior * found.frequency / max(entries, found.frequency)
         for session, count in counts.items():
@@ -94,7 +91,19 @@ def score_entries(
                     )
         for key in matches.complete:
             ranked[key] *= WEIGHTS.every_word
+        if sum(term.essential for term in query.terms) <= _MOST_KEYWORDS and not query.is_sentence:
+            _lift_above_the_rest(ranked, matches.complete)
     return ranked
+
+
+def _lift_above_the_rest(scores: dict[int, float], complete: set[int]) -> None:
+    """Keywords are all meant, so within a kind no context makes up for a missing one."""
+    for kind in {key & KIND_MASK for key in complete}:
+        keys = [key for key in complete if key & KIND_MASK == kind]
+        rest = [score for key, score in scores.items() if key & KIND_MASK == kind and key not in complete]
+        lift = max(rest, default=0.0) * 1.01 - min(scores[key] for key in keys)
+        for key in keys if lift > 0 else ():
+            scores[key] += lift
 
 
 def _rarity(frequency: float, population: int) -> float:

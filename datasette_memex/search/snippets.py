@@ -30,8 +30,9 @@ def match_spans(query: Query, text: str) -> list[Span]:
 def snippet_parts(query: Query, folded: FoldedText, fallback: int = 0) -> Parts:
     """`fallback` is where to start if nothing in the text can be marked."""
     text = folded.original
-    spans = [folded.original_span(*span) for span in _densest(query, folded)]
-    first, last = (spans[0][0], spans[-1][1]) if spans else (fallback, fallback)
+    core, nearby = _densest(query, folded)
+    spans = [folded.original_span(*span) for span in nearby]
+    first, last = folded.original_span(*core) if core else (fallback, fallback)
     # Unspaced scripts say about twice as much in each character.
     length = SNIPPET_LENGTH // 2 if is_unspaced(text[first : first + 1]) else SNIPPET_LENGTH
     last = min(last, first + 2 * SNIPPET_LENGTH)
@@ -40,7 +41,8 @@ def snippet_parts(query: Query, folded: FoldedText, fallback: int = 0) -> Parts:
     end = _word_edge(text, min(len(text), last + room - (first - start)), last)
     parts: Parts = [("...", False)] if start else []
     for span_start, span_end in spans:
-        if start <= span_start < end:
+        if start < span_end and span_start < end:
+            span_start = max(span_start, start)
             parts += [(text[start:span_start], False), (text[span_start : min(span_end, end)], True)]
             start = min(span_end, end)
     parts += [(text[start:end], False), ("..." if end < len(text) else "", False)]
@@ -62,16 +64,13 @@ def _word_edge(text: str, position: int, towards: int) -> int:
     return space if space >= 0 else position
 
 
-def _densest(query: Query, folded: FoldedText) -> list[Span]:
-    """Whole-query matches if there are any, else the window with the most different terms."""
+def _densest(query: Query, folded: FoldedText) -> tuple[Span | None, list[Span]]:
+    """The first whole-query match, else the window with the most different terms; and the marks near it."""
     text = folded.text
     if len(query.terms) > 1 or not query.is_plain:
         literals = _occurrences(query.literal, text, most=_MOST_LITERALS)
         if literals := [span for span in literals if not query.is_plain or _starts_word(folded, span[0])]:
-            start = literals[0][0]
-            return _merge(
-                [span for span in literals if span[0] == start or span[1] <= start + SNIPPET_LENGTH], ""
-            )
+            return literals[0], _merge(literals, "")
     by_term = [_term_spans(term, folded) for term in query.terms]
     # A term that fills the text has been found only near its start; look for it beside the rarest too.
     rarest = min(filter(None, by_term), key=len, default=[])[:_MOST_LITERALS]
@@ -93,7 +92,8 @@ def _densest(query: Query, folded: FoldedText) -> list[Span]:
             low += 1
         if value > best_value + 1e-9:
             best, best_value = (low, high + 1), value
-    return _merge([(start, end) for start, end, _ in found[best[0] : best[1]]], text)
+    nearby = _merge([(start, end) for start, end, _ in found[max(best[0] - 20, 0) : best[1] + 20]], text)
+    return (found[best[0]][0], found[best[1] - 1][1]) if found else None, nearby
 
 
 def _term_spans(term: Term, folded: FoldedText, start: int = 0, end: int | None = None) -> list[Span]:
