@@ -24,46 +24,13 @@ UNSPACED = [
     "あいうえおがぎぱんっアイウエオガパンー東京々",
     "가나다라마바사연결데이터",
 ]
-SEPARATORS = [
-    " ",
-    " ",
-    " ",
-    ", ",
-    ". ",
-    "\n",
-    "/",
-    "-",
-    "_",
-    " (",
-    ") ",
-    "，",
-    "。",
-    " 🚀 ",
-    ": ",
-    "—",
-    "[",
-    "]",
-]
+SEPARATORS = [*"   \n/-_，。—[]", ", ", ". ", " (", ") ", " 🚀 ", ": "]
 SYNTAX = [
     *"""AND OR NOT NEAR NEAR( ( ) " "" ' “ ” * ** ^ : + - -- { } [ ]""".split(),
-    *"\\ % _ ; ? . § tokens: C++ # $1 :match".split(),
-    *[
-        " ",
-        " ",
-        " ",
-        "\n",
-        "\t",
-        "\0",
-        "\ud800",
-        "\udfff",
-        "\x1b[31m",
-        "\u200d",
-        "\u0301",
-        "\ufeff",
-        "\u202e",
-    ],
-    *["🚀", "👩‍👩‍👧", "ﬁ", "İ", "ß", "㍿", "ﷺ", "ｶﾞ", "ﾞ", "ー", "²", "½", "٣", "ก็", "\U0010ffff", "'s", "’"],
-    *["in May", "31 February", "2026-13-45", "0000年0月", "99月", "yesterday", "a*", "错*", "getUser", "x_y"],
+    *"\\ % _ ; ? . § tokens: C++ # $1 :match 's ’ a* 错* getUser x_y".split(),
+    *"   \n\t\0\udfff\ud800\u200d\u0301\ufeff\u202e\U0010ffff",
+    *"🚀 👩‍👩‍👧 ﬁ İ ß ㍿ ﷺ ｶﾞ ﾞ ー ² ½ ٣ ก็ \x1b[31m".split(),
+    *["in May", "31 February", "2026-13-45", "0000年0月", "99月", "yesterday"],
     *COMMON,
 ]
 
@@ -116,26 +83,7 @@ def test_no_query_raises(reader, seed):
 
 
 @pytest.mark.parametrize(
-    "unit",
-    [
-        "a",
-        "a ",
-        '"',
-        '"a" ',
-        "(",
-        "a OR ",
-        "a NOT ",
-        "a* ",
-        "a.",
-        "aB",
-        "错",
-        "错误测试",
-        "🚀",
-        "ﷺ",
-        "-",
-        "%",
-        "error\n",
-    ],
+    "unit", [*'a"(错🚀ﷺ-%', "a ", '"a" ', "a OR ", "a NOT ", "a* ", "a.", "aB", "错误测试", "error\n"]
 )
 @pytest.mark.parametrize("shape", ["{}", '"{}"', "error NOT {}*"])
 def test_the_longest_query_is_answered(reader, unit, shape):
