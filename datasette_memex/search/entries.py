@@ -9,6 +9,8 @@ from ..store.schema import LAST_PLACE, PLACE_BITS, id_range
 from ..text.fold import FoldedText
 from ..text.tokens import call_text
 from .postings import CALL, KIND_BITS, KIND_MASK, MESSAGE, TABLES
+from .query import Query
+from .snippets import Literals, find_literals
 
 # Text this long is a copy wherever it recurs; "yes" or "run the tests" may well be said twice.
 _DISTINCTIVE_LENGTH = 120
@@ -32,6 +34,7 @@ class Entry:
     session: sqlite3.Row
     is_current: bool = False  # from the caller's own session
     current_turn: int | None = None  # the index of the prompt that the caller is answering
+    _literals: Literals | None = None
 
     @cached_property
     def folded(self) -> FoldedText:
@@ -39,6 +42,10 @@ class Entry:
         return FoldedText(
             call_text(row["tool"], row["input"], row["output"]) if self.kind == CALL else row["content"]
         )
+
+    def literals(self, query: Query) -> Literals:
+        self._literals = self._literals or find_literals(query, self.folded)
+        return self._literals
 
     @cached_property
     def slots(self) -> list[object]:

@@ -51,7 +51,8 @@ class Matches:
 def find_matches(postings: Postings, query: Query) -> Matches:
     least, most = _ENTRIES_A_TERM
     share = max(least, min(most, _ENTRIES_A_QUERY // max(len(query.terms), 1)))
-    terms, partial_words = [], []
+    terms: list[TermMatches] = []
+    partial_words: list[str] = []
     for term in query.terms:
         found = _look_up(postings, term, share)
         if not found.strengths and not term.pattern and len(term.words) == 1:

@@ -32,6 +32,7 @@ class Query:
     terms: list[Term] = field(default_factory=list)
     excluded: list[Term] = field(default_factory=list)
     literal: str = ""  # folded, single-spaced; text that holds it ranks first
+    as_typed: str = ""  # the same before folding
     literal_match: str = ""  # an FTS5 expression for the text that may
     is_plain: bool = False  # a few ordinary words, whose order and form matter less
     has_operators: bool = False
@@ -68,7 +69,7 @@ def parse_query(text: str, *, operators: bool = True) -> Query:
         literal = literal.rstrip("?？ ")
         marks = [f'"{token}"' for token in marked_tokens(literal)[:4]]
         query.literal_match = " AND ".join([phrase(sequence[:_LITERAL_WORDS]), *marks])
-    query.literal = fold(literal)
+    query.as_typed, query.literal = literal, fold(literal)
     query.is_plain = _PLAIN_WORDS.fullmatch(literal) is not None and not query.has_operators
     return query
 

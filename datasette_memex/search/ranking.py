@@ -19,6 +19,7 @@ from .scoring import WEIGHTS
 _LITERAL_TIER = 10.0  # above any relevance
 _PLAIN_LITERAL = (1.1, 1.6)  # for one ordinary word, and for several in a row
 _OTHER_CASE = 0.8
+_INSIDE_A_WORD = 0.4  # `.env` in `os.environ`
 _RECALL_TURN = 0.3
 _CURRENT_SESSION = 0.6
 _SECOND_HAND = 0.8  # sessions that programs started, and withdrawn messages
@@ -50,7 +51,7 @@ def rank(entries: Entries, query: Query, scores: dict[int, float], may_be_litera
     ]
     heapq.heapify(heap)
     looked_at: dict[int, Hit] = {}
-    crowding: dict[int, float] = {}
+    crowding: dict[int | str, float] = {}  # by session number, and by id for a parent with its subagents
     taken: set[object] = set()
     failed_looks = tied_looks = 0
     while heap:
@@ -70,11 +71,16 @@ def rank(entries: Entries, query: Query, scores: dict[int, float], may_be_litera
                 continue
             closeness = _literalness(query, entry) if hopeful else 0.0
             failed_looks += hopeful and closeness < 1
-            relevance = scores[key] * (boost * closeness if closeness else 1.0) * _standing(entry)
+            relevance = (
+                scores[key]
+                * (max(boost * closeness, 1.0 if query.is_plain else 0.0) or 1.0)
+                * _standing(entry)
+            )
             # The prompt that caused a search holds the query literally, so it must leave that tier too.
             floor = tier if closeness and not entry.is_in_recall_turn else 0.0
             hit = looked_at[key] = Hit(entry, relevance, floor, closeness > 0, _age(entry))
-        hit.score = hit.relevance * share + hit.floor
+        family = hit.entry.session["parent_id"] or hit.entry.session["id"]
+        hit.score = hit.relevance * crowding.get(family, 1.0) + hit.floor
         place = (-hit.score, hit.age, order)
         is_tied = bool(heap) and heap[0][:2] == (-hit.score, _UNKNOWN_AGE)
         tied_looks += is_tied
@@ -82,7 +88,8 @@ def rank(entries: Entries, query: Query, scores: dict[int, float], may_be_litera
             heapq.heappush(heap, place)
         elif taken.isdisjoint(hit.entry.slots):
             taken.update(hit.entry.slots)
-            crowding[key >> SESSION_SHIFT] = max(share * WEIGHTS.repeat, _LEAST_SHARE)
+            share = max(crowding.get(family, 1.0) * WEIGHTS.repeat, _LEAST_SHARE)
+            crowding[family] = crowding[key >> SESSION_SHIFT] = share
             yield hit
 
 
@@ -91,15 +98,15 @@ def _age(entry: Entry) -> float:
 
 
 def _literalness(query: Query, entry: Entry) -> float:
-    literal = query.literal
-    if query.text in entry.folded.original:
-        return 1.0
-    text = entry.folded.text
-    if literal not in text:
+    found = entry.literals(query)
+    if not found.spans:
+        literal, text = query.literal, entry.folded.text
         is_wrapped = " " in literal and all(word in text for word in literal.split())
         return float(is_wrapped and literal in " ".join(text.split()))
-    is_name = not query.is_plain and " " not in literal and query.text != query.text.lower()
-    return _OTHER_CASE if is_name else 1.0
+    is_name = not query.is_plain and " " not in query.literal and query.text != query.text.lower()
+    return (1.0 if found.is_whole else _INSIDE_A_WORD) * (
+        _OTHER_CASE if is_name and not found.is_as_typed else 1.0
+    )
 
 
 def _standing(entry: Entry) -> float:

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from ..semantic.vectors import Vectors
 
 _FOLLOW_UP_LENGTH = 300
-_CONTENT_CHARACTERS = (200, 1200)  # under a budget: the least and the most; get_session has the rest
+_GLIMPSE = 240
+_MOST_CONTENT = 1200  # characters under a budget; get_session has the rest
 
 _FOLLOW_UP = """
 SELECT substr(content, 1, 1200) FROM messages
@@ -40,14 +41,23 @@ def search_history(
     if found.is_cut and len(hits) <= limit:
         notes.append("Only the newest matches of very common words are ranked. Add a word, or set until.")
     results = [_result(db, found, hit, marks) for hit in hits[:limit]]
-    least, most = _CONTENT_CHARACTERS
 
     def build(count: int, length: int) -> Reply:
-        length = min(length, most) if max_bytes else length
-        shown = [with_text(result, "content", result["content"], length) for result in results[:count]]
+        shown = [_cut(result, length) if max_bytes else result for result in results[:count]]
         return listing("results", shown, offset, count < len(hits), notes)
 
-    return fit(build, len(results), max_bytes, least_characters=least)
+    return fit(build, len(results), max_bytes, least_characters=_GLIMPSE)
+
+
+def _cut(result: Reply, length: int) -> Reply:
+    """Under a budget, a message that is not itself the hit gets only a glimpse."""
+    is_elsewhere = "tool" in result or "matchedIn" in result
+    cut = with_text(
+        result, "content", result["content"], min(length, _GLIMPSE if is_elsewhere else _MOST_CONTENT)
+    )
+    if "tool" in result:
+        cut.pop("nextCharOffset", None)  # With toolIndex it would be taken for a place in the output.
+    return cut
 
 
 def _hidden_by_scope(db: sqlite3.Connection, text: str, scope: Scope, found: Search) -> list[str]:
@@ -65,7 +75,9 @@ def _result(db: sqlite3.Connection, found: Search, hit: Hit, marks: bool) -> Rep
     if entry.kind != MESSAGE:
         message = db.execute("SELECT * FROM messages WHERE id = ?", (entry.message_id,)).fetchone()
     passage = found.passages.get(entry.message_id) if entry.kind == MESSAGE else None
-    parts = snippet_parts(found.query, entry.folded, passage[0] if passage else 0)
+    parts = snippet_parts(
+        found.query, entry.folded, entry.literals(found.query), passage[0] if passage else 0
+    )
     result = {
         "sessionId": session["id"],
         "messageIndex": message["message_index"],

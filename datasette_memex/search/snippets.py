@@ -1,6 +1,7 @@
 """Finds a query's matches in the original text, and cuts the passage where they are densest."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..text.fold import FoldedText
 from ..text.tokens import is_unspaced
@@ -18,6 +19,12 @@ _REPEAT = 0.002  # against a term's first match in a window
 _JOINERS = " _-./:"
 
 
+class Literals(NamedTuple):
+    spans: list[Span]  # in the original text
+    is_as_typed: bool  # in letter case too
+    is_whole: bool  # rather than inside longer words
+
+
 def match_spans(query: Query, text: str) -> list[Span]:
     """The matches in `text`, in order and without overlap."""
     folded = FoldedText(text)
@@ -27,12 +34,34 @@ def match_spans(query: Query, text: str) -> list[Span]:
     return [folded.original_span(*span) for span in _merge(spans, folded.text)]
 
 
-def snippet_parts(query: Query, folded: FoldedText, fallback: int = 0) -> Parts:
+def find_literals(query: Query, folded: FoldedText) -> Literals:
+    """Where the whole query stands in the text; whole words if there are any."""
+    # Most often it stands just as typed, which spares folding the text.
+    for is_as_typed in (True, False):
+        if is_as_typed:
+            spans = _occurrences(query.as_typed, folded.original, most=_MOST_LITERALS)
+        else:
+            spans = _occurrences(query.literal, folded.text, most=_MOST_LITERALS)
+            spans = [folded.original_span(*span) for span in spans]
+        text = folded.original
+        if whole := [(start, end) for start, end in spans if _is_edge(text, start) and _is_edge(text, end)]:
+            return Literals(whole, is_as_typed, True)
+    return Literals(spans, bool(spans) and query.as_typed in text, False)
+
+
+def snippet_parts(query: Query, folded: FoldedText, literals: Literals, fallback: int = 0) -> Parts:
     """`fallback` is where to start if nothing in the text can be marked."""
-    text = folded.original
-    core, nearby = _densest(query, folded)
-    spans = [folded.original_span(*span) for span in nearby]
-    first, last = folded.original_span(*core) if core else (fallback, fallback)
+    text, spans = folded.original, literals.spans
+    if (
+        spans
+        and (literals.is_whole or not query.is_plain)
+        and not (query.is_plain and " " not in query.literal)
+    ):
+        first, last = spans[0]
+    else:
+        core, nearby = _densest(query, folded)
+        spans = [folded.original_span(*span) for span in nearby]
+        first, last = folded.original_span(*core) if core else (fallback, fallback)
     # Unspaced scripts say about twice as much in each character.
     length = SNIPPET_LENGTH // 2 if is_unspaced(text[first : first + 1]) else SNIPPET_LENGTH
     last = min(last, first + 2 * SNIPPET_LENGTH)
@@ -65,12 +94,8 @@ def _word_edge(text: str, position: int, towards: int) -> int:
 
 
 def _densest(query: Query, folded: FoldedText) -> tuple[Span | None, list[Span]]:
-    """The first whole-query match, else the window with the most different terms; and the marks near it."""
+    """The window with the most different terms, and the marks near it."""
     text = folded.text
-    if len(query.terms) > 1 or not query.is_plain:
-        literals = _occurrences(query.literal, text, most=_MOST_LITERALS)
-        if literals := [span for span in literals if not query.is_plain or _starts_word(folded, span[0])]:
-            return literals[0], _merge(literals, "")
     by_term = [_term_spans(term, folded) for term in query.terms]
     # A term that fills the text has been found only near its start; look for it beside the rarest too.
     rarest = min(filter(None, by_term), key=len, default=[])[:_MOST_LITERALS]
@@ -126,7 +151,7 @@ def _word_spans(word: str, folded: FoldedText, first: int, last: int | None) -> 
         while (
             end < stop
             and _is_letter(text[end])
-            and not (end - start >= len(wanted) and _is_hump(folded, end))
+            and not (end - start >= len(wanted) and _starts_word(folded, end))
         ):
             end += 1
         found = text[start:end]
@@ -139,15 +164,14 @@ def _is_letter(character: str) -> bool:
 
 
 def _starts_word(folded: FoldedText, position: int) -> bool:
-    text = folded.text
-    inside = position and _is_letter(text[position - 1]) and _is_letter(text[position])
-    return not inside or _is_hump(folded, position)
+    return _is_edge(folded.original, folded.original_span(position, position)[0])
 
 
-def _is_hump(folded: FoldedText, position: int) -> bool:
-    position, _ = folded.original_span(position, position)
-    text = folded.original
-    return text[position : position + 1].isupper() and (
+def _is_edge(text: str, position: int) -> bool:
+    """Whether a word, or a part of an identifier, starts or ends here."""
+    if not (0 < position < len(text) and _is_letter(text[position - 1]) and _is_letter(text[position])):
+        return True
+    return text[position].isupper() and (
         not text[position - 1].isupper() or text[position + 1 : position + 2].islower()
     )
 
