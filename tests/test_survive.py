@@ -192,7 +192,7 @@ def test_indexing_in_pieces_equals_indexing_at_once(records, cuts):
 
 
 def test_a_50_mb_line_is_indexed_and_an_oversized_one_only_archived(home, history, memex):
-    large = tool("Bash", ("-" * 999 + "\n") * 50_000 + "quokka", command="make")
+    large = tool("Bash", ("." * 999 + "\n") * 50_000 + "quokka", command="make")
     session = history.session(user("a"), *large, user("x" * LONGEST_LINE), user("b"))
     [problem] = sync(home).problems
     assert (problem.line, problem.reason) == (4, "longer than 64 MiB; archived but not indexed")

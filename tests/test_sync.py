@@ -107,6 +107,14 @@ def test_two_copies_that_both_grow_keep_every_index(home, history):
     assert survives_rebuild(home)
 
 
+def test_an_append_without_a_message_still_updates_an_inline_subagent(home, history):
+    session = history.session(user("go"), user("look", isSidechain=True))
+    sync(home)
+    session.append(assistant("", isSidechain=True, model="haiku"))
+    sync(home)
+    assert column(home, "SELECT model FROM sessions WHERE parent_id NOT NULL") == ["haiku"]
+
+
 def test_a_vanished_file_stays(home, history):
     history.subagent(history.session(*chat("a", "b")), "a1", user("c"))
     sync(home)

@@ -2,6 +2,7 @@
 
 import zlib
 from array import array
+from copy import copy
 from datetime import UTC, datetime
 from typing import Any
 
@@ -93,6 +94,7 @@ class Deriver:
         self._state = LogState(0, origin.source, origin.session, origin.parent, "")
         role = FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
         self._parser = source_named(origin.source).parser(role, self._read_attachment)
+        self._earlier_facts = {name: copy(facts) for name, facts in checkpoint.facts.items()}
         if checkpoint.parser is not None:
             self._parser.sessions, self._parser.unknown_types = checkpoint.facts, checkpoint.unknown_types
             self._parser.load(checkpoint.parser)
@@ -191,11 +193,13 @@ class Deriver:
     def take_sessions(self) -> list[SessionRows]:
         self._records.extend(map(hash64, self._parser.record_ids))
         self._parser.record_ids.clear()
-        main = self._origin.session
         if self._context.config.exclude:
             self._state.excluded_project = self._excluded_project()
-        if main in self._checkpoint.drafts and main not in self._assemblers:
-            self._assembler(main)  # A new title changes it without any event.
+        for session in self._checkpoint.drafts:
+            # A new title or model changes a session without any event.
+            changed = self._parser.sessions.get(session) != self._earlier_facts.get(session)
+            if changed and session not in self._assemblers:
+                self._assembler(session)
         sessions = (self._session_rows(session, assembler) for session, assembler in self._assemblers.items())
         return [rows for rows in sessions if rows]
 
