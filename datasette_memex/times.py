@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 _STANDARD = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
@@ -44,4 +43,6 @@ def _parse(value: object) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
+        from email.utils import parsedate_to_datetime  # Slow to import, and hardly ever needed.
+
         return parsedate_to_datetime(text)

@@ -13,9 +13,9 @@ from ..paths import base_name
 from ..sources.calls import describe_call
 from ..sources.events import Aside, Called, Returned, Said, Used, Withdrew
 from ..store.labels import shorten
-from ..store.rows import AsideRow, CallRow, MessageRow, call_tokens
+from ..store.rows import AsideRow, CallRow, MessageRow
 from ..store.schema import LAST_PLACE
-from ..text.tokens import index_tokens
+from ..text.tokens import call_tokens, index_tokens
 from .redact import Redactor
 
 _PREVIEW_LENGTH = 200
@@ -113,7 +113,7 @@ class Assembler:
             msgspec.structs.replace(m, tokens=index_tokens(m.content)) for m in self._messages.values()
         ]
         calls = [
-            msgspec.structs.replace(c, tokens=call_tokens(c.tool, c.input, c.output, c.recalls))
+            msgspec.structs.replace(c, tokens=b"" if c.recalls else call_tokens(c.tool, c.input, c.output))
             for c in self._calls.values()
         ]
         asides = self._asides
@@ -163,15 +163,16 @@ class Assembler:
 
     def called(self, event: Called) -> None:
         draft = self.draft
-        arguments = self._redactor.value(event.input)
-        encoded = msgspec.json.encode(arguments).decode()
+        arguments, encoded = self._redactor.json(event.input)
         # Some vendors reuse call ids too, so the id alone names a call only with its record.
         if not self._seen.add(
             f"{event.session}\0call\0{event.call_id}\0{event.reply or event.uid}\0{encoded}"
         ):
             return
         self._seen.add(f"{event.session}\0result\0{event.call_id}")
-        tool = self._redactor.text(event.tool)
+        tool = (
+            event.tool if event.tool.isalpha() and len(event.tool) < 20 else self._redactor.text(event.tool)
+        )
         facts = describe_call(tool, arguments, event.cwd)
         call = self._add_call(event, tool, facts.summary, encoded, event.reply, event.uid)
         call.files, call.edits, call.recalls = facts.files, facts.edits, facts.recalls

@@ -247,7 +247,7 @@ class Deriver:
             withdrawn_uids=list(draft.withdrawn_uids),
         )
 
-    def finish(self) -> tuple[list[SessionRows], LogState]:
+    def finish(self, *, resumable: bool = True) -> tuple[list[SessionRows], LogState]:
         """The last rows, and what to record of the log, all but its size."""
         last_stream = max(self._checkpoint.streams, default=0)
         for event in self._parser.finish():
@@ -260,10 +260,11 @@ class Deriver:
             state.record_titles, state.problems = [], []
             return sessions, state
         state.unknown_types = self._context.redactor.value(self._parser.unknown_types)
-        state.event_hashes, state.record_hashes = b"".join(self._seen.added), self._records.tobytes()
+        state.record_hashes = self._records.tobytes()
         if self._is_suspiciously_silent():
             state.problems.append(Problem(self._origin.path, 0, "holds no message: has the format changed?"))
-        state.checkpoint = self._save()
+        if resumable:
+            state.checkpoint, state.event_hashes = self._save(), b"".join(self._seen.added)
         return sessions, state
 
     def _is_suspiciously_silent(self) -> bool:

@@ -50,7 +50,7 @@ def run_job(context: Context, job: Job) -> Iterator[Batch]:
         for item in job.inputs:
             _archive(context, log, item, last)
         if log.changed or not indexed:
-            yield from _derive_all(context, log, last)
+            yield from _derive_all(context, log, last, is_growing=job.indexed is not None)
     if last.state:
         last.state.stored_bytes = log.stored_bytes()
         last.state.problems += [Problem(str(log.path), 0, f"damaged: {fault}") for fault in log.faults]
@@ -74,7 +74,7 @@ def _archive(context: Context, log: Log, item: Input, batch: Batch) -> None:
         batch.unreadable.append(unreadable(item.key, error))
 
 
-def _derive_all(context: Context, log: Log, last: Batch) -> Iterator[Batch]:
+def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) -> Iterator[Batch]:
     if is_wasteful(log.loose_bytes(), log.stored_bytes()):
         log.compact()
     origin, streams = log.origin(), log.streams()
@@ -104,7 +104,9 @@ def _derive_all(context: Context, log: Log, last: Batch) -> Iterator[Batch]:
         deriver.feed(stream, streams[stream].origin, data)
     if stream is not None:
         deriver.pause(stream)
-    last.sessions, last.state = deriver.finish()
+    # Most transcripts never grow again, so a small one gets its checkpoint only when it has.
+    is_large = sum(stream.size for stream in streams.values()) > _FULL_CHECK_BYTES
+    last.sessions, last.state = deriver.finish(resumable=is_growing or is_large)
     if not log.is_intact():
         last.state.checkpoint = None
 

@@ -3,11 +3,15 @@
 import re
 from typing import Any
 
+import msgspec
+
 from ..config import Redaction
 from ..text.controls import CONTROL_BYTES, strip_controls
-from .secrets import Finding, find_secrets, is_secret
+from .secrets import Finding, find_secrets, has_chinese_secret_name, is_secret, may_hold_secret
 
 _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
+_CONTROLS_AS_ZERO = bytes(byte not in CONTROL_BYTES for byte in range(256))
+_ESCAPED_CONTROL = re.compile(rb"\\[ubfrt]")  # A tab, once escaped, no longer reads as space.
 _SHORTEST_SECRET = 8  # with its name
 _SECRET_NAME_ENDS = ("word", "wd", "pass", "phrase", "secret", "token", "key")
 
@@ -22,15 +26,27 @@ class Redactor:
     def text(self, text: str) -> str:
         data = text.encode("ascii", "replace")
         # Colour codes go first: one in the middle of a key would hide it.
-        if len(data.translate(None, CONTROL_BYTES)) != len(data):
+        if 0 in data.translate(_CONTROLS_AS_ZERO):
             text = strip_controls(text)
             data = text.encode("ascii", "replace")
         if not self._enabled:
             return text
-        findings = list(find_secrets(text, data)) if len(text) >= _SHORTEST_SECRET else []
+        findings = list(find_secrets(text, data)) if self._is_suspect(text, data) else []
         for pattern in self._patterns:
             findings += _own_findings(pattern, text)
         return _replace(text, findings) if findings else text
+
+    def _is_suspect(self, text: str, data: bytes) -> bool:
+        return len(text) >= _SHORTEST_SECRET and (may_hold_secret(data) or has_chinese_secret_name(text))
+
+    def json(self, value: Any) -> tuple[Any, str]:
+        """Redact decoded JSON, and give it encoded too. One look at the whole clears most values."""
+        data = msgspec.json.encode(value)
+        text = data.decode()
+        if self._patterns or _ESCAPED_CONTROL.search(data) or 127 in data or self._is_suspect(text, data):
+            value = self.value(value)
+            text = msgspec.json.encode(value).decode()
+        return value, text
 
     def value(self, value: Any, name: str = "") -> Any:
         """Redact decoded JSON, where an object's key can show its value to be a secret."""

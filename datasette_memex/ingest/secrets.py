@@ -63,6 +63,16 @@ _AUTHORIZATION = re.compile(
 )
 _CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]*([!-~]{6,})")
 
+# With spaces and quotes gone and `:` read as `=`, every assignment, header and URL above has an `=` in it.
+_SQUEEZED = bytes(range(256)).lower().replace(b":", b"=")
+_SPACE_AND_QUOTES = b" \t\"'`\\]"
+_SUSPECT = re.compile(
+    rb"=(?:(?<=[dsetny]=)(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=pass=)|(?<=password=)|(?<=[ps]wd=)"
+    rb"|(?<=passphrase=)|(?<=key_base=)|(?<=authorization=))"
+    rb"|//(?:[^/=]{0,100}=[^/@]{1,200}@|hooks\.|discord|api\.tele|open\.feishu))"
+)
+_SUSPECT_DASHES = re.compile(rb"--(?:pass|token|api-key|client-secret|secret|begin)")
+
 _NAME_BEFORE = re.compile(r"[\w.-]{0,60}$", re.ASCII)
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 _VALUE = re.compile(r"""\\?(["'`])([^\n]{1,4000}?)\\?\1|((?:(?!\\[nr"])[!#-&(-_a-~]){1,4000})""")
@@ -78,6 +88,14 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(\.[A-Za-z_]\w*)+\W*$|[A-Za-z_]+\d?[^\w!]*$")
+
+
+def may_hold_secret(data: bytes) -> bool:
+    """A quick test that clears most text. It also works on text inside JSON."""
+    squeezed = data.translate(_SQUEEZED, _SPACE_AND_QUOTES)
+    if _SUSPECT.search(squeezed) or b"bearer" in squeezed or _has_format_start(data):
+        return True
+    return b"-" in squeezed and _SUSPECT_DASHES.search(squeezed) is not None
 
 
 def find_secrets(text: str, data: bytes) -> Iterator[Finding]:
@@ -102,20 +120,21 @@ def find_secrets(text: str, data: bytes) -> Iterator[Finding]:
         for match in _AUTHORIZATION.finditer(text):
             if _looks_random(match[1], 12) or match[1].endswith("="):
                 yield *match.span(1), "token"
-    if not text.isascii() and ("密" in text or "令" in text):
-        for match in _CHINESE_NAME.finditer(text):
-            if _looks_random(match[1], 6):
-                yield *match.span(1), "password"
+    for match in _CHINESE_NAME.finditer(text) if has_chinese_secret_name(text) else ():
+        if _looks_random(match[1], 6):
+            yield *match.span(1), "password"
+
+
+def has_chinese_secret_name(text: str) -> bool:
+    return not text.isascii() and ("密" in text or "令" in text)
 
 
 def _has_format_start(data: bytes) -> bool:
-    classes = data.translate(_KEY_CHARACTERS)
-    start = classes.find(_LONG_RUN)
-    runs = []
-    while start >= 0:
-        end = classes.find(b" ", start + len(_LONG_RUN))
-        runs.append(data[start:end] if end >= 0 else data[start:])
-        start = classes.find(_LONG_RUN, end) if end >= 0 else -1
+    find = (data + b" ").translate(_KEY_CHARACTERS).find
+    runs, end = [], 0
+    while (start := find(_LONG_RUN, end)) >= 0:
+        end = find(32, start)
+        runs.append(data[start:end])
     return bool(runs) and _FORMAT_START.search(b" ".join(runs)) is not None
 
 

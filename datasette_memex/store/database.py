@@ -16,7 +16,7 @@ from .schema import APPLICATION_ID, SCHEMA_VERSION, migrate
 
 Kind = Literal["memex", "original", "foreign", "missing"]
 
-_PAGE_BYTES = 16384
+_PAGE_BYTES = 8192
 _FULL_TEXT_SETTINGS = {"automerge": 8, "crisismerge": 32, "hashsize": 16 * 1024 * 1024}
 _READER_PATIENCE_SECONDS = 60
 

@@ -10,7 +10,7 @@ from typing import IO
 from ..errors import Unavailable
 
 TEMPORARY_SUFFIX = ".tmp"
-_MANY_FILES = 64
+_MANY_FILES = 24
 
 
 def open_private(path: str | Path, flags: int) -> int:

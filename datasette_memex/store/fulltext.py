@@ -4,8 +4,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..text.tokens import index_tokens
-from .rows import call_tokens
+from ..text.tokens import call_tokens, index_tokens
 
 Row = tuple[Any, ...]  # a table's columns in order, starting with the id
 
@@ -56,7 +55,9 @@ class IndexedTable:
 class IndexedTables:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.messages = IndexedTable(db, "messages", lambda row: index_tokens(row[-1]))
-        self.calls = IndexedTable(db, "tool_calls", lambda row: call_tokens(row[4], row[-2], row[-1], row[8]))
+        self.calls = IndexedTable(
+            db, "tool_calls", lambda row: b"" if row[8] else call_tokens(row[4], *row[-2:])
+        )
         self.asides = IndexedTable(db, "asides", lambda row: index_tokens(row[-1]))
 
     def flush(self) -> None:

@@ -11,7 +11,7 @@ from .schema import id_range
 _TITLE_LENGTH = 80
 
 _PARTS = """
-SELECT number, started_at, own_title, record_title, preview, own_summary,
+SELECT number, started_at, own_title, record_title, preview, coalesce(own_summary, sessions.summary),
        annotations.summary, annotations.summary_by, annotations.tags
 FROM sessions LEFT JOIN annotations ON session_id = id WHERE id = ?
 """
@@ -33,10 +33,11 @@ def refresh_labels(db: sqlite3.Connection, asides: IndexedTable, session_id: str
     number, started_at, own_title, record_title, preview, own_summary, summary, summary_by, tags = parts
     title = own_title or record_title
     db.execute(
-        "UPDATE sessions SET title = ?, summary = ?, summary_by = ?, tags = ? WHERE id = ?",
+        "UPDATE sessions SET title = ?, summary = ?, own_summary = ?, summary_by = ?, tags = ? WHERE id = ?",
         (
             title or shorten(preview, _TITLE_LENGTH) or "Untitled",
             summary or own_summary,
+            own_summary if summary else None,
             summary_by if summary else "transcript",
             tags or "[]",
             session_id,

@@ -115,7 +115,7 @@ class Ledger:
             self._add_problem(log, problem)
 
     def _add_hashes(self, log: str, events: bytes, records: bytes, *, from_start: bool) -> None:
-        query = "SELECT rowid, length(events) FROM log_hashes WHERE log = ? ORDER BY rowid DESC LIMIT 1"
+        query = "SELECT rowid, length(events) + length(records) FROM log_hashes WHERE log = ? ORDER BY rowid DESC LIMIT 1"
         last = None if from_start else self._db.execute(query, (log,)).fetchone()
         if last and last[1] < _HASH_PART_BYTES:
             delete = "DELETE FROM log_hashes WHERE rowid = ? RETURNING events, records"

@@ -9,10 +9,11 @@ import io
 import os
 import shutil
 import struct
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -76,8 +77,15 @@ class Stream:
 _decode_note = msgspec.json.Decoder(Note).decode
 
 
+@lru_cache(maxsize=4)
+def _compressor(thread: int) -> zstandard.ZstdCompressor:
+    """Setting one up takes longer than compressing a small file, and threads cannot share one."""
+    settings = zstandard.ZstdCompressionParameters.from_level(3, min_match=6, write_checksum=True)
+    return zstandard.ZstdCompressor(compression_params=settings)
+
+
 def _encode(note: Note, data: bytes) -> tuple[bytes, bytes]:
-    frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data) if data else b""
+    frame = _compressor(threading.get_ident()).compress(data) if data else b""
     note.size, note.stored = len(data), len(frame)
     text = msgspec.json.encode(note)
     return _NOTE_HEAD.pack(_NOTE_MAGIC, len(text) + 4, zlib.crc32(text)) + text, frame

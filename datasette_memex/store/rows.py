@@ -2,8 +2,6 @@
 
 from msgspec import Struct
 
-from ..text.tokens import call_text, index_tokens
-
 
 class MessageRow(Struct, array_like=True, gc=False):
     place: int
@@ -41,10 +39,6 @@ class AsideRow(Struct, array_like=True, gc=False):
     timestamp: str
     content: str
     tokens: bytes = b""
-
-
-def call_tokens(tool: str, arguments: str, output: str | None, recalls: bool) -> bytes:
-    return b"" if recalls else index_tokens(call_text(tool, arguments, output))
 
 
 class SessionRows(Struct, gc=False):

@@ -53,7 +53,7 @@ CREATE TABLE sessions (
     recall_turns TEXT NOT NULL,  -- JSON array of [first, last] message indexes of turns that called Memex
     own_title TEXT NOT NULL,  -- as its transcript names it
     record_title TEXT NOT NULL,  -- as record_titles names it
-    own_summary TEXT NOT NULL,  -- made from its transcript alone
+    own_summary TEXT,  -- made from its transcript alone; null while `summary` is that
     cwd_hash TEXT,  -- stands in for a working directory that is not known yet
     number INTEGER NOT NULL UNIQUE,
     log TEXT NOT NULL

@@ -11,6 +11,8 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Accents and invisible characters drop out; kana voicing marks and Hangul jamo join what precedes them.
 _DROPPED = "\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufe00-\ufe0f"
 _SHRINKS = re.compile(f"[{_DROPPED}]+|[^{_DROPPED}][\u3099\u309a\uff9e\uff9f\u1160-\u11ff]+")
+_CAN_SHRINK = re.compile(f"[{_DROPPED}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]")
+_PIECE = re.compile(f"{_SHRINKS.pattern}|.")
 _DROP = re.compile(f"[{_DROPPED}]")
 _LOOKALIKES = dict(zip("øłđıħ‘’“”\u00a0", "oldih''\"\" ", strict=True)) | {"æ": "ae", "œ": "oe"}
 
@@ -50,12 +52,12 @@ def _shrink(match: re.Match[str]) -> str:
 
 
 def fold_run(run: str) -> str:
-    return _SHRINKS.sub(_shrink, run).translate(_FOLDED)
+    return (_SHRINKS.sub(_shrink, run) if _CAN_SHRINK.search(run) else run).translate(_FOLDED)
 
 
 def fold(text: str) -> str:
     # File listings put an arrow on every line and are otherwise nearly always ASCII.
-    if text.isascii() or text.replace("→", "").isascii():
+    if text.isascii() or text.replace("→", " ").isascii():
         return text.lower()
     return _NON_ASCII.sub(lambda run: fold_run(run[0]), text).lower()
 
@@ -102,7 +104,3 @@ class FoldedText:
                     moves.append((piece.start() + shift, piece.start() + shift + length, *piece.span()))
                     shift += length - len(piece[0])
         return moves
-
-
-_CAN_SHRINK = re.compile(f"[{_DROPPED}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]")
-_PIECE = re.compile(f"{_SHRINKS.pattern}|.")

@@ -25,7 +25,8 @@ UNSPACED = (
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"  # Han, Hangul
 )
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+_IS_ASCII = bytes(byte < 128 for byte in range(256))
+_LINE_NUMBER = re.compile(r"\n *\d+→")
 _WORD = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}\\x00-/:-@\\[-`{{-\\x7f]+")
 
 _MARK = "§"  # Never in a token otherwise.
@@ -61,8 +62,22 @@ def _pairs(run: re.Match[str]) -> str:
     return f" {' '.join(map(add, characters, characters[1:]))} {characters[-1]} "
 
 
-def _run_tokens(run: re.Match[str]) -> str:
-    return _UNSPACED_RUN.sub(_pairs, fold_run(run[0]).translate(_SEPARATED))
+def _run_tokens(run: bytes) -> bytes:
+    return _UNSPACED_RUN.sub(_pairs, fold_run(run.decode()).translate(_SEPARATED)).encode()
+
+
+_short_run_tokens = lru_cache(maxsize=2000)(_run_tokens)
+
+
+def _with_runs_replaced(data: bytes) -> bytes:
+    """Replace each run of non-ASCII characters. `find` is many times quicker at this than a pattern."""
+    find = (data + b" ").translate(_IS_ASCII).find
+    pieces, end = [], 0
+    while (start := find(0, end)) >= 0:
+        pieces.append(data[end:start])
+        end = find(1, start)
+        pieces.append((_short_run_tokens if end - start < 16 else _run_tokens)(data[start:end]))
+    return b"".join([*pieces, data[end:]])
 
 
 def identifier_parts(word: str) -> list[str]:
@@ -78,11 +93,9 @@ def _split(word: bytes) -> bytes:
 
 def index_tokens(text: str) -> bytes:
     """What the full-text index is given for `text`."""
-    if not text.isascii():
-        text = text.replace("→", " ")
-        if not text.isascii():
-            text = _NON_ASCII.sub(_run_tokens, text)
     data = text.encode(errors="replace")
+    if not text.isascii():
+        data = _with_runs_replaced(data)
     classes = data.translate(_LETTER_CLASSES)
     space_before = classes.rfind
     identifiers = {
@@ -152,6 +165,12 @@ def call_text(tool: str, arguments: str, output: str | None) -> str:
     name = [] if tool.isalpha() and tool[1:].islower() else [tool]
     values = "\n".join(values_of(msgspec.json.decode(arguments)))
     return "\n".join([_edges(values), _edges(output or ""), *name])
+
+
+def call_tokens(tool: str, arguments: str, output: str | None) -> bytes:
+    """A file listing's line numbers are left out: they would match every search for a number."""
+    text = call_text(tool, arguments, output)
+    return index_tokens(text if text.isascii() else _LINE_NUMBER.sub("\n", text))
 
 
 def _edges(text: str) -> str:

@@ -62,6 +62,7 @@ class ClaudeParser(Parser):
         self._state = _State()
         self._folder = role.relative.partition("/")[0].lower()
         self._cwd = ""
+        self._last_usage: object = None  # Each part of a reply repeats it.
         if role.parent:
             facts = self.sessions[role.session]
             facts.hidden = base_name(role.relative).startswith(_HOUSEKEEPING_AGENTS)
@@ -112,7 +113,8 @@ class ClaudeParser(Parser):
                 self._state.cwd_is_settled = True
                 self.sessions[self.role.session].cwd = cwd
             facts.cwd = facts.cwd or cwd
-        facts.note_branch(text_of(record.git_branch))
+        if record.git_branch and record.git_branch != "HEAD":
+            facts.note_branch(text_of(record.git_branch))
         if record.entrypoint and text_of(record.entrypoint).startswith("sdk"):
             facts.automated = True
         return session
@@ -161,7 +163,8 @@ class ClaudeParser(Parser):
                 yield Said(session, "assistant", text, time, uid, reply)
             elif block.type == "thinking" and (text := text_of(block.thinking).strip()):
                 yield Aside(session, "thinking", text, time, uid, reply)
-        if usage := message.usage:
+        if (usage := message.usage) and (reply, usage) != self._last_usage:
+            self._last_usage = reply, usage
             fresh = count_of(usage.input_tokens) + count_of(usage.cache_creation_input_tokens)
             cached = count_of(usage.cache_read_input_tokens)
             yield Used(session, reply, fresh, count_of(usage.output_tokens), cached)

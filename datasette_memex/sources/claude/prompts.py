@@ -6,9 +6,6 @@ from typing import Any, Literal
 
 from ..events import Origin
 
-_REMINDER = re.compile(
-    r"(?:(?<!\n)\n++)?<system-reminder>(?:[^<]++|<(?!/?system-reminder>))*+</system-reminder>\n*", re.DOTALL
-)
 _EDITOR_CONTEXT = re.compile(
     r"\s*<(ide_opened_file|ide_selection|ide_diagnostics)>.*?(?:</\1>|\Z)", re.DOTALL
 )
@@ -40,7 +37,14 @@ class Prompt:
 
 
 def without_reminders(text: str) -> str:
-    return _REMINDER.sub("\n", text).strip("\n") if "<system-reminder>" in text else text
+    if "<system-reminder>" not in text:
+        return text
+    *closed, rest = text.split("</system-reminder>")
+    kept = []
+    for piece in closed:
+        before, opened, _ = piece.rpartition("<system-reminder>")
+        kept.append(before if opened else f"{piece}</system-reminder>")
+    return "\n".join(filter(None, (piece.strip("\n") for piece in [*kept, rest])))
 
 
 def texts_in(content: Any) -> list[str]:
