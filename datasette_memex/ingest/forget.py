@@ -5,7 +5,7 @@ import os
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ..errors import BadRequest, NotFound
 from ..filters import find_projects, parse_moment
@@ -126,14 +126,21 @@ def _excluded_sessions(db: sqlite3.Connection, project: str) -> list[Doomed]:
 
 
 def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[str]:
-    copies = []
+    holders = {}
     for name, source in db.execute(
         "SELECT name, source FROM logs WHERE session_id IN (SELECT value FROM json_each(?))", (ids,)
     ).fetchall():
         paths = [stream.origin.path for stream in archive.log(name).streams().values()]
         paths += [path for (path,) in db.execute("SELECT path FROM source_files WHERE log = ?", (name,))]
-        what = "The original Memex's database" if source == ORIGINAL.name else "The transcript file"
-        copies += [f"{what} {path} still holds it." for path in paths if os.path.isfile(path)]
+        holders |= {path: source for path in paths if os.path.isfile(path)}
+    beside = {Path(path).with_suffix("") for path in holders}  # A session's other files are in its folder.
+    copies = []
+    for path, source in sorted(holders.items()):
+        if folder := next((folder for folder in Path(path).parents if folder in beside), None):
+            copies.append(f"The folder {folder} still holds its subagents or tool output.")
+        else:
+            what = "The original Memex's database" if source == ORIGINAL.name else "The transcript file"
+            copies.append(f"{what} {path} still holds it.")
     copies += [
         f"Session {other} was resumed or forked from it and holds some of the same messages."
         for (other,) in db.execute(_SHARING_MESSAGES, (ids,))

@@ -1,11 +1,14 @@
 """Puts a session's files back where its agent looks for them."""
 
 import os
+import re
 import shutil
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
+from ..encoding import decode
 from ..errors import Conflict, NotFound, Unavailable
 from ..history.lookup import find_session
 from ..home import Home
@@ -54,6 +57,8 @@ def _targets(home: Home, archive: Archive, id_or_prefix: str) -> dict[Path, tupl
     targets = {}
     for log in logs:
         streams = sorted(log.streams().values(), key=lambda stream: (stream.modified, stream.number))
+        if len(streams) > 1:
+            streams.sort(key=partial(_holds_records, log))
         # Versions of one file compete; a session may also have files of different names.
         for stream in {PurePosixPath(stream.origin.relative).name: stream for stream in streams}.values():
             if stream.origin.source != ORIGINAL.name:
@@ -64,6 +69,14 @@ def _targets(home: Home, archive: Archive, id_or_prefix: str) -> dict[Path, tupl
             "database, or its file is gone. `memex export` can write out what is known."
         )
     return targets
+
+
+def _holds_records(log: Log, stream: Stream) -> bool:
+    """A version that a crash filled with zeros must not hide the one that holds the conversation."""
+    with log.open_stream(stream.number) as file:
+        return (
+            bool(stream.origin.attachment) or re.search(r'\{\s*"', decode(file.read(CHUNK_BYTES))) is not None
+        )
 
 
 def _destination(home: Home, stream: Stream) -> Path:

@@ -29,7 +29,7 @@ _FORMAT = re.compile(
 )
 # Every format is a long run of these characters, and starts in one of these ways.
 _KEY_CHARACTERS = bytes(
-    ord("k") if byte < 128 and (chr(byte).isalnum() or chr(byte) in "_-.") else 32 for byte in range(256)
+    ord("k") if byte < 128 and (chr(byte).isalnum() or chr(byte) in "_-") else 32 for byte in range(256)
 )
 _LONG_RUN = b"k" * 20
 _FORMAT_START = re.compile(
@@ -52,7 +52,10 @@ _WEBHOOK = re.compile(
 )
 
 # Run on lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
-_THEN_VALUE = rb"\\?[\"'`]?\]?[ \t]*(?::=|=>|:|=(?!=))[ \t]*"
+_THEN_VALUE = (
+    rb"(?:\\?[\"'`]?\]?[ \t]*(?::=|:-|=>|: ?&?str(?:ing)? ?=|:|=(?!=)|\r?\n[ \t]*value:)[ \t]*"
+    rb"|(?P<loose>[\"'], ?(?=[\"'])|>| is | (?='|\w*\d)))"  # an argument, XML, prose, SQL or a Dockerfile
+)
 _NAME_ENDS = [
     re.compile(word + _THEN_VALUE)
     for word in (rb"p(?:ass(?:word|wd|phrase)?|wd)", rb"secret", rb"token", rb"key(?:_base)?")
@@ -61,17 +64,23 @@ _OPTION = re.compile(rb"--(?:password|passphrase|token|api-key|(?:client-)?secre
 _AUTHORIZATION = re.compile(
     r"(?i:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})", re.A
 )
+_COMMAND_PASSWORDS = {
+    b"curl ": re.compile(r"curl (?:[^\n]{0,300}? )?(?:-u|--user) ?[\"']?[^\s:]{1,100}:([^\s\"']{4,200})"),
+    b"mysql": re.compile(r"mysql\w* (?:[^\n|;&]{0,200}? )?-p[\"']?([^\s\"']{4,200})"),
+}
 _CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]*([!-~]{6,})")
 
-# With spaces and quotes gone and `:` read as `=`, every assignment, header and URL above has an `=` in it.
-_SQUEEZED = bytes(range(256)).lower().replace(b":", b"=")
+# One scan for all that the patterns above need. With spaces and quotes gone, and a few marks and rare letters
+# read as `=`, each of them has an `=` in it: `to=en=` is `token:`, and `pass=` is the start of `password`.
+_SQUEEZED = bytes(range(256)).lower().translate(bytes.maketrans(b":kwq", b"===="))
 _SPACE_AND_QUOTES = b" \t\"'`\\]"
 _SUSPECT = re.compile(
-    rb"=(?:(?<=[dsetny]=)(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=pass=)|(?<=password=)|(?<=[ps]wd=)"
-    rb"|(?<=passphrase=)|(?<=key_base=)|(?<=authorization=))"
-    rb"|//(?:[^/=]{0,100}=[^/@]{1,200}@|hooks\.|discord|api\.tele|open\.feishu))"
+    rb"=(?:e(?:y(?:=(?!lambda|true|false|none)|_base|---|bloc=|(?<=(?:api|pi_|pi-|ss_)=ey))"
+    rb"|n(?<=to=en)(?:=|(?<=[_-].....)))"
+    rb"|(?<=[sen]=)(?:(?<=pass=)|(?<=mys=)|(?<=phrase=)|(?<=authorization=))|d=(?<=p=d=)"
+    rb"|//(?:[^/]{0,100}=[^/@]{1,200}@|hoo=s\.|discord|api\.tele|open\.feishu))"
 )
-_SUSPECT_DASHES = re.compile(rb"--(?:pass|token|api-key|client-secret|secret|begin)")
+_SUSPECT_WORDS = (b"secret", b"bearer", b"curl", b"--passphrase")
 
 _NAME_BEFORE = re.compile(r"[\w.-]{0,60}$", re.ASCII)
 _NAME = re.compile(r"[\w-]+", re.ASCII)
@@ -87,22 +96,27 @@ _PLACEHOLDER = re.compile(
     |\byour|^my[_-]|^(none|null|nil|true|false|undefined|required|optional|string|str|placeholder)$|redacted""",
     re.IGNORECASE | re.VERBOSE,
 )
+_LOOKUP = re.compile(r"^(os|process|self|settings|config|env)\.|\.[A-Z_]+$|[(\[][^)\]]*$")
+_LOOSE_VALUE = re.compile(r"(?=.*[A-Za-z]\d+[A-Za-z]|.*\d\d\W?$)[A-Za-z0-9!@#%+/-]+=*")
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(\.[A-Za-z_]\w*)+\W*$|[A-Za-z_]+\d?[^\w!]*$")
 
 
 def may_hold_secret(data: bytes) -> bool:
     """A quick test that clears most text. It also works on text inside JSON."""
     squeezed = data.translate(_SQUEEZED, _SPACE_AND_QUOTES)
-    if _SUSPECT.search(squeezed) or b"bearer" in squeezed or _has_format_start(data):
-        return True
-    return b"-" in squeezed and _SUSPECT_DASHES.search(squeezed) is not None
+    return (
+        bool(_SUSPECT.search(squeezed))
+        or any(map(squeezed.__contains__, _SUSPECT_WORDS))
+        or _has_format_start(data)
+    )
 
 
 def find_secrets(text: str, data: bytes) -> Iterator[Finding]:
     """`data` is `text` with one byte for each character, so that positions carry over."""
     if _has_format_start(data):
         for match in _FORMAT.finditer(text):
-            yield match.start(), match.end(), _KINDS[(match.lastindex or 1) - 1]
+            if "xxxxxxxx" not in match[0].lower():
+                yield match.start(), match.end(), _KINDS[(match.lastindex or 1) - 1]
     if b"://" in data:
         for match in _URL_PASSWORD.finditer(text):
             if not _PLACEHOLDER.search(match[1]):
@@ -115,7 +129,12 @@ def find_secrets(text: str, data: bytes) -> Iterator[Finding]:
     lowered = data.lower()
     for pattern in (*_NAME_ENDS, _OPTION):
         for end_of_name in pattern.finditer(lowered):
-            yield from _assigned_secret(text, *end_of_name.span())
+            yield from _assigned_secret(text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose")
+    for command, option in _COMMAND_PASSWORDS.items():
+        if command in data:
+            for match in option.finditer(text):
+                if not _PLACEHOLDER.search(match[1]):
+                    yield *match.span(1), "password"
     if b"bearer " in lowered or b"authorization" in lowered:
         for match in _AUTHORIZATION.finditer(text):
             if _looks_random(match[1], 12) or match[1].endswith("="):
@@ -134,11 +153,11 @@ def _has_format_start(data: bytes) -> bool:
     runs, end = [], 0
     while (start := find(_LONG_RUN, end)) >= 0:
         end = find(32, start)
-        runs.append(data[start:end])
+        runs.append(data[max(start - 9, 0) : end])  # with a short prefix such as `ya29.a0.`
     return bool(runs) and _FORMAT_START.search(b" ".join(runs)) is not None
 
 
-def _assigned_secret(text: str, keyword: int, value_start: int) -> Iterator[Finding]:
+def _assigned_secret(text: str, keyword: int, value_start: int, *, loose: bool) -> Iterator[Finding]:
     front = _NAME_BEFORE.search(text[max(0, keyword - 60) : keyword])
     back, value = _NAME.match(text, keyword), _VALUE.match(text, value_start)
     if not (front and back and value):
@@ -146,13 +165,19 @@ def _assigned_secret(text: str, keyword: int, value_start: int) -> Iterator[Find
     name, quoted = front[0] + back[0], value[2] is not None
     start, end = value.span(2 if quoted else 3)
     # `NAME=value` as a shell or an .env file has it: whatever stands there is the value itself.
-    shell = text[back.end() : value_start] == "=" and (name.isupper() or name.startswith("--"))
+    before, sign = text[keyword - len(front[0]) - 1 : keyword - len(front[0])], text[back.end() : value_start]
+    shell = sign == "=" and before != "(" and (name.isupper() or name.startswith("--"))
     if not quoted:
-        if text[keyword - len(front[0]) - 1 : keyword - len(front[0])] in ("?", "&"):
-            end = start + len(text[start:end].partition("&")[0])
+        if before in ("?", "&") or sign == ">":
+            end = start + len(text[start:end].partition("<" if sign == ">" else "&")[0])
         end = start + len(text[start:end].rstrip(",;)}]"))
-        if _CODE.match(text, start, end) and not (shell and text[start:end].replace("_", "").isalnum()):
+        literal = shell and not _LOOKUP.search(text[start:end])
+        if _CODE.match(text, start, end) and not literal:
             return
+    if name == "PASS" and sign == ": ":  # a test's result
+        return
+    if loose and not (_LOOSE_VALUE.fullmatch(text, start, end) and _looks_random(text[start:end], 10)):
+        return
     if is_secret(name, text[start:end], certain=shell or (quoted and name.isupper())):
         yield start, end, "secret"
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..errors import Unavailable
 from ..filters import Scope
 from .entries import Entries
-from .matching import Matches, find_matches
+from .matching import Matches, find_exact, find_matches
 from .meaning import by_meaning, fuse, nearest
 from .postings import Postings
 from .query import Query, parse_query
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..semantic.vectors import Vectors
 
 _LOOKS_FOR_PASTED_TEXT = 20
+_PLENTY = 5
 
 
 @dataclass
@@ -80,6 +81,9 @@ def _run(
     current_session: str,
 ) -> Search:
     postings, notes, similar = narrowed(db, query, scope), [], None
+    entries = Entries(db, current_session)
+    if mode == "fts" and (exact := _plenty_of_exact(db, postings, query, entries)):
+        return exact
     if vectors and mode == "vector":
         try:
             similar = nearest(db, vectors, query.text, scope, {})
@@ -96,11 +100,11 @@ def _run(
     if vectors and mode == "hybrid":
         try:
             similar = nearest(db, vectors, query.text, scope, scores)
-            scores = fuse(postings, scores, similar)
+            scores = fuse(postings, matches, scores, similar)
         except Unavailable as error:
             notes.append(f"{error} The fts mode answered.")
 
-    hits = rank(Entries(db, current_session), query, scores, matches.literal)
+    hits = rank(entries, query, scores, matches.literal, set())
     first = next(hits, None)
     is_relaxed = bool(first and not (matches.complete or first.is_literal or similar))
     if first and matches.partial_words:
@@ -116,6 +120,37 @@ def _run(
         notes + (similar.notes if similar else []),
         similar.spans if similar else {},
     )
+
+
+def _plenty_of_exact(
+    db: sqlite3.Connection, postings: Postings, query: Query, entries: Entries
+) -> Search | None:
+    """Where a pasted line is found several times over, entries with only some of its words are noise."""
+    if len(query.terms) < 2 or query.is_plain or query.has_operators or not query.literal_match:
+        return None
+    if query.text.endswith(("?", "？")):  # A question asked before wants its answers.
+        return None
+    if not (exact := find_exact(postings, query, _PLENTY, as_typed=True)):
+        return None
+    taken: set[object] = set()
+
+    def ranked(matches: Matches | None) -> Iterator[Hit]:
+        scores = score_entries(db, postings, query, matches) if matches else {}
+        return rank(entries, query, scores, matches.literal if matches else set(), taken)
+
+    hits = ranked(exact)
+    first = next(hits, None)
+    if not (first and first.floor):
+        return None
+
+    def all_hits() -> Iterator[Hit]:
+        for last in itertools.chain([first], hits):
+            yield last
+        for hit in ranked(find_exact(postings, query, 1, as_typed=False)):
+            hit.score = min(hit.score, last.score)
+            yield hit
+
+    return Search(query, all_hits(), is_empty=False, is_cut=exact.is_cut)
 
 
 def has_complete_match(db: sqlite3.Connection, text: str) -> bool:

@@ -54,7 +54,8 @@ def find_matches(postings: Postings, query: Query) -> Matches:
     terms: list[TermMatches] = []
     partial_words: list[str] = []
     for term in query.terms:
-        found = _look_up(postings, term, share)
+        # Every holder of a lone name is as good a hit as another; how often it is there says little.
+        found = _look_up(postings, term, share, weigh=len(query.terms) > 1 or query.is_plain)
         if not found.strengths and not term.pattern and len(term.words) == 1:
             found = _partial_word(postings, term, share, alone=len(query.terms) == 1)
             partial_words += term.words if found.strengths else []
@@ -76,6 +77,18 @@ def find_matches(postings: Postings, query: Query) -> Matches:
         literal = literal or set(loose[0].strengths)  # The query may start or end inside an identifier.
         terms += loose
     return Matches(terms, literal, complete, partial_words)
+
+
+def find_exact(postings: Postings, query: Query, least: int, *, as_typed: bool) -> Matches | None:
+    """Only the entries that hold the query as a phrase, or else every word; None if under `least` do."""
+    share, essential = _ENTRIES_A_TERM[1], [term for term in query.terms if term.essential]
+    match = query.literal_match if as_typed else " AND ".join(term.match for term in essential)
+    keys = postings.all_keys(match, share)
+    if len(keys) < least or (as_typed and len(keys) > _MANY and _PUNCTUATION.search(query.literal)):
+        return None
+    found = TermMatches(Term(match), dict.fromkeys(keys, TYPICAL_STRENGTH), len(keys))
+    found.cut_kinds = postings.kinds if len(keys) >= share else []
+    return Matches([found], set(keys) if as_typed else set(), set(keys), [])
 
 
 def _look_up(postings: Postings, term: Term, share: int, *, weigh: bool = True) -> TermMatches:

@@ -5,6 +5,7 @@ import sqlite3
 from typing import TYPE_CHECKING
 
 from ..filters import Scope
+from .matching import Matches
 from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
 from .scoring import WEIGHTS
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from ..semantic.vectors import Similar, Vectors
 
 _NEAREST = 200
+_CONVINCING_SHARE = 0.4
 _LEXICAL_LEADERS = 200
 
 
@@ -28,11 +30,14 @@ def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:
     return {key: max(similar.cosines[key >> KIND_BITS], 0.0) for key in keys}
 
 
-def fuse(postings: Postings, scores: dict[int, float], similar: "Similar") -> dict[int, float]:
+def fuse(
+    postings: Postings, matches: Matches, scores: dict[int, float], similar: "Similar"
+) -> dict[int, float]:
     """Cosines count in standard deviations above the scope's mean, which suits any model."""
     cosines = by_meaning(postings, similar)
     if not scores and max(cosines.values(), default=0.0) < similar.floor:
         return {}
+    trust = _trust_in_words(matches, scores)
     deviation = max(similar.deviation, 0.01)
     standouts = {key: max((cosine - similar.mean) / deviation, 0.0) for key, cosine in cosines.items()}
     best_in_session: dict[int, float] = {}
@@ -40,9 +45,20 @@ def fuse(postings: Postings, scores: dict[int, float], similar: "Similar") -> di
         session = key >> SESSION_SHIFT
         best_in_session[session] = max(best_in_session.get(session, 0.0), standout)
     return {
-        key: scores.get(key, 0.0)
+        key: trust * scores.get(key, 0.0)
         + WEIGHTS.meaning * standouts.get(key, 0.0)
         + WEIGHTS.session_meaning * best_in_session.get(key >> SESSION_SHIFT, 0.0)
         + 0.001 * cosines.get(key, 0.0)
         for key in scores.keys() | cosines.keys()
     }
+
+
+def _trust_in_words(matches: Matches, scores: dict[int, float]) -> float:
+    """One stray word in the question's own language must not beat its answer in another."""
+    if matches.complete or matches.literal or not scores:
+        return 1.0
+    held = max(
+        sum(found.term.weight for found in matches.terms if key in found.strengths)
+        for key in heapq.nlargest(10, scores, key=scores.__getitem__)
+    )
+    return min(1.0, held / sum(found.term.weight for found in matches.terms) / _CONVINCING_SHARE) ** 2

@@ -9,6 +9,8 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from ..filters import Scope
 from ..store.schema import LAST_PLACE, PLACE_BITS
 
@@ -88,7 +90,7 @@ class Postings:
 
     def keys(self, kind: int, match: str, limit: int) -> list[int]:
         query = f"SELECT json_group_array(key) FROM ({self._matching(kind, '')})"
-        keys: list[int] = json.loads(self._run(kind, query, match=match, limit=limit).fetchone()[0])
+        keys: list[int] = msgspec.json.decode(self._run(kind, query, match=match, limit=limit).fetchone()[0])
         return keys
 
     def all_keys(self, match: str, limit: int) -> list[int]:

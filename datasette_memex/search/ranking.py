@@ -41,7 +41,10 @@ class Hit:
     score: float = 0.0
 
 
-def rank(entries: Entries, query: Query, scores: dict[int, float], may_be_literal: set[int]) -> Iterator[Hit]:
+def rank(
+    entries: Entries, query: Query, scores: dict[int, float], may_be_literal: set[int], taken: set[object]
+) -> Iterator[Hit]:
+    """`taken` gathers the slots of the hits; entries that share one are left out."""
     boost, tier = (_PLAIN_LITERAL[" " in query.literal], 0.0) if query.is_plain else (1.0, _LITERAL_TIER)
     patterns = [re.compile(term.pattern) for term in query.required]
     # Among equals the newer comes first: by its own time once that is read, until then by its key.
@@ -52,7 +55,6 @@ def rank(entries: Entries, query: Query, scores: dict[int, float], may_be_litera
     heapq.heapify(heap)
     looked_at: dict[int, Hit] = {}
     crowding: dict[int | str, float] = {}  # by session number, and by id for a parent with its subagents
-    taken: set[object] = set()
     failed_looks = tied_looks = 0
     while heap:
         hoped, _, order = heapq.heappop(heap)

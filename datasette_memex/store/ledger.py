@@ -115,9 +115,9 @@ class Ledger:
             self._add_problem(log, problem)
 
     def _add_hashes(self, log: str, events: bytes, records: bytes, *, from_start: bool) -> None:
-        query = "SELECT rowid, length(events) + length(records) FROM log_hashes WHERE log = ? ORDER BY rowid DESC LIMIT 1"
+        query = "SELECT max(rowid), length(events) + length(records) FROM log_hashes WHERE log = ?"
         last = None if from_start else self._db.execute(query, (log,)).fetchone()
-        if last and last[1] < _HASH_PART_BYTES:
+        if last and last[0] and last[1] < _HASH_PART_BYTES:
             delete = "DELETE FROM log_hashes WHERE rowid = ? RETURNING events, records"
             [(old_events, old_records)] = self._db.execute(delete, last[:1]).fetchall()
             events, records = old_events + events, old_records + records
