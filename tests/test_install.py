@@ -76,6 +76,13 @@ def test_each_client_gets_its_own_syntax(memex_command, programs, tmp_path, clie
     assert calls() == [expected.format(tmp_path / "data", BRIDGE)]
 
 
+def test_moved_histories_go_into_the_entry_since_codex_passes_no_variables_on(memex_command, user_home):
+    moved = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "GEMINI_CLI_HOME": "gemini"}
+    output = memex_command("install", "--client", "codex", **{k: f"~/{v}" for k, v in moved.items()}).stdout
+    entry = tomllib.loads(output[output.index("[mcp") :])["mcp_servers"]["memex"]
+    assert entry["env"] == {name: str(user_home / folder) for name, folder in moved.items()}
+
+
 def test_without_the_client_it_prints_what_to_add(memex_command, home):
     remote = {"MEMEX_URL": "https://desk.test/memex", "MEMEX_TOKEN": "s3cret"}
     variables = {**remote, "MEMEX_TOKEN": "YOUR_TOKEN"}

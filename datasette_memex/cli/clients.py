@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import Unavailable
-from ..home import Home
 
 NAME = "memex"
 _SECONDS = 120
+_FOLDER_VARIABLES = ("MEMEX_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,10 @@ def own_command(script: str, module: str) -> list[str]:
     return [os.path.abspath(found)] if found else [sys.executable, "-P", "-m", module]
 
 
-def bridge_entry(home: Home) -> Entry:
+def bridge_entry() -> Entry:
     """Carries the settings now in force, since some clients pass no environment on."""
-    variables = {"MEMEX_HOME": str(home.path)} if os.environ.get("MEMEX_HOME") else {}
+    folders = {name: os.environ[name] for name in _FOLDER_VARIABLES if os.environ.get(name)}
+    variables = {name: str(Path(folder).expanduser().absolute()) for name, folder in folders.items()}
     if os.environ.get("MEMEX_URL"):
         variables = {name: os.environ[name] for name in ("MEMEX_URL", "MEMEX_TOKEN") if os.environ.get(name)}
     return Entry(own_command("memex-mcp", "memex_mcp_bridge"), variables)

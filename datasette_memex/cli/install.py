@@ -36,7 +36,7 @@ def install(ctx: click.Context, name: str, with_brief: bool | None) -> None:
     """
     if with_brief is not None and name != "claude":
         raise BadRequest("The brief is a Claude Code hook. Leave out --client to switch it.")
-    client, entry = CLIENTS[name], bridge_entry(Home.from_environment())
+    client, entry = CLIENTS[name], bridge_entry()
     if not os.environ.get("MEMEX_URL"):
         from .indexing import index
 
