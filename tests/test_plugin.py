@@ -136,6 +136,13 @@ def test_bad_arguments_get_the_contracts_error(site, path, status):
     assert (reply.status_code, list(reply.json())) == (status, ["error"])
 
 
+@pytest.mark.parametrize("path", ["recent.json", f"session/{MIGRATION}.json"])
+def test_an_unknown_route_names_the_real_ones(site, path):
+    reply = site.get(f"/-/memex/{path}")
+    assert reply.status_code == 404
+    assert "sessions/ID.json" in reply.json()["error"]
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -62,6 +62,11 @@ def _form(encoded: bytes) -> dict[str, Any]:
     return arguments
 
 
+async def _no_such_route() -> Any:
+    names = "search.json, sessions.json, sessions/ID.json, sessions/ID/annotate.json, projects.json, ask.json"
+    return error_reply(f"There is no such route. Under /-/memex/ are {names} and status.json.", 404)
+
+
 ROUTES: list[tuple[str, View]] = [
     (r"^/-/memex/search\.json$", _view(Memex.search)),
     (r"^/-/memex/sessions/(?P<sessionId>[^/]*)\.json$", _view(Memex.session)),
@@ -70,4 +75,5 @@ ROUTES: list[tuple[str, View]] = [
     (r"^/-/memex/ask\.json$", _view(Memex.ask)),
     (r"^/-/memex/status\.json$", _view(lambda memex, _: memex.status())),
     (r"^/-/memex/sessions/(?P<sessionId>[^/]*)/annotate\.json$", _view(Memex.annotate, writes=True)),
+    (r"^/-/memex/(?!static/).*\.json$", _no_such_route),
 ]
