@@ -228,6 +228,7 @@ def test_forget_shows_what_would_go_and_needs_a_yes(shop, history, answer):
     assert result.exit_code == 1
     for expected in ("1 session and 1 subagent", FIRST, "Why does the migration fail?", str(shop.path)):
         assert expected in result.stdout
+    assert FIRST in result.stdout.splitlines()[1]  # ahead of its subagent
     assert run("show", "3fa8").exit_code == 0
 
 

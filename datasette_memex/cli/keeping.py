@@ -90,7 +90,7 @@ def _extent(plan: forgetting.Plan) -> str:
 
 def _plan_lines(plan: forgetting.Plan) -> Iterator[str]:
     yield f"This removes {_extent(plan)} for good:"
-    for session in plan.sessions:
+    for session in sorted(plan.sessions, key=lambda session: bool(session.parent_id)):
         facts = [session.project]
         if session.message_count:
             facts += [local_time(session.updated_at), counted(session.message_count, "message")]
