@@ -12,7 +12,7 @@ from datasette_memex.semantic.answer import split_citations
 from datasette_memex.semantic.cache import Cache, Stored, create_cache
 from datasette_memex.semantic.chat import without_thinking
 from datasette_memex.semantic.chunks import chunk_spans
-from datasette_memex.semantic.excerpts import excerpt
+from datasette_memex.semantic.excerpts import ends, excerpt
 from datasette_memex.semantic.follower import Entry
 from datasette_memex.semantic.model import known_prefixes
 from datasette_memex.semantic.summaries import Label, parse_label
@@ -42,6 +42,13 @@ def test_an_excerpt_is_original_text_that_holds_its_place(text, size, data):
     marked = f"{text[:place]}X{text[place:]}"
     part = excerpt(marked, size, around=place).strip("…")
     assert "X" in part and part in marked and len(part.encode()) <= size
+
+
+def test_cuts_fall_between_lines_or_else_words():
+    text = "\n".join(f"{number}. Renamed `old name {number}`" for number in range(10, 40))
+    for part in (ends(text, 330), excerpt(text, 330, around=400)):
+        assert {line.strip(" …") for line in part.split("\n")} < set(text.split("\n"))
+    assert ends("seven " * 20 + "eight", 40) == "seven seven seven seven …\nseven eight"
 
 
 @pytest.mark.parametrize(

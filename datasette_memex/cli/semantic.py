@@ -46,6 +46,7 @@ _MOST_THREADS = 8
 _TEXTS_PER_THREAD = 32
 _LOCK_SECONDS = 2
 _REPORT_SECONDS = 10
+_CLOSEST = 3
 
 
 @click.command()
@@ -62,7 +63,7 @@ def embed(model: str, off: bool) -> None:
     \b
     Examples:
       memex embed
-      memex embed --model sentence-transformers/all-MiniLM-L6-v2
+      memex embed --model ibm-granite/granite-embedding-107m-multilingual
       memex search --mode hybrid why was the login slow
     """
     if off:
@@ -242,6 +243,9 @@ def _passage_lines(passages: list[dict[str, Any]], ids: dict[str, str]) -> Itera
         for line in filter(str.strip, safe(passage["content"]).split("\n")):
             yield from wrapped(line.expandtabs(4), "    ")
         yield ""
+    if len(passages) > 1:
+        closest = sorted(passages, key=lambda passage: passage["rank"])[:_CLOSEST]
+        yield "Closest: " + " ".join(f"[{passage['citation']}]" for passage in closest)
 
 
 def _echo_pieces(pieces: Iterator[str]) -> str:

@@ -1,6 +1,10 @@
 """Shortens text to a number of UTF-8 bytes, which is what budgets and models count."""
 
+import re
+
 CUT = "…"
+# Strongest first. A cut between lines also leaves Markdown's code spans and bold whole.
+_BREAKS = (re.compile(r"\n"), re.compile(r"[\s，。；！？]"))
 
 
 def excerpt(text: str, size: int, *, around: int = 0) -> str:
@@ -10,14 +14,31 @@ def excerpt(text: str, size: int, *, around: int = 0) -> str:
     after = _head(text[around : around + size], size)
     before = _tail(text[max(0, around - size) : around], max(size // 4, size - len(after.encode())))
     after = _head(after, size - len(before.encode()))
-    return CUT * (len(before) < around) + before + after + CUT * (around + len(after) < len(text))
+    start = CUT + _from_break(before) if len(before) < around else before
+    return start + (_to_break(after) + CUT if around + len(after) < len(text) else after)
 
 
 def ends(text: str, size: int) -> str:
     """The start and the end of a long text: the request and the conclusion."""
     if len(text) <= size and len(text.encode()) <= size:
         return text
-    return f"{_head(text[:size], size * 2 // 3)} {CUT} {_tail(text[-size:], size // 3)}"
+    head, tail = _head(text[:size], size * 2 // 3), _tail(text[-size:], size // 3)
+    return f"{_to_break(head)} {CUT}\n{_from_break(tail)}"
+
+
+def _to_break(text: str) -> str:
+    """Give up at most a third of the text to end at a line or a word."""
+    for pattern in _BREAKS:
+        if places := [found.start() for found in pattern.finditer(text, len(text) - len(text) // 3)]:
+            return text[: places[-1]]
+    return text
+
+
+def _from_break(text: str) -> str:
+    for pattern in _BREAKS:
+        if found := pattern.search(text, 0, len(text) // 3):
+            return text[found.end() :]
+    return text
 
 
 def _head(text: str, size: int) -> str:

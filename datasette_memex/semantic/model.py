@@ -13,7 +13,7 @@ from ..errors import Unavailable
 from ..home import Home
 from . import chunks
 
-DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # Families that were trained with a prefix on queries and on passages, and whose files may not say so.
 _FOR_SEARCHING = "Represent this sentence for searching relevant passages: "

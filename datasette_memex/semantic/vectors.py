@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 QUERY_SECONDS = 4.0
 _LONGEST_QUERY = 2000
 # How far a cosine must be, on the way from unrelated to identical, to be a sign of anything.
-_RELATED = 0.2
+_RELATED = 0.3
 _NONE_YET = "No message has a vector yet: `memex embed` makes them."
 _PARTIAL = "Only {:,} of {:,} messages have vectors; a running server or `memex embed` adds the rest."
 
