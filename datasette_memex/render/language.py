@@ -20,6 +20,7 @@ class Language:
     code: str
     phrases: dict[str, str] = field(default_factory=dict)
     notes: tuple[tuple[re.Pattern[str], str], ...] = ()
+    filters: dict[str, str] = field(default_factory=dict)
 
     def say(self, phrase: str, **values: object) -> str:
         return self.phrases.get(phrase, phrase).format(**values)
@@ -32,7 +33,10 @@ class Language:
         """A sentence from the service, which speaks English: translated if it is a known one."""
         for pattern, translation in self.notes:
             if found := pattern.fullmatch(text):
-                return translation.format(*found.groups())
+                first = found[1] if pattern.groups else ""
+                filters = "、".join(self.filters.get(name, name) for name in first.split(" and "))
+                reason = self.note(first) if "{reason}" in translation else ""
+                return translation.format(*found.groups(), filters=filters, reason=reason)
         return text
 
     def month(self, day: date) -> str:
@@ -86,7 +90,7 @@ def chinese() -> Language:
         (re.compile("(.*?)".join(map(re.escape, english.split("{}"))), re.DOTALL), translation)
         for english, translation in table["notes"].items()
     )
-    return Language("zh-Hans", table["phrases"], notes)
+    return Language("zh-Hans", table["phrases"], notes, table["filters"])
 
 
 def language_for(accept_language: str) -> Language:
