@@ -40,6 +40,15 @@ def test_every_form_is_whole_and_redacted(session, form):
     assert SECRET not in text
 
 
+@pytest.mark.parametrize(
+    ("form", "mark"), [("md", "by a model"), ("html", "by a model"), ("json", '"summaryBy": "model"')]
+)
+def test_a_summary_by_a_model_is_marked(session, memex, form, mark):
+    assert mark not in export(session.id, "--format", form)
+    memex.annotate({"sessionId": session.id, "summary": "The cookie was too strict."}, by="model")
+    assert mark in export(session.id, "--format", form)
+
+
 def test_markdown(session):
     text = export(session.id)
     assert "It is the **cookie**." in text

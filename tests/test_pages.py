@@ -279,7 +279,7 @@ def test_another_site_cannot_post_a_form(site):
 
 @pytest.fixture
 def model(site):
-    """A chat endpoint that splits a citation, makes one up, and then breaks off."""
+    """A chat endpoint that splits a citation, makes one up, and then breaks off. Or it cites nothing."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -288,9 +288,10 @@ def model(site):
             self.send_response(200)
             self.end_headers()
             lines = [{"message": {"content": text}} for text in ("A **retry** <b> [", "1]", " or [99].")]
-            self.wfile.write(
-                "".join(json.dumps(line) + "\n" for line in [*lines, {"error": "gone"}]).encode()
-            )
+            lines.append({"error": "gone"})
+            if b"from memory" in requests[-1]:
+                lines = [{"message": {"content": "A retry."}, "done": True}]
+            self.wfile.write("".join(json.dumps(line) + "\n" for line in lines).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as endpoint:
         threading.Thread(target=endpoint.serve_forever, args=(0.01,), daemon=True).start()
@@ -308,6 +309,21 @@ def test_only_a_post_with_evidence_calls_the_model(site, model):
         "Nothing in your history" in site.server.client.post("/-/memex/ask", data={"question": "zzyzx"}).text
     )
     assert model == []
+
+
+def test_ask_links_to_its_closest_passages(site):
+    question = "why did the database connection fail?"
+    passages = site.server.json("ask.json", question=question)["passages"]
+    closest = [passage["citation"] for passage in sorted(passages, key=lambda passage: passage["rank"])]
+    page = get(site, "ask", question=question)
+    assert re.findall(r'href="#passage-(\d+)"', page) == [str(number) for number in closest[:3]]
+    assert f'id="passage-{closest[0]}"' in page
+    assert 'class="notice"' not in get(site, "ask", question="zzyzx")
+
+
+def test_an_answer_that_cites_nothing_is_flagged(site, model):
+    question = "from memory, why were customers charged twice?"
+    assert "cites no passage" in site.server.client.post("/-/memex/ask", data={"question": question}).text
 
 
 def test_an_answer_links_its_citations_and_flags_false_ones(site, model):

@@ -214,6 +214,12 @@ def test_inline_styles_in_excerpts(text, html):
     assert with_inline_styles(text) == html
 
 
+def test_a_link_in_an_excerpt_shrinks_to_its_text():
+    assert with_inline_styles("Made [app.js](src/app.js#L9).") == "Made app.js."
+    for kept in ("handlers[name](event.data)", "[a](<mark>src</mark>/a.js)", "[1](see)"):
+        assert with_inline_styles(Markup(kept)) == kept
+
+
 def test_a_summary_does_not_repeat_its_title():
     assert beyond_title("Fix the login page → Fixed.", "Fix the login…") == "Fixed."
     assert beyond_title("Fix the login page → Fixed.", "Cookies") == "Fix the login page → Fixed."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import struct
@@ -18,11 +19,15 @@ from transcripts import START, assistant, chat, tool, user
 from datasette_memex.errors import Unavailable
 from datasette_memex.filters import resolve_scope
 from datasette_memex.ingest.sync import sync
+from datasette_memex.render.language import ENGLISH
 from datasette_memex.semantic.background import BackgroundEmbedder
 from datasette_memex.semantic.cache import Cache, cache_path, text_digest
 from datasette_memex.semantic.embedders import open_embedder, set_up
 from datasette_memex.semantic.evidence import NO_EVIDENCE
 from datasette_memex.semantic.model import DEFAULT_MODEL, chosen_model
+from datasette_memex.web.pages.frame import Visit
+from datasette_memex.web.pages.links import Links
+from datasette_memex.web.pages.search import search as search_page
 
 LOGIN = "Signing in takes ten seconds"
 INJECTION = "NestJS 的循环依赖注入怎么解决？"
@@ -70,6 +75,18 @@ def test_a_question_finds_a_conversation_in_the_other_language(memex, sessions, 
         assert memex.search({"query": query, "mode": mode})["results"][0]["sessionId"] == session.id
 
 
+def test_the_search_page_offers_meaning_when_words_find_nothing(home, memex, sessions):
+    def page(**arguments):
+        return search_page(memex, Visit(ENGLISH, Links("/"), {"query": "登录很慢", **arguments}, {}, {})).body
+
+    sync(home)
+    assert "mode=hybrid" not in page()
+    run("embed")
+    assert "mode=hybrid" in page()
+    first = re.search(r'class="hit" data-stop href="([^"]+)"', page(mode="hybrid"))[1]
+    assert sessions[0].id in first and "search=" not in first
+
+
 def test_without_vectors_words_answer_and_a_note_says_so(home, memex, sessions):
     sync(home)
     reply = memex.search({"query": "cake", "mode": "vector"})
@@ -82,6 +99,8 @@ def test_ask_uses_meaning_but_finds_no_evidence_for_nonsense(memex, sessions):
     run("embed")
     passages = memex.ask({"question": "登录为什么这么慢"})["passages"]
     assert min(passages, key=lambda passage: passage["rank"])["sessionId"] == sessions[0].id
+    best = min(passages, key=lambda passage: passage["rank"])["citation"]
+    assert f"Closest: [{best}]" in run("ask", "登录为什么这么慢").stdout
     reply = memex.ask({"question": "zzqxv"})
     assert (reply["passages"], reply["notes"][0]) == ([], NO_EVIDENCE)
 

@@ -87,6 +87,7 @@ def _as_json(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_Entr
         "sessionId": session["id"],
         "title": session["title"],
         "summary": session["summary"],
+        "summaryBy": None if session["summary_by"] == "transcript" else session["summary_by"],
         "tags": json.loads(session["tags"]),
         "source": session["source"],
         "projectName": project["name"],
@@ -142,7 +143,7 @@ def _as_markdown(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_
         "Started": session["started_at"],
         "Subagent of": session["parent_id"],
         "Tags": ", ".join(json.loads(session["tags"])),
-        "Summary": session["summary"],
+        "Summary, written by a model" if session["summary_by"] == "model" else "Summary": session["summary"],
     }
     yield f"# {literal(session['title'])}"
     yield "\n".join(f"- **{name}:** {literal(value)}" for name, value in facts.items() if value)

@@ -15,6 +15,7 @@ from ...history.activity import filter_choices
 from ...render.markdown import render_markdown
 from ...render.marks import rewrite_prose
 from ...semantic.answer import split_citations, stream_answer
+from ...semantic.evidence import NO_EVIDENCE
 from ...service import Memex
 from .frame import FILTERS, HEADERS, Visit, attempt
 
@@ -68,6 +69,7 @@ def _evidence(memex: Memex, visit: Visit) -> dict[str, Any]:
         "status": error.status if error else 200,
         "error": error,
         "reply": reply,
+        "notes": [note for note in reply.get("notes", ()) if note != NO_EVIDENCE],  # The page says that.
         "choices": choices,
         "filters": visit.pick(*FILTERS),
         "chat": memex.config.chat,
@@ -99,7 +101,9 @@ def _answer_html(memex: Memex, visit: Visit, passages: _Passages) -> Generator[s
         rewrite_prose(render_markdown(written), cite)
     )
     if failure:
-        yield Markup('<p class="notice error" role="alert">{}</p>').format(str(failure))
+        yield Markup('<p class="notice error" role="alert">{}</p>').format(visit.language.note(str(failure)))
+    elif not any(is_citation for _, _, is_citation in split_citations(written, passages)):
+        yield Markup('<p class="notice">{}</p>').format(visit.language.say("This answer cites no passage."))
 
 
 def _whole_citations(pieces: Iterable[str]) -> Iterator[str]:

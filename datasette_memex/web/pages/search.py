@@ -7,6 +7,7 @@ from typing import Any
 from ...history.activity import filter_choices
 from ...search.query import parse_query
 from ...search.snippets import match_spans
+from ...semantic.model import chosen_model
 from ...service import Memex
 from .frame import FILTERS, Visit, attempt
 
@@ -22,6 +23,7 @@ def search(memex: Memex, visit: Visit) -> Any:
         groups.setdefault(hit["sessionId"], []).append(hit)
     with memex.reading() as db:
         choices = filter_choices(db)
+    mode = filters.get("mode", memex.config.search.mode)
     return visit.page(
         "search.html",
         status=error.status if error else 200,
@@ -31,6 +33,7 @@ def search(memex: Memex, visit: Visit) -> Any:
         choices=choices,
         filters=filters,
         default_mode=memex.config.search.mode,
+        offers_meaning=not groups and mode == "fts" and chosen_model(memex.home) is not None,
         page_size=_PAGE,
     )
 
