@@ -62,7 +62,7 @@ def _form(encoded: bytes) -> dict[str, Any]:
     return arguments
 
 
-async def _no_such_route() -> Any:
+async def _no_such_route(datasette: Any, request: Any) -> Any:
     names = "search.json, sessions.json, sessions/ID.json, sessions/ID/annotate.json, projects.json, ask.json"
     return error_reply(f"There is no such route. Under /-/memex/ are {names} and status.json.", 404)
 
