@@ -61,7 +61,8 @@ def _session_lines(sessions: list[dict[str, Any]], ids: dict[str, str]) -> Itera
         yield "  " + paint("  ".join(one_line(fact) for fact in facts if fact), "dim")
         summary = one_line(session.get("summary") or session["preview"], 300)
         if summary and summary != session.get("title"):
-            yield from wrapped(summary, "  ")
+            mark = " (written by a model)" if session.get("summaryBy") == "model" else ""
+            yield from wrapped(summary + mark, "  ")
 
 
 @click.command()

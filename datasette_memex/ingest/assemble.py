@@ -24,7 +24,9 @@ _MOST_RECENT_REPLIES = 16
 _MOST_NAMED_FILES = 6
 _PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2, "command": 3}  # typed words rank 3 too
 _COMPACTION_GIST = re.compile(r"Primary Request and Intent\W*(.+)", re.DOTALL)
-_MARKUP = re.compile(r"```.*?(```|\Z)|^\s*(#+|[-*]|\d+\.)\s|\*\*", re.DOTALL | re.MULTILINE)
+_MARKUP = re.compile(
+    r"```.*?(```|\Z)|^\s*(#+|[-*]|\d+\.)\s|\*\*|\[(?=[^]\n]*\]\()|\]\([^)\s]*\)", re.DOTALL | re.MULTILINE
+)
 
 
 class SessionFull(Exception):

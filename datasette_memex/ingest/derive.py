@@ -2,6 +2,7 @@
 
 import zlib
 from array import array
+from collections.abc import Callable
 from copy import copy
 from datetime import UTC, datetime
 from typing import Any
@@ -19,6 +20,7 @@ from ..sources.events import (
     SessionFacts,
     Skipped,
     TitledRecord,
+    TurnEnded,
     Used,
     Withdrew,
 )
@@ -40,6 +42,16 @@ EDGE_BYTES = 8192
 _MOST_LISTED_LINES = 200
 _SIZEABLE_BYTES = 16384
 _TITLE_LENGTH = 200
+
+
+_HANDLERS: dict[type, Callable[[Assembler, Any], None]] = {
+    Called: Assembler.called,
+    Returned: Assembler.returned,
+    Aside: Assembler.aside,
+    Used: Assembler.used,
+    Withdrew: Assembler.withdrew,
+    TurnEnded: lambda assembler, _: assembler.end_turn(),
+}
 
 
 class StreamMark(Struct):
@@ -138,27 +150,18 @@ class Deriver:
             self._skip(f"not a record of the expected form ({type(error).__name__})", number, stream)
 
     def _apply(self, event: Event, number: int, stream: int) -> None:
-        if isinstance(event, Skipped):
+        if handler := _HANDLERS.get(type(event)):
+            session = event.session  # type: ignore[union-attr]
+            handler(self._assemblers.get(session) or self._assembler(session), event)
+        elif isinstance(event, Said):
+            (self._assemblers.get(event.session) or self._assembler(event.session)).said(
+                event, version=stream
+            )
+        elif isinstance(event, Skipped):
             self._skip(event.reason, number, stream)
         elif isinstance(event, TitledRecord):
             self._checkpoint.has_titles = True
             self._state.record_titles.append((hash64(event.uid), self._title(event.title)))
-        else:
-            assembler = self._assemblers.get(event.session) or self._assembler(event.session)
-            if isinstance(event, Used):
-                assembler.used(event)
-            elif isinstance(event, Called):
-                assembler.called(event)
-            elif isinstance(event, Returned):
-                assembler.returned(event)
-            elif isinstance(event, Said):
-                assembler.said(event, version=stream)
-            elif isinstance(event, Aside):
-                assembler.aside(event)
-            elif isinstance(event, Withdrew):
-                assembler.withdrew(event)
-            else:
-                assembler.end_turn()
 
     def _assembler(self, session: str) -> Assembler:
         draft = self._checkpoint.drafts.setdefault(session, Draft(clock=self._checkpoint.first_seen))

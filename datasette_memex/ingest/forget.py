@@ -126,7 +126,7 @@ def _excluded_sessions(db: sqlite3.Connection, project: str) -> list[Doomed]:
 
 
 def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[str]:
-    holders = {}
+    holders: dict[str, str] = {}
     for name, source in db.execute(
         "SELECT name, source FROM logs WHERE session_id IN (SELECT value FROM json_each(?))", (ids,)
     ).fetchall():

@@ -60,7 +60,7 @@ _NAME_ENDS = [
     re.compile(word + _THEN_VALUE)
     for word in (rb"p(?:ass(?:word|wd|phrase)?|wd)", rb"secret", rb"token", rb"key(?:_base)?")
 ]
-_OPTION = re.compile(rb"--(?:password|passphrase|token|api-key|(?:client-)?secret) (?!-)")
+_OPTION = re.compile(rb"--(?:password|token|api-key|(?:client-)?secret) (?!-)")
 _AUTHORIZATION = re.compile(
     r"(?i:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})", re.A
 )
@@ -80,7 +80,6 @@ _SUSPECT = re.compile(
     rb"|(?<=[sen]=)(?:(?<=pass=)|(?<=mys=)|(?<=phrase=)|(?<=authorization=))|d=(?<=p=d=)"
     rb"|//(?:[^/]{0,100}=[^/@]{1,200}@|hoo=s\.|discord|api\.tele|open\.feishu))"
 )
-_SUSPECT_WORDS = (b"secret", b"bearer", b"curl", b"--passphrase")
 
 _NAME_BEFORE = re.compile(r"[\w.-]{0,60}$", re.ASCII)
 _NAME = re.compile(r"[\w-]+", re.ASCII)
@@ -104,11 +103,9 @@ _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(\.[A-Za-z_]\w*)+\W*$|[A-Z
 def may_hold_secret(data: bytes) -> bool:
     """A quick test that clears most text. It also works on text inside JSON."""
     squeezed = data.translate(_SQUEEZED, _SPACE_AND_QUOTES)
-    return (
-        bool(_SUSPECT.search(squeezed))
-        or any(map(squeezed.__contains__, _SUSPECT_WORDS))
-        or _has_format_start(data)
-    )
+    if _SUSPECT.search(squeezed) or b"secret" in squeezed or b"bearer" in squeezed or b"curl" in squeezed:
+        return True
+    return _has_format_start(data)
 
 
 def find_secrets(text: str, data: bytes) -> Iterator[Finding]:

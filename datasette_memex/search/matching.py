@@ -69,7 +69,7 @@ def find_matches(postings: Postings, query: Query) -> Matches:
 
     _credit_older_entries(postings, terms, share)
     essential = [found.strengths for found in terms if found.term.essential]
-    complete = set(min(essential, key=len)).intersection(*essential) if essential else set()
+    complete = set(essential[0]).intersection(*essential[1:]) if essential else set()
     literal = _literal_candidates(postings, query, terms, complete, share)
     if len(terms) > 1:
         terms += [_look_up(postings, part, share // 2) for part in _parts_of(query.terms)]

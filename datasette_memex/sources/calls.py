@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from ..paths import relative_to
 
@@ -25,8 +26,7 @@ _MEMEX_IN_SCRIPT = re.compile(r"\btools\.mcp_+memex_+\w+\(")
 _ABSOLUTE = re.compile(r"[\\/~]|[A-Za-z]:")
 
 
-@dataclass(frozen=True)
-class CallFacts:
+class CallFacts(Struct, frozen=True):
     summary: str  # one line: `$ npm test`, `Edit src/app.ts +4 −3`
     files: tuple[str, ...] = ()
     edits: bool = False
@@ -51,7 +51,9 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
             return CallFacts(_edit_summary(tool, name, added, removed), (path,), edits=True)
         return CallFacts(_one_line(f"{tool} {name}"), (path,))
     subject = _progress(fields) or _first_text(fields, _SUBJECT_KEYS) or _first_text(fields, tuple(fields))
-    named = _MEMEX_TOOL.search(tool) or (isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments))
+    named = ("_" in tool and _MEMEX_TOOL.search(tool)) or (
+        isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments)
+    )
     return CallFacts(_one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=bool(named))
 
 

@@ -67,7 +67,7 @@ def locate(home: Home) -> Path:
         return first
     if kind_of(second) in ("memex", "missing"):
         return second
-    raise Unavailable(f"Neither {first} nor {second} is a Memex index. Move one of them away.")
+    raise Unavailable(f"{second} is not a Memex index. Move it away, and the next sync makes a new one.")
 
 
 def prepare(home: Home) -> Path:

@@ -51,8 +51,12 @@ def _shrink(match: re.Match[str]) -> str:
     return "" if _DROP.match(match[0]) else unicodedata.normalize("NFKC", match[0])
 
 
+def composed(run: str) -> str:
+    return _SHRINKS.sub(_shrink, run) if _CAN_SHRINK.search(run) else run
+
+
 def fold_run(run: str) -> str:
-    return (_SHRINKS.sub(_shrink, run) if _CAN_SHRINK.search(run) else run).translate(_FOLDED)
+    return composed(run).translate(_FOLDED)
 
 
 def fold(text: str) -> str:

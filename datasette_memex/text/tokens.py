@@ -17,7 +17,7 @@ from operator import add
 
 import msgspec
 
-from .fold import CharacterTable, fold_run
+from .fold import CharacterTable, composed, fold_run
 
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff"  # Thai, Lao, Myanmar, Hangul jamo, Khmer
@@ -54,7 +54,7 @@ def _separate(character: str) -> str:
     return f" {character} " if category == "So" and character >= "\u2600" else " "  # An emoji is a word.
 
 
-_SEPARATED = CharacterTable(_separate)
+_FOLDED_AND_SEPARATED = CharacterTable(lambda character: "".join(map(_separate, fold_run(character))))
 
 
 def _pairs(run: re.Match[str]) -> str:
@@ -63,7 +63,7 @@ def _pairs(run: re.Match[str]) -> str:
 
 
 def _run_tokens(run: bytes) -> bytes:
-    return _UNSPACED_RUN.sub(_pairs, fold_run(run.decode()).translate(_SEPARATED)).encode()
+    return _UNSPACED_RUN.sub(_pairs, composed(run.decode()).translate(_FOLDED_AND_SEPARATED)).encode()
 
 
 _short_run_tokens = lru_cache(maxsize=2000)(_run_tokens)
@@ -121,7 +121,7 @@ def marked_tokens(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """The folded words of a short text. A run of an unspaced script counts as one."""
-    return _WORD.findall(fold_run(text).translate(_SEPARATED).lower())
+    return _WORD.findall(composed(text).translate(_FOLDED_AND_SEPARATED).lower())
 
 
 def is_unspaced(word: str) -> bool:

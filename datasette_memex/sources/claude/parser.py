@@ -79,7 +79,7 @@ class ClaudeParser(Parser):
             if isinstance(record, Skipped):
                 yield record
                 continue
-            kind = text_of(record.type)
+            kind = record.type
             if kind == "assistant":
                 yield from self._assistant(record, self._place(record))
             elif kind == "user":
@@ -92,8 +92,8 @@ class ClaudeParser(Parser):
                 yield from self._queue_operation(record)
             elif kind in ("summary", "ai-title", "custom-title"):
                 yield from self._title(record)
-            elif kind not in _SILENT_TYPES:
-                self.count_unknown(kind or "no type")
+            elif text_of(kind) not in _SILENT_TYPES:
+                self.count_unknown(text_of(kind) or "no type")
             elif record.is_sidechain and not self.role.parent:
                 self._place(record)
 
@@ -105,15 +105,14 @@ class ClaudeParser(Parser):
         elif isinstance(record.uuid, str):
             self.record_ids.append(record.uuid)
         facts = self.sessions[session]
-        cwd = text_of(record.cwd)
-        if cwd and (cwd != self._cwd or not facts.cwd):
+        if (record.cwd != self._cwd or not facts.cwd) and (cwd := text_of(record.cwd)):
             self._cwd = cwd
             # `cwd` drifts; the one that the folder is named after is where the session began.
             if not self._state.cwd_is_settled and self._names_folder(cwd):
                 self._state.cwd_is_settled = True
                 self.sessions[self.role.session].cwd = cwd
             facts.cwd = facts.cwd or cwd
-        if record.git_branch and record.git_branch != "HEAD":
+        if record.git_branch and record.git_branch != "HEAD" and [record.git_branch] != facts.branches:
             facts.note_branch(text_of(record.git_branch))
         if record.entrypoint and text_of(record.entrypoint).startswith("sdk"):
             facts.automated = True
