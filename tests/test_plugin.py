@@ -14,6 +14,8 @@ from sample_history import ANSWER, CHINESE, LONG, MIGRATION, QUESTION, write_sam
 from servers import Bridge, end, environment, free_port, run_memex, wait_for
 from transcripts import chat
 
+from datasette_memex.web import plugin
+
 IS_1_0 = hasattr(Datasette, "add_query")
 METADATA = Path(__file__).parents[1] / "metadata.yml"
 ROUTES = [
@@ -134,6 +136,11 @@ def test_replies_leave_chinese_unescaped(site):
 def test_bad_arguments_get_the_contracts_error(site, path, status):
     reply = site.get(f"/-/memex/{path}")
     assert (reply.status_code, list(reply.json())) == (status, ["error"])
+
+
+@pytest.mark.parametrize("folder", ["templates", "static"])
+def test_datasette_takes_none_of_our_files_for_its_own_on_any_python(folder):
+    assert not Path(plugin.__file__).with_name(folder).exists()
 
 
 @pytest.mark.parametrize("path", ["recent.json", f"session/{MIGRATION}.json"])

@@ -1,4 +1,8 @@
-"""Datasette's hooks, for 0.65 and 1.0. Each version ignores the hooks that it does not have."""
+"""Datasette's hooks, for 0.65 and 1.0. Each version ignores the hooks that it does not have.
+
+This is a package because, from Python 3.12 on, Datasette takes a `templates` folder beside a plugin's module
+as overrides for its own pages.
+"""
 
 import sqlite3
 from collections.abc import Generator
@@ -10,13 +14,13 @@ from datasette.views.base import DatasetteError
 from markupsafe import Markup, escape
 from pluggy import HookimplMarker
 
-from . import api, pages
-from .access import may_read
-from .following import Follower
-from .instance import discover, instance_of, is_index
-from .queries import QUERIES, add_functions
-from .replies import error_reply, log_fault
-from .tables import describe_in_1_0, table_settings
+from .. import api, pages
+from ..access import may_read
+from ..following import Follower
+from ..instance import discover, instance_of, is_index
+from ..queries import QUERIES, add_functions
+from ..replies import error_reply, log_fault
+from ..tables import describe_in_1_0, table_settings
 
 hookimpl = HookimplMarker("datasette")  # the same as Datasette's, but typed
 
