@@ -6,6 +6,7 @@ import shutil
 import threading
 
 import pytest
+from fuzzing import mutated
 from other_agents import (
     CodexHome,
     GeminiHome,
@@ -171,32 +172,6 @@ def test_calls_to_memex_are_not_indexed_under_any_naming(user_home, home, memex)
 )
 def test_only_recalling_counts_as_a_call_to_memex(tool, arguments, recalls):
     assert describe_call(tool, arguments).recalls is recalls
-
-
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    2**70,
-    1.5,
-    "",
-    "\ud800",
-    "a\0b",
-    "../..",
-    "9" * 5000,
-    [],
-    [None, [1]],
-    {},
-    {"id": {}},
-]
-
-
-def mutated(value, chance):
-    if chance.random() < 0.06:
-        return chance.choice(ODD_VALUES)
-    if isinstance(value, dict):
-        return {key: mutated(inner, chance) for key, inner in value.items() if chance.random() > 0.03}
-    return [mutated(inner, chance) for inner in value] if isinstance(value, list) else value
 
 
 def damaged(record, chance):

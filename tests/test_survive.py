@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from fuzzing import mutated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from servers import MEMEX, environment, serving, wait_for
@@ -237,33 +238,6 @@ def test_loops_pipes_and_broken_links_are_named_and_passed_by(home, history):
 def test_a_file_name_that_is_no_unicode_is_read_once(home, history):
     history.session(user("a"), file=os.fsdecode(b"caf\xe9.jsonl"))
     assert [(report.messages, report.files_read) for report in (sync(home), sync(home))] == [(1, 1), (1, 0)]
-
-
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    2**70,
-    1e308,
-    "",
-    "\ud800",
-    "\0",
-    "text",
-    "user",
-    [],
-    [[]],
-    [None],
-    {},
-    {"type": []},
-]
-
-
-def mutated(value, chance):
-    if chance.random() < 0.06:
-        return chance.choice(ODD_VALUES)
-    if isinstance(value, dict):
-        return {key: mutated(item, chance) for key, item in value.items() if chance.random() > 0.03}
-    return [mutated(item, chance) for item in value] if isinstance(value, list) else value
 
 
 def test_fuzzed_records_never_cost_the_good_ones(home, history, memex):
