@@ -4,12 +4,13 @@ A term with more entries than its share keeps the newest. Older entries still ge
 a rarer term of the query, or every term, or the whole query literally.
 """
 
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 
 from ..text.tokens import phrase, words
 from .language import STOP_WORDS
-from .postings import Postings
+from .postings import MESSAGE, Postings
 from .query import Query
 from .terms import Term, all_term, prefix_term, run_together_term, word_term
 
@@ -22,6 +23,8 @@ _MANY = 200
 _PUNCTUATION = re.compile(r"[^\w\s]")
 _LINE_AND_COLUMN = re.compile(r"(:\d+)+:?$")
 _MOST_PARTS = 8
+_WEIGHT_OF_A_PAIR = 0.2
+_NEAR_WORDS = 2
 _WEIGHT_OF_A_PART = 0.5
 _PARTIAL_WORD_LENGTHS = range(3, 41)
 
@@ -72,6 +75,7 @@ def find_matches(postings: Postings, query: Query) -> Matches:
     complete = set(essential[0]).intersection(*essential[1:]) if essential else set()
     literal = _literal_candidates(postings, query, terms, complete, share)
     if len(terms) > 1:
+        terms += _close_pairs(postings, terms, share)
         terms += [_look_up(postings, part, share // 2) for part in _parts_of(query.terms)]
     elif len(complete) < _FEW and (loose := _loose_parts(postings, terms[0], share)):
         literal = literal or set(loose[0].strengths)  # The query may start or end inside an identifier.
@@ -176,6 +180,19 @@ def _literal_candidates(
     _credit([found for found in terms if found.cut_kinds], keys)
     # With the query's first or last word inside an identifier, the phrase fails though the text is there.
     return set(keys) or (set(complete) if len(complete) <= _FEW or is_one_name else set())
+
+
+def _close_pairs(postings: Postings, terms: list[TermMatches], share: int) -> list[TermMatches]:
+    """Words that are neighbours in the query say more when they are near each other in a message too."""
+    pairs = []
+    for first, second in itertools.pairwise(terms[: _MOST_PARTS + 1] if MESSAGE in postings.kinds else ()):
+        are_words = all(found.term.words and not found.term.parts for found in (first, second))
+        if are_words and not first.strengths.keys().isdisjoint(second.strengths):
+            match = f'NEAR("{first.term.words[0]}" "{second.term.words[0]}", {_NEAR_WORDS})'
+            keys = postings.keys(MESSAGE, match, share)
+            term = Term(match, weight=_WEIGHT_OF_A_PAIR, essential=False)
+            pairs.append(TermMatches(term, dict.fromkeys(keys, TYPICAL_STRENGTH), len(keys)))
+    return pairs
 
 
 def _parts_of(terms: list[Term]) -> list[Term]:
