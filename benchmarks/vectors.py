@@ -35,7 +35,8 @@ WORDS = re.findall(r"[A-Za-z]+", " ".join(topics.values()))  # Python's own help
 SESSION_MESSAGES = 100
 PROJECTS = 10
 QUERIES = 100
-SCOPES = {"all projects": {}, "one project": {"cwd": "/work/p0"}, "user only": {"type": "user"}}
+PASTED = "pasted text"
+SCOPES = {"all projects": {}, "one project": {"cwd": "/work/p0"}, "user only": {"type": "user"}, PASTED: {}}
 
 
 def phrase(chance: random.Random, length: int) -> str:
@@ -91,6 +92,8 @@ def measure(memex: Memex, embedder, vectors: np.ndarray, chance: random.Random) 
         times = defaultdict(list)
         for _ in range(QUERIES):
             query = phrase(chance, 7)
+            if name != PASTED:  # Text that occurs word for word is answered by a shorter route.
+                query = " ".join(chance.sample(query.split(), 7))
             for mode in chance.sample(["fts", "hybrid"], 2):
                 times[mode].append(timed(memex.search, {"query": query, "mode": mode, **scope})[0])
             times["added"].append(times["hybrid"][-1] - times["fts"][-1])
