@@ -209,6 +209,14 @@ def test_tags_and_summary_survive_a_rebuild(shop):
     assert "#auth" in run("recent", "--tag", "auth").stdout
 
 
+def test_a_models_summary_is_marked(shop, memex):
+    run("index")
+    reply = memex.annotate({"sessionId": FIRST, "summary": "Lock contention"}, by="model")
+    assert reply_of("tag", "3fa8") == reply
+    for words in (["tag", "3fa8"], ["recent"]):
+        assert "Lock contention (written by a model)" in run(*words).stdout
+
+
 def test_restore(shop):
     original = shop.path.read_bytes()
     run("index")

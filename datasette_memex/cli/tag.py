@@ -39,6 +39,8 @@ def tag(
             reply = {
                 "sessionId": session["sessionId"],
                 "summary": session.get("summary", ""),
+                "summaryBy": session.get("summaryBy", "transcript"),
+                "summaryBy": session.get("summaryBy", "transcript"),
                 "tags": session.get("tags", []),
             }
     if as_json:
@@ -46,4 +48,5 @@ def tag(
         return
     click.echo(f"Session  {one_line(reply['sessionId'])}")
     click.echo(f"Tags     {one_line(', '.join(reply.get('tags', ()))) or 'none'}")
-    click.echo(f"Summary  {safe(reply.get('summary', '')) or 'none'}")
+    mark = " (written by a model)" if reply["summaryBy"] == "model" else ""
+    click.echo(f"Summary  {safe(reply.get('summary', '')) or 'none'}{mark}")
