@@ -111,7 +111,7 @@ def main():
         environment |= {"HOME": str(home), "USERPROFILE": str(home)}
         memex(environment, "index", *(work / history / "projects" for history in histories))
         if options.modes != ["fts"]:
-            memex(environment, "embed", "--yes")
+            memex(environment, "embed")
         cases = [json.loads(line) for line in (work / queries).read_text(encoding="utf-8").splitlines()]
         try:
             scores = asyncio.run(measure(environment, cases, options.modes, options.ask))

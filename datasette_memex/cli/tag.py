@@ -40,7 +40,6 @@ def tag(
                 "sessionId": session["sessionId"],
                 "summary": session.get("summary", ""),
                 "summaryBy": session.get("summaryBy", "transcript"),
-                "summaryBy": session.get("summaryBy", "transcript"),
                 "tags": session.get("tags", []),
             }
     if as_json:

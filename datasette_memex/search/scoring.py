@@ -35,7 +35,7 @@ class Weights:
     every_word: float = 1.15
     named_time: float = 0.3
     meaning: float = 0.05  # for each standard deviation of the cosine
-    session_meaning: float = 0.03
+    session_meaning: float = 0.01
     repeat: float = 0.93  # for each hit of the same session already listed
 
 
