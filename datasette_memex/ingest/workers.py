@@ -93,6 +93,8 @@ def _work(context: Context, tasks: Any, results: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
+    if sys.platform != "win32":
+        os.nice(5)  # The writer, which cannot be shared out, and searches go first.
     gc.freeze()
     gc.set_threshold(20_000)
     try:
