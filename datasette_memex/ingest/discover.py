@@ -149,7 +149,14 @@ class Discovery:
         job = self.jobs[name]
         job.inputs.append(item)
         job.inputs.sort(key=lambda other: (Path(other.key).name, other.modified))
-        job.size, job.modified = job.size + item.size, max(job.modified, item.modified)
+        job.size += self._growth(item) if job.indexed and job.indexed.checkpoint else item.size
+        job.modified = max(job.modified, item.modified)
+
+    def _growth(self, item: Input) -> int:
+        """The bytes that reading on would take; all of them if the file has not simply grown."""
+        seen = self._seen_file(hash64(item.key))
+        earlier = int(seen[0].partition(":")[0]) if seen else 0
+        return item.size - earlier if earlier < item.size else item.size
 
 
 def _stage(origin: Origin) -> int:

@@ -88,7 +88,7 @@ def sync_changes(home: Home, changes: Sequence[Root], *, most_bytes: int) -> int
                 found = Discovery(context, writer.ledger)
                 for change in changes:
                     found.add_path(change.path, [SOURCES[change.source]])
-                if sum(job.cost for job in found.jobs.values() if not job.indexed) > most_bytes:
+                if sum(job.cost for job in found.jobs.values()) > most_bytes:
                     return None
                 if found.jobs or found.unreadable:
                     run(context, writer, found, None, parallel=False)

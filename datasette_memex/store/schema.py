@@ -26,6 +26,7 @@ CREATE TABLE projects (
     updated_at TEXT,
     entry_count INTEGER NOT NULL DEFAULT 0  -- messages and tool calls
 );
+CREATE INDEX projects_recent ON projects (updated_at DESC);
 
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
