@@ -262,7 +262,6 @@ def test_type_and_tool(history, reader):
         ({"until": "2026-03-01T16:00+01:00"}, {"before", "first"}),
         ({"until": "2026-03-01T16:00 01:00"}, {"before", "first"}),
     ],
-    ids=str,
 )
 def test_a_bare_date_is_the_local_day_inclusive(history, reader, in_tokyo, arguments, expected):
     times = {
