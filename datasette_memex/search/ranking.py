@@ -73,11 +73,9 @@ def rank(
                 continue
             closeness = _literalness(query, entry) if hopeful else 0.0
             failed_looks += hopeful and closeness < 1
-            relevance = (
-                scores[key]
-                * (max(boost * closeness, 1.0 if query.is_plain else 0.0) or 1.0)
-                * _standing(entry)
-            )
+            gain = boost * closeness if closeness else 1.0
+            # An ordinary word inside a longer one is another form of it, and no worse than any other.
+            relevance = scores[key] * (max(gain, 1.0) if query.is_plain else gain) * _standing(entry)
             # The prompt that caused a search holds the query literally, so it must leave that tier too.
             floor = tier if closeness and not entry.is_in_recall_turn else 0.0
             hit = looked_at[key] = Hit(entry, relevance, floor, closeness > 0, _age(entry))
