@@ -19,7 +19,7 @@ from .query import Query
 
 @dataclass
 class Weights:
-    """Chosen on the tuning halves of the retrieval benchmark; docs/search.md has the method."""
+    """Chosen with the retrieval benchmark; docs/search.md has the figures."""
 
     presence: float = 0.25  # of a term's weight for holding it at all; the rest follows BM25
     ceiling: float = 0.65  # of BM25's measure, so that neither repeating a word nor being short wins alone
