@@ -92,7 +92,7 @@ def measure(memex: Memex, embedder, vectors: np.ndarray, chance: random.Random) 
         times = defaultdict(list)
         for _ in range(QUERIES):
             query = phrase(chance, 7)
-            if name != PASTED:  # Text that occurs word for word is answered by a shorter route.
+            if name != PASTED:  # Otherwise it would occur word for word.
                 query = " ".join(chance.sample(query.split(), 7))
             for mode in chance.sample(["fts", "hybrid"], 2):
                 times[mode].append(timed(memex.search, {"query": query, "mode": mode, **scope})[0])

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _LOOKS_FOR_PASTED_TEXT = 20
 _PLENTY = 5
+_WORDS_OF_A_LINE = 4
 
 
 @dataclass
@@ -82,7 +83,10 @@ def _run(
 ) -> Search:
     postings, notes, similar = narrowed(db, query, scope), [], None
     entries = Entries(db, current_session)
-    if mode == "fts" and (exact := _plenty_of_exact(db, postings, query, entries)):
+    # Meaning adds nothing to a whole line that is found as pasted; a short term may have translations.
+    is_line = len(query.text.split()) >= _WORDS_OF_A_LINE
+    words_may_do = mode == "fts" or (mode == "hybrid" and is_line and vectors and vectors.coverage(db))
+    if words_may_do and (exact := _plenty_of_exact(db, postings, query, entries)):
         return exact
     if vectors and mode == "vector":
         try:
