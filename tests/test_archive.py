@@ -204,6 +204,16 @@ def test_restore_puts_every_file_back_byte_for_byte_with_a_fresh_time(home, hist
     assert files_in(home.archive) == archived
 
 
+def test_restore_passes_over_a_version_that_a_crash_filled_with_zeros(home, history, session):
+    whole = session.path.read_bytes()
+    sync(home)
+    session.path.write_bytes(b"\0" * 4096)
+    sync(home)
+    session.path.unlink()
+    restore(home, session.id)
+    assert session.path.read_bytes() == whole
+
+
 def test_restore_takes_the_newest_version_and_overwrites_nothing(home, history, session):
     newest = session.encode(user("rewritten"))
     session.path.write_bytes(newest)

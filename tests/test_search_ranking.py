@@ -303,3 +303,24 @@ def test_paging_a_very_common_word_ends_with_every_hit_or_a_note(crowded):
         reply = crowded.search("gave", limit=200, offset=reply["nextOffset"])
         seen += len(reply["results"])
     assert seen == 30 * 50 + 1 or notes(reply)
+
+
+def test_words_that_stand_together_outrank_the_same_words_apart(history, reader):
+    together = history.session(user("Today the merged media lists broke one of our small forms"))
+    apart = history.session(user("Today the merged lists broke one of our small media forms"))
+    assert reader.found_in("why does it merge the media?") == [together.id, apart.id]
+
+
+def test_quotes_inside_a_sentence_are_preferred_but_not_required(history, reader):
+    quoted = history.session(user("It says cannot pickle when I combine two filters"))
+    loose = history.session(user("Combine two filters"))
+    assert reader.found_in('why do I get "cannot pickle" when I combine filters') == [quoted.id, loose.id]
+    assert reader.found_in('"cannot pickle" filters') == [quoted.id]
+
+
+def test_a_line_found_many_times_leaves_out_entries_with_only_some_of_its_words(history, reader):
+    line = "OSError: disk quota exceeded"
+    exact = [history.session(user(f"Run {number} says {line}")).id for number in range(5)]
+    every_word = history.session(user("We exceeded the quota of that disk, an OSError"))
+    history.session(user("Buy a disk"))
+    assert reader.found_in(line) == [*reversed(exact), every_word.id]
