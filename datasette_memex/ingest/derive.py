@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..sources.base import RECORD_ERRORS, FileRole
+from ..sources.base import RECORD_ERRORS
 from ..sources.events import (
     Aside,
     Called,
@@ -33,7 +33,7 @@ from ..store.rows import LogState, Problem, SessionRows
 from ..times import format_time
 from .assemble import Assembler, Draft, Seen, SessionFull
 from .context import Context, source_named
-from .inputs import archived_cwd
+from .inputs import archived_cwd, transcript_role
 
 # Raise this when the same bytes would give other rows or tokens. Indexes then rebuild themselves.
 PARSER_VERSION = 1
@@ -104,7 +104,7 @@ class Deriver:
         self._assemblers: dict[str, Assembler] = {}
         self._records = array("q")
         self._state = LogState(0, origin.source, origin.session, origin.parent, "")
-        role = FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
+        role = transcript_role(origin)
         self._parser = source_named(origin.source).parser(role, self._read_attachment)
         self._earlier_facts = {name: copy(facts) for name, facts in checkpoint.facts.items()}
         if checkpoint.parser is not None:

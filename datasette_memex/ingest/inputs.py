@@ -116,6 +116,11 @@ class ArchivedInput(Input):
             log.absorb(partial(other.open_stream, stream.number), stream.origin, stream.modified, here=False)
 
 
+def transcript_role(origin: Origin) -> FileRole:
+    """What a parser is told about the transcript that came from `origin`."""
+    return FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
+
+
 def signature_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
@@ -129,7 +134,7 @@ def archived_cwd(archive: Archive, source: str, session: str) -> str:
 def first_cwd(origin: Origin, file: IO[bytes]) -> str:
     """The first working directory that a transcript names, else the hash of one, else ''."""
     source = source_named(origin.source)
-    role = FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
+    role = transcript_role(origin)
     parser, reader = source.parser(role, lambda session, name: None), LineReader(document=origin.document)
     while True:
         data = file.read(65536)

@@ -160,5 +160,4 @@ def _plenty_of_exact(
 def has_complete_match(db: sqlite3.Connection, text: str) -> bool:
     """Whether any entry at all holds every word."""
     query = parse_query(text)
-    every_word = " AND ".join(term.match for term in query.terms if term.essential)
-    return bool(every_word and narrowed(db, query, Scope()).all_keys(every_word, 1))
+    return bool(query.every_word and narrowed(db, query, Scope()).all_keys(query.every_word, 1))

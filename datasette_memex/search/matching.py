@@ -85,8 +85,8 @@ def find_matches(postings: Postings, query: Query) -> Matches:
 
 def find_exact(postings: Postings, query: Query, least: int, *, as_typed: bool) -> Matches | None:
     """Only the entries that hold the query as a phrase, or else every word; None if under `least` do."""
-    share, essential = _ENTRIES_A_TERM[1], [term for term in query.terms if term.essential]
-    match = query.literal_match if as_typed else " AND ".join(term.match for term in essential)
+    share = _ENTRIES_A_TERM[1]
+    match = query.literal_match if as_typed else query.every_word
     keys = postings.all_keys(match, share)
     if len(keys) < least or (as_typed and len(keys) > _MANY and _PUNCTUATION.search(query.literal)):
         return None

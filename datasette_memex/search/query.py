@@ -45,6 +45,11 @@ class Query:
         )
 
     @property
+    def every_word(self) -> str:
+        """An FTS5 expression for the text that holds every word; '' if the query has none."""
+        return " AND ".join(term.match for term in self.terms if term.essential)
+
+    @property
     def required(self) -> list[Term]:
         """Phrases and prefixes."""
         return [term for term in self.terms if term.pattern]

@@ -17,8 +17,7 @@ def matching_messages(db: sqlite3.Connection, text: str, session_number: int, no
     scope.require("session", "sessions.number = ?", session_number)
     query = read_query(db, text)
     postings, entries = narrowed(db, query, scope), Entries(db)
-    every_word = " AND ".join(term.match for term in query.terms if term.essential)
-    keys = postings.all_keys(every_word, -1) if every_word else []
+    keys = postings.all_keys(query.every_word, -1) if query.every_word else []
     if not keys:
         matches = find_matches(postings, query)
         keys = list(matches.complete)
