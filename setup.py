@@ -33,6 +33,8 @@ setup(
         "filelock>=3.16,<5",
         "httptools>=0.6.4,<1",
         "httpx>=0.28,<1",
+        # Speeds up redaction, which also works without it. The marker names where there are wheels.
+        "hyperscan>=0.9,<1; platform_machine in 'x86_64 AMD64 aarch64 arm64' and python_version < '3.16'",
         "jinja2>=3.1,<4",
         "markdown-it-py>=3,<5",
         "markupsafe>=2.1,<4",

@@ -6,14 +6,16 @@ from typing import Any
 import msgspec
 
 from ..config import Redaction
-from ..text.controls import CONTROL_BYTES, strip_controls
-from .secrets import Finding, find_secrets, has_chinese_secret_name, is_secret, may_hold_secret
+from ..text.controls import strip_controls
+from ..text.scanner import Scanner
+from .secrets import RULES, Finding, is_secret
 
 _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
-_CONTROLS_AS_ZERO = bytes(byte not in CONTROL_BYTES for byte in range(256))
-_ESCAPED_CONTROL = re.compile(rb"\\[ubfrt]")  # A tab, once escaped, no longer reads as space.
-_SHORTEST_SECRET = 8  # with its name
-_SECRET_NAME_ENDS = ("word", "wd", "pass", "phrase", "secret", "token", "key")
+_SECRET_NAME_ENDS = ("word", "wd", "pass", "phrase", "secret", "token", "key", "key_base")
+
+# A tab counts among the escaped controls: in JSON it no longer reads as space.
+_scan = Scanner([*(rule.sign for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"]).scan
+_CONTROL = len(RULES)
 
 
 class Redactor:
@@ -24,29 +26,29 @@ class Redactor:
         self._patterns = [re.compile(pattern) for pattern in settings.patterns]
 
     def text(self, text: str) -> str:
-        data = text.encode("ascii", "replace")
+        signs = _scan(text.encode(errors="replace"))
+        if not (signs or self._patterns):
+            return text
         # Colour codes go first: one in the middle of a key would hide it.
-        if 0 in data.translate(_CONTROLS_AS_ZERO):
+        if _CONTROL in signs:
             text = strip_controls(text)
-            data = text.encode("ascii", "replace")
+            signs = _scan(text.encode(errors="replace"))
         if not self._enabled:
             return text
-        findings = list(find_secrets(text, data)) if self._is_suspect(text, data) else []
+        findings = [
+            found for place in sorted(signs) if place < len(RULES) for found in RULES[place].find(text)
+        ]
         for pattern in self._patterns:
             findings += _own_findings(pattern, text)
         return _replace(text, findings) if findings else text
 
-    def _is_suspect(self, text: str, data: bytes) -> bool:
-        return len(text) >= _SHORTEST_SECRET and (may_hold_secret(data) or has_chinese_secret_name(text))
-
     def json(self, value: Any) -> tuple[Any, str]:
         """Redact decoded JSON, and give it encoded too. One look at the whole clears most values."""
         data = msgspec.json.encode(value)
-        text = data.decode()
-        if self._patterns or _ESCAPED_CONTROL.search(data) or 127 in data or self._is_suspect(text, data):
+        if self._patterns or _scan(data):
             value = self.value(value)
-            text = msgspec.json.encode(value).decode()
-        return value, text
+            data = msgspec.json.encode(value)
+        return value, data.decode()
 
     def value(self, value: Any, name: str = "") -> Any:
         """Redact decoded JSON, where an object's key can show its value to be a secret."""

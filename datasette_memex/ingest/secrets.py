@@ -1,7 +1,9 @@
-"""Finds secrets in text. Cheap scans pick the few places where the exact patterns need to run."""
+"""Finds secrets in text. Each rule has a sign, and its exact patterns run only on text that shows it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 Finding = tuple[int, int, str]  # start, end, what it is
 
@@ -27,15 +29,11 @@ _FORMAT = re.compile(
     ),
     re.VERBOSE | re.ASCII,
 )
-# Every format is a long run of these characters, and starts in one of these ways.
-_KEY_CHARACTERS = bytes(
-    ord("k") if byte < 128 and (chr(byte).isalnum() or chr(byte) in "_-") else 32 for byte in range(256)
-)
-_LONG_RUN = b"k" * 20
-_FORMAT_START = re.compile(
-    rb"s(?:k[-_]|hp|bp_|ntry)|rk_|r8_|whsec_|A(?:Iza|KI[AD]|[SB]IA|CCA|GE-)|g(?:sk_|h._|ithub_pat|l\w+t-)"
-    rb"|x(?:ai-|ox|app-)|p(?:plx-|ypi-A)|lin_api|n(?:tn_|vapi|pm_)|tvly|SG\.|LTAI|ya29|GOCSPX|h(?:f_|vs\.)"
-    rb"|d(?:o._v1|ckr_|api)|eyJ"
+_FORMAT_SIGN = (
+    rb"sk-(?:ant|proj|svcacct|admin|or-v1|lf|kimi)-|sk-[A-Za-z0-9]{14}|[sr]k_(?:live|test)_|shp(?:at|ca|pa|ss)_"
+    rb"|sbp_|sntry|r8_|whsec_|A(?:Iza|KI[AD]|[SB]IA|CCA|GE-S)|g(?:sk_|h[pousr]_|ithub_pat|l(?:pa|d|r|pt)t-)"
+    rb"|x(?:ai-|ox[a-s]-|app-)|p(?:plx-|ypi-A)|lin_api|n(?:tn_|vapi|pm_)|tvly|SG\.|LTAI|ya29|GOCSPX"
+    rb"|h(?:f_|vs\.)|d(?:o[por]_v1|ckr_|api)|eyJ"
 )
 
 _PRIVATE_KEY = re.compile(
@@ -56,30 +54,15 @@ _THEN_VALUE = (
     rb"(?:\\?[\"'`]?\]?[ \t]*(?::=|:-|=>|: ?&?str(?:ing)? ?=|:|=(?!=)|\r?\n[ \t]*value:)[ \t]*"
     rb"|(?P<loose>[\"'], ?(?=[\"'])|>| is | (?='|\w*\d)))"  # an argument, XML, prose, SQL or a Dockerfile
 )
-_NAME_ENDS = [
-    re.compile(word + _THEN_VALUE)
-    for word in (rb"p(?:ass(?:word|wd|phrase)?|wd)", rb"secret", rb"token", rb"key(?:_base)?")
-]
-_OPTION = re.compile(rb"--(?:password|token|api-key|(?:client-)?secret) (?!-)")
+_THEN_VALUE_SIGN = rb"[\\\"'`\]]*(?:[ \t]*(?:[:=>]|(?:\\n|\n)[ \t]*value:)|,| (?:is |'|\w*\d))"
+_NAME_ENDS = (rb"p(?:ass(?:word|wd|phrase)?|wd)", rb"secret", rb"token", rb"key(?:_base)?")
+_OPTION = rb"--(?:password|token|api-key|(?:client-)?secret) "
 _AUTHORIZATION = re.compile(
     r"(?i:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})", re.A
 )
-_COMMAND_PASSWORDS = {
-    b"curl ": re.compile(r"curl (?:[^\n]{0,300}? )?(?:-u|--user) ?[\"']?[^\s:]{1,100}:([^\s\"']{4,200})"),
-    b"mysql": re.compile(r"mysql\w* (?:[^\n|;&]{0,200}? )?-p[\"']?([^\s\"']{4,200})"),
-}
+_CURL_PASSWORD = re.compile(r"curl (?:[^\n]{0,300}? )?(?:-u|--user) ?[\"']?[^\s:]{1,100}:([^\s\"']{4,200})")
+_MYSQL_PASSWORD = re.compile(r"mysql\w* (?:[^\n|;&]{0,200}? )?-p[\"']?([^\s\"']{4,200})")
 _CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]*([!-~]{6,})")
-
-# One scan for all that the patterns above need. With spaces and quotes gone, and a few marks and rare letters
-# read as `=`, each of them has an `=` in it: `to=en=` is `token:`, and `pass=` is the start of `password`.
-_SQUEEZED = bytes(range(256)).lower().translate(bytes.maketrans(b":kwq", b"===="))
-_SPACE_AND_QUOTES = b" \t\"'`\\]"
-_SUSPECT = re.compile(
-    rb"=(?:e(?:y(?:=(?!lambda|true|false|none)|_base|---|bloc=|(?<=(?:api|pi_|pi-|ss_)=ey))"
-    rb"|n(?<=to=en)(?:=|(?<=[_-].....)))"
-    rb"|(?<=[sen]=)(?:(?<=pass=)|(?<=mys=)|(?<=phrase=)|(?<=authorization=))|d=(?<=p=d=)"
-    rb"|//(?:[^/]{0,100}=[^/@]{1,200}@|hoo=s\.|discord|api\.tele|open\.feishu))"
-)
 
 _NAME_BEFORE = re.compile(r"[\w.-]{0,60}$", re.ASCII)
 _NAME = re.compile(r"[\w-]+", re.ASCII)
@@ -100,58 +83,61 @@ _LOOSE_VALUE = re.compile(r"(?=.*[A-Za-z]\d+[A-Za-z]|.*\d\d\W?$)[A-Za-z0-9!@#%+/
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(\.[A-Za-z_]\w*)+\W*$|[A-Za-z_]+\d?[^\w!]*$")
 
 
-def may_hold_secret(data: bytes) -> bool:
-    """A quick test that clears most text. It also works on text inside JSON."""
-    squeezed = data.translate(_SQUEEZED, _SPACE_AND_QUOTES)
-    if _SUSPECT.search(squeezed) or b"secret" in squeezed or b"bearer" in squeezed or b"curl" in squeezed:
-        return True
-    return _has_format_start(data)
+class Rule(NamedTuple):
+    sign: bytes  # a `Scanner` pattern that occurs wherever `find` has a finding, also in text inside JSON
+    find: Callable[[str], Iterator[Finding]]
 
 
-def find_secrets(text: str, data: bytes) -> Iterator[Finding]:
-    """`data` is `text` with one byte for each character, so that positions carry over."""
-    if _has_format_start(data):
-        for match in _FORMAT.finditer(text):
-            if "xxxxxxxx" not in match[0].lower():
-                yield match.start(), match.end(), _KINDS[(match.lastindex or 1) - 1]
-    if b"://" in data:
-        for match in _URL_PASSWORD.finditer(text):
-            if not _PLACEHOLDER.search(match[1]):
-                yield *match.span(1), "password"
-        for match in _WEBHOOK.finditer(text):
+def _formatted_keys(text: str) -> Iterator[Finding]:
+    for match in _FORMAT.finditer(text):
+        if "xxxxxxxx" not in match[0].lower():
+            yield match.start(), match.end(), _KINDS[(match.lastindex or 1) - 1]
+
+
+def _passwords(pattern: re.Pattern[str], text: str) -> Iterator[Finding]:
+    return ((*m.span(1), "password") for m in pattern.finditer(text) if not _PLACEHOLDER.search(m[1]))
+
+
+def _webhooks(text: str) -> Iterator[Finding]:
+    return ((*match.span(1), "token") for match in _WEBHOOK.finditer(text))
+
+
+def _private_keys(text: str) -> Iterator[Finding]:
+    return ((*match.span(), "private-key") for match in _PRIVATE_KEY.finditer(text))
+
+
+def _named_values(pattern: bytes, text: str) -> Iterator[Finding]:
+    # One byte for each character, so that positions carry over.
+    for end_of_name in re.finditer(pattern, text.encode("ascii", "replace").lower()):
+        yield from _assigned_secret(text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose")
+
+
+def _authorizations(text: str) -> Iterator[Finding]:
+    for match in _AUTHORIZATION.finditer(text):
+        if _looks_random(match[1], 12) or match[1].endswith("="):
             yield *match.span(1), "token"
-    if b"PRIVATE KEY" in data:
-        for match in _PRIVATE_KEY.finditer(text):
-            yield *match.span(), "private-key"
-    lowered = data.lower()
-    for pattern in (*_NAME_ENDS, _OPTION):
-        for end_of_name in pattern.finditer(lowered):
-            yield from _assigned_secret(text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose")
-    for command, option in _COMMAND_PASSWORDS.items():
-        if command in data:
-            for match in option.finditer(text):
-                if not _PLACEHOLDER.search(match[1]):
-                    yield *match.span(1), "password"
-    if b"bearer " in lowered or b"authorization" in lowered:
-        for match in _AUTHORIZATION.finditer(text):
-            if _looks_random(match[1], 12) or match[1].endswith("="):
-                yield *match.span(1), "token"
-    for match in _CHINESE_NAME.finditer(text) if has_chinese_secret_name(text) else ():
-        if _looks_random(match[1], 6):
-            yield *match.span(1), "password"
 
 
-def has_chinese_secret_name(text: str) -> bool:
-    return not text.isascii() and ("密" in text or "令" in text)
+def _chinese_passwords(text: str) -> Iterator[Finding]:
+    return ((*m.span(1), "password") for m in _CHINESE_NAME.finditer(text) if _looks_random(m[1], 6))
 
 
-def _has_format_start(data: bytes) -> bool:
-    find = (data + b" ").translate(_KEY_CHARACTERS).find
-    runs, end = [], 0
-    while (start := find(_LONG_RUN, end)) >= 0:
-        end = find(32, start)
-        runs.append(data[max(start - 9, 0) : end])  # with a short prefix such as `ya29.a0.`
-    return bool(runs) and _FORMAT_START.search(b" ".join(runs)) is not None
+# Where findings start together, the earlier rule names the secret.
+RULES = (
+    Rule(_FORMAT_SIGN, _formatted_keys),
+    Rule(rb"://[^ \n/:]*:[^ \n/]+@", partial(_passwords, _URL_PASSWORD)),
+    Rule(rb"://(?:hooks\.slack|discord|api\.telegram|open\.feishu)", _webhooks),
+    Rule(rb"PRIVATE KEY", _private_keys),
+    *(
+        Rule(rb"(?i)" + end + _THEN_VALUE_SIGN, partial(_named_values, end + _THEN_VALUE))
+        for end in _NAME_ENDS
+    ),
+    Rule(rb"(?i)" + _OPTION, partial(_named_values, _OPTION + rb"(?!-)")),
+    Rule(rb"curl ", partial(_passwords, _CURL_PASSWORD)),
+    Rule(rb"mysql", partial(_passwords, _MYSQL_PASSWORD)),
+    Rule(rb"(?i)bearer |authorization", _authorizations),
+    Rule("密码|密碼|密钥|口令".encode(), _chinese_passwords),
+)
 
 
 def _assigned_secret(text: str, keyword: int, value_start: int, *, loose: bool) -> Iterator[Finding]:
