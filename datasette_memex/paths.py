@@ -34,7 +34,7 @@ def project_id(cwd: str) -> int:
 
 
 def base_name(path: str) -> str:
-    return re.split(r"[\\/]", path.rstrip("\\/"))[-1] or path
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path
 
 
 def is_home_or_root(key: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-_STANDARD = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d\.\d{3}Z", re.ASCII)
+_STANDARD = re.compile(r"2\d\d\d-\d\d-\d\dT[0-2]\d:\d\d:\d\d\.\d\d\dZ", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEARS = range(1970, 3000)  # Others are placeholders, and some systems cannot show them in local time.
 _LAST_SECOND = 1e11  # Epoch numbers above this count a finer unit.
@@ -21,7 +21,8 @@ def standard_time(value: object) -> str | None:
     """Read a time however a transcript spells it; one without a zone is UTC. None if it is no time."""
     try:
         if isinstance(value, str) and _STANDARD.fullmatch(value):
-            return value if datetime.fromisoformat(value).year in _YEARS else None
+            datetime.fromisoformat(value)  # Raises for a day that does not exist.
+            return value
         moment = _parse(value)
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return format_time(moment) if moment.year in _YEARS else None

@@ -1,5 +1,6 @@
 """The `memex` command. A subcommand's module is imported only when it runs, since start-up time counts."""
 
+import gc
 import importlib
 import io
 import os
@@ -136,5 +137,9 @@ def _prepare_streams() -> None:
 
 def main() -> None:
     _prepare_streams()
-    # On Windows Click would expand `migrat*` in a query to file names.
-    cli(prog_name="memex", windows_expand_args=False)
+    gc.set_threshold(20_000)  # Imports and indexing make many objects and hardly any cycles.
+    try:
+        # On Windows Click would expand `migrat*` in a query to file names.
+        cli(prog_name="memex", windows_expand_args=False)
+    finally:
+        gc.freeze()  # spares the collections that Python runs on exit

@@ -115,7 +115,9 @@ class Assembler:
             msgspec.structs.replace(m, tokens=index_tokens(m.content)) for m in self._messages.values()
         ]
         calls = [
-            msgspec.structs.replace(c, tokens=b"" if c.recalls else call_tokens(c.tool, c.input, c.output))
+            msgspec.structs.replace(
+                c, tokens=b"" if c.recalls else call_tokens(c.tool, c.input, c.output or b"")
+            )
             for c in self._calls.values()
         ]
         asides = self._asides
@@ -194,7 +196,7 @@ class Assembler:
                 return
             call = self._add_call(event, "unknown", "Result of an unrecorded call", "{}", "", event.call_id)
         # Memex's own replies quote other sessions, which may since have been forgotten.
-        call.output = "" if call.recalls else self._redactor.text(event.output)
+        call.output = b"" if call.recalls else self._redactor.encoded(event.output)
         call.failed, call.subagent_id = event.failed, event.subagent
         self._calls[call.place] = call
 

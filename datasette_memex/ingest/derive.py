@@ -1,7 +1,6 @@
 """Turns the bytes of one log into rows, from its start or from a checkpoint."""
 
 import zlib
-from array import array
 from collections.abc import Callable
 from copy import copy
 from datetime import UTC, datetime
@@ -27,7 +26,7 @@ from ..sources.events import (
 from ..sources.lines import LONGEST_LINE, LineReader
 from ..store.archive import log_name
 from ..store.labels import shorten
-from ..store.ledger import hash64
+from ..store.ledger import hash64, packed_hashes
 from ..store.log import Origin
 from ..store.rows import LogState, Problem, SessionRows
 from ..times import format_time
@@ -38,6 +37,8 @@ from .inputs import archived_cwd, transcript_role
 # Raise this when the same bytes would give other rows or tokens. Indexes then rebuild themselves.
 PARSER_VERSION = 1
 
+# Up to this size, all that was read before is checked. Above it, the inode and both edges are.
+FULL_CHECK_BYTES = 1024 * 1024
 EDGE_BYTES = 8192
 _MOST_LISTED_LINES = 200
 _SIZEABLE_BYTES = 16384
@@ -60,7 +61,7 @@ class StreamMark(Struct):
     path: str
     document: bool = False
     size: int = 0
-    checksum: int = 0
+    checksum: int = 0  # of all of it, while it has at most FULL_CHECK_BYTES
     edges_checksum: int = 0  # of its first and last EDGE_BYTES
     lines_read: int = 0
     unread: int = 0
@@ -96,13 +97,15 @@ class _Cursor:
 
 
 class Deriver:
-    def __init__(self, context: Context, checkpoint: Checkpoint, event_hashes: bytes = b"") -> None:
-        self._context, self._checkpoint = context, checkpoint
+    def __init__(
+        self, context: Context, checkpoint: Checkpoint, event_hashes: bytes = b"", *, resumable: bool = True
+    ) -> None:
+        self._context, self._checkpoint, self._resumable = context, checkpoint, resumable
         self._origin = origin = checkpoint.origin
         self._seen = Seen(event_hashes)
         self._cursors: dict[int, _Cursor] = {}
         self._assemblers: dict[str, Assembler] = {}
-        self._records = array("q")
+        self._records = bytearray()
         self._state = LogState(0, origin.source, origin.session, origin.parent, "")
         role = transcript_role(origin)
         self._parser = source_named(origin.source).parser(role, self._read_attachment)
@@ -124,7 +127,8 @@ class Deriver:
         cursor = self._cursors[stream]
         mark = cursor.mark
         mark.size += len(data)
-        mark.checksum = zlib.crc32(data, mark.checksum)
+        if self._resumable and mark.size <= FULL_CHECK_BYTES:
+            mark.checksum = zlib.crc32(data, mark.checksum)
         cursor.head += data[: EDGE_BYTES - len(cursor.head)]
         cursor.tail = (cursor.tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]
         for number, line in cursor.lines.feed(data):
@@ -194,7 +198,7 @@ class Deriver:
         return shorten(self._context.redactor.text(text), _TITLE_LENGTH) if text else ""
 
     def take_sessions(self) -> list[SessionRows]:
-        self._records.extend(map(hash64, self._parser.record_ids))
+        self._records += packed_hashes(self._parser.record_ids)
         self._parser.record_ids.clear()
         if self._context.config.exclude:
             self._state.excluded_project = self._excluded_project()
@@ -248,9 +252,10 @@ class Deriver:
             calls=calls,
             asides=asides,
             withdrawn_uids=list(draft.withdrawn_uids),
+            weight=sum(len(row.tokens) + 100 for rows in (messages, calls, asides) for row in rows),
         )
 
-    def finish(self, *, resumable: bool = True) -> tuple[list[SessionRows], LogState]:
+    def finish(self) -> tuple[list[SessionRows], LogState]:
         """The last rows, and what to record of the log, all but its size."""
         last_stream = max(self._checkpoint.streams, default=0)
         for event in self._parser.finish():
@@ -263,10 +268,10 @@ class Deriver:
             state.record_titles, state.problems = [], []
             return sessions, state
         state.unknown_types = self._context.redactor.value(self._parser.unknown_types)
-        state.record_hashes = self._records.tobytes()
+        state.record_hashes = bytes(self._records)
         if self._is_suspiciously_silent():
             state.problems.append(Problem(self._origin.path, 0, "holds no message: has the format changed?"))
-        if resumable:
+        if self._resumable:
             state.checkpoint, state.event_hashes = self._save(), b"".join(self._seen.added)
         return sessions, state
 

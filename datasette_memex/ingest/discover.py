@@ -10,7 +10,7 @@ from ..sources.base import Source
 from ..sources.original import list_sessions
 from ..store.archive import Archive, log_name
 from ..store.database import connect_untouched
-from ..store.ledger import Ledger, hash64
+from ..store.ledger import Indexed, Ledger, hash64
 from ..store.log import Origin
 from ..store.rows import Problem, SeenFile
 from .context import ORIGINAL, Context, source_named
@@ -28,6 +28,7 @@ class Discovery:
         self.files_found = 0
         self._context, self._ledger = context, ledger
         self._seen_file: Callable[[int], tuple[str, str | None] | None] = ledger.seen_file
+        self._indexed: Callable[[str], Indexed | None] = ledger.indexed
         self._out_of_step: set[str] = set()
         self._visited: set[tuple[int, int]] = set()
 
@@ -36,6 +37,8 @@ class Discovery:
         archive = self._context.archive
         on_disk, indexed = archive.log_sizes(), self._ledger.log_sizes()
         self._seen_file = self._ledger.seen_files().get
+        if not indexed:
+            self._indexed = lambda name: None
         self._out_of_step = {name for name, _ in on_disk.items() ^ indexed.items()}
         for name in self._out_of_step & on_disk.keys():
             log = archive.log(name)
@@ -96,7 +99,7 @@ class Discovery:
                 same_inode = bool(seen and seen[0].endswith(f":{status.st_ino}"))
                 modified = status.st_mtime_ns // 1_000_000
                 self._add(
-                    FileInput(key, signature_of(status), origin, modified, status.st_size, path, same_inode)
+                    FileInput(key, signature_of(status), origin, modified, status.st_size, name, same_inode)
                 )
                 return
 
@@ -128,13 +131,15 @@ class Discovery:
     def add_archive(self, other: Archive) -> None:
         for name, size in other.log_sizes().items():
             log = other.log(name)
-            key, signature = _printable(str(log.path)), signature_of(log.path.stat())
+            key, signature = _printable(log.location), signature_of(log.path.stat())
             if self._is_unchanged(key, signature):
                 continue
             if (origin := log.origin()) and (newest := log.newest()):
                 source_named(origin.source)
                 self._add(
-                    ArchivedInput(key, signature, origin, newest.modified, size * _EXPANSION, log.path, other)
+                    ArchivedInput(
+                        key, signature, origin, newest.modified, size * _EXPANSION, log.location, other
+                    )
                 )
             self.unreadable += [Problem(key, 0, f"damaged: {fault}") for fault in log.faults]
 
@@ -145,10 +150,10 @@ class Discovery:
             return
         name = log_name(origin.source, origin.session, origin.attachment)
         if name not in self.jobs:
-            self.jobs[name] = Job(name, indexed=self._ledger.indexed(name), stage=_stage(origin))
+            self.jobs[name] = Job(name, indexed=self._indexed(name), stage=_stage(origin))
         job = self.jobs[name]
         job.inputs.append(item)
-        job.inputs.sort(key=lambda other: (Path(other.key).name, other.modified))
+        job.inputs.sort(key=lambda other: (os.path.basename(other.key), other.modified))
         job.size += self._growth(item) if job.indexed and job.indexed.checkpoint else item.size
         job.modified = max(job.modified, item.modified)
 

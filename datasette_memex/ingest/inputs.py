@@ -2,12 +2,12 @@
 
 import io
 import os
-from abc import ABC, abstractmethod
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from ..sources.base import RECORD_ERRORS, FileRole
 from ..sources.lines import LONGEST_LINE, LineReader
@@ -18,19 +18,20 @@ from ..store.log import Log, Origin
 from .context import Context, source_named
 
 
-@dataclass
-class Input(ABC):
+class Input(Struct, gc=False):
+    """Kept small: a first sync holds one for every file."""
+
     key: str  # names it in the ledger
     signature: str  # changes when it does
     origin: Origin
     modified: int  # milliseconds since 1970
     size: int
 
-    @abstractmethod
-    def add_to(self, log: Log) -> None: ...
+    def add_to(self, log: Log) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
-    def open(self) -> IO[bytes]: ...
+    def open(self) -> IO[bytes]:
+        raise NotImplementedError
 
     def is_excluded(self, context: Context) -> bool:
         """Reads just enough to tell which project it belongs to."""
@@ -45,13 +46,12 @@ class Input(ABC):
             return [first_cwd(self.origin, file)]
 
 
-@dataclass
 class FileInput(Input):
-    path: Path
+    path: str
     same_inode: bool  # as when it was last seen
 
     def open(self) -> IO[bytes]:
-        return source_named(self.origin.source).open(self.path)
+        return source_named(self.origin.source).open(Path(self.path))
 
     def add_to(self, log: Log) -> None:
         if not (self.origin.document and self._replace_superseded(log)):
@@ -73,14 +73,13 @@ class FileInput(Input):
         """A subagent or an attachment also goes by its session's."""
         cwds = [] if self.origin.attachment else super().working_directories()
         source = source_named(self.origin.source)
-        transcript = source.transcript_of(self.path)
+        transcript = source.transcript_of(Path(self.path))
         if transcript and transcript.is_file():
             with source.open(transcript) as file:
                 cwds.append(first_cwd(self.origin, file))
         return cwds
 
 
-@dataclass
 class OriginalInput(Input):
     database: Path
     session: OriginalSession
@@ -94,9 +93,8 @@ class OriginalInput(Input):
             log.absorb(partial(io.BytesIO, file.read()), self.origin, self.modified, here=False)
 
 
-@dataclass
 class ArchivedInput(Input):
-    path: Path
+    path: str
     archive: Archive
 
     def open(self) -> IO[bytes]:

@@ -3,7 +3,6 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import IO
 
 import msgspec
@@ -14,18 +13,23 @@ from ..store.ledger import Indexed
 from ..store.log import CHUNK_BYTES, Log, Note, is_wasteful
 from ..store.rows import Batch, LogState, Problem, SeenFile
 from .context import ORIGINAL, Context
-from .derive import EDGE_BYTES, Checkpoint, Deriver, StreamMark, decode_checkpoint, new_checkpoint
+from .derive import (
+    EDGE_BYTES,
+    FULL_CHECK_BYTES,
+    Checkpoint,
+    Deriver,
+    StreamMark,
+    decode_checkpoint,
+    new_checkpoint,
+)
 from .inputs import FileInput, Input
 
-# Up to this size, all that was read before is checked. Above it, the inode and both edges are.
-_FULL_CHECK_BYTES = 1024 * 1024
 READ_ERRORS = (OSError, EOFError, sqlite3.Error, zstandard.ZstdError)
 
 
-@dataclass
-class Job:
+class Job(msgspec.Struct, gc=False):
     log: str
-    inputs: list[Input] = field(default_factory=list)
+    inputs: list[Input] = []
     indexed: Indexed | None = None  # None makes it derive from the start
     size: int = 0  # roughly the bytes to read
     modified: int = 0
@@ -92,7 +96,9 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
         return
     checkpoint = new_checkpoint(origin, log.entries[0].note.modified)
     checkpoint.loose_bytes = log.loose_bytes()
-    deriver = Deriver(context, checkpoint)
+    # Most transcripts never grow again, so a small one gets its checkpoint only when it has.
+    is_large = sum(stream.size for stream in streams.values()) > FULL_CHECK_BYTES
+    deriver = Deriver(context, checkpoint, resumable=is_growing or is_large)
     stream, unsent = None, 0
     for note, data in log.read():
         if unsent >= CHUNK_BYTES:
@@ -104,9 +110,7 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
         deriver.feed(stream, streams[stream].origin, data)
     if stream is not None:
         deriver.pause(stream)
-    # Most transcripts never grow again, so a small one gets its checkpoint only when it has.
-    is_large = sum(stream.size for stream in streams.values()) > _FULL_CHECK_BYTES
-    last.sessions, last.state = deriver.finish(resumable=is_growing or is_large)
+    last.sessions, last.state = deriver.finish()
     if not log.is_intact():
         last.state.checkpoint = None
 
@@ -149,7 +153,7 @@ def _edges_if_grown(file: IO[bytes], mark: StreamMark, item: FileInput) -> tuple
     if item.size <= mark.size or not file.seekable():
         return None
     file.seek(0)
-    if mark.size <= _FULL_CHECK_BYTES:
+    if mark.size <= FULL_CHECK_BYTES:
         known = file.read(mark.size)
         return (known[:EDGE_BYTES], known[-EDGE_BYTES:]) if zlib.crc32(known) == mark.checksum else None
     head = file.read(EDGE_BYTES)

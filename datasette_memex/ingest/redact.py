@@ -14,7 +14,8 @@ _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
 _SECRET_NAME_ENDS = ("word", "wd", "pass", "phrase", "secret", "token", "key", "key_base")
 
 # A tab counts among the escaped controls: in JSON it no longer reads as space.
-_scan = Scanner([*(rule.sign for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"]).scan
+SCANNER = Scanner([*(rule.sign for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"])
+_scan = SCANNER.scan
 _CONTROL = len(RULES)
 
 
@@ -27,8 +28,15 @@ class Redactor:
 
     def text(self, text: str) -> str:
         signs = _scan(text.encode(errors="replace"))
-        if not (signs or self._patterns):
-            return text
+        return self._redact(text, signs) if signs or self._patterns else text
+
+    def encoded(self, text: str) -> bytes:
+        """The same as `text`, in UTF-8."""
+        data = text.encode(errors="replace")
+        signs = _scan(data)
+        return self._redact(text, signs).encode(errors="replace") if signs or self._patterns else data
+
+    def _redact(self, text: str, signs: list[int]) -> str:
         # Colour codes go first: one in the middle of a key would hide it.
         if _CONTROL in signs:
             text = strip_controls(text)

@@ -1,6 +1,7 @@
 """Finds secrets in text. Each rule has a sign, and its exact patterns run only on text that shows it."""
 
 import re
+import string
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -64,7 +65,7 @@ _CURL_PASSWORD = re.compile(r"curl (?:[^\n]{0,300}? )?(?:-u|--user) ?[\"']?[^\s:
 _MYSQL_PASSWORD = re.compile(r"mysql\w* (?:[^\n|;&]{0,200}? )?-p[\"']?([^\s\"']{4,200})")
 _CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]*([!-~]{6,})")
 
-_NAME_BEFORE = re.compile(r"[\w.-]{0,60}$", re.ASCII)
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 _VALUE = re.compile(r"""\\?(["'`])([^\n]{1,4000}?)\\?\1|((?:(?!\\[nr"])[!#-&(-_a-~]){1,4000})""")
 _PASSWORD_NAME = re.compile(r"(?i:password|passwd|passphrase|secret|secret[_-]?key(_base)?)$|_PASS$|_PWD$")
@@ -141,14 +142,15 @@ RULES = (
 
 
 def _assigned_secret(text: str, keyword: int, value_start: int, *, loose: bool) -> Iterator[Finding]:
-    front = _NAME_BEFORE.search(text[max(0, keyword - 60) : keyword])
     back, value = _NAME.match(text, keyword), _VALUE.match(text, value_start)
-    if not (front and back and value):
+    if not (back and value):
         return
-    name, quoted = front[0] + back[0], value[2] is not None
+    earliest = max(0, keyword - 60)
+    front = earliest + len(text[earliest:keyword].rstrip(_NAME_CHARACTERS))
+    name, quoted = text[front : back.end()], value[2] is not None
     start, end = value.span(2 if quoted else 3)
     # `NAME=value` as a shell or an .env file has it: whatever stands there is the value itself.
-    before, sign = text[keyword - len(front[0]) - 1 : keyword - len(front[0])], text[back.end() : value_start]
+    before, sign = text[front - 1 : front], text[back.end() : value_start]
     shell = sign == "=" and before != "(" and (name.isupper() or name.startswith("--"))
     if not quoted:
         if before in ("?", "&") or sign == ">":

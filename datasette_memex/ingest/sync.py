@@ -23,6 +23,7 @@ from ..store.writer import Writer
 from .context import Context
 from .derive import PARSER_VERSION
 from .discover import Discovery
+from .redact import SCANNER
 from .roots import Root, all_roots
 from .run import Progress, index_annotation, run
 
@@ -54,6 +55,9 @@ def sync(
     if missing := [path for path in paths if not path.exists()]:
         raise NotFound(f"{missing[0]} does not exist. Give a folder of transcripts, a file or an archive.")
     archives = {path: archive for path in paths if (archive := _archive_at(path))}
+
+    if not home.archive.exists():
+        SCANNER.start_compiling()  # A first sync has much to redact, and idle cores while it looks for files.
 
     def plan(found: Discovery) -> None:
         found.compare_archive()

@@ -5,22 +5,21 @@ import os
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from ..errors import MemexError, Unavailable
+from ..errors import MemexError
 from ..store.rows import Batch
 from .context import Context
 from .jobs import Job, run_job
+from .redact import SCANNER
+
+if TYPE_CHECKING:
+    from socket import socket
 
 _WORTH_WORKERS_BYTES = 6 * 1024 * 1024
 _GROUP_BYTES = 2 * 1024 * 1024
-_PARCEL_BYTES = 512 * 1024
-_PARCELS_IN_FLIGHT = 12
+_PARCELS_IN_FLIGHT = 24
 _MOST_WORKERS = 4  # The writer cannot keep up with more.
-
-_decode_parcel = msgspec.msgpack.Decoder(list[Batch]).decode
 
 
 def run_jobs(context: Context, jobs: list[Job], *, parallel: bool) -> Generator[Batch, None, None]:
@@ -48,68 +47,64 @@ def _groups(jobs: list[Job]) -> Iterator[list[Job]]:
 
 
 def _run_in_workers(context: Context, jobs: list[Job], count: int) -> Iterator[Batch]:
-    import multiprocessing
-    import queue
+    import multiprocessing.connection
+    import socket
 
-    # Forking saves each worker its imports, but is safe only while there is one thread.
+    from .parcels import receive
+
+    SCANNER.finish_compiling()
+    # Forking saves each worker that and its imports, but is safe only while there is one thread.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     processes: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
-    tasks, results = processes.Queue(), processes.Queue(_PARCELS_IN_FLIGHT)
-    workers = [
-        processes.Process(target=_work, args=(context, tasks, results), daemon=True) for _ in range(count)
-    ]
-    groups, unfinished = _groups(jobs), len(jobs)
+    tasks, unfinished = processes.Queue(), len(jobs)
+    workers: dict[Any, Any] = {}  # by our end of each one's connection
     try:
-        for worker in workers:
-            worker.start()
-        for group in groups:
+        for _ in range(count):
+            ours, theirs = socket.socketpair()
+            with theirs:
+                arguments = (context, tasks, theirs, _PARCELS_IN_FLIGHT // count)
+                workers[ours] = processes.Process(target=_work, args=arguments, daemon=True)
+                workers[ours].start()
+        for group in _groups(jobs):
             tasks.put(group)
         while unfinished:
-            try:
-                parcel = results.get(timeout=1)
-            except queue.Empty:
-                if all(worker.is_alive() for worker in workers):
-                    continue
-                raise Unavailable(
-                    "An indexing process died. Nothing was lost; run `memex index` again."
-                ) from None
-            if isinstance(parcel, MemexError):
-                raise parcel
-            for batch in _decode_parcel(parcel):
-                unfinished -= batch.done
-                yield batch
+            ready: list[Any] = multiprocessing.connection.wait(workers)
+            for connection in ready:
+                for batch in receive(connection):
+                    unfinished -= batch.done
+                    yield batch
     finally:
-        for worker in workers:
+        for worker in workers.values():
             if worker.pid:
                 worker.kill()
+        for connection, worker in workers.items():
+            if worker.pid:
                 worker.join()
+            connection.close()
         tasks.cancel_join_thread()
         tasks.close()
-        results.close()
 
 
-def _work(context: Context, tasks: Any, results: Any) -> None:
+def _work(context: Context, tasks: Any, connection: "socket", most_waiting: int) -> None:
     import signal
+
+    from .parcels import Outbox
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
+    outbox = Outbox(connection, most_waiting)
     if sys.platform != "win32":
-        os.nice(5)  # The writer, which cannot be shared out, and searches go first.
+        os.nice(10)  # The writer, which cannot be shared out, and searches go first.
     gc.freeze()
     gc.set_threshold(20_000)
     try:
         while True:
-            parcel, weight = [], 0
             for job in tasks.get():
                 for batch in run_job(context, job):
-                    parcel.append(batch)
-                    weight += batch.weight()
-                    if weight >= _PARCEL_BYTES:
-                        results.put(msgspec.msgpack.encode(parcel))
-                        parcel, weight = [], 0
-            results.put(msgspec.msgpack.encode(parcel))
+                    outbox.add(batch)
+            outbox.flush()
     except MemexError as error:
-        results.put(error)
+        outbox.fail(str(error))
 
 
 def _leave_with_parent() -> None:

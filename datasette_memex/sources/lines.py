@@ -41,8 +41,10 @@ class LineReader:
                 self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         if self._decoder:
             data = self._decoder.decode(data).encode()
-        *lines, rest = [data] if self._document else data.split(b"\n")
-        for line in lines:
+        start = 0
+        # `find` is several times quicker than `split` on lines this long.
+        while not self._document and (end := data.find(b"\n", start)) >= 0:
+            line, start = data[start:end], end + 1
             self.lines_read += 1
             if self._rest_length + len(line) > LONGEST_LINE:
                 self._take_rest()
@@ -52,7 +54,7 @@ class LineReader:
                 line = self._take_rest() + line
             if line and not line.isspace():
                 yield self.lines_read, line
-        self._keep(rest)
+        self._keep(data[start:])
 
     def finish(self) -> Iterator[tuple[int, bytes | None]]:
         """The last line, if it lacks only its newline. One that is half written waits."""

@@ -56,7 +56,7 @@ class Archive:
                 file.write(json.dumps({"format": ARCHIVE_FORMAT}).encode())
 
     def log(self, name: str) -> Log:
-        return Log(self._logs.joinpath(name[:2], name + _LOG_SUFFIX))
+        return Log(os.sep.join((str(self._logs), name[:2], name + _LOG_SUFFIX)))
 
     def log_sizes(self) -> dict[str, int]:
         return {

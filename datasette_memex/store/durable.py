@@ -57,18 +57,18 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             temporary.unlink(missing_ok=True)
 
 
-def flush_files(paths: Collection[Path]) -> None:
+def flush_files(paths: Collection[str]) -> None:
     """Return once these files, and their names, are on disk."""
     if len(paths) > _MANY_FILES and _flush_file_system(next(iter(paths))):
         return
     for path in paths:
         with writing(path):
             _flush(path, os.O_RDWR)
-    for folder in {folder for path in paths for folder in path.parents[:2]}:
+    for folder in {folder for path in paths for folder in Path(path).parents[:2]}:
         _flush_folder(folder)
 
 
-def _flush(path: Path, flags: int) -> None:
+def _flush(path: str | Path, flags: int) -> None:
     descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
@@ -82,11 +82,11 @@ def _flush_folder(folder: Path) -> None:
             _flush(folder, os.O_RDONLY)
 
 
-def _flush_file_system(path: Path) -> bool:
+def _flush_file_system(path: str) -> bool:
     """One `syncfs` costs a fraction of a thousand `fsync`s."""
     if sys.platform != "linux":
         return False
     import ctypes
 
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         return bool(ctypes.CDLL(None).syncfs(file.fileno()) == 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..text.tokens import call_tokens, index_tokens
 
-Row = tuple[Any, ...]  # a table's columns in order, starting with the id
+Row = tuple[Any, ...]  # a table's columns in order, from the id to its text, which may be given in UTF-8
 
 
 class IndexedTable:
@@ -18,13 +18,14 @@ class IndexedTable:
 
     def insert(self, rows: Sequence[Row], tokens: Sequence[bytes]) -> None:
         if rows:
-            self._db.executemany(f"INSERT INTO {self._name} VALUES ({','.join('?' * len(rows[0]))})", rows)
-            self._additions.update((row[0], text) for row, text in zip(rows, tokens, strict=True) if text)
+            marks = "?, " * (len(rows[0]) - 1)
+            self._db.executemany(f"INSERT INTO {self._name} VALUES ({marks}CAST(? AS TEXT))", rows)
+            self._additions.update({row[0]: text for row, text in zip(rows, tokens, strict=True) if text})
 
     def upsert(self, rows: Sequence[Row], tokens: Sequence[bytes]) -> None:
         for row, text in zip(rows, tokens, strict=True):
             old = self._db.execute(f"SELECT * FROM {self._name} WHERE id = ?", row[:1]).fetchone()
-            if old != row:
+            if old != (*row[:-1], row[-1].decode() if isinstance(row[-1], bytes) else row[-1]):
                 if old:
                     self._delete(old)
                 self.insert([row], [text])
@@ -52,12 +53,15 @@ class IndexedTable:
         self._additions, self._removals = {}, {}
 
 
+def _stored_call_tokens(row: Row) -> bytes:
+    tool, recalls, arguments, output = row[4], row[8], *row[-2:]
+    return b"" if recalls else call_tokens(tool, arguments, (output or "").encode())
+
+
 class IndexedTables:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.messages = IndexedTable(db, "messages", lambda row: index_tokens(row[-1]))
-        self.calls = IndexedTable(
-            db, "tool_calls", lambda row: b"" if row[8] else call_tokens(row[4], *row[-2:])
-        )
+        self.calls = IndexedTable(db, "tool_calls", _stored_call_tokens)
         self.asides = IndexedTable(db, "asides", lambda row: index_tokens(row[-1]))
 
     def flush(self) -> None:

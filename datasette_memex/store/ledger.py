@@ -2,9 +2,11 @@
 
 import json
 import sqlite3
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable
 
 import xxhash
+from msgspec import Struct
 
 from .rows import Batch, LogState, Problem
 
@@ -13,11 +15,15 @@ _HASH_PART_BYTES = 16384
 
 def hash64(text: str) -> int:
     """Signed, as SQLite's integers are."""
-    return xxhash.xxh3_64_intdigest(text.encode(errors="replace")) - (1 << 63)
+    return int.from_bytes(xxhash.xxh3_64_digest(text.encode(errors="replace")), sys.byteorder, signed=True)
 
 
-@dataclass(frozen=True)
-class Indexed:
+def packed_hashes(texts: Iterable[str]) -> bytes:
+    """The `hash64` of each, as `array("q")` reads them."""
+    return b"".join(map(xxhash.xxh3_64_digest, map(str.encode, texts)))
+
+
+class Indexed(Struct, frozen=True):
     """What the index holds of a log."""
 
     stored_bytes: int

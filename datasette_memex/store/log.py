@@ -12,7 +12,6 @@ import struct
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
@@ -52,8 +51,7 @@ class Note(msgspec.Struct, omit_defaults=True):
     origin: Origin | None = None  # on a stream's first entry, and when the file has moved
 
 
-@dataclass
-class Entry:
+class Entry(msgspec.Struct):
     note: Note
     start: int
     data_start: int
@@ -64,8 +62,7 @@ class Entry:
         return self.data_start + self.note.stored
 
 
-@dataclass
-class Stream:
+class Stream(msgspec.Struct):
     """One version of the file."""
 
     number: int
@@ -80,7 +77,9 @@ _decode_note = msgspec.json.Decoder(Note).decode
 @lru_cache(maxsize=4)
 def _compressor(thread: int) -> zstandard.ZstdCompressor:
     """Setting one up takes longer than compressing a small file, and threads cannot share one."""
-    settings = zstandard.ZstdCompressionParameters.from_level(3, min_match=6, write_checksum=True)
+    settings = zstandard.ZstdCompressionParameters.from_level(
+        3, hash_log=15, chain_log=14, write_checksum=True
+    )
     return zstandard.ZstdCompressor(compression_params=settings)
 
 
@@ -97,22 +96,26 @@ def is_wasteful(loose_bytes: int, stored_bytes: int) -> bool:
 
 
 class Log:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, location: str) -> None:
+        self.location = location  # A `Path` takes longer to make than a small log takes to write.
         self.faults: set[str] = set()  # damage met so far; it costs only the entries that it touches
         self.changed = False
         self._torn_at: int | None = None
 
+    @cached_property
+    def path(self) -> Path:
+        return Path(self.location)
+
     def stored_bytes(self) -> int:
         try:
-            return self.path.stat().st_size
+            return os.stat(self.location).st_size
         except FileNotFoundError:
             return 0
 
     @cached_property
     def entries(self) -> list[Entry]:
         try:
-            with self.path.open("rb") as file:
+            with open(self.location, "rb") as file:
                 return list(self._scan(file, os.fstat(file.fileno()).st_size))
         except FileNotFoundError:
             return []
@@ -161,7 +164,7 @@ class Log:
     def append(self, note: Note, data: bytes) -> int:
         """Add an entry and return its length. The caller flushes the file before relying on it."""
         head, frame = _encode(note, data)
-        with writing(self.path), open(self.path, "ab", opener=open_private) as file:
+        with writing(self.location), open(self.location, "ab", opener=open_private) as file:
             if self._torn_at is not None:
                 file.truncate(self._torn_at)
                 self._torn_at = None

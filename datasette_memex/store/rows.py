@@ -27,7 +27,7 @@ class CallRow(Struct, array_like=True, gc=False):
     edits: bool
     failed: bool = False
     subagent_id: str | None = None
-    output: str | None = None
+    output: bytes | None = None  # UTF-8, so that the bulk of the text is encoded only once
     tokens: bytes = b""
 
 
@@ -68,7 +68,8 @@ class SessionRows(Struct, gc=False):
     messages: list[MessageRow]
     calls: list[CallRow]
     asides: list[AsideRow]
-    withdrawn_uids: list[str] = []
+    withdrawn_uids: list[str]
+    weight: int  # roughly the bytes of text in the rows
 
 
 class Problem(Struct, frozen=True):
@@ -117,7 +118,4 @@ class Batch(Struct):
 
     def weight(self) -> int:
         """Roughly the bytes of text in it."""
-        rows: list[MessageRow | CallRow | AsideRow] = []
-        for session in self.sessions:
-            rows += (*session.messages, *session.calls, *session.asides)
-        return 500 + sum(len(row.tokens) + 100 for row in rows)
+        return 500 + sum(session.weight for session in self.sessions)

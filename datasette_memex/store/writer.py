@@ -4,7 +4,6 @@ import json
 import os
 import sqlite3
 from datetime import datetime
-from pathlib import Path
 
 from ..paths import base_name
 from .archive import Archive
@@ -43,7 +42,7 @@ class Writer:
         self._archive = archive
         self._tables = IndexedTables(db)
         self._projects = Projects(db)
-        self._unflushed: list[Path] = []
+        self._unflushed: list[str] = []
         self._new_records: dict[str, bytes] = {}
         self._next_numbers: dict[int, int] = {}
         self._written: dict[str, set[str]] = {}  # sessions of the logs in progress
@@ -59,7 +58,7 @@ class Writer:
             if self._write_session(rows, batch):
                 written.add(rows.id)
         if batch.log_changed:
-            self._unflushed.append(self._archive.log(batch.log).path)
+            self._unflushed.append(self._archive.log(batch.log).location)
         if batch.done:
             del self._written[batch.log]
             if batch.state and batch.state.excluded_project:

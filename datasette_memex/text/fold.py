@@ -36,6 +36,8 @@ def _simplified() -> dict[str, str]:
 
 def _fold_character(character: str) -> str:
     """Never returns '', which lets `FoldedText` tell from lengths alone that nothing has moved."""
+    if "\u4e00" <= character <= "\u9fff":  # The common Han characters, which normalising leaves alone.
+        return _simplified().get(character, character)
     if unicodedata.category(character)[0] not in "LN" and character < "\u2e80":
         return _LOOKALIKES.get(character, character)
     bare = _DROP.sub("", unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", character).casefold()))

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,35 +18,48 @@ class Scanner:
     def __init__(self, patterns: Sequence[bytes]) -> None:
         self._patterns = patterns
         self._scanned = 0
+        self._database: Any = None
+        self._compiler: threading.Thread | None = None
         self._lock = threading.Lock()  # A database has working space for one scan.
 
     def scan(self, data: bytes) -> list[int]:
         """The place in `patterns` of each that occurs, in no order."""
-        self._scanned += len(data) + _CALL_BYTES
-        if self._scanned < _WORTH_COMPILING_BYTES or self._database is None:
-            return [place for place, pattern in enumerate(self._plain) if pattern.search(data)]
+        if self._database is None:
+            self._scanned += len(data) + _CALL_BYTES
+            if self._scanned < _WORTH_COMPILING_BYTES or not self.finish_compiling():
+                return [place for place, pattern in enumerate(self._plain) if pattern.search(data)]
         found: list[int] = []
         with self._lock:
             self._database.scan(data, _note, 0, found)
         return found
 
+    def start_compiling(self) -> None:
+        """Get ready for much text, on another core."""
+        with self._lock:
+            if not self._compiler:
+                self._compiler = threading.Thread(target=self._compile)
+                self._compiler.start()
+
+    def finish_compiling(self) -> bool:
+        """False on a platform or processor that Hyperscan does not support."""
+        self.start_compiling()
+        if self._compiler:
+            self._compiler.join()
+        return self._database is not None
+
     @cached_property
     def _plain(self) -> list[re.Pattern[bytes]]:
         return [re.compile(pattern) for pattern in self._patterns]
 
-    @cached_property
-    def _database(self) -> Any:
-        """None on a platform or processor that Hyperscan does not support."""
+    def _compile(self) -> None:
         try:
             import hyperscan
         except ImportError:
-            return None
+            return
         database, places = hyperscan.Database(), list(range(len(self._patterns)))
-        try:
+        with suppress(hyperscan.error):
             database.compile(list(self._patterns), places, flags=hyperscan.HS_FLAG_SINGLEMATCH)
-        except hyperscan.error:
-            return None
-        return database
+            self._database = database
 
 
 def _note(place: int, start: int, end: int, flags: int, found: list[int]) -> None:

@@ -12,6 +12,7 @@ Deleting from a contentless index needs the same tokens again: a change here mus
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 from operator import add
 
@@ -24,12 +25,14 @@ UNSPACED = (
     "\u3005-\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u3105-\u318f\u31f0-\u31ff"  # kana
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U000323af"  # Han, Hangul
 )
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _IS_ASCII = bytes(byte < 128 for byte in range(256))
-_LINE_NUMBER = re.compile(r"\n *\d+→")
-_WORD = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}\\x00-/:-@\\[-`{{-\\x7f]+")
+_LINE_NUMBER = re.compile(r"\n *+[0-9]++→".encode())
+# Left for `re` to compile on first use: that is slow, and indexing has no need of it.
+_WORD = f"[{UNSPACED}]+|[^{UNSPACED}\\x00-/:-@\\[-`{{-\\x7f]+"
 
 _MARK = "§"  # Never in a token otherwise.
+_DASH, _PLUS, _HASH = b"-+#"
 _FLAG = re.compile(rb"--([A-Za-z][A-Za-z0-9]+)")
 _PLUS_PLUS = re.compile(rb"\+\+(?<=\b([A-Za-z])..)")
 _SHARP = re.compile(rb"#(?<=\b([A-Za-z]).)")
@@ -54,16 +57,26 @@ def _separate(character: str) -> str:
     return f" {character} " if category == "So" and character >= "\u2600" else " "  # An emoji is a word.
 
 
-_FOLDED_AND_SEPARATED = CharacterTable(lambda character: "".join(map(_separate, fold_run(character))))
+def _folded_and_separated(character: str) -> str:
+    return "".join(map(_separate, fold_run(character)))
 
 
-def _pairs(run: re.Match[str]) -> str:
-    characters = run[0]
-    return f" {' '.join(map(add, characters, characters[1:]))} {characters[-1]} "
+_FOLDED_AND_SEPARATED = CharacterTable(_folded_and_separated)
+
+
+def _doubled(character: str) -> str:
+    separated = _folded_and_separated(character)
+    return "".join(f"\2{each} {each}\3" if is_unspaced(each) else each for each in separated)
+
+
+_DOUBLED = CharacterTable(_doubled)
+_LONE_FIRST = re.compile("\2.")
 
 
 def _run_tokens(run: bytes) -> bytes:
-    return _UNSPACED_RUN.sub(_pairs, composed(run.decode()).translate(_FOLDED_AND_SEPARATED)).encode()
+    """Makes pairs with no loop in Python: `ABC` becomes `<A A><B B><C C>`, `<A AB BC C>`, then `AB BC C`."""
+    joined = composed(run.decode()).translate(_DOUBLED).replace("\3\2", "")
+    return _LONE_FIRST.sub("", joined).replace("\3", " ").encode()
 
 
 _short_run_tokens = lru_cache(maxsize=2000)(_run_tokens)
@@ -93,25 +106,29 @@ def _split(word: bytes) -> bytes:
 
 def index_tokens(text: str) -> bytes:
     """What the full-text index is given for `text`."""
-    data = text.encode(errors="replace")
-    if not text.isascii():
+    return _tokens(text.encode(errors="replace"))
+
+
+def _tokens(data: bytes) -> bytes:
+    if not data.isascii():
         data = _with_runs_replaced(data)
     classes = data.translate(_LETTER_CLASSES)
-    space_before = classes.rfind
-    identifiers = {
-        data[space_before(b" ", 0, hump.start()) + 1 : hump.end()]: None for hump in _HUMP.finditer(classes)
-    }
-    extras = [_split(word) for word in identifiers if len(word) <= _LONGEST_IDENTIFIER]
-    return _GAP.join([data, *extras, *_marked(data)]) if data else data
+    space_before, extras = classes.rfind, {}
+    for hump in _HUMP.finditer(classes):
+        start, end = hump.span()
+        word = data[space_before(b" ", 0, start) + 1 : end]
+        if word not in extras and len(word) <= _LONGEST_IDENTIFIER:
+            extras[word] = _split(word)
+    return _GAP.join([data, *extras.values(), *_marked(data)]) if data else data
 
 
 def _marked(data: bytes) -> list[bytes]:
-    found = _FLAG.findall(data)
-    if b"+" in data:
+    found = _FLAG.findall(data) if _DASH in data else []
+    if _PLUS in data:
         found += [letter + b"pp" for letter in _PLUS_PLUS.findall(data)]
-    if b"#" in data:
+    if _HASH in data:
         found += [letter + b"sharp" for letter in _SHARP.findall(data)]
-    return [_MARK.encode() + word for word in dict.fromkeys(found)]
+    return [_MARK.encode() + word for word in dict.fromkeys(found)] if found else found
 
 
 def marked_tokens(text: str) -> list[str]:
@@ -121,17 +138,19 @@ def marked_tokens(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """The folded words of a short text. A run of an unspaced script counts as one."""
-    return _WORD.findall(composed(text).translate(_FOLDED_AND_SEPARATED).lower())
+    return re.findall(_WORD, composed(text).translate(_FOLDED_AND_SEPARATED).lower())
 
 
 def is_unspaced(word: str) -> bool:
-    return _UNSPACED_RUN.match(word) is not None
+    return _UNSPACED_CHARACTER.match(word) is not None
 
 
 def phrase(sequence: list[str]) -> str:
     """The FTS5 expression for these `words` in a row. Words hold no quote, so this is always valid."""
     *leading, last = sequence
-    tokens = [_UNSPACED_RUN.sub(_pairs, word) for word in leading]
+    tokens = [
+        " ".join([*map(add, word, word[1:]), word[-1]]) if is_unspaced(word) else word for word in leading
+    ]
     if is_unspaced(last) and len(last) > 1:
         # The run may go on in the text, so its last character need not stand alone there.
         tokens += map(add, last, last[1:])
@@ -147,30 +166,40 @@ def table_match(search: str) -> str:
 
 def values_of(value: object) -> list[str]:
     """The strings in decoded JSON, in order."""
-    found, waiting = [], [value]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, str):
-            found.append(item)
-        elif isinstance(item, dict):
-            waiting += reversed(item.values())
-        elif isinstance(item, list):
-            waiting += reversed(item)
+    found: list[str] = []
+    open_lists: list[Iterator[object]] = [iter([value])]
+    while open_lists:
+        for item in open_lists[-1]:
+            if isinstance(item, str):
+                found.append(item)
+            elif isinstance(item, (dict, list)):
+                open_lists.append(iter(item.values() if isinstance(item, dict) else item))
+                break
+        else:
+            open_lists.pop()
     return found
 
 
 def call_text(tool: str, arguments: str, output: str | None) -> str:
     """The searchable text of a tool call, from its stored columns."""
+    return f"{_input_text(arguments)}\n{_edges(output or '')}{_name_line(tool)}"
+
+
+def call_tokens(tool: str, arguments: str, output: bytes) -> bytes:
+    """The tokens of `call_text`, less a listing's line numbers, which any search for a number would find."""
+    if len(output) > 2 * OUTPUT_EDGE:
+        output = _edges(output.decode()).encode()
+    data = b"%b\n%b%b" % (_input_text(arguments).encode(), output, _name_line(tool).encode())
+    return _tokens(data if data.isascii() else _LINE_NUMBER.sub(b"\n", data))
+
+
+def _input_text(arguments: str) -> str:
+    return _edges("\n".join(values_of(msgspec.json.decode(arguments))))
+
+
+def _name_line(tool: str) -> str:
     # `WebFetch` is worth finding; `Read` would only make a common word of "read".
-    name = [] if tool.isalpha() and tool[1:].islower() else [tool]
-    values = "\n".join(values_of(msgspec.json.decode(arguments)))
-    return "\n".join([_edges(values), _edges(output or ""), *name])
-
-
-def call_tokens(tool: str, arguments: str, output: str | None) -> bytes:
-    """A file listing's line numbers are left out: they would match every search for a number."""
-    text = call_text(tool, arguments, output)
-    return index_tokens(text if text.isascii() else _LINE_NUMBER.sub("\n", text))
+    return "" if tool.isalpha() and tool[1:].islower() else f"\n{tool}"
 
 
 def _edges(text: str) -> str:

@@ -13,6 +13,7 @@ from .parser import ClaudeParser
 from .records import Record, subagent_id
 
 _SIDE_FOLDERS = ("subagents", "tool-results")
+_USUAL_HEAD_BYTES = 16 * 1024
 _HEAD_BYTES = 4 * 1024 * 1024
 _decode = RecordDecoder(Record)
 
@@ -65,11 +66,17 @@ def _side_folder(parts: tuple[str, ...]) -> int:
 def _recorded_session(path: Path) -> str | None:
     """A flat subagent file names its parent only in its records. None if it has no whole line yet."""
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
+        head = file.read(_USUAL_HEAD_BYTES)
+        if session := _session_in(decode(head).split("\n", 20)[:-1]):
+            return session
+        head += file.read(_HEAD_BYTES)
         if b"\n" not in head:
             head += file.readline(LONGEST_LINE)
     lines = decode(head).split("\n", 20)[:20]
-    for record in itertools.chain.from_iterable(_decode(line.encode()) for line in lines):
-        if not isinstance(record, Skipped) and text_of(record.session_id):
-            return text_of(record.session_id)
-    return "" if len(lines) > 1 or len(head) > LONGEST_LINE else None
+    return _session_in(lines) or ("" if len(lines) > 1 or len(head) > LONGEST_LINE else None)
+
+
+def _session_in(lines: list[str]) -> str:
+    records = itertools.chain.from_iterable(_decode(line.encode()) for line in lines)
+    named = (text_of(record.session_id) for record in records if not isinstance(record, Skipped))
+    return next(filter(None, named), "")

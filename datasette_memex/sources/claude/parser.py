@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -26,7 +27,7 @@ from ..events import (
     Used,
 )
 from ..records import RecordDecoder, count_of, text_of, without_surrogates
-from .prompts import read_prompt, refusal_feedback, texts_in, without_reminders
+from .prompts import REFUSALS, read_prompt, refusal_feedback, texts_in, without_reminders
 from .queue import PromptQueue, Queued, digest_of
 from .records import Block, Message, Record, subagent_id
 
@@ -112,15 +113,14 @@ class ClaudeParser(Parser):
                 self._state.cwd_is_settled = True
                 self.sessions[self.role.session].cwd = cwd
             facts.cwd = facts.cwd or cwd
-        if record.git_branch and record.git_branch != "HEAD" and [record.git_branch] != facts.branches:
-            facts.note_branch(text_of(record.git_branch))
+        if (branch := record.git_branch) and branch != "HEAD" and [branch] != facts.branches:
+            facts.note_branch(text_of(branch))
         if record.entrypoint and text_of(record.entrypoint).startswith("sdk"):
             facts.automated = True
         return session
 
     def _names_folder(self, cwd: str) -> bool:
-        encoded = re.sub("[^a-zA-Z0-9]", lambda c: "--" if c[0] > "\uffff" else "-", cwd).lower()
-        return encoded[:200] == self._folder[:200]
+        return _folder_name(cwd)[:200] == self._folder[:200]
 
     def _inline_subagent(self, record: Record) -> str:
         """Early versions interleave subagents with their parent; only the parent links tell them apart."""
@@ -162,7 +162,7 @@ class ClaudeParser(Parser):
                 yield Said(session, "assistant", text, time, uid, reply)
             elif block.type == "thinking" and (text := text_of(block.thinking).strip()):
                 yield Aside(session, "thinking", text, time, uid, reply)
-        if (usage := message.usage) and (reply, usage) != self._last_usage:
+        if (usage := message.usage) is not None and (reply, usage) != self._last_usage:
             self._last_usage = reply, usage
             fresh = count_of(usage.input_tokens) + count_of(usage.cache_creation_input_tokens)
             cached = count_of(usage.cache_read_input_tokens)
@@ -175,11 +175,12 @@ class ClaudeParser(Parser):
                 _remember(self._state.tasks, str(digest_of(prompt)), call)
 
     def _user(self, record: Record, session: str) -> Iterator[Event]:
-        blocks = _blocks(_message(record))
-        results = [block for block in blocks if block.type == "tool_result"]
-        for block in results:
-            yield from self._result(record, session, block)
-        if record.is_meta or len(results) == len(blocks):
+        blocks, results = _blocks(_message(record)), 0
+        for block in blocks:
+            if block.type == "tool_result":
+                results += 1
+                yield from self._result(record, session, block)
+        if record.is_meta or results == len(blocks):
             return
         if _is_machine(record.origin) or record.prompt_source == "system":
             yield TurnEnded(session)
@@ -227,7 +228,13 @@ class ClaudeParser(Parser):
         if agent := text_of(details.get("agentId")):
             subagent = subagent_id(self.role.parent or self.role.session, agent)
         yield Returned(session, call, output, time, block.is_error is True, subagent)
-        uid = text_of(record.uuid)
+        if details or record.user_feedback or output.startswith(REFUSALS):
+            yield from self._words_in_result(record, session, output, details)
+
+    def _words_in_result(
+        self, record: Record, session: str, output: str, details: dict[str, Any]
+    ) -> Iterator[Event]:
+        time, uid = standard_time(record.timestamp), text_of(record.uuid)
         if isinstance(answers := details.get("answers"), dict) and answers:
             lines = (f"{question}\n→ {', '.join(texts_in(answer))}" for question, answer in answers.items())
             yield Said(session, "user", "\n\n".join(lines), time, uid, origin="answer")
@@ -290,16 +297,22 @@ class ClaudeParser(Parser):
         return text_of(_json_object(self.read_attachment(self.role.parent or "", meta)).get("description"))
 
 
+@lru_cache(maxsize=256)
+def _folder_name(cwd: str) -> str:
+    return re.sub("[^a-zA-Z0-9]", lambda c: "--" if c[0] > "\uffff" else "-", cwd).lower()
+
+
 def _message(record: Record) -> Message:
     return record.message if isinstance(record.message, Message) else Message(record.message)
 
 
-def _blocks(message: Message) -> list[Block]:
-    if isinstance(message.content, str):
-        return [Block("text", message.content)]
-    return [
-        Block("text", block) if isinstance(block, str) else block for block in message.content or () if block
-    ]
+def _blocks(message: Message) -> Sequence[Block]:
+    content = message.content or ()
+    if isinstance(content, str):
+        return [Block("text", content)]
+    if len(content) == 1 and isinstance(only := content[0], Block):  # nearly every record
+        return (only,)
+    return [Block("text", block) if isinstance(block, str) else block for block in content if block]
 
 
 def _user_texts(record: Record) -> list[str]:

@@ -1,8 +1,9 @@
 """Tells the person's words from the text that the client writes in their name."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from ..events import Origin
 
@@ -17,6 +18,7 @@ _OPENING_TAG = re.compile(
 )
 _SHELL_TAG = re.compile(r"</?bash-(?:stdout|stderr)>|</bash-input>")
 _CLIENT_TEXTS = ("Caveat: The messages below were generated", "[Request interrupted")
+REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
 _FEEDBACK = re.compile(
     r"(?:reason for the rejection:|To tell you how to proceed, the user said:)\s*(.+?)(?:\n\nNote: .*)?\Z",
     re.S,
@@ -30,8 +32,7 @@ _SETTINGS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     text: str
     kind: Origin | Literal["compaction", "shell", "client"]
 
@@ -91,6 +92,5 @@ def _tagged(text: str, tag: str) -> str:
 
 def refusal_feedback(result: str) -> str:
     """What the person typed when turning a tool call down."""
-    refused = result.startswith(("The user doesn't want to", "Permission for this tool use was denied"))
-    feedback = _FEEDBACK.search(result) if refused else None
+    feedback = _FEEDBACK.search(result) if result.startswith(REFUSALS) else None
     return feedback[1].strip() if feedback else ""
