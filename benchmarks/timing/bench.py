@@ -22,9 +22,9 @@ class Bench:
     def sized_home(self, program, size):
         return self.home(program, f"{size}x", self.workspace.history(size))
 
-    def index_afresh(self, home):
+    def index_afresh(self, home, *, memory=True):
         warm(home.reset().history)
-        run = timed(home.index_command, home, memory=True)
+        run = timed(home.index_command, home, memory=memory)
         home.indexed.touch()
         self._indexed_now.add(home.path)
         return run

@@ -14,6 +14,8 @@ from .workspace import files_in
 
 _SMALL_TRANSCRIPT_BYTES = 20_000
 _APPENDS = 5
+_FURTHER_ROUNDS = 10
+_FURTHER_LARGE_ROUNDS = 2
 
 
 def first_index(bench):
@@ -27,18 +29,24 @@ def first_index(bench):
         transcripts = [path.stat() for path in bench.workspace.history(size).rglob("*.jsonl")]
         bench.record(f"transcripts {size}×", "size", sum(s.st_size for s in transcripts) / MB, "MB")
         bench.record(f"transcripts {size}×", "files", len(transcripts))
-        for program in programs:
-            home = bench.sized_home(program, size)
-            repeats = 3 if size == 1 and program is not AGENTSVIEW else 1
-            _record_index(bench, f"{program.name} {size}×", home, repeats)
+        homes = {program: bench.sized_home(program, size) for program in programs}
+        runs = {program: [bench.index_afresh(home)] for program, home in homes.items()}
+        # The two that are close take turns, so that a slow spell of the machine falls on both.
+        for _ in range(_FURTHER_ROUNDS if size == 1 else _FURTHER_LARGE_ROUNDS):
+            for program in (program for program in programs if program is not AGENTSVIEW):
+                runs[program].append(bench.index_afresh(homes[program], memory=False))
+        for program, home in homes.items():
+            _record_index(bench, f"{program.name} {size}×", home, runs[program])
 
 
-def _record_index(bench, subject, home, repeats):
-    runs = [bench.index_afresh(home) for _ in range(repeats)]
-    stored = [path.stat() for path in files_in(home.data)]
-    bench.record(subject, "first index", median(run.seconds for run in runs), "s")
-    bench.record(subject, "peak PSS", max(run.pss for run in runs) / MB, "MB")
-    bench.record(subject, "peak RSS", max(run.rss for run in runs) / MB, "MB")
+def _record_index(bench, subject, home, runs):
+    stored, seconds = [path.stat() for path in files_in(home.data)], [run.seconds for run in runs]
+    bench.record(subject, "first index", median(seconds), "s")
+    if len(runs) > 1:
+        bench.record(subject, "first index, quickest", min(seconds), "s")
+        bench.record(subject, "first index, slowest", max(seconds), "s")
+    bench.record(subject, "peak PSS", runs[0].pss / MB, "MB")
+    bench.record(subject, "peak RSS", runs[0].rss / MB, "MB")
     bench.record(subject, "stored", sum(status.st_size for status in stored) / MB, "MB")
     bench.record(subject, "stored, in disk blocks", sum(s.st_blocks for s in stored) * 512 / MB, "MB")
 
@@ -61,7 +69,7 @@ def append(bench):
         transcript.path.unlink(missing_ok=True)
         transcript.append(transcript.turns(texts, size))
         bench.record(subject, "size", transcript.path.stat().st_size / MB, "MB")
-        _record_index(bench, subject, home, 1)
+        _record_index(bench, subject, home, [bench.index_afresh(home)])
         by_command, in_process = _time_appends(home, transcript)
         bench.record(subject, "append, memex index", median(by_command) * 1000, "ms")
         bench.record(subject, "append, in process", median(in_process) * 1000, "ms")
@@ -88,7 +96,7 @@ def tiny_files(bench):
     count = bench.options.tiny_files
     subject = f"memex, {count:,} tiny files"
     home = bench.home(MEMEX, "tiny", bench.workspace.tiny_history(count))
-    _record_index(bench, subject, home, 1)
+    _record_index(bench, subject, home, [bench.index_afresh(home)])
     _record_unchanged(bench, subject, home)
     with serving(home) as server:
         sessions = json.loads(server.get("/-/memex/status.json").body)["counts"]["sessions"]

@@ -97,7 +97,8 @@ def create(path: Path) -> None:
         try:
             with closing(connect(aside, "mode=rw")) as db:
                 db.executescript(
-                    f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA application_id = {APPLICATION_ID}"
+                    f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                    f"PRAGMA application_id = {APPLICATION_ID}"
                 )
                 migrate(db)
                 for table in ("messages_fts", "tool_calls_fts", "asides_fts"):
@@ -105,7 +106,7 @@ def create(path: Path) -> None:
                         f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _FULL_TEXT_SETTINGS.items()
                     )
                 write_meta(db, "build", os.urandom(8).hex())  # tells caches that row ids start afresh
-                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript("PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL")  # flushes it all
         except sqlite3.Error as error:
             remove(aside)
             raise explain(error, path) from error

@@ -190,7 +190,7 @@ def call_tokens(tool: str, arguments: str, output: bytes) -> bytes:
     if len(output) > 2 * OUTPUT_EDGE:
         output = _edges(output.decode()).encode()
     data = b"%b\n%b%b" % (_input_text(arguments).encode(), output, _name_line(tool).encode())
-    return _tokens(data if data.isascii() else _LINE_NUMBER.sub(b"\n", data))
+    return _tokens(data if data.isascii() else b"\n".join(_LINE_NUMBER.split(data)))
 
 
 def _input_text(arguments: str) -> str:
