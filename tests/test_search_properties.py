@@ -4,11 +4,15 @@ import random
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from replies import indexed, marked, size
 from transcripts import chat, tool
 
 from datasette_memex.arguments import LONGEST_QUERY
 from datasette_memex.errors import BadRequest
+from datasette_memex.search import postings
+from datasette_memex.text.fold import fold, fold_run
 
 COMMON = "error test file cache the a of running deployed queries 错误 测试 数据库".split()
 ALPHABETS = [
@@ -153,6 +157,20 @@ def test_paging_neither_skips_nor_repeats(reader, query, budget):
     assert len(whole) > 10
     assert paged == whole
     assert len({place[:3] for place in whole}) == len(whole)
+
+
+@pytest.mark.parametrize("query", ['"{0} {1}" {2}', "{0} NOT {1}", '"{0}" {1} NOT {2}', '"zzqq" {0}'])
+def test_phrases_and_exclusions_narrow_alike_when_they_are_too_common_to_list(reader, monkeypatch, query):
+    queries = [query.format(*pieces) for _, _, pieces, _ in random_places(random.Random(9), 30)]
+    listed = [reader.search(text) for text in queries]
+    assert any(reply["results"] for reply in listed)
+    monkeypatch.setattr(postings, "_MOST_LISTED_IDS", 1)
+    assert [reader.search(text) for text in queries] == listed
+
+
+@given(st.text(st.sampled_from("aZ →✅│⚠\ufe0fⒶΣİß中這，Ａé\u0301") | st.characters()))
+def test_text_folds_alike_whole_and_run_by_run(text):
+    assert fold(text) == re.sub(r"[^\x00-\x7f]+", lambda run: fold_run(run[0]), text).lower()
 
 
 def test_scores_never_get_better_down_the_list(reader):

@@ -20,6 +20,7 @@ KIND_MASK = 3
 SESSION_SHIFT = PLACE_BITS + KIND_BITS
 TABLES = ("messages", "tool_calls", "asides")
 
+_MOST_LISTED_IDS = 2000  # Up to this many are found once, rather than for every look-up.
 _SCANNED_ROWS = (200_000, 20_000, 20_000)
 _SCANNED_COLUMNS = (("content",), ("input", "output"), ("content",))
 
@@ -49,12 +50,7 @@ class Postings:
     def _filter(self, kind: int, numbers: list[int] | None) -> _Filter:
         scope, index = self._scope, f"{TABLES[kind]}_fts"
         values: dict[str, object] = {"since": scope.since, "until": scope.until}
-        values |= {
-            "type": scope.type,
-            "tool": scope.tool,
-            "required": self._required,
-            "excluded": self._excluded,
-        }
+        values |= {"type": scope.type, "tool": scope.tool}
         on_row = [
             scope.since and "entry.timestamp >= :since",
             scope.until and "entry.timestamp <= :until",
@@ -62,17 +58,32 @@ class Postings:
             scope.type and kind == ASIDE and "entry.kind = 'thinking'",
             scope.tool and "entry.tool = :tool COLLATE NOCASE",
         ]
-        # The plus keeps SQLite from running the full-text query once for each value in the list.
-        on_id = [
-            self._required and f"+{{id}} IN (SELECT rowid FROM {index} WHERE {index} MATCH :required)",
-            self._excluded and f"+{{id}} NOT IN (SELECT rowid FROM {index} WHERE {index} MATCH :excluded)",
-        ]
+        on_id = []
+        for name, match in (("required", self._required), ("excluded", self._excluded)):
+            if match:
+                condition, values[name] = self._narrowing(index, name, match)
+                on_id.append(condition)
         if numbers:
             values |= {"first": min(numbers) << PLACE_BITS, "last": (max(numbers) << PLACE_BITS) + LAST_PLACE}
             values["numbers"] = json.dumps(numbers)
             in_sessions = f"({{id}} >> {PLACE_BITS}) IN (SELECT value FROM json_each(:numbers))"
             on_id = ["{id} BETWEEN :first AND :last", in_sessions, *on_id]
         return _Filter(index, _conjunction(on_row), _conjunction(on_id), values)
+
+    def _narrowing(self, index: str, name: str, match: str) -> tuple[str, str]:
+        """A condition on {id}, and the value of its parameter `name`."""
+        query = f"SELECT rowid FROM {index} WHERE {index} MATCH :{name}"
+        # The plus keeps SQLite from running the full-text query once for each value in the list.
+        test = "+{id} IN" if name == "required" else "+{id} NOT IN"
+        count, first, last, ids = self._db.execute(
+            "SELECT count(*), min(rowid), max(rowid), json_group_array(rowid) "
+            f"FROM ({query} LIMIT {_MOST_LISTED_IDS})",
+            {name: match},
+        ).fetchone()
+        if count == _MOST_LISTED_IDS:
+            return f"{test} ({query})", match
+        bounds = f"{{id}} BETWEEN {first or 0} AND {last or 0} AND " if name == "required" else ""
+        return f"{bounds}{test} (SELECT value FROM json_each(:{name}))", ids
 
     def _matching(self, kind: int, columns: str) -> str:
         where = self._filters[kind]

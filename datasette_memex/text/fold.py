@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
 
+_ASCII = bytes(range(128))
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 # Accents and invisible characters drop out; kana voicing marks and Hangul jamo join what precedes them.
 _DROPPED = "\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufe00-\ufe0f"
@@ -61,10 +62,18 @@ def fold_run(run: str) -> str:
     return composed(run).translate(_FOLDED)
 
 
+def _non_ascii_characters(text: str) -> str:
+    others = text.encode(errors="surrogatepass").translate(None, _ASCII)
+    return "".join(set(others.decode(errors="surrogatepass")))
+
+
 def fold(text: str) -> str:
-    # File listings put an arrow on every line and are otherwise nearly always ASCII.
-    if text.isascii() or text.replace("→", " ").isascii():
+    if text.isascii():
         return text.lower()
+    # In tool output, what is not ASCII is mostly arrows, ticks and box lines, which need no folding.
+    others = _non_ascii_characters(text)
+    if not _CAN_SHRINK.search(others) and others.translate(_FOLDED) == others == others.lower():
+        return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
     return _NON_ASCII.sub(lambda run: fold_run(run[0]), text).lower()
 
 
@@ -99,7 +108,8 @@ class FoldedText:
 
     def _find_moves(self) -> list[tuple[int, int, int, int]]:
         if self.original.isascii() or (
-            len(self.text) == len(self.original) and not _CAN_SHRINK.search(self.original)
+            len(self.text) == len(self.original)
+            and not _CAN_SHRINK.search(_non_ascii_characters(self.original))
         ):
             return []
         moves, shift = [], 0
