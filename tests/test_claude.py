@@ -225,6 +225,17 @@ def test_a_compaction_summary_is_searchable_but_no_message(said, memex):
     assert [hit["matchedIn"] for hit in memex.search({"query": "quokka"})["results"]] == ["compaction"]
 
 
+@pytest.mark.parametrize("padding", [0, 20_000, 5_000_000])
+def test_a_flat_subagent_finds_its_parent_after_a_first_line_of_any_length(home, history, padding):
+    parent = history.session(user("go"))
+    history.session(
+        user("flat", isSidechain=True, padding="x" * padding), id=parent.id, file="agent-f1.jsonl"
+    )
+    sync(home)
+    [child] = column(home, "SELECT id FROM sessions WHERE parent_id = ?", parent.id)
+    assert texts(home, child) == ["flat"]
+
+
 def test_subagents_of_every_layout_are_sessions_of_their_own(home, history, memex):
     one, two = user("inline one", isSidechain=True), user("inline two", isSidechain=True)
     replies = [assistant(f"re {n}", isSidechain=True, parentUuid=r["uuid"]) for n, r in enumerate((one, two))]

@@ -312,6 +312,10 @@ def test_what_surrounds_a_key_does_not_hide_it(indexed, home, text):
     assert not leaks(home, KEY)
 
 
+def test_the_line_before_is_no_part_of_a_name(indexed):
+    assert indexed("USER=bob\nPASSWORD=swordfish") == "USER=bob\nPASSWORD=[REDACTED:secret]"
+
+
 def test_a_new_pattern_also_cleans_old_sessions(home, history):
     history.session(user(f"badge ACME-31415926 and {KEY}"))
     sync(home)

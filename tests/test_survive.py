@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from servers import MEMEX, environment, serving, wait_for
 from stored import content, log_of, texts, unpacked
 from transcripts import History, assistant, chat, new_id, thinking, tool, tool_result, tool_use, user
 
+from datasette_memex.errors import Unavailable
 from datasette_memex.home import Home
 from datasette_memex.ingest.sync import rebuild, sync
 from datasette_memex.sources.lines import LONGEST_LINE
@@ -147,6 +149,35 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(home, user_home, clea
         )
         assert (result.returncode, "Traceback" in result.stderr) == (3, False), result.stderr
         assert "Cannot" in result.stderr
+    sync(home)
+    assert content(home) == clean
+
+
+needs_workers = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
+)
+
+
+@needs_workers
+def test_a_worker_that_dies_gives_a_clear_error_and_loses_nothing(home, user_home, clean):
+    with subprocess.Popen([*MEMEX, "index"], env=environment(user_home), stderr=subprocess.PIPE) as indexer:
+        workers = Path(f"/proc/{indexer.pid}/task/{indexer.pid}/children")
+        while indexer.poll() is None and not workers.read_text():
+            time.sleep(0.001)
+        os.kill(int(workers.read_text().split()[0]), signal.SIGKILL)
+        assert b"An indexing process died" in indexer.communicate(timeout=60)[1]
+    assert indexer.returncode == 3
+    sync(home)
+    assert content(home) == clean
+
+
+@needs_workers
+def test_a_worker_that_cannot_write_says_why(home, clean):
+    home.archive.mkdir(parents=True)
+    (home.archive / "logs").symlink_to("missing/folder")
+    with pytest.raises(Unavailable, match=r"Cannot write .*logs"):
+        sync(home)
+    (home.archive / "logs").unlink()
     sync(home)
     assert content(home) == clean
 
