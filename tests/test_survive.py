@@ -172,7 +172,9 @@ def test_a_worker_that_dies_gives_a_clear_error_and_loses_nothing(home, user_hom
 
 
 @needs_workers
-def test_a_worker_that_cannot_write_says_why(home, clean):
+@pytest.mark.parametrize("folder", [b"data", b"caf\xe9"])
+def test_a_worker_that_cannot_write_says_why(user_home, clean, folder):
+    home = Home(user_home / os.fsdecode(folder))
     home.archive.mkdir(parents=True)
     (home.archive / "logs").symlink_to("missing/folder")
     with pytest.raises(Unavailable, match=r"Cannot write .*logs"):

@@ -40,7 +40,7 @@ class Outbox:
 
     def fail(self, message: str) -> None:
         """Has `receive` raise this, and returns once it is sent."""
-        self._post(message)
+        self._post(message.encode(errors="backslashreplace").decode())  # A path need not be Unicode.
         self._waiting.join()
 
     def _post(self, contents: list[Batch] | str) -> None:
