@@ -59,10 +59,12 @@ class RemoteClient(Client):
             reason = (
                 "MEMEX_URL or MEMEX_TOKEN is malformed" if malformed else str(error) or "no answer in time"
             )
-            raise BridgeError(
-                f"Cannot reach Memex at {self._url} ({reason}). Start `memex serve` there or correct "
-                "MEMEX_URL; unset it to use this machine's history."
-            ) from error
+            advice = "Start `memex serve` there or correct MEMEX_URL; unset it to use this machine's history."
+            if "CERTIFICATE_VERIFY_FAILED" in reason:
+                advice = (
+                    "For a private authority, run `memex install` with SSL_CERT_FILE naming its certificate."
+                )
+            raise BridgeError(f"Cannot reach Memex at {self._url} ({reason}). {advice}") from error
         if reply.status_code == 401:
             raise BridgeError(
                 f"Memex at {self._url} needs its token. Set MEMEX_TOKEN to what `memex token` prints there."

@@ -85,6 +85,8 @@ def test_the_output_names_the_format_or_a_folder(session, tmp_path):
     assert (tmp_path / "out.HTML").read_text(encoding="utf-8").startswith("<!doctype html>")
     export(session.id, "-o", tmp_path)
     assert len(list(tmp_path.glob(f"修复-the-*-{session.id[:8]}.md"))) == 1
+    export(session.id, "-o", f"{tmp_path}/new/")
+    assert [path.suffix for path in (tmp_path / "new").iterdir()] == [".md"]
 
 
 def test_failures_are_explained(session, tmp_path):

@@ -318,7 +318,7 @@ def test_a_note_says_when_a_filter_hid_every_hit(folders, arguments):
 
 
 def test_a_note_says_when_better_hits_are_outside(folders):
-    assert "outside cwd" in notes(folders.search("deploy shopfront", cwd="/work/shop/api"))
+    assert "outside the filter (cwd)" in notes(folders.search("deploy shopfront", cwd="/work/shop/api"))
     assert "outside" in notes(folders.recent(branch="x"))
 
 

@@ -85,6 +85,7 @@ def test_moved_histories_go_into_the_entry_since_codex_passes_no_variables_on(me
 
 def test_without_the_client_it_prints_what_to_add(memex_command, home):
     remote = {"MEMEX_URL": "https://desk.test/memex", "MEMEX_TOKEN": "s3cret"}
+    remote |= {"SSL_CERT_FILE": str(home.path / "ca.pem"), "SSL_CERT_DIR": str(home.path / "authorities")}
     variables = {**remote, "MEMEX_TOKEN": "YOUR_TOKEN"}
     output = memex_command("install", **remote).stdout
     assert "claude mcp add --scope user memex --env MEMEX_URL=https://desk.test/memex" in output

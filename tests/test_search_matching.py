@@ -219,6 +219,16 @@ def test_a_missing_phrase_among_other_words_is_announced(library):
     assert "phrase" in notes(reply)
 
 
+@pytest.mark.parametrize(
+    ("query", "announced"), [("C++", True), ("--force", True), ("C#", False), ("c", False)]
+)
+def test_a_match_without_its_punctuation_is_announced(history, reader, query, announced):
+    history.session(*chat("Take option C by force", "Written in C#."))
+    reply = reader.search(query)
+    assert reply["results"]
+    assert ("punctuation" in notes(reply)) == announced
+
+
 def test_a_partial_word_is_announced(library):
     assert "partial" in notes(library.search("kuber"))
 

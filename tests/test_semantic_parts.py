@@ -160,5 +160,5 @@ main()
     def memex(*arguments):
         return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
 
-    assert 'pip install "datasette-memex[semantic]"' in memex("embed").stderr
+    assert 'uv tool install ".[semantic]"' in memex("embed").stderr
     assert "Mix flour and eggs." in memex("ask", "cake").stdout

@@ -324,7 +324,7 @@ def test_another_machine_through_nginx_with_tls_under_a_base_path(user_home, tmp
                     == CHINESE
                 )
             untrusting = Bridge(laptop, MEMEX_URL=url, MEMEX_TOKEN=server.token)
-            with untrusting, pytest.raises(ToolFailed, match="CERTIFICATE_VERIFY_FAILED"):
+            with untrusting, pytest.raises(ToolFailed, match=r"CERTIFICATE_VERIFY_FAILED.*SSL_CERT_FILE"):
                 untrusting.call("list_projects")
         finally:
             end(nginx)

@@ -14,6 +14,8 @@ from ..errors import Unavailable
 
 NAME = "memex"
 _SECONDS = 120
+_REMOTE_VARIABLES = ["MEMEX_URL", "MEMEX_TOKEN"]
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _FOLDER_VARIABLES = ("MEMEX_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 
 
@@ -121,8 +123,10 @@ def own_command(script: str, module: str) -> list[str]:
 
 def bridge_entry() -> Entry:
     """Carries the settings now in force, since some clients pass no environment on."""
-    folders = {name: os.environ[name] for name in _FOLDER_VARIABLES if os.environ.get(name)}
-    variables = {name: str(Path(folder).expanduser().absolute()) for name, folder in folders.items()}
-    if os.environ.get("MEMEX_URL"):
-        variables = {name: os.environ[name] for name in ("MEMEX_URL", "MEMEX_TOKEN") if os.environ.get(name)}
+    given = {name: value for name, value in os.environ.items() if value}
+    is_remote = "MEMEX_URL" in given
+    variables = {name: given[name] for name in _REMOTE_VARIABLES if is_remote and name in given}
+    for name in _CERTIFICATE_VARIABLES if is_remote else _FOLDER_VARIABLES:
+        if name in given:
+            variables[name] = str(Path(given[name]).expanduser().absolute())
     return Entry(own_command("memex-mcp", "memex_mcp_bridge"), variables)

@@ -1,5 +1,6 @@
 """`memex export`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -23,10 +24,10 @@ from .output import note, on_terminal, page, safe
 @click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path, allow_dash=True),
+    type=click.Path(allow_dash=True),
     help="Write to this file, or into this folder, instead of standard output.",
 )
-def export(session_id: str, form: str | None, output: Path | None) -> None:
+def export(session_id: str, form: str | None, output: str | None) -> None:
     """Save a session as Markdown, JSON or one self-contained HTML file.
 
     It holds every message and tool call, with secrets redacted as in the index.
@@ -37,14 +38,17 @@ def export(session_id: str, form: str | None, output: Path | None) -> None:
       memex export 3f2a9c1e -o session.html
       memex export 3f2a9c1e --format json | jq '.messages[].content'
     """
-    extension = output.suffix[1:].lower() if output else ""
+    extension = os.path.splitext(output or "")[1][1:].lower()
     with synced_memex() as memex:
         exported = export_session(
             memex, session_id, form or (extension if extension in MEDIA_TYPES else "md")
         )
-    if output and str(output) != "-":
-        target = output / exported.file_name if output.is_dir() else output
+    if output and output != "-":
+        is_folder = output.endswith(("/", os.sep)) or os.path.isdir(output)
+        target = Path(output, exported.file_name if is_folder else "")
         try:
+            if is_folder:
+                target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(exported.text.encode())
         except OSError as error:
             raise Unavailable(

@@ -25,7 +25,9 @@ def recent_sessions(db: sqlite3.Connection, arguments: read.Arguments, notes: li
     rows = db.execute(_RECENT.format(where=where), [*values, limit + 1, offset]).fetchall()
     notes = notes + scope.notes
     if not rows and not offset and scope.names and db.execute("SELECT 1 FROM sessions").fetchone():
-        notes.append(f"No session fits {' and '.join(scope.names)}; there are sessions outside it.")
+        notes.append(
+            f"No session passes the filter ({' and '.join(scope.names)}); there are sessions outside it."
+        )
     sessions = [_describe(row) for row in rows[:limit]]
     return fit_listing("sessions", sessions, offset, len(rows) > limit, notes, read.max_bytes(arguments))
 

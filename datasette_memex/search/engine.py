@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import Unavailable
 from ..filters import Scope
+from ..text.tokens import marked_tokens
 from .entries import Entries
 from .matching import Matches, find_exact, find_matches
 from .meaning import by_meaning, fuse, nearest
@@ -115,6 +116,8 @@ def _run(
         notes.append(f"Nothing is exactly {', '.join(matches.partial_words[:5])}; matched as a partial word.")
     if is_relaxed:
         notes.append("Nothing holds every word, so the query was relaxed: these match some of them.")
+    elif first and not (first.is_literal or similar) and _has_lost_its_mark(postings, query):
+        notes.append(f"Nothing holds {query.text} with its punctuation; these match only its letters.")
     return Search(
         query,
         itertools.chain([first] if first else [], hits),
@@ -124,6 +127,12 @@ def _run(
         notes + (similar.notes if similar else []),
         similar.spans if similar else {},
     )
+
+
+def _has_lost_its_mark(postings: Postings, query: Query) -> bool:
+    """Whether it is a lone `C++`, `C#` or `--flag` that no entry holds."""
+    is_marked = " " not in query.literal and bool(marked_tokens(query.literal))
+    return is_marked and not postings.all_keys(query.literal_match, 1)
 
 
 def _plenty_of_exact(

@@ -63,9 +63,11 @@ def _cut(result: Reply, length: int) -> Reply:
 def _hidden_by_scope(db: sqlite3.Connection, text: str, scope: Scope, found: Search) -> list[str]:
     names = " and ".join(scope.names)
     if names and found.is_empty and not search(db, text, Scope()).is_empty:
-        return [f"Nothing matches within {names}, but there are hits outside it. Search again without it."]
+        return [
+            f"Nothing passes the filter ({names}), but there are hits outside it. Search again without it."
+        ]
     if names and found.is_relaxed and has_complete_match(db, text):
-        return [f"There are hits with every word outside {names}."]
+        return [f"There are hits with every word outside the filter ({names})."]
     return []
 
 

@@ -92,6 +92,7 @@ def require_extra(provider: str) -> None:
     local = ["ctranslate2", "huggingface_hub", "safetensors", "tokenizers"] if provider == "local" else []
     if not all(find_spec(package) for package in ("numpy", *local)):
         raise Unavailable(
-            'Search by meaning needs more packages: run `pip install "datasette-memex[semantic]"`, '
-            'or `pip install ".[semantic]"` in the source folder.'
+            "Search by meaning needs more packages. In Memex's source folder, install it again with them: "
+            '`uv tool install ".[semantic]"`, `pipx install --force ".[semantic]"` or '
+            '`pip install ".[semantic]"`, whichever tool you used.'
         )
