@@ -237,13 +237,13 @@ def test_a_50_mb_line_is_indexed_and_an_oversized_one_only_archived(home, histor
 
 def test_deep_nesting_costs_at_most_its_own_line(home, history, memex):
     session = history.session(user("a"))
-    for depth in (50, 300, 450, 900, 10_000):
+    for depth in (50, 300, 450, 900, 10_000, 1_000_000):  # Python 3.14 goes as deep as its stack allows.
         line = session.encode(assistant(tool_use("Deep", f"t{depth}", value="@")))
         session.append(line.replace(b'"@"', b"[" * depth + b'"quokka"' + b"]" * depth))
-    session.append(b"[" * 10_000 + b"\n", user("b"))
+    session.append(b"[" * 1_000_000 + b"\n", user("b"))
     report = sync(home)
     assert {problem.reason for problem in report.problems} == {"nested too deeply"}
-    assert report.tool_calls + report.skipped_lines == 6
+    assert report.tool_calls + report.skipped_lines == 7
     assert texts(home, session.id) == ["a", "", "b"]
     assert memex.search({"query": "quokka"})["results"]
     for index in range(report.tool_calls):
