@@ -225,6 +225,12 @@ def test_a_compaction_summary_is_searchable_but_no_message(said, memex):
     assert [hit["matchedIn"] for hit in memex.search({"query": "quokka"})["results"]] == ["compaction"]
 
 
+def test_an_empty_user_record_ends_the_turn(home, history):
+    session = history.session(user("go"), assistant("first"), user(""), *tool("Bash", "ok", command="ls"))
+    sync(home)
+    assert texts(home, session.id) == ["go", "first", ""]
+
+
 @pytest.mark.parametrize("padding", [0, 20_000, 5_000_000])
 def test_a_flat_subagent_finds_its_parent_after_a_first_line_of_any_length(home, history, padding):
     parent = history.session(user("go"))

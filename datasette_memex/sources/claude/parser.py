@@ -307,9 +307,9 @@ def _message(record: Record) -> Message:
 
 
 def _blocks(message: Message) -> Sequence[Block]:
+    if isinstance(message.content, str):
+        return [Block("text", message.content)]
     content = message.content or ()
-    if isinstance(content, str):
-        return [Block("text", content)]
     if len(content) == 1 and isinstance(only := content[0], Block):  # nearly every record
         return (only,)
     return [Block("text", block) if isinstance(block, str) else block for block in content if block]
