@@ -25,3 +25,8 @@ def wide_encoding(head: bytes) -> str | None:
 
 def decode(data: bytes, errors: str = "replace") -> str:
     return data.decode(wide_encoding(data) or "utf-8-sig", errors)
+
+
+def printable(text: str) -> str:
+    """File names need not be valid Unicode; text that is stored or sent must be."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -14,7 +14,7 @@ from ..errors import Unavailable
 
 NAME = "memex"
 _SECONDS = 120
-_REMOTE_VARIABLES = ["MEMEX_URL", "MEMEX_TOKEN"]
+_REMOTE_VARIABLES = ("MEMEX_URL", "MEMEX_TOKEN")
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _FOLDER_VARIABLES = ("MEMEX_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 
@@ -123,10 +123,16 @@ def own_command(script: str, module: str) -> list[str]:
 
 def bridge_entry() -> Entry:
     """Carries the settings now in force, since some clients pass no environment on."""
-    given = {name: value for name, value in os.environ.items() if value}
-    is_remote = "MEMEX_URL" in given
-    variables = {name: given[name] for name in _REMOTE_VARIABLES if is_remote and name in given}
-    for name in _CERTIFICATE_VARIABLES if is_remote else _FOLDER_VARIABLES:
-        if name in given:
-            variables[name] = str(Path(given[name]).expanduser().absolute())
+    if os.environ.get("MEMEX_URL"):
+        variables = _given(_REMOTE_VARIABLES) | _given_paths(_CERTIFICATE_VARIABLES)
+    else:
+        variables = _given_paths(_FOLDER_VARIABLES)
     return Entry(own_command("memex-mcp", "memex_mcp_bridge"), variables)
+
+
+def _given(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
+
+
+def _given_paths(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: str(Path(path).expanduser().absolute()) for name, path in _given(names).items()}

@@ -13,6 +13,7 @@ from .output import (
     display_width,
     json_option,
     local_time,
+    model_mark,
     note,
     one_line,
     padded,
@@ -61,8 +62,7 @@ def _session_lines(sessions: list[dict[str, Any]], ids: dict[str, str]) -> Itera
         yield "  " + paint("  ".join(one_line(fact) for fact in facts if fact), "dim")
         summary = one_line(session.get("summary") or session["preview"], 300)
         if summary and summary != session.get("title"):
-            mark = " (written by a model)" if session.get("summaryBy") == "model" else ""
-            yield from wrapped(summary + mark, "  ")
+            yield from wrapped(summary + model_mark(session), "  ")
 
 
 @click.command()

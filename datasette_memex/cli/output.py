@@ -172,6 +172,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
         bar.close()
 
 
+def model_mark(session: dict[str, Any]) -> str:
+    """What follows a summary that a model wrote."""
+    return " (written by a model)" if session.get("summaryBy") == "model" else ""
+
+
 def speaker(message_type: str) -> str:
     return paint(message_type, "user" if message_type == "user" else "assistant")
 

@@ -4,7 +4,7 @@ import click
 
 from .opening import synced_memex
 from .options import session_argument
-from .output import json_option, one_line, print_json, safe
+from .output import json_option, model_mark, one_line, print_json, safe
 
 
 @click.command()
@@ -47,5 +47,4 @@ def tag(
         return
     click.echo(f"Session  {one_line(reply['sessionId'])}")
     click.echo(f"Tags     {one_line(', '.join(reply.get('tags', ()))) or 'none'}")
-    mark = " (written by a model)" if reply["summaryBy"] == "model" else ""
-    click.echo(f"Summary  {safe(reply.get('summary', '')) or 'none'}{mark}")
+    click.echo(f"Summary  {safe(reply.get('summary', '')) or 'none'}{model_mark(reply)}")

@@ -154,22 +154,20 @@ class Deriver:
             self._skip(f"not a record of the expected form ({type(error).__name__})", number, stream)
 
     def _apply(self, event: Event, number: int, stream: int) -> None:
-        if handler := _HANDLERS.get(type(event)):
-            session = event.session  # type: ignore[union-attr]
-            handler(self._assemblers.get(session) or self._assembler(session), event)
-        elif isinstance(event, Said):
-            (self._assemblers.get(event.session) or self._assembler(event.session)).said(
-                event, version=stream
-            )
-        elif isinstance(event, Skipped):
+        if isinstance(event, Skipped):
             self._skip(event.reason, number, stream)
         elif isinstance(event, TitledRecord):
             self._checkpoint.has_titles = True
             self._state.record_titles.append((hash64(event.uid), self._title(event.title)))
+        elif isinstance(event, Said):
+            self._assembler(event.session).said(event, version=stream)
+        else:
+            _HANDLERS[type(event)](self._assembler(event.session), event)
 
     def _assembler(self, session: str) -> Assembler:
-        draft = self._checkpoint.drafts.setdefault(session, Draft(clock=self._checkpoint.first_seen))
-        self._assemblers[session] = Assembler(draft, self._seen, self._context.redactor)
+        if session not in self._assemblers:
+            draft = self._checkpoint.drafts.setdefault(session, Draft(clock=self._checkpoint.first_seen))
+            self._assemblers[session] = Assembler(draft, self._seen, self._context.redactor)
         return self._assemblers[session]
 
     def _skip(self, reason: str, number: int, stream: int) -> None:
@@ -204,8 +202,7 @@ class Deriver:
             self._state.excluded_project = self._excluded_project()
         for session in self._checkpoint.drafts:
             # A new title or model changes a session without any event.
-            changed = self._parser.sessions.get(session) != self._earlier_facts.get(session)
-            if changed and session not in self._assemblers:
+            if self._parser.sessions.get(session) != self._earlier_facts.get(session):
                 self._assembler(session)
         sessions = (self._session_rows(session, assembler) for session, assembler in self._assemblers.items())
         return [rows for rows in sessions if rows]

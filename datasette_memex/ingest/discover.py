@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from ..encoding import printable
 from ..sources.base import Source
 from ..sources.original import list_sessions
 from ..store.archive import Archive, log_name
@@ -49,7 +50,7 @@ class Discovery:
 
     def add_path(self, path: Path, sources: Sequence[Source]) -> None:
         for name, status in self._walk(str(path)):
-            if not self._is_unchanged(_printable(name), signature_of(status)):
+            if not self._is_unchanged(printable(name), signature_of(status)):
                 self._add_file(name, status, sources)
 
     def _is_unchanged(self, key: str, signature: str) -> bool:
@@ -68,17 +69,17 @@ class Discovery:
                     yield path, status
                 elif not stat.S_ISDIR(status.st_mode):
                     if path.endswith(".jsonl"):
-                        self.unreadable.append(Problem(_printable(path), 0, "not a regular file"))
+                        self.unreadable.append(Problem(printable(path), 0, "not a regular file"))
                 elif not status.st_ino or (status.st_dev, status.st_ino) not in self._visited:
                     self._visited.add((status.st_dev, status.st_ino))  # Links can loop.
                     waiting += [f"{path}{os.sep}{name}" for name in sorted(os.listdir(path), reverse=True)]
             except (FileNotFoundError, NotADirectoryError):
                 pass
             except OSError as error:
-                self.unreadable.append(unreadable(_printable(path), error))
+                self.unreadable.append(unreadable(printable(path), error))
 
     def _add_file(self, name: str, status: os.stat_result, sources: Sequence[Source]) -> None:
-        path, key = Path(name), _printable(name)
+        path, key = Path(name), printable(name)
         for source in sources:
             try:
                 role = source.identify(path) if source.may_hold(path.name) else None
@@ -88,10 +89,8 @@ class Discovery:
                 self.unreadable.append(unreadable(key, error))
                 return
             if role:
-                session, relative, attachment = map(
-                    _printable, (role.session, role.relative, role.attachment)
-                )
-                parent = role.parent and _printable(role.parent)
+                session, relative, attachment = map(printable, (role.session, role.relative, role.attachment))
+                parent = role.parent and printable(role.parent)
                 origin = Origin(
                     source.name, key, session, relative, parent, attachment, role.document, role.hints
                 )
@@ -105,7 +104,7 @@ class Discovery:
 
     def add_original(self, path: Path) -> None:
         """Plan the changed sessions of an original Memex database."""
-        key = _printable(str(path))
+        key = printable(str(path))
         try:
             parts = [part.stat() for part in (path, Path(f"{path}-wal")) if part.exists()]
             signature = " ".join(f"{part.st_size}:{part.st_mtime_ns}:{part.st_ino}" for part in parts)
@@ -131,7 +130,7 @@ class Discovery:
     def add_archive(self, other: Archive) -> None:
         for name, size in other.log_sizes().items():
             log = other.log(name)
-            key, signature = _printable(log.location), signature_of(log.path.stat())
+            key, signature = printable(log.location), signature_of(log.path.stat())
             if self._is_unchanged(key, signature):
                 continue
             if (origin := log.origin()) and (newest := log.newest()):
@@ -166,8 +165,3 @@ class Discovery:
 
 def _stage(origin: Origin) -> int:
     return 0 if origin.attachment else 2 if origin.source == ORIGINAL.name else 1
-
-
-def _printable(name: str) -> str:
-    """File names need not be valid Unicode; stored text must be."""
-    return name if name.isascii() else name.encode(errors="backslashreplace").decode()

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
+from ..encoding import printable
 from ..errors import Unavailable
 from ..store.rows import Batch
 
@@ -40,7 +41,7 @@ class Outbox:
 
     def fail(self, message: str) -> None:
         """Has `receive` raise this, and returns once it is sent."""
-        self._post(message.encode(errors="backslashreplace").decode())  # A path need not be Unicode.
+        self._post(printable(message))
         self._waiting.join()
 
     def _post(self, contents: list[Batch] | str) -> None:

@@ -49,8 +49,12 @@ class Postings:
 
     def _filter(self, kind: int, numbers: list[int] | None) -> _Filter:
         scope, index = self._scope, f"{TABLES[kind]}_fts"
-        values: dict[str, object] = {"since": scope.since, "until": scope.until}
-        values |= {"type": scope.type, "tool": scope.tool}
+        values: dict[str, object] = {
+            "since": scope.since,
+            "until": scope.until,
+            "type": scope.type,
+            "tool": scope.tool,
+        }
         on_row = [
             scope.since and "entry.timestamp >= :since",
             scope.until and "entry.timestamp <= :until",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, phrase, words
+from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
 from .language import CHINESE_STOP_WORDS, STOP_WORDS, stem, stems_of_completions, word_forms
 
 _POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
@@ -83,17 +83,13 @@ def _unspaced_terms(run: str) -> list[Term]:
     if len(run) <= 2 or not is_unspaced(run):
         return [word_term(run)]
     segments = [segment for segment in CHINESE_STOP_WORDS.split(run) if segment]
-    subject = dict.fromkeys(pair for segment in segments for pair in _pairs(segment) or [segment])
-    stops = {pair for stop in CHINESE_STOP_WORDS.findall(run) for pair in _pairs(stop)}
+    subject = dict.fromkeys(pair for segment in segments for pair in pairs(segment) or [segment])
+    stops = {pair for stop in CHINESE_STOP_WORDS.findall(run) for pair in pairs(stop)}
     return [word_term(pair, 1.0 if len(pair) == 2 else 0.5) for pair in subject] + [
         Term(f'"{pair}"', strings=(pair,), weight=_WEIGHT_ACROSS_STOP_WORD, essential=not subject)
-        for pair in _pairs(run)
+        for pair in pairs(run)
         if pair not in subject and not (subject and pair in stops)
     ]
-
-
-def _pairs(run: str) -> list[str]:
-    return [run[start : start + 2] for start in range(len(run) - 1)]
 
 
 def phrase_term(text: str) -> Term | None:

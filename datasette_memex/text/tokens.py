@@ -145,15 +145,17 @@ def is_unspaced(word: str) -> bool:
     return _UNSPACED_CHARACTER.match(word) is not None
 
 
+def pairs(run: str) -> list[str]:
+    return list(map(add, run, run[1:]))
+
+
 def phrase(sequence: list[str]) -> str:
     """The FTS5 expression for these `words` in a row. Words hold no quote, so this is always valid."""
     *leading, last = sequence
-    tokens = [
-        " ".join([*map(add, word, word[1:]), word[-1]]) if is_unspaced(word) else word for word in leading
-    ]
+    tokens = [" ".join([*pairs(word), word[-1]]) if is_unspaced(word) else word for word in leading]
     if is_unspaced(last) and len(last) > 1:
         # The run may go on in the text, so its last character need not stand alone there.
-        tokens += map(add, last, last[1:])
+        tokens += pairs(last)
         return f'"{" ".join(tokens)}"'
     return f'"{" ".join([*tokens, last])}"' + ("*" if is_unspaced(last) else "")
 

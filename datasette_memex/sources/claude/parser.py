@@ -27,7 +27,7 @@ from ..events import (
     Used,
 )
 from ..records import RecordDecoder, count_of, text_of, without_surrogates
-from .prompts import REFUSALS, read_prompt, refusal_feedback, texts_in, without_reminders
+from .prompts import read_prompt, refusal_feedback, texts_in, without_reminders
 from .queue import PromptQueue, Queued, digest_of
 from .records import Block, Message, Record, subagent_id
 
@@ -228,13 +228,7 @@ class ClaudeParser(Parser):
         if agent := text_of(details.get("agentId")):
             subagent = subagent_id(self.role.parent or self.role.session, agent)
         yield Returned(session, call, output, time, block.is_error is True, subagent)
-        if details or record.user_feedback or output.startswith(REFUSALS):
-            yield from self._words_in_result(record, session, output, details)
-
-    def _words_in_result(
-        self, record: Record, session: str, output: str, details: dict[str, Any]
-    ) -> Iterator[Event]:
-        time, uid = standard_time(record.timestamp), text_of(record.uuid)
+        uid = text_of(record.uuid)
         if isinstance(answers := details.get("answers"), dict) and answers:
             lines = (f"{question}\n→ {', '.join(texts_in(answer))}" for question, answer in answers.items())
             yield Said(session, "user", "\n\n".join(lines), time, uid, origin="answer")

@@ -18,7 +18,7 @@ _OPENING_TAG = re.compile(
 )
 _SHELL_TAG = re.compile(r"</?bash-(?:stdout|stderr)>|</bash-input>")
 _CLIENT_TEXTS = ("Caveat: The messages below were generated", "[Request interrupted")
-REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
+_REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
 _FEEDBACK = re.compile(
     r"(?:reason for the rejection:|To tell you how to proceed, the user said:)\s*(.+?)(?:\n\nNote: .*)?\Z",
     re.S,
@@ -92,5 +92,5 @@ def _tagged(text: str, tag: str) -> str:
 
 def refusal_feedback(result: str) -> str:
     """What the person typed when turning a tool call down."""
-    feedback = _FEEDBACK.search(result) if result.startswith(REFUSALS) else None
+    feedback = _FEEDBACK.search(result) if result.startswith(_REFUSALS) else None
     return feedback[1].strip() if feedback else ""
