@@ -33,6 +33,13 @@ def project_id(cwd: str) -> int:
     return xxhash.xxh3_64_intdigest(project_key(cwd).encode(errors="replace")) >> 16
 
 
+def folder_hash(path: str) -> str:
+    """What some agents record in place of a working directory."""
+    import hashlib  # Slow to import, and readers never need it.
+
+    return hashlib.sha256(path.encode(errors="replace")).hexdigest()
+
+
 def base_name(path: str) -> str:
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path
 

@@ -1,13 +1,12 @@
 """What every step of a sync needs to know."""
 
-import hashlib
 import os
 import re
 from fnmatch import fnmatchcase
 
 from ..config import Config
 from ..errors import Unavailable
-from ..paths import path_key
+from ..paths import folder_hash, path_key
 from ..sources.base import Source
 from ..sources.original import OriginalSource
 from ..sources.registry import SOURCES
@@ -32,7 +31,7 @@ class Context:
         patterns = [os.path.expanduser(pattern.strip()) for pattern in config.exclude if pattern.strip()]
         self._exclude = [path_key(pattern).casefold() for pattern in patterns]
         # Some agents record only a hash of the working directory.
-        self._exclude += [hashlib.sha256(path.rstrip("\\/").encode()).hexdigest() for path in patterns]
+        self._exclude += [folder_hash(path.rstrip("\\/")) for path in patterns]
 
     def is_forgotten(self, *sessions: str | None) -> bool:
         return bool(self.forgotten) and any(

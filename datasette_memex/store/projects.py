@@ -1,9 +1,8 @@
 """Puts sessions into projects. The outcome does not depend on the order in which they arrive."""
 
-import hashlib
 import sqlite3
 
-from ..paths import base_name, project_id, project_path
+from ..paths import base_name, folder_hash, project_id, project_path
 
 _RECOUNT = """
 UPDATE projects SET (session_count, updated_at, entry_count) = (
@@ -60,7 +59,7 @@ class Projects:
         if not (sessions := waiting.fetchall()):
             return
         paths = self._db.execute("SELECT path FROM projects UNION SELECT cwd FROM sessions")
-        by_hash = {hashlib.sha256(path.encode()).hexdigest(): path for (path,) in paths}
+        by_hash = {folder_hash(path): path for (path,) in paths}
         for session_id, cwd_hash, old_project in sessions:
             if cwd := by_hash.get(cwd_hash):
                 project = self.place(cwd, None)

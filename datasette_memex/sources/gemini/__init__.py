@@ -1,0 +1,5 @@
+"""Gemini CLI's chats."""
+
+from .files import GeminiSource
+
+__all__ = ["GeminiSource"]

@@ -1,0 +1,160 @@
+"""Reads one message of a Gemini CLI chat, and compares two writes of it."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...times import standard_time
+from ..fields import dict_of, id_of, json_in, list_of
+from ..records import RecordDecoder, text_of
+
+_INJECTED_BLOCK = re.compile(r"^<(session_context|hook_context)>.*?(?:</\1>|\Z)", re.DOTALL | re.MULTILINE)
+_INJECTED_OPENINGS = (
+    "This is the Gemini CLI. We are setting up the context",
+    "System: Please continue.",
+    "System: Potential loop detected",
+    "Here is the user's editor context as a JSON object",
+    "Here is a summary of changes in the user's editor context",
+)
+_REFERENCED_FILES = "--- Content from referenced files ---"
+_MASKED = "<tool_output_masked>"
+_FAILED_COMMAND = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
+_MCP_SERVER = re.compile(r"\((\S+) MCP Server\)$")
+
+decode_record = RecordDecoder(dict[str, Any])
+
+
+class Call(Struct):
+    tool: str
+    arguments: Any
+    time: str | None
+    output: str | None
+    failed: bool
+    agent: str
+
+
+class Message(Struct):
+    type: str
+    time: str | None
+    text: str
+    thinking: str
+    calls: dict[str, Call]
+    model: str
+    tokens: dict[str, Any]
+    withdrawn: bool = False
+
+
+def read_message(record: dict[str, Any]) -> Message:
+    kind, time = text_of(record.get("type")), standard_time(record.get("timestamp"))
+    content = record.get("content")
+    text = _typed(record.get("displayContent")) or _typed(content) if kind == "user" else text_in(content)
+    thoughts = (
+        "\n".join(filter(None, (text_of(thought.get("subject")), text_of(thought.get("description")))))
+        for thought in map(dict_of, list_of(record.get("thoughts")))
+    )
+    calls = {
+        text_of(call.get("id")) or str(place): _read_call(call)
+        for place, call in enumerate(map(dict_of, list_of(record.get("toolCalls"))))
+        if call
+    }
+    model, tokens = text_of(record.get("model")), dict_of(record.get("tokens"))
+    return Message(kind, time, text.strip(), "\n\n".join(thoughts).strip(), calls, model, tokens)
+
+
+def holds(new: dict[str, Any], old: dict[str, Any]) -> bool:
+    """Whether a rewritten message only gained something."""
+    if new == old:
+        return True
+    if new.get("id") != old.get("id"):
+        return False
+    was, now = read_message(old), read_message(new)
+    return (
+        now.text.startswith(was.text)
+        and now.thinking.startswith(was.thinking)
+        and list(now.calls)[: len(was.calls)] == list(was.calls)
+        and all(call.output in (None, now.calls[key].output) for key, call in was.calls.items())
+    )
+
+
+def merged(old: Message, new: Message) -> Message:
+    """The last write wins, except where it only reflects what was trimmed from the model's context."""
+    calls = dict(old.calls)
+    for key, call in new.calls.items():
+        keeps_output = key in calls and calls[key].output is not None and not is_real(call.output)
+        calls[key] = calls[key] if keeps_output else call
+    return replace(
+        new,
+        time=old.time or new.time,
+        text=new.text or old.text,
+        thinking=new.thinking or old.thinking,
+        calls=calls,
+        model=new.model or old.model,
+        tokens=new.tokens or old.tokens,
+    )
+
+
+def is_real(output: str | None) -> bool:
+    return output is not None and _MASKED not in output[:200]
+
+
+def gist(message: Message) -> tuple[str, ...]:
+    return message.type, message.text, *message.calls
+
+
+def _parts(content: Any) -> list[dict[str, Any]]:
+    parts = content if isinstance(content, list) else [content]
+    return [{"text": part} if isinstance(part, str) else dict_of(part) for part in parts]
+
+
+def text_in(content: Any) -> str:
+    return "".join(text_of(part.get("text")) for part in _parts(content) if not part.get("thought"))
+
+
+def _typed(content: Any) -> str:
+    """What the person wrote, without what the client put around it."""
+    parts = _parts(content)
+    if any("functionResponse" in part for part in parts):
+        return ""
+    texts = [text_of(part.get("text")) for part in parts]
+    own = (
+        _INJECTED_BLOCK.sub("", text) for text in texts if not text.lstrip().startswith(_INJECTED_OPENINGS)
+    )
+    text = "".join(own).partition(_REFERENCED_FILES)[0]
+    has_file = any("inlineData" in part or "fileData" in part for part in parts)
+    return text.strip() or ("[attachment]" if has_file else "")
+
+
+def _read_call(call: dict[str, Any]) -> Call:
+    tool = text_of(call.get("name")) or "tool"
+    # Older versions name an MCP tool's server only for display.
+    if (server := _MCP_SERVER.search(text_of(call.get("displayName")))) and server[1] not in tool:
+        tool = f"mcp_{server[1]}_{tool}"
+    found = [
+        dict_of(part["functionResponse"]) for part in _parts(call.get("result")) if "functionResponse" in part
+    ]
+    # A result can hold the responses of all the calls that ran together.
+    own = [item for item in found if item.get("id") == call.get("id")] or found
+    responses = [dict_of(item.get("response")) for item in own]
+    texts = [text_in(response.get(key)) for response in responses for key in ("output", "content", "error")]
+    output = "\n".join(filter(None, [*texts, text_in(call.get("result"))])) or text_of(
+        call.get("resultDisplay")
+    )
+    failed = call.get("status") in ("error", "cancelled") or any(
+        "error" in response for response in responses
+    )
+    failed |= tool == "run_shell_command" and _FAILED_COMMAND.search(output[-400:]) is not None
+    returned = output or responses or failed or call.get("status") == "success"
+    time, agent = standard_time(call.get("timestamp")), id_of(call.get("agentId"))
+    return Call(tool, call.get("args"), time, output if returned else None, failed, agent)
+
+
+def answers_in(call: Call) -> str:
+    questions = enumerate(map(dict_of, list_of(dict_of(call.arguments).get("questions"))))
+    answers = dict_of(dict_of(json_in(call.output)).get("answers"))
+    return "\n\n".join(
+        f"{text_of(question.get('question'))}\n→ {answer}"
+        for place, question in questions
+        if (answer := text_of(answers.get(str(place))))
+    )

@@ -1,0 +1,179 @@
+"""Replays the writes of a Gemini CLI chat, and turns what is left into events.
+
+Both forms rewrite messages: a `.json` file whole, a `.jsonl` file by appending the message again. So nothing
+is yielded until all has been read. A message has the place of its first write and the words of its last.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ...paths import folder_hash
+from ...times import standard_time
+from ..base import AttachmentReader, FileRole, Parser
+from ..events import Aside, Called, Event, Origin, Returned, Said, Skipped, Used
+from ..fields import dict_of, list_of, own_id
+from ..records import count_of, text_of
+from .messages import Message, answers_in, decode_record, gist, is_real, merged, read_message, text_in
+
+_ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
+_NOTICES = ("info", "error", "warning")
+_LISTED_FOLDER = re.compile(r"(?:^ *- |directory: )((?:/|[A-Za-z]:\\).*)$", re.MULTILINE)
+_PATH_KEYS = ("file_path", "absolute_path", "dir_path", "path")
+
+
+class GeminiParser(Parser):
+    def __init__(self, role: FileRole, read_attachment: AttachmentReader) -> None:
+        super().__init__(role, read_attachment)
+        self._facts = self.sessions[role.session]
+        self._facts.cwd = role.hints.get("cwd", "")
+        self._messages: dict[str, Message] = {}
+        self._live: dict[str, None] = {}  # the messages that the file being read still counts, in order
+        self._snapshots: dict[
+            str, tuple[str, list[str]]
+        ] = {}  # first message, to the latest (time, messages)
+        self._copies: dict[str, str] = {}  # ids that compression gave to known messages, to their first ids
+        self._tried_folders: set[str] = set()
+        self._updated = ""
+
+    def parse(self, line: bytes) -> Iterator[Event]:
+        for record in decode_record(line):
+            if isinstance(record, Skipped):
+                yield record
+            elif "$rewindTo" in record:
+                self._rewind(text_of(record["$rewindTo"]))
+            elif "$set" in record:
+                self._update(dict_of(record["$set"]))
+            elif "$patch" in record:
+                self._patch(dict_of(record["$patch"]))
+            elif "id" in record:
+                self._write(record)
+            elif "sessionId" in record:
+                self._start_file(record)
+            else:
+                self.count_unknown(text_of(record.get("type")) or next(iter(record), "no type"))
+
+    def _start_file(self, header: dict[str, Any]) -> None:
+        if self._live:
+            first = next(iter(self._live))
+            latest = self._snapshots.get(first, ("", []))
+            self._snapshots[first] = max(latest, (self._updated, list(self._live)), key=lambda seen: seen[0])
+        self._live, self._updated = {}, standard_time(header.get("lastUpdated")) or ""
+        self._facts.cwd_hash = self._facts.cwd_hash or text_of(header.get("projectHash"))
+        self._update({**header, "messages": None})
+        records = [record for record in map(dict_of, list_of(header.get("messages"))) if "id" in record]
+        updated, before = self._snapshots.get(str(records[0]["id"]) if records else "", ("", []))
+        # A resumed `.json` stays beside the `.jsonl` that replaced it, and may be read after it.
+        is_stale = "" < self._updated < updated
+        for record in records:
+            if not (is_stale and str(record["id"]) in self._messages):
+                self._write(record)
+        if not is_stale:
+            self._withdraw([key for key in before if key not in self._live])
+
+    def _update(self, fields: dict[str, Any]) -> None:
+        self._facts.title = text_of(fields.get("summary")).strip() or self._facts.title
+        self._updated = max(self._updated, standard_time(fields.get("lastUpdated")) or "")
+        self._look_for_project(list_of(fields.get("directories")))
+        # A batch is what the model now sees. What it leaves out was compressed, not taken back.
+        batch = [record for record in map(dict_of, list_of(fields.get("messages"))) if "id" in record]
+        listed = {str(record["id"]) for record in batch}
+        left_out = (
+            {gist(self._messages[key]): key for key in self._live if key not in listed} if batch else {}
+        )
+        for record in batch:
+            key = str(record["id"])
+            if key not in self._messages and (original := left_out.get(gist(read_message(record)))):
+                self._copies[key] = original
+            else:
+                self._write(record)
+
+    def _patch(self, patch: dict[str, Any]) -> None:
+        for change in map(dict_of, [patch, *list_of(patch.get("updates"))]):
+            if known := self._messages.get(text_of(change.get("id"))):
+                changed = read_message({**change, "type": known.type})
+                if known.type != "user":  # A prompt is patched only to add what the client attached.
+                    known.text = changed.text or known.text
+                for key, call in changed.calls.items():
+                    if key in known.calls and is_real(call.output):
+                        known.calls[key].output = call.output
+
+    def _write(self, record: dict[str, Any]) -> None:
+        key, message = str(record["id"]), read_message(record)
+        if key in self._copies:
+            return
+        if known := self._messages.get(key):
+            message = merged(known, message)
+        elif message.type not in ("user", "gemini", *_NOTICES):
+            self.count_unknown(message.type or "no type")
+        elif message.type == "user" and not message.text:
+            self._look_for_project(_LISTED_FOLDER.findall(text_in(record.get("content"))))
+        for call in message.calls.values():
+            self._look_for_project(map(dict_of(call.arguments).get, _PATH_KEYS))
+        self._messages[key], self._live[key] = message, None
+        self._updated = max(self._updated, message.time or "")
+
+    def _look_for_project(self, paths: Iterable[object]) -> None:
+        """A folder at or above a path that the chat mentions may be the one that has the project's hash."""
+        for path in () if self._facts.cwd else map(text_of, paths):
+            folders = {path[: end.start()] for end in re.finditer(r"[\\/]|$", path[:1000])}
+            for folder in folders - self._tried_folders:
+                self._tried_folders.add(folder)
+                if folder_hash(folder) == self._facts.cwd_hash:
+                    self._facts.cwd = folder
+
+    def _rewind(self, target: str) -> None:
+        target = self._copies.get(target, target)
+        order = list(self._messages if target in self._messages and target not in self._live else self._live)
+        # Gemini CLI takes an unknown target to mean the start.
+        self._withdraw(order[order.index(target) if target in self._messages else 0 :])
+
+    def _withdraw(self, keys: list[str]) -> None:
+        for key in keys:
+            self._messages[key].withdrawn = True
+            self._live.pop(key, None)
+
+    def finish(self) -> Iterator[Event]:
+        for key, message in self._messages.items():
+            if message.type == "user" and message.text:
+                yield self._prompt(key, message)
+            elif message.type == "gemini" and message.text not in _ACKNOWLEDGEMENTS:
+                yield from self._reply(key, message)
+
+    def _prompt(self, key: str, message: Message) -> Event:
+        session, text = self.role.session, message.text
+        if text.startswith("<state_snapshot>"):
+            return Aside(session, "compaction", text, message.time, key)
+        if text.startswith("I ran the following shell command:"):
+            return Aside(session, "shell", text, message.time, key)
+        origin: Origin = "delegated" if self.role.parent else "typed"
+        if origin == "typed" and (command := re.match(r"/[\w:-]+(\s+|$)", text)):
+            origin = "command" if command[1] else "setting"
+        return Said(session, "user", text, message.time, key, origin=origin, withdrawn=message.withdrawn)
+
+    def _reply(self, key: str, message: Message) -> Iterator[Event]:
+        session, time, withdrawn = self.role.session, message.time, message.withdrawn
+        self._facts.model = message.model or self._facts.model
+        if message.thinking:
+            yield Aside(session, "thinking", message.thinking, time, key, key)
+        if message.text:
+            yield Said(session, "assistant", message.text, time, key, key, withdrawn=withdrawn)
+        for call_id, call in message.calls.items():
+            unique = f"{key}/{call_id}"
+            yield Called(
+                session, unique, call.tool, call.arguments, call.time or time, key, key, self._facts.cwd
+            )
+            if call.output is not None:
+                agent = own_id(call.agent, session) or None
+                yield Returned(session, unique, call.output, call.time or time, call.failed, agent)
+        for call_id, call in message.calls.items():
+            if call.tool == "ask_user" and (answers := answers_in(call)):
+                uid = f"{key}/{call_id}"
+                yield Said(
+                    session, "user", answers, call.time or time, uid, origin="answer", withdrawn=withdrawn
+                )
+        if message.tokens:
+            read, cached, *written = (
+                count_of(message.tokens.get(name)) for name in ("input", "cached", "output", "thoughts")
+            )
+            yield Used(session, key, max(read - cached, 0), sum(written), cached)
