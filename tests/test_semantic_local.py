@@ -52,7 +52,8 @@ def sessions(history):
 def nearest(memex, text, limit=10, **filters):
     """The chunks that `Vectors` finds, best first."""
     with memex.reading() as db:
-        found = memex.vectors.similar(db, text, resolve_scope(db, filters), limit=limit)
+        scope = resolve_scope(db, filters)
+        found = memex.vectors.similar(db, memex.vectors.embed_query(text, scope), scope, limit=limit)
         content = dict(map(tuple, db.execute("SELECT id, content FROM messages")))
     return [content[message][slice(*found.spans[message])] for message in found.cosines]
 

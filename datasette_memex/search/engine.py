@@ -86,12 +86,15 @@ def _run(
     entries = Entries(db, current_session)
     # Meaning adds nothing to a whole line that is found as pasted; a short term may have translations.
     is_line = len(query.text.split()) >= _WORDS_OF_A_LINE
-    words_may_do = mode == "fts" or (mode == "hybrid" and is_line and vectors and vectors.coverage(db))
-    if words_may_do and (exact := _plenty_of_exact(db, postings, query, entries)):
+    words_may_do = mode == "fts" or (mode == "hybrid" and is_line)
+    exact = _plenty_of_exact(db, postings, query, entries) if words_may_do else None
+    # Without vectors, hybrid goes on so that a note says so. Checking takes a file, so it comes last.
+    if exact and (mode == "fts" or (vectors and vectors.coverage(db))):
         return exact
-    if vectors and mode == "vector":
+    embedded = vectors.embed_query(query.text, scope) if vectors and mode != "fts" else None
+    if vectors and embedded and mode == "vector":
         try:
-            similar = nearest(db, vectors, query.text, scope, {})
+            similar = nearest(db, vectors, embedded, scope, {})
         except Unavailable as error:
             notes.append(f"{error} The fts mode answered.")
     if similar:
@@ -102,9 +105,9 @@ def _run(
         query = replace(
             query, terms=[found.term for found in matches.terms if found.strengths or found.term.pattern]
         )
-    if vectors and mode == "hybrid":
+    if vectors and embedded and mode == "hybrid":
         try:
-            similar = nearest(db, vectors, query.text, scope, scores)
+            similar = nearest(db, vectors, embedded, scope, scores)
             scores = fuse(postings, matches, scores, similar)
         except Unavailable as error:
             notes.append(f"{error} The fts mode answered.")

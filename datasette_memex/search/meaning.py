@@ -10,7 +10,9 @@ from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
 from .scoring import WEIGHTS
 
 if TYPE_CHECKING:
-    from ..semantic.vectors import Similar, Vectors
+    from concurrent.futures import Future
+
+    from ..semantic.vectors import Embedded, Similar, Vectors
 
 _NEAREST = 200
 _CONVINCING_SHARE = 0.4
@@ -18,11 +20,15 @@ _LEXICAL_LEADERS = 200
 
 
 def nearest(
-    db: sqlite3.Connection, vectors: "Vectors", text: str, scope: Scope, scores: dict[int, float]
+    db: sqlite3.Connection,
+    vectors: "Vectors",
+    query: "Future[Embedded]",
+    scope: Scope,
+    scores: dict[int, float],
 ) -> "Similar":
     messages = [key for key in scores if key & KIND_MASK == MESSAGE]
     leaders = heapq.nlargest(_LEXICAL_LEADERS, messages, key=scores.__getitem__)
-    return vectors.similar(db, text, scope, limit=_NEAREST, also=[key >> KIND_BITS for key in leaders])
+    return vectors.similar(db, query, scope, limit=_NEAREST, also=[key >> KIND_BITS for key in leaders])
 
 
 def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:
@@ -44,13 +50,13 @@ def fuse(
     for key, standout in standouts.items():
         session = key >> SESSION_SHIFT
         best_in_session[session] = max(best_in_session.get(session, 0.0), standout)
-    return {
-        key: trust * scores.get(key, 0.0)
-        + WEIGHTS.meaning * standouts.get(key, 0.0)
-        + WEIGHTS.session_meaning * best_in_session.get(key >> SESSION_SHIFT, 0.0)
-        + 0.001 * cosines.get(key, 0.0)
-        for key in scores.keys() | cosines.keys()
-    }
+    bonus = {session: WEIGHTS.session_meaning * best for session, best in best_in_session.items()}.get
+    # Thousands of entries match by words, and only a few hundred have a cosine.
+    fused = {key: trust * score + bonus(key >> SESSION_SHIFT, 0.0) for key, score in scores.items()}
+    for key, cosine in cosines.items():
+        own = trust * scores.get(key, 0.0) + WEIGHTS.meaning * standouts[key]
+        fused[key] = own + bonus(key >> SESSION_SHIFT, 0.0) + 0.001 * cosine
+    return fused
 
 
 def _trust_in_words(matches: Matches, scores: dict[int, float]) -> float:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Collection
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,8 @@ _RELATED = 0.3
 _NONE_YET = "No message has a vector yet: `memex embed` makes them."
 _PARTIAL = "Only {:,} of {:,} messages have vectors; a running server or `memex embed` adds the rest."
 
+Embedded = tuple[Model, "NDArray[np.float32]"]
+
 
 @dataclass(frozen=True)
 class Similar:
@@ -57,28 +59,44 @@ class Vectors:
         self._counter = Follower()
         self._counting = threading.Lock()
 
+    def embed_query(self, text: str, scope: Scope) -> Future[Embedded]:
+        """Starts at once, on another core, so that the caller can look for the words meanwhile."""
+        pool = ThreadPoolExecutor(1)
+        embedded = pool.submit(self._embed_query, text, scope)
+        pool.shutdown(wait=False)
+        return embedded
+
+    def _embed_query(self, text: str, scope: Scope) -> Embedded:
+        model = active_model(self._home, self._config)
+        require_extra(model.settings.provider)
+        if scope.type == "tool" or scope.tool:
+            raise Unavailable("Tool calls have no vectors.")
+        with Cache(cache_path(self._home, model)) as cache:
+            if not cache.state()[1]:
+                raise Unavailable(_NONE_YET)
+        return model, self._embedder(model).embed(text)
+
     def similar(
-        self, db: sqlite3.Connection, text: str, scope: Scope, *, limit: int, also: Collection[int] = ()
+        self,
+        db: sqlite3.Connection,
+        query: Future[Embedded],
+        scope: Scope,
+        *,
+        limit: int,
+        also: Collection[int] = (),
     ) -> Similar:
         """The `limit` nearest messages in scope, and those of `also` that have vectors.
 
         Of one text's copies only the newest few are among the nearest. Raises `Unavailable`, with a sentence
         fit for a note, if there are no vectors or the model cannot be used.
         """
-        model = active_model(self._home, self._config)
-        require_extra(model.settings.provider)
-        if scope.type == "tool" or scope.tool:
-            raise Unavailable("Tool calls have no vectors.")
+        model, vector = query.result()
         sessions = scope.session_numbers(db)
-        with Cache(cache_path(self._home, model)) as cache:
-            if not cache.state()[1]:
-                raise Unavailable(_NONE_YET)
-            query = self._embedder(model).embed(text)
-            with self._searching:
-                matrix = self._current_matrix(db, cache, model)
-                embedded, total = self._follower.embedded, self._follower.total
-                chosen = matrix.select(sessions, scope.since, scope.until, scope.type)
-                found = matrix.nearest(query, chosen, limit, also)
+        with Cache(cache_path(self._home, model)) as cache, self._searching:
+            matrix = self._current_matrix(db, cache, model)
+            embedded, total = self._follower.embedded, self._follower.total
+            chosen = matrix.select(sessions, scope.since, scope.until, scope.type)
+            found = matrix.nearest(vector, chosen, limit, also)
         if total and not embedded:
             raise Unavailable(_NONE_YET)
         notes = [_PARTIAL.format(embedded, total)] if embedded < total else []
