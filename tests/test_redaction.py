@@ -113,6 +113,13 @@ ASSIGNMENTS = [
     "DB_PASSWORD=${DB_PASSWORD:-@@}",
     "CREATE USER app WITH PASSWORD '@@';",
     "the password is @@",
+    "smtp://me@example.com:@@@smtp.example.com",
+    'const apiKey =\n  "@@";',
+    '     7→const apiKey =\n     8→  "@@";',
+    "+  clientSecret:\n+    '@@',",
+    "DB_PASSWORD_PROD=@@",
+    "API_KEY_2=@@",
+    '{"jwt_secret_staging": "@@"}',
 ]
 
 ORDINARY = [
@@ -161,6 +168,11 @@ ORDINARY = [
     "mysql -u root -p shop",
     pem("PUBLIC KEY", noise(64)),
     "密码不能为空",
+    "http://localhost:5173/node_modules/pkg2@1.0.0",
+    "DB_PASSWORD=your_password_123",
+    "DB_PASSWORD=my-password",
+    "PASSWORD_MIN_LENGTH=12345",
+    'class DB_PASSWORD:\n    """Read from the vault."""',
 ]
 
 
@@ -220,6 +232,15 @@ def test_only_the_value_of_a_secret_variable_goes(indexed, home, template):
 def test_passwords_that_people_choose(indexed, template, password):
     stored = indexed(template.replace("@@", password, 1))
     assert stored in [template.replace("@@", f"[REDACTED:{kind}]", 1) for kind in KINDS]
+
+
+@pytest.mark.parametrize("start", ["pässwort", "Sommer€", "my_", "Your", "("])
+def test_a_password_goes_whole_however_it_starts(indexed, start):
+    assert indexed(f"DB_PASSWORD={start}{PASSWORD}，别外传") == "DB_PASSWORD=[REDACTED:secret]，别外传"
+
+
+def test_a_password_in_a_url_may_hold_a_slash(indexed):
+    assert indexed(f"postgres://app:ab/{PASSWORD}@db/shop") == "postgres://app:[REDACTED:password]@db/shop"
 
 
 @pytest.mark.parametrize("text", ORDINARY)
@@ -298,11 +319,12 @@ def test_subagents_saved_outputs_and_annotations(home, history, memex):
     assert not leaks(home, KEY)
 
 
-def test_an_argument_is_secret_by_its_name(home, history):
-    history.session(user("log in"), *tool("mcp__db__connect", "ok", user="app", password=PASSWORD))
+@pytest.mark.parametrize("name", ["password", "DB_PASSWORD_PROD"])
+def test_an_argument_is_secret_by_its_name(home, history, name):
+    history.session(user("log in"), *tool("mcp__db__connect", "ok", user="app", **{name: PASSWORD}))
     sync(home)
     [stored] = column(home, "SELECT input FROM tool_calls")
-    assert json.loads(stored) == {"user": "app", "password": "[REDACTED:secret]"}
+    assert json.loads(stored) == {"user": "app", name: "[REDACTED:secret]"}
     assert not leaks(home, PASSWORD)
 
 

@@ -8,10 +8,9 @@ import msgspec
 from ..config import Redaction
 from ..text.controls import strip_controls
 from ..text.scanner import Scanner
-from .secrets import RULES, Finding, is_secret
+from .secrets import RULES, Finding, is_secret, may_name_secret
 
 _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
-_SECRET_NAME_ENDS = ("word", "wd", "pass", "phrase", "secret", "token", "key", "key_base")
 
 # A tab counts among the escaped controls: in JSON it no longer reads as space.
 SCANNER = Scanner([*(rule.sign for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"])
@@ -61,7 +60,7 @@ class Redactor:
     def value(self, value: Any, name: str = "") -> Any:
         """Redact decoded JSON, where an object's key can show its value to be a secret."""
         if isinstance(value, str):
-            if self._enabled and name.lower().endswith(_SECRET_NAME_ENDS) and is_secret(name, value):
+            if self._enabled and may_name_secret(name) and is_secret(name, value):
                 return "[REDACTED:secret]"
             return self.text(value)
         if isinstance(value, dict):

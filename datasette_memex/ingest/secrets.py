@@ -43,7 +43,10 @@ _PRIVATE_KEY = re.compile(
     r"|(?:(?:\s|\\[rn]|\d+[→\t])*+[A-Za-z0-9+/=]{16,})+)",  # cut short by `head`
     re.DOTALL,
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@\"'<>]{0,100}:([^\s/\"'<>]{1,200})@(?=[\w\[])")
+_URL_PASSWORD = re.compile(
+    r"://[^\s/:\"'<>]{0,100}:([^\s/\"'<>]{1,200}"
+    r"|(?!\d+/)(?=[^@]{0,200}\d)[A-Za-z0-9+/=_!-]{8,200})@(?=[\w\[])"  # A slash after a port begins a path.
+)
 _WEBHOOK = re.compile(
     r"://(?:hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot"
     r"|open\.feishu\.cn/open-apis/bot/v2/hook/)([\w/:-]{24,})",
@@ -53,10 +56,15 @@ _WEBHOOK = re.compile(
 # Run on lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
 _THEN_VALUE = (
     rb"(?:\\?[\"'`]?\]?[ \t]*(?::=|:-|=>|: ?&?str(?:ing)? ?=|:|=(?!=)|\r?\n[ \t]*value:)[ \t]*"
+    rb"(?:\r?\n[ \t\d?+]*(?=[\"']\w))?"  # a wrapped line, perhaps numbered or in a diff
     rb"|(?P<loose>[\"'], ?(?=[\"'])|>| is | (?='|\w*\d)))"  # an argument, XML, prose, SQL or a Dockerfile
 )
 _THEN_VALUE_SIGN = rb"[\\\"'`\]]*(?:[ \t]*(?:[:=>]|(?:\\n|\n)[ \t]*value:)|,| (?:is |'|\w*\d))"
-_NAME_ENDS = (rb"p(?:ass(?:word|wd|phrase)?|wd)", rb"secret", rb"token", rb"key(?:_base)?")
+_VARIANT = r"(?:_(?:prod|production|live|staging|dev|test|local|old|new|v?\d))?"  # as in `API_KEY_PROD`
+_NAME_ENDS = [
+    (end + _VARIANT).encode()
+    for end in ("p(?:ass(?:word|wd|phrase)?|wd)", "secret", "token", "key(?:_base)?")
+]
 _OPTION = rb"--(?:password|token|api-key|(?:client-)?secret) "
 _AUTHORIZATION = re.compile(
     r"(?i:bearer|authorization[\"']?: *[\"']?(?:basic|token)) +([\w.~+/=-]{12,})", re.A
@@ -68,6 +76,11 @@ _CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 _VALUE = re.compile(r"""\\?(["'`])([^\n]{1,4000}?)\\?\1|((?:(?!\\[nr"])[!#-&(-_a-~]){1,4000})""")
+_REST_OF_VALUE = re.compile(
+    "[!#-&(-[^_a-~¡-ɿΐ-ӿ€]{0,4000}"
+)  # Chinese after a value is prose, so it ends there.
+_LAST_VARIANT = re.compile(f"(?i){_VARIANT}$")
+_TELLING_END = re.compile(b"(?:%b)$" % b"|".join(_NAME_ENDS))
 _PASSWORD_NAME = re.compile(r"(?i:password|passwd|passphrase|secret|secret[_-]?key(_base)?)$|_PASS$|_PWD$")
 _KEY_NAME = re.compile(
     r"(?i:(api|access|private|auth|app|account|signing|encryption|master|license|service_role)[_-]?key"
@@ -75,10 +88,12 @@ _KEY_NAME = re.compile(
 )
 _WEAK_NAME = re.compile(r"(?i:token|(\b|_)(pass|pwd))$|[A-Z0-9]_KEY$")
 _PLACEHOLDER = re.compile(
-    r"""^(\$[{(]|\$[A-Za-z_]\w*$|[<{\[(]|%[(s]|%\w+%$|[~.]*/[a-z]+/|\w+://|\W+$)|\{\w*\}|\.\.\.|…|\*\*\*|xxxx
-    |\byour|^my[_-]|^(none|null|nil|true|false|undefined|required|optional|string|str|placeholder)$|redacted""",
+    r"""^(\$[{(]|\$[A-Za-z_]\w*$|[<{]|%[(s]|%\w+%$|[~.]*/[a-z]+/|\w+://|\W+$)|\{\w*\}|\.\.\.|…|\*\*\*|xxxx
+    |^(none|null|nil|true|false|undefined|required|optional|string|str|placeholder)$|redacted""",
     re.IGNORECASE | re.VERBOSE,
 )
+_LIKELY_PLACEHOLDER = re.compile(r"(?i)^[\[(]|\byour|^my[_-]")
+_JUMBLE = re.compile(r"[A-Za-z]\d+[A-Za-z]+\d+[A-Za-z]")
 _LOOKUP = re.compile(r"^(os|process|self|settings|config|env)\.|\.[A-Z_]+$|[(\[][^)\]]*$")
 _LOOSE_VALUE = re.compile(r"(?=.*[A-Za-z]\d+[A-Za-z]|.*\d\d\W?$)[A-Za-z0-9!@#%+/-]+=*")
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(\.[A-Za-z_]\w*)+\W*$|[A-Za-z_]+\d?[^\w!]*$")
@@ -96,7 +111,7 @@ def _formatted_keys(text: str) -> Iterator[Finding]:
 
 
 def _passwords(pattern: re.Pattern[str], text: str) -> Iterator[Finding]:
-    return ((*m.span(1), "password") for m in pattern.finditer(text) if not _PLACEHOLDER.search(m[1]))
+    return ((*m.span(1), "password") for m in pattern.finditer(text) if not _is_placeholder(m[1]))
 
 
 def _webhooks(text: str) -> Iterator[Finding]:
@@ -126,7 +141,7 @@ def _chinese_passwords(text: str) -> Iterator[Finding]:
 # Where findings start together, the earlier rule names the secret.
 RULES = (
     Rule(_FORMAT_SIGN, _formatted_keys),
-    Rule(rb"://[^ \n/:]*:[^ \n/]+@", partial(_passwords, _URL_PASSWORD)),
+    Rule(rb"://[^ \n/:]*:[^ \n\"]+@", partial(_passwords, _URL_PASSWORD)),
     Rule(rb"://(?:hooks\.slack|discord|api\.telegram|open\.feishu)", _webhooks),
     Rule(rb"PRIVATE KEY", _private_keys),
     *(
@@ -153,6 +168,8 @@ def _assigned_secret(text: str, keyword: int, value_start: int, *, loose: bool) 
     before, sign = text[front - 1 : front], text[back.end() : value_start]
     shell = sign == "=" and before != "(" and (name.isupper() or name.startswith("--"))
     if not quoted:
+        if shell and (rest := _REST_OF_VALUE.match(text, end)):
+            end = rest.end()
         if before in ("?", "&") or sign == ">":
             end = start + len(text[start:end].partition("<" if sign == ">" else "&")[0])
         end = start + len(text[start:end].rstrip(",;)}]"))
@@ -169,13 +186,24 @@ def _assigned_secret(text: str, keyword: int, value_start: int, *, loose: bool) 
 
 def is_secret(name: str, value: str, *, certain: bool = False) -> bool:
     """Whether a variable with this name and literal value plainly holds a secret."""
-    if len(value) < 4 or _PLACEHOLDER.search(value) or (" " in value and not certain):
+    if len(value) < 4 or _is_placeholder(value) or (" " in value and not certain):
         return False
+    name = _LAST_VARIANT.sub("", name)
     if _PASSWORD_NAME.search(name):
         return certain or not re.fullmatch(r"(?i)[a-z_.-]*(password|secret)[a-z_-]*\d?:?|[^!-~]+", value)
     if _KEY_NAME.search(name):
         return _looks_random(value, 8) or (certain and len(value) >= 12 and not value.isdigit())
     return _WEAK_NAME.search(name) is not None and _looks_random(value, 16)
+
+
+def may_name_secret(name: str) -> bool:
+    return _TELLING_END.search(name[-30:].lower().encode(errors="replace")) is not None
+
+
+def _is_placeholder(value: str) -> bool:
+    return bool(
+        _PLACEHOLDER.search(value) or (_LIKELY_PLACEHOLDER.search(value) and not _JUMBLE.search(value))
+    )
 
 
 def _looks_random(value: str, length: int) -> bool:
