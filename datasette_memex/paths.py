@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import xxhash
 
@@ -38,6 +39,12 @@ def folder_hash(path: str) -> str:
     import hashlib  # Slow to import, and readers never need it.
 
     return hashlib.sha256(path.encode(errors="replace")).hexdigest()
+
+
+@lru_cache(maxsize=256)
+def claude_folder(cwd: str) -> str:
+    """The name, in lower case, of the folder where Claude Code keeps the sessions begun in `cwd`."""
+    return re.sub("[^a-zA-Z0-9]", lambda c: "--" if c[0] > "\uffff" else "-", cwd).lower()
 
 
 def base_name(path: str) -> str:

@@ -7,8 +7,9 @@ import shutil
 import pytest
 from servers import serving, wait_for
 from stored import Original, column, configure, content, files_holding, log_of
-from transcripts import History, chat, tool, user
+from transcripts import History, assistant, chat, tool, user
 
+from datasette_memex.cli.checks import check_everything
 from datasette_memex.errors import BadRequest
 from datasette_memex.home import Home
 from datasette_memex.ingest.forget import forget, plan_forgetting
@@ -59,6 +60,61 @@ def test_forgetting_leaves_no_bytes_and_lasts(home, private, memex, choice):
     rebuild(home)
     assert (traces(home, private), sessions(home)) == ([], ["kept"])
     assert len(content(home)["messages"]) == 2
+
+
+def write_without_messages(history, **options):
+    shell = history.session(user(f"<bash-input>echo {SECRET}</bash-input>"), cwd="/clients/acme", **options)
+    titles = history.session({"type": "summary", "summary": SECRET, "leafUuid": "u"}, cwd="/clients/acme")
+    orphan = {**user("Warmup"), "sessionId": "gone", "isSidechain": True}
+    history.session(orphan, assistant(SECRET), cwd="/clients/acme", file="agent-a7.jsonl")
+    history.session(SECRET.encode(), cwd="/clients/acme", file="lost/tool-results/out.txt")
+    return shell, titles
+
+
+@pytest.mark.parametrize(
+    "choice", [{"project": "acme"}, {"project": "/clients/acme"}, {"before": "2999-01-01"}]
+)
+@pytest.mark.parametrize("with_a_session", [False, True])
+def test_files_that_give_no_session_go_too(home, history, choice, with_a_session):
+    write_without_messages(history)
+    if with_a_session:
+        write_private(history)
+    sync(home)
+    assert files_holding(home, SECRET)
+    forget(home, plan_forgetting(home, **choice))
+    sync(home)
+    assert (files_holding(home, SECRET), list(home.archive.rglob("*.zst"))) == ([], [])
+
+
+def test_files_that_give_no_session_are_chosen_by_project_time_or_id(home, history):
+    history.session(user("hello"), id="kept")
+    shell, _ = write_without_messages(history)
+    sync(home)
+
+    def chosen(**choice):
+        return {each.id for each in plan_forgetting(home, **choice).sessions}
+
+    assert chosen(project="shop") == {"kept"}
+    assert chosen(before="2020-01-01") == set()
+    assert shell.id in chosen(project="acme", before="2026-05-01")
+    assert chosen(session=shell.id[:8]) == {shell.id}
+
+
+def test_the_plan_names_a_title_in_another_transcript(home, history):
+    session = history.session({**user("hello"), "uuid": "u"})
+    _, titles = write_without_messages(history)
+    sync(home)
+    assert f"Session {titles.id} holds its title" in plan_forgetting(home, session=session.id).copies[-1]
+
+
+def test_an_index_that_lost_its_mark_is_named(home, private):
+    sync(home)
+    with (home.path / "memex.db").open("r+b") as file:
+        file.write(bytes(4096))
+    sync(home)
+    assert str(home.path / "memex.db") in plan_forgetting(home, session=private.id).copies[-1]
+    warnings = [finding.detail for finding in check_everything(home) if finding.check == "database"]
+    assert f"{home.path / 'memex.db'} is damaged or another program's" in warnings
 
 
 def test_forgetting_under_a_running_server(home, user_home, history, private):

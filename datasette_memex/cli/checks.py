@@ -18,7 +18,7 @@ from ..running import running_server
 from ..service import Memex
 from ..sources.registry import SOURCES
 from ..store.archive import Archive
-from ..store.database import check_version, connect, locate
+from ..store.database import check_version, connect, locate, stray_file
 from ..version import __version__
 from .client_checks import check_registration, check_retention
 from .findings import Finding
@@ -104,6 +104,9 @@ def _check_transcripts(home: Home) -> Iterator[Finding]:
 
 def _check_database(home: Home) -> Iterator[Finding]:
     path = locate(home)
+    if stray := stray_file(home):
+        remedy = "If it is an old index, delete it: it is not used, and `memex forget` cannot clean it."
+        yield Finding("database", "warning", f"{stray} is damaged or another program's", remedy)
     if not path.exists():
         yield Finding("database", "warning", f"{path} does not exist yet", "Run `memex index`.")
         return

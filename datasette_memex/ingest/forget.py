@@ -3,7 +3,8 @@
 import json
 import os
 import sqlite3
-from contextlib import closing
+from array import array
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +12,7 @@ from ..errors import BadRequest, NotFound
 from ..filters import find_projects, parse_moment
 from ..history.lookup import find_session
 from ..home import Home
-from ..paths import base_name, project_key, project_path
+from ..paths import base_name, project_path
 from ..sources.registry import SOURCES
 from ..store import database
 from ..store.archive import Archive, digest, log_name
@@ -20,6 +21,7 @@ from ..store.readers import Readers
 from .context import ORIGINAL
 from .discover import Discovery
 from .sync import holding, update
+from .unlisted import Unlisted, find_unlisted, of_project
 
 _WITH_SUBAGENTS = """
 WITH RECURSIVE family (id) AS (
@@ -33,6 +35,17 @@ _SHARING_MESSAGES = """
 WITH doomed AS (SELECT value FROM json_each(?))
 SELECT DISTINCT session_id FROM messages WHERE uid != '' AND session_id NOT IN doomed
 AND (uid, content) IN (SELECT uid, content FROM messages WHERE session_id IN doomed AND content != '')
+"""
+_FOLDERS = """
+SELECT path FROM projects WHERE id IN (SELECT value FROM json_each(?1))
+UNION SELECT cwd FROM sessions WHERE parent_id IS NULL AND project_id IN (SELECT value FROM json_each(?1))
+"""
+_RECORDS = """
+SELECT records FROM log_hashes JOIN logs ON name = log WHERE session_id IN (SELECT value FROM json_each(?))
+"""
+_TITLES_OF_OTHERS = """
+SELECT record_id, session_id FROM record_titles JOIN logs ON name = log
+WHERE session_id NOT IN (SELECT value FROM json_each(?))
 """
 _PLANNING_SECONDS = 300
 
@@ -60,15 +73,18 @@ def plan_forgetting(
     if not (session or project or before):
         raise BadRequest("Say what to forget: a session's id, --project or --before.")
     with closing(Readers()) as readers, readers.reading(database.locate(home), _PLANNING_SECONDS) as db:
-        excluded = _excluded_sessions(db, project) if project and not (session or before) else []
+        archive = Archive(home.archive)
+        unlisted = _unlisted(db, archive, session, project, before)
         try:
             chosen = _chosen(db, session, project, before)
         except NotFound:
-            if not excluded:
+            if not unlisted:
                 raise
             chosen = []
-        doomed = [Doomed(*row) for row in db.execute(_WITH_SUBAGENTS, (json.dumps(chosen),))] + excluded
-        return Plan(doomed, _copies(db, Archive(home.archive), json.dumps([each.id for each in doomed])))
+        ids = json.dumps(chosen + [each.id for each in unlisted])
+        doomed = [Doomed(*row) for row in db.execute(_WITH_SUBAGENTS, (ids,))] + list(map(_doomed, unlisted))
+        ids = json.dumps([each.id for each in doomed])
+        return Plan(doomed, _copies(db, archive, ids) + _titles_elsewhere(db, ids) + _stray_index(home))
 
 
 def forget(home: Home, plan: Plan) -> None:
@@ -112,17 +128,29 @@ def _chosen(
     return [id_ for (id_,) in db.execute(f"SELECT id FROM sessions WHERE {' AND '.join(conditions)}", values)]
 
 
-def _excluded_sessions(db: sqlite3.Connection, project: str) -> list[Doomed]:
-    """Sessions that were archived before `exclude` named their project."""
-    wanted = project_key(os.path.expanduser(project)).casefold()
-    rows = db.execute(
-        "SELECT session_id, excluded_project, parent_id FROM logs WHERE excluded_project NOT NULL"
-    )
-    return [
-        Doomed(session, "(excluded, but still in the archive)", base_name(project_path(cwd)), 0, "", parent)
-        for session, cwd, parent in rows
-        if wanted in (project_key(cwd).casefold(), base_name(project_key(cwd)).casefold())
-    ]
+def _unlisted(
+    db: sqlite3.Connection, archive: Archive, session: str | None, project: str | None, before: str | None
+) -> list[Unlisted]:
+    if session:
+        with suppress(NotFound):
+            find_session(db, session)
+            return []
+    found = find_unlisted(db, archive, (session or "").strip())
+    if session and len(found) > 1:
+        raise BadRequest(f"{session[:80]!r} is ambiguous. Give more of the id.")
+    if project:
+        projects = []
+        with suppress(NotFound):
+            projects = find_projects(db, project)
+        found = of_project(found, project, (cwd for (cwd,) in db.execute(_FOLDERS, (json.dumps(projects),))))
+    if before and (moment := parse_moment({"before": before}, "before")):
+        found = [each for each in found if each.updated_at < moment]
+    return found
+
+
+def _doomed(each: Unlisted) -> Doomed:
+    title = f"({'excluded' if each.is_excluded else 'no message'}, but still in the archive)"
+    return Doomed(each.id, title, base_name(project_path(each.cwd or each.folder)), 0, "", each.parent_id)
 
 
 def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[str]:
@@ -146,3 +174,17 @@ def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[str]:
         for (other,) in db.execute(_SHARING_MESSAGES, (ids,))
     ]
     return list(dict.fromkeys(copies))
+
+
+def _titles_elsewhere(db: sqlite3.Connection, ids: str) -> list[str]:
+    """Claude Code has written a session's title into the transcript of a later one."""
+    records = {record for (packed,) in db.execute(_RECORDS, (ids,)) for record in array("q", packed)}
+    holders = {session for record, session in db.execute(_TITLES_OF_OTHERS, (ids,)) if record in records}
+    return [
+        f"Session {other} holds its title; forget that one too to remove it." for other in sorted(holders)
+    ]
+
+
+def _stray_index(home: Home) -> list[str]:
+    stray = database.stray_file(home)
+    return [f"If {stray} is a damaged index rather than another program's, it holds it too."] if stray else []

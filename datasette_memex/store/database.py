@@ -70,6 +70,12 @@ def locate(home: Home) -> Path:
     raise Unavailable(f"{second} is not a Memex index. Move it away, and the next sync makes a new one.")
 
 
+def stray_file(home: Home) -> Path | None:
+    """A file in the index's place that nothing marks. It may be an index that lost its first page."""
+    path = home.path / "memex.db"
+    return path if path.is_file() and kind_of(path) == "foreign" else None
+
+
 def prepare(home: Home) -> Path:
     """Make sure that there is an index that opens, if only an empty one."""
     home.create()

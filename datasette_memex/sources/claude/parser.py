@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...encoding import decode
-from ...paths import base_name
+from ...paths import base_name, claude_folder
 from ...times import standard_time
 from ..base import AttachmentReader, FileRole, Parser
 from ..events import (
@@ -120,7 +119,7 @@ class ClaudeParser(Parser):
         return session
 
     def _names_folder(self, cwd: str) -> bool:
-        return _folder_name(cwd)[:200] == self._folder[:200]
+        return claude_folder(cwd)[:200] == self._folder[:200]
 
     def _inline_subagent(self, record: Record) -> str:
         """Early versions interleave subagents with their parent; only the parent links tell them apart."""
@@ -289,11 +288,6 @@ class ClaudeParser(Parser):
             return ""
         meta = f"subagents/{name.removesuffix('.jsonl')}.meta.json"
         return text_of(_json_object(self.read_attachment(self.role.parent or "", meta)).get("description"))
-
-
-@lru_cache(maxsize=256)
-def _folder_name(cwd: str) -> str:
-    return re.sub("[^a-zA-Z0-9]", lambda c: "--" if c[0] > "\uffff" else "-", cwd).lower()
 
 
 def _message(record: Record) -> Message:
