@@ -188,13 +188,38 @@ def test_the_originals_database_is_read_as_its_wal_grows(home):
 
 @pytest.mark.parametrize("original_first", [False, True])
 def test_a_transcript_takes_the_place_of_the_originals_copy(home, history, original_first):
-    Original(home.path / "memex.db").add("s", "a", "b", "x").add("agent-a1", "sub").close()
+    Original(home.path / "memex.db").add("s", "a", "b").add("agent-a1", "sub").close()
     if original_first:
-        assert sync(home).messages == 4
+        assert sync(home).messages == 3
     history.subagent(history.session(*chat("a", "b"), id="s"), "a1", user("sub"))
     report = sync(home)
     assert (report.sessions, report.messages, texts(home, "s")) == (1, 3, list("ab"))
     assert survives_rebuild(home)
+
+
+@pytest.mark.parametrize("original_first", [False, True])
+def test_what_a_short_transcript_lacks_is_kept_from_the_original(home, history, memex, original_first):
+    dropped = {"type": "assistant", "content": "API Error", "uuid": "known"}
+    Original(home.path / "memex.db").add("s", "a", "b", dropped).add("s", "quokka", "wombat").close()
+    if original_first:
+        sync(home)
+    error = {**assistant("API Error"), "isApiErrorMessage": True, "uuid": "known"}
+    session = history.session(*chat("a", "b"), error, id="s")
+    sync(home)
+    [hit] = memex.search({"query": "wombat"})["results"]
+    assert (hit["parentSessionId"], texts(home, hit["sessionId"])) == ("s", ["quokka", "wombat"])
+    assert texts(home, "s") == list("ab")
+    assert survives_rebuild(home)
+    session.append(*chat("quokka", "wombat"))
+    sync(home)
+    assert rows(home, "SELECT id, message_count FROM sessions") == [("s", 4)]
+
+
+def test_an_empty_transcript_leaves_the_originals_copy_as_it_is(home, history):
+    Original(home.path / "memex.db").add("s", "a", "b").close()
+    history.session(id="s")
+    sync(home)
+    assert rows(home, "SELECT id, message_count FROM sessions") == [("s", 2)]
 
 
 def test_an_original_database_elsewhere_is_read_when_named(home, tmp_path):

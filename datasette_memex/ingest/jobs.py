@@ -23,6 +23,7 @@ from .derive import (
     new_checkpoint,
 )
 from .inputs import FileInput, Input
+from .leftovers import add_leftovers
 
 READ_ERRORS = (OSError, EOFError, sqlite3.Error, zstandard.ZstdError)
 
@@ -113,6 +114,8 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
     last.sessions, last.state = deriver.finish()
     if not log.is_intact():
         last.state.checkpoint = None
+    if origin.source == ORIGINAL.name:
+        add_leftovers(context, log, origin, last)
 
 
 def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last: Batch) -> Iterator[Batch]:

@@ -29,8 +29,8 @@ def run(
         _commit_progress(writer, 0, len(jobs))
     deadline = time.monotonic() + _COMMIT_SECONDS
     for stage in range(3):
-        for name in writer.ledger.logs_with_changed_attachments() if stage == 1 else ():
-            jobs.setdefault(name, Job(name)).indexed = None
+        for name in writer.ledger.logs_with_changed_attachments() if stage else ():
+            jobs.setdefault(name, Job(name, stage=stage)).indexed = None
         due = sorted((job for job in jobs.values() if job.stage == stage), key=lambda job: -job.modified)
         with closing(run_jobs(context, due, parallel=parallel)) as batches:
             for batch in batches:

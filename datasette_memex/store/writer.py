@@ -55,6 +55,8 @@ class Writer:
         self.begin()
         written = self._written.setdefault(batch.log, set())
         for rows in batch.sessions:
+            if batch.yields and rows.parent_id in written:
+                continue  # Its leftovers, which it shows itself while the transcript has no message.
             if self._write_session(rows, batch):
                 written.add(rows.id)
         if batch.log_changed:
