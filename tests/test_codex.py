@@ -269,6 +269,14 @@ def test_rolled_back_turns_stay_marked(codex, home, memex):
     assert (kept, len(spoken(memex, log.id))) == (["one", "1", "five", "5"], 10)
 
 
+def test_a_rolled_back_turn_is_not_the_outcome(codex, home, memex):
+    log = codex.session(*exchange("one", "1"), *exchange("two", "2"), *exchange("three", "3"))
+    for turns, summary in [(0, "one → 3"), (2, "one → 1"), (1, "one")]:
+        log.append(event("thread_rolled_back", num_turns=turns))
+        sync(home)
+        assert memex.recent({})["sessions"][0]["summary"] == summary
+
+
 def test_a_rollout_cut_and_regrown_keeps_both_endings(codex, home, memex):
     log = codex.session(*exchange("one", "1"), tokens((9, 0, 1), (9, 0, 1)))
     shared = log.path.read_bytes()

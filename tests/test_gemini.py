@@ -90,6 +90,13 @@ def test_rewound_messages_stay_marked(gemini, home, memex):
     assert marked(memex, log.id) == ["one", "1", "(two)", "(2)", "three", "3"]
 
 
+def test_a_rewound_turn_is_not_the_outcome(gemini, home, memex):
+    second = turn("two", "2")
+    gemini.session(*turn("one", "1"), *second, {"$rewindTo": second[0]["id"]})
+    sync(home)
+    assert memex.recent({})["sessions"][0]["summary"] == "one → 1"
+
+
 def test_a_batch_adds_messages_and_compression_loses_none(gemini, home, memex):
     context = message("user", [{"text": "<session_context>\nThis is the Gemini CLI.\n</session_context>"}])
     first, second = turn("one", "1"), turn("two", "2")

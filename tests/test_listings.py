@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from replies import Reader, notes
+from stored import column
 from transcripts import assistant, chat, tool, user
 
 from datasette_memex.errors import BadRequest, NotFound, Unavailable
@@ -127,6 +128,15 @@ def test_a_summary_without_a_model_has_the_request_the_outcome_and_the_files(his
         assert part in listed["summary"]
     assert "README" not in listed["summary"] and len(listed["summary"]) < 600
     assert "summaryBy" not in listed
+
+
+def test_a_refused_edit_touches_a_file_but_does_not_change_it(home, history, reader):
+    edit = {"file_path": "/work/shop/prod.yml", "old_string": "a", "new_string": "b"}
+    history.session(
+        user("Scale up"), *tool("Edit", "Refused", is_error=True, **edit), assistant("Left alone.")
+    )
+    assert reader.recent(file="prod.yml")["sessions"][0]["summary"] == "Scale up → Left alone."
+    assert column(home, "SELECT edited FROM touched_files") == [0]
 
 
 def test_a_recap_is_the_better_summary(history, reader):

@@ -22,6 +22,7 @@ _PREVIEW_LENGTH = 200
 _MOST_OPEN_CALLS = 100
 _MOST_RECENT_REPLIES = 16
 _MOST_NAMED_FILES = 6
+_MOST_EARLIER_OUTCOMES = 8
 _PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2, "command": 3}  # typed words rank 3 too
 _COMPACTION_GIST = re.compile(r"Primary Request and Intent\W*(.+)", re.DOTALL)
 _MARKUP = re.compile(
@@ -84,6 +85,8 @@ class Draft(Struct, omit_defaults=True):
     recap: str = ""
     gist: str = ""
     outcome: str = ""
+    outcome_uid: str = ""
+    earlier_outcomes: list[tuple[str, str]] = []  # with their uids, in case the later turns are withdrawn
     edited: list[str] = []
     withdrawn_uids: list[str] = []
 
@@ -143,7 +146,8 @@ class Assembler:
         host.content = f"{host.content}\n\n{text}" if host.content else text
         host.withdrawn, draft.host_reply = event.withdrawn, event.reply
         self._messages[host.place] = host
-        draft.outcome = host.content[:1000]
+        if not event.withdrawn:
+            draft.outcome, draft.outcome_uid = host.content[:1000], host.uid
         if draft.preview_rank < 0:
             draft.preview, draft.preview_rank = shorten(text, _PREVIEW_LENGTH), 0
 
@@ -159,6 +163,8 @@ class Assembler:
         draft = self.draft
         if event.origin not in ("answer", "feedback"):
             draft.turn_start, draft.recalling = draft.message_count, False
+            draft.earlier_outcomes.append((draft.outcome_uid, draft.outcome))
+            del draft.earlier_outcomes[:-_MOST_EARLIER_OUTCOMES]
         self._add_message("user", event.time, event.origin, event.uid, text).withdrawn = event.withdrawn
         draft.host = None
         rank = 1 if text == "[attachment]" or event.withdrawn else _PREVIEW_RANKS.get(event.origin, 3)
@@ -186,8 +192,6 @@ class Assembler:
         if facts.recalls and not draft.recalling:
             draft.recalling = True
             draft.recall_turns.append((draft.turn_start, draft.message_count - 1))
-        if facts.edits and len(draft.edited) <= _MOST_NAMED_FILES:
-            draft.edited = list(dict.fromkeys([*draft.edited, *map(base_name, facts.files)]))
 
     def returned(self, event: Returned) -> None:
         call = self.draft.open_calls.pop(event.call_id, None)
@@ -198,7 +202,10 @@ class Assembler:
         # Memex's own replies quote other sessions, which may since have been forgotten.
         call.output = b"" if call.recalls else self._redactor.encoded(event.output)
         call.failed, call.subagent_id = event.failed, event.subagent
+        call.edits &= not event.failed
         self._calls[call.place] = call
+        if call.edits and len(self.draft.edited) <= _MOST_NAMED_FILES:
+            self.draft.edited = list(dict.fromkeys([*self.draft.edited, *map(base_name, call.files)]))
 
     def aside(self, event: Aside) -> None:
         draft = self.draft
@@ -242,7 +249,10 @@ class Assembler:
         draft.cached_tokens += event.cached_tokens - old[2]
 
     def withdrew(self, event: Withdrew) -> None:
-        self.draft.withdrawn_uids = list(dict.fromkeys([*self.draft.withdrawn_uids, *event.uids]))
+        draft = self.draft
+        draft.withdrawn_uids = list(dict.fromkeys([*draft.withdrawn_uids, *event.uids]))
+        while draft.outcome_uid and draft.outcome_uid in draft.withdrawn_uids:
+            draft.outcome_uid, draft.outcome = (draft.earlier_outcomes or [("", "")]).pop()
         self.end_turn()
 
     def end_turn(self) -> None:
