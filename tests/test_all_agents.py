@@ -167,6 +167,12 @@ def test_calls_to_memex_are_not_indexed_under_any_naming(user_home, home, memex)
         ("PowerShell", {"command": r"C:\tools\memex.exe show ab"}, True),
         ("Bash", {"command": "grep -r 'memex search' docs"}, False),
         ("Bash", {"command": "memex doctor"}, False),
+        ("Bash", {"command": "cat > NOTES.md <<'EOF'\nit's\nmemex search foo\nEOF"}, False),
+        ("Bash", {"command": 'git commit -m "Docs\n\nmemex search has a page"'}, False),
+        ("Bash", {"command": "cat > a <<EOF\nit's\nEOF\nmemex search 'a b' | head"}, True),
+        ("Bash", {"command": "bash <<EOF\nmemex recent\nEOF"}, True),
+        ("Bash", {"command": "bash -c 'cd a && memex recent'"}, True),
+        ("Bash", {"command": 'echo "$(memex recent)"'}, True),
         ("mcp__auth__get_session", {"id": "1"}, False),
     ],
 )

@@ -57,7 +57,7 @@ def show(as_json: bool, **options: Any) -> None:
         to_the_end = arguments.keys().isdisjoint(("limit", "search", "toolIndex"))
         reply = memex.session({**arguments, "limit": _WINDOW} if to_the_end else arguments)
         if "toolCall" in reply:
-            page(_call_lines(reply["toolCall"]))
+            page(_call_lines(reply["toolCall"], is_explained="notes" in reply))
         else:
             messages = _all_messages(memex, reply) if to_the_end else iter(reply["messages"])
             page(_session_lines(reply, messages, arguments.get("search")))
@@ -118,11 +118,13 @@ def _content(message: dict[str, Any], search: str | None) -> str:
     return coloured_markdown(text)
 
 
-def _call_lines(call: dict[str, Any]) -> Iterator[str]:
+def _call_lines(call: dict[str, Any], *, is_explained: bool) -> Iterator[str]:
     yield paint(one_line(call["summary"]), "tool") + (paint("  failed", "bad") if call.get("failed") else "")
     arguments = call.get("input")
     for name, value in arguments.items() if isinstance(arguments, dict) else [("input", arguments)]:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         yield paint(f"{one_line(name)}:", "dim") + ("\n" if "\n" in text else " ") + safe(text)
-    yield ""
-    yield safe(call["output"]) if call.get("output") else paint("(no output)", "dim")
+    if call.get("output"):
+        yield from ("", safe(call["output"]))
+    elif not is_explained:
+        yield from ("", paint("(no output)", "dim"))

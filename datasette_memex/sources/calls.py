@@ -21,6 +21,10 @@ _MEMEX_COMMAND = re.compile(
     r"(search|show|recent|ask|export|brief)\b",
     re.MULTILINE,
 )
+_HERE_DOCUMENT = re.compile(
+    r"""(?<!sh )(?<!<)<<-? ?['"]?([A-Za-z_]\w*)['"]?(.*)\n(?s:.*?)(^\s*\1$|\Z)""", re.M
+)
+_QUOTED = re.compile(r"""(\s-l?c )?('[^']*'|"(?:[^"\\]|\\.)*+")""", re.DOTALL)
 # Codex can call tools from a script, which it passes as the whole input.
 _MEMEX_IN_SCRIPT = re.compile(r"\btools\.mcp_+memex_+\w+\(")
 _ABSOLUTE = re.compile(r"[\\/~]|[A-Za-z]:")
@@ -42,8 +46,7 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
         return CallFacts(_edit_summary(tool, names, marks.count("+"), marks.count("-")), paths, edits=True)
     fields = arguments if isinstance(arguments, dict) else {"query": arguments}
     if command := command_of(fields):
-        recalls = "memex" in command and _MEMEX_COMMAND.search(command) is not None
-        return CallFacts(_one_line(f"$ {command}"), recalls=recalls)
+        return CallFacts(_one_line(f"$ {command}"), recalls="memex" in command and _runs_memex(command))
     if path := _first_text(fields, _FILE_KEYS):
         name, path = relative_to(path, cwd), _in_folder(path, cwd)
         if changes := replacements_of(fields):
@@ -55,6 +58,15 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
         isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments)
     )
     return CallFacts(_one_line(f"{tool} {relative_to(subject, cwd)}"), recalls=bool(named))
+
+
+def _runs_memex(command: str) -> bool:
+    """Not if its name is only in text that the command writes, such as a file or a commit message."""
+
+    def if_code(quoted: re.Match[str]) -> str:
+        return quoted[0] if quoted[1] or (quoted[2][0] == '"' and "$(" in quoted[2]) else "''"
+
+    return _MEMEX_COMMAND.search(_QUOTED.sub(if_code, _HERE_DOCUMENT.sub(r"\2", command))) is not None
 
 
 def command_of(fields: dict[str, Any]) -> str:
