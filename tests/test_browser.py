@@ -205,6 +205,13 @@ def test_datasette_leads_here_and_search_all_finds_chinese(site, visit):
     assert page.locator('a[href$="/-/memex"]').count() > 0
 
 
+def test_a_time_on_another_day_than_its_heading_has_its_date(site, visit):
+    # These zones are over a day apart, so each time is on another day in one of them.
+    pages = [visit("/sessions", timezone_id=zone) for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago")]
+    shown = [page.locator('time[data-form="clock"]').first.inner_text() for page in pages]
+    assert any(re.fullmatch(r"\w{3} \d+ \d\d:\d\d", text) for text in shown)
+
+
 def test_times_are_the_browsers_and_the_theme_is_remembered(site, visit):
     page = visit(f"/sessions/{site.long}", timezone_id="Asia/Kathmandu", color_scheme="light")
     expect(page.locator("#m0 time")).to_have_text("14:45")

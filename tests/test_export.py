@@ -118,6 +118,11 @@ def test_resume_quotes_for_a_posix_shell(history, memex):
     ]
 
 
+def test_resume_enters_no_folder_that_is_known_only_by_name(history, memex):
+    session = history.session({**user("hello"), "cwd": None})
+    assert resume(memex, session.id).command == f"claude --resume {session.id}"
+
+
 def test_resume_quotes_for_powershell(history, memex):
     session = history.session(user("hello"), cwd="C:\\Users\\it's [a] $b’s")
     command = f"cd -LiteralPath 'C:\\Users\\it''s [a] $b’’s'; claude --resume {session.id}"

@@ -37,7 +37,7 @@ def resume_for(session: sqlite3.Row) -> Resume | None:
     if _WINDOWS_PATH.match(folder):
         steps = [*restore, ["cd", "-LiteralPath", folder], words]
         return Resume("; ".join(" ".join(map(_for_powershell, step)) for step in steps), restores, True)
-    enter = [["cd", f"./{folder}" if folder.startswith("-") else folder]] if folder else []
+    enter = [["cd", folder]] if folder.startswith("/") else []  # Else only a name or hash of it is known.
     return Resume(" && ".join(map(shlex.join, [*restore, *enter, words])), restores, False)
 
 

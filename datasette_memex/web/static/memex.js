@@ -165,7 +165,11 @@ function showInBrowserZone(time) {
   const clock = moment.toLocaleTimeString(root.lang, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
   const day = moment.toLocaleDateString(root.lang, { dateStyle: "medium" });
   time.title = `${day} ${clock}`;
-  time.textContent = { clock, day, full: time.title }[time.dataset.form] ?? time.textContent;
+  // A clock time stands under the server's day, which may not be the browser's.
+  const isSameDay = moment.getDate() === +time.dateTime.slice(8, 10);
+  const dated = `${moment.toLocaleDateString(root.lang, { month: "short", day: "numeric" })} ${clock}`;
+  const forms = { clock: isSameDay ? clock : dated, day, full: time.title };
+  time.textContent = forms[time.dataset.form] ?? time.textContent;
 }
 
 async function copy(button) {
