@@ -14,7 +14,7 @@ from sample_history import ANSWER, CHINESE, LONG, MIGRATION, QUESTION, write_sam
 from servers import Bridge, end, environment, free_port, run_memex, wait_for
 from transcripts import chat
 
-from datasette_memex.web import plugin
+from datasette_memex.web import plugin, queries
 
 IS_1_0 = hasattr(Datasette, "add_query")
 METADATA = Path(__file__).parents[1] / "metadata.yml"
@@ -104,6 +104,14 @@ def other_database(tmp_path):
 
 def test_every_route_and_query_answers(site):
     assert site.statuses(ROUTES + QUERIES) == {200}
+
+
+def test_a_query_that_searches_on_every_row_keeps_to_the_time_limit(site, monkeypatch):
+    sql = "select memex_search(content, '') from messages limit 3"
+    assert len(site.rows("/memex", sql=sql)) == 3
+    monkeypatch.setattr(queries, "TIME_LIMIT_SECONDS", -1)
+    reply = site.get("/memex.json", params={"sql": sql}, follow_redirects=True)
+    assert reply.status_code == 400 and "took too long" in reply.text
 
 
 def test_replies_leave_chinese_unescaped(site):

@@ -1,6 +1,7 @@
 """The canned queries, and the SQL functions through which they get the same answers as the routes."""
 
 import sqlite3
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 from ..errors import BadRequest, NotFound
 from ..history.lookup import find_session
 from ..service import Memex
+from ..store.readers import TIME_LIMIT_SECONDS
 from ..text.tokens import table_match
 
 ROWS = 50
@@ -76,8 +78,18 @@ QUERIES = {
 
 def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
     """A function can raise no message that SQLite would show, so unusable arguments give no rows."""
+    deadline = 0.0
+
+    def start_clock(statement: str) -> None:
+        nonlocal deadline
+        if not statement.startswith("--"):  # SQLite's own, inside another
+            deadline = time.monotonic() + TIME_LIMIT_SECONDS
 
     def listing(operation: Callable[[dict[str, Any]], dict[str, Any]], key: str, **arguments: object) -> str:
+        # Datasette looks at its clock every thousand steps, which is hundreds of searches.
+        if time.monotonic() > deadline:
+            db.interrupt()
+            return "[]"
         try:
             return msgspec.json.encode(operation({**arguments, "limit": ROWS})[key]).decode()
         except BadRequest:
@@ -90,6 +102,7 @@ def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
         except (BadRequest, NotFound):
             return None
 
+    db.set_trace_callback(start_clock)
     db.create_function(
         "memex_search", 2, lambda query, cwd: listing(memex.search, "results", query=query, cwd=cwd)
     )
