@@ -1,6 +1,7 @@
 """`ask_history`, by words alone."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from models import configure, faulty_endpoint, run
@@ -38,6 +39,25 @@ def test_passages_hold_the_exchange_and_come_in_time_order(history, ask):
         "#3 assistant: Let me look.",
         "#5 assistant: The pool held one connection.",
     ]
+
+
+@pytest.mark.parametrize("question", ["What did we work on last week?", "我们上周做了什么？"])
+def test_a_question_of_only_a_time_gets_the_sessions_of_that_time(history, ask, question):
+    history.session(*chat("Work? 做了吗", "It did last week."), start=datetime(2020, 1, 1, tzinfo=UTC))
+    assert ask(question)["notes"] == [NO_EVIDENCE]
+    for cwd in ("/work/shop", "/work/blog"):
+        start = datetime.now(UTC) - timedelta(days=7)
+        history.session(*chat("Add a cart", "The cart is in."), cwd=cwd, start=start)
+    assert len(ask(question)["passages"]) == 2
+    [passage] = ask(question, project="blog")["passages"]
+    assert passage["content"] == "#0 user: Add a cart\n\n#1 assistant: The cart is in."
+
+
+def test_a_note_says_when_no_passage_is_from_the_time_named(history, ask):
+    history.session(*chat("Fix the cart", "Done."), start=datetime(2020, 1, 15, tzinfo=UTC))
+    note = "None of these is from the time that the question names."
+    assert note in ask("What broke the cart yesterday?")["notes"]
+    assert note not in ask("What broke the cart in January 2020?")["notes"]
 
 
 def test_overlapping_exchanges_are_one_passage(history, ask):

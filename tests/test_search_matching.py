@@ -4,6 +4,7 @@ import pytest
 from replies import Reader, indexed, marked, notes
 from transcripts import assistant, chat, thinking, tool, tool_result, tool_use, user
 
+from datasette_memex.ingest.sync import sync
 from datasette_memex.text.tokens import OUTPUT_EDGE
 
 TRACE = """Traceback (most recent call last):
@@ -185,6 +186,11 @@ def test_questions_and_pasted_errors(library, question, name):
         ("apple NOT jui*", {"apple pie", "pie apple"}),
         ("apple AND NOT pie", {"apple juice"}),
         ("apple NOT apple", set()),
+        ("NOT pie apple", {"apple juice"}),
+        ("apple NOT (juice OR recipe)", {"pie apple"}),
+        ('apple NOT ("apple pie" OR carton)', {"pie apple"}),
+        ("apple NOT PIE", {"apple juice"}),
+        ("userprof*", {"camel"}),
         ("失败 NOT 数据库", {"japanese"}),
         ("pay*", {"payment"}),
         ("configura*", {"payment"}),
@@ -195,6 +201,33 @@ def test_questions_and_pasted_errors(library, question, name):
 )
 def test_operators(library, query, expected):
     assert set(names(library, query)) == expected
+
+
+def test_a_not_in_capitals_that_the_history_holds_is_text(library):
+    assert names(library, "DO NOT EDIT bindings")[0] == "shout"
+
+
+def test_a_note_says_when_not_leaves_nothing(history, home, memex):
+    history.session(user("apple pie"))
+    sync(home)
+    assert "NOT left out every hit" in memex.search({"query": "apple NOT pie"})["notes"][0]
+    assert "notes" not in memex.search({"query": "cherry NOT pie"})
+
+
+@pytest.mark.parametrize(
+    ("query", "whole", "longer", "apart"),
+    [
+        ("userprofile", "UserProfile", "getUserProfile", "a user profile"),
+        ("manytomany", "ManyToMany", "ManyToManyField", "from many to many"),
+    ],
+)
+def test_a_name_in_lower_case_is_also_found_inside_longer_ones(
+    history, home, reader, query, whole, longer, apart
+):
+    for text in (whole, longer, apart):
+        history.session(user(text))
+    sync(home)
+    assert reader.contents(query) == [whole, longer]
 
 
 def test_a_leading_dash_excludes_nothing(library):

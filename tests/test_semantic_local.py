@@ -76,6 +76,24 @@ def test_a_question_finds_a_conversation_in_the_other_language(memex, sessions, 
         assert memex.search({"query": query, "mode": mode})["results"][0]["sessionId"] == session.id
 
 
+def test_stray_words_do_not_bury_an_answer_in_the_other_language(history, memex):
+    spam = history.session(*chat("发送的邮件都进了垃圾箱", "域名缺少发件人验证记录。"))
+    for name in ("build", "cache", "test", "docs", "temporary", "parent"):
+        history.session(*chat(f"I am going to rename the {name} folder", "Done."))
+    run("embed")
+    asked = {"query": "emails going to the spam folder", "mode": "hybrid"}
+    assert memex.search(asked)["results"][0]["sessionId"] == spam.id
+    exact = history.session(user("Why are emails going to the spam folder?"))
+    run("embed")
+    assert [hit["sessionId"] for hit in memex.search(asked)["results"][:2]] == [exact.id, spam.id]
+
+
+def test_hits_by_meaning_alone_say_so(memex, sessions):
+    run("embed")
+    assert "may be unrelated" in memex.ask({"question": "登录很慢"})["notes"][0]
+    assert "notes" not in memex.ask({"question": "cake"})
+
+
 def test_the_search_page_offers_meaning_when_words_find_nothing(home, memex, sessions):
     def page(**arguments):
         return search_page(memex, Visit(ENGLISH, Links("/"), {"query": "登录很慢", **arguments}, {}, {})).body

@@ -3,6 +3,8 @@
 import re
 from datetime import date, timedelta
 
+from .language import CHINESE_STOP_WORDS, STOP_WORDS
+
 _MONTHS = """
     january february march april may june july august september october november december
     """.split()
@@ -24,6 +26,10 @@ _RELATIVE = {
     "last month|上个月": (62, 10),
 }
 _ANY_RELATIVE = re.compile("|".join(f"({words})" for words in _RELATIVE))
+_OF_ANY_WORK = re.compile(
+    r"\b(work(ed|ing)?|done|happen(ed)?|g[eo]t|up|summari[sz]e|summary|recap|tell|show|list)\b"
+    r"|总结|发生|完成|工作|事情|[我你都在做干忙过些啥事]"
+)
 
 
 def named_days(folded: str, today: date) -> tuple[date, date] | None:
@@ -42,6 +48,13 @@ def named_days(folded: str, today: date) -> tuple[date, date] | None:
         first, last = list(_RELATIVE.values())[(relative.lastindex or 1) - 1]
         return today - timedelta(first), today - timedelta(last)
     return None
+
+
+def names_only_a_time(folded: str) -> bool:
+    """Whether the question has no subject besides the time that it names."""
+    for pattern in (_WRITTEN, _NUMERIC, _ANY_RELATIVE, CHINESE_STOP_WORDS, _OF_ANY_WORK):
+        folded = pattern.sub(" ", folded)
+    return STOP_WORDS.issuperset(re.findall(r"\w+", folded))
 
 
 def _days(year: str | None, month: int, day: str | None, today: date) -> tuple[date, date]:

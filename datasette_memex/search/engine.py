@@ -12,7 +12,7 @@ from ..filters import Scope
 from ..text.tokens import marked_tokens
 from .entries import Entries
 from .matching import Matches, find_exact, find_matches
-from .meaning import by_meaning, fuse, nearest
+from .meaning import by_meaning, fuse, in_other_script, nearest
 from .postings import Postings
 from .query import Query, parse_query
 from .ranking import Hit, rank
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ..semantic.vectors import Vectors
 
 _LOOKS_FOR_PASTED_TEXT = 20
+_SHOUTED_NOT = re.compile(r"\b[A-Z]+ NOT [A-Z]+\b")
 _PLENTY = 5
 _WORDS_OF_A_LINE = 4
 
@@ -54,19 +55,27 @@ def search(
         found = _run(db, relaxed, scope, mode, vectors, current_session)
         if not found.is_empty:
             found.notes = ["Nothing holds the quoted phrase or prefix, so these match only the other words."]
+    unbarred = replace(query, excluded=[])
+    if found.is_empty and query.excluded and not _run(db, unbarred, scope, "fts", None, "").is_empty:
+        found.notes.append("NOT left out every hit. Write it in lower case to search for the word.")
     return found
 
 
 def read_query(db: sqlite3.Connection, text: str) -> Query:
-    """`NOT` is text, not an operator, if the history holds the query just as it was typed."""
+    """`NOT` is text if the history holds the query just as it was typed, or the capitals around `NOT`."""
     query = parse_query(text)
-    if query.excluded:
-        entries, typed = Entries(db), " ".join(text.split())
-        for key in Postings(db, Scope()).all_keys(query.literal_match, _LOOKS_FOR_PASTED_TEXT):
-            entry = entries.load(key)
-            if entry and not entry.is_in_recall_turn and typed in re.sub(r"\s+", " ", entry.folded.original):
-                return parse_query(text, operators=False)
+    if query.excluded and any(_is_held(db, part) for part in [text, *_SHOUTED_NOT.findall(text)[:3]]):
+        return parse_query(text, operators=False)
     return query
+
+
+def _is_held(db: sqlite3.Connection, text: str) -> bool:
+    entries, typed = Entries(db), " ".join(text.split())
+    for key in Postings(db, Scope()).all_keys(parse_query(text).literal_match, _LOOKS_FOR_PASTED_TEXT):
+        entry = entries.load(key)
+        if entry and not entry.is_in_recall_turn and typed in re.sub(r"\s+", " ", entry.folded.original):
+            return True
+    return False
 
 
 def narrowed(db: sqlite3.Connection, query: Query, scope: Scope) -> Postings:
@@ -108,7 +117,12 @@ def _run(
     if vectors and embedded and mode == "hybrid":
         try:
             similar = nearest(db, vectors, embedded, scope, scores)
-            scores = fuse(postings, matches, scores, similar)
+            has_words = bool(scores)
+            scores = fuse(postings, matches, scores, similar, in_other_script(db, query.text, similar))
+            if scores and not has_words:
+                notes.append(
+                    "Nothing holds any of the words. These are nearest in meaning, and may be unrelated."
+                )
         except Unavailable as error:
             notes.append(f"{error} The fts mode answered.")
 

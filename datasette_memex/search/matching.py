@@ -27,6 +27,8 @@ _WEIGHT_OF_A_PAIR = 0.2
 _NEAR_WORDS = 2
 _WEIGHT_OF_A_PART = 0.5
 _PARTIAL_WORD_LENGTHS = range(3, 41)
+_RUN_TOGETHER_LENGTHS = range(6, 25)
+_FEW_KEYWORDS = 2
 
 
 @dataclass
@@ -65,6 +67,10 @@ def find_matches(postings: Postings, query: Query) -> Matches:
         elif not found.strengths and term.parts and len(query.terms) == 1:
             found = _inexact_name(postings, query.literal, share) or found
             partial_words += [query.text] if found.strengths else []
+        elif not found.strengths and _is_lone_prefix(query):
+            found = replace(_scan(postings, term.strings[0], share), term=term)
+        elif len(term.words) == 1 and len(query.terms) <= _FEW_KEYWORDS and not query.is_sentence:
+            _add_longer_names(postings, found, share)
         terms.append(found)
     if not terms:
         found = _scan(postings, query.literal, share)
@@ -120,6 +126,22 @@ def _partial_word(postings: Postings, term: Term, share: int, *, alone: bool) ->
     if start and (alone or len(word) > 3) and (found := _look_up(postings, start, share)).strengths:
         return found
     return _scan(postings, word, share) if alone and len(word) > 3 else TermMatches(term)
+
+
+def _is_lone_prefix(query: Query) -> bool:
+    """Such as `userprof*`, which may start inside an identifier."""
+    strings = query.terms[0].strings if len(query.terms) == 1 and query.text.endswith("*") else ()
+    return len(strings) == 1 and len(strings[0]) in _RUN_TOGETHER_LENGTHS
+
+
+def _add_longer_names(postings: Postings, found: TermMatches, share: int) -> None:
+    """`userprofile` is a token of `UserProfile`, but spans two of `getUserProfile`."""
+    [word] = found.term.words
+    if len(word) not in _RUN_TOGETHER_LENGTHS or not word.isalpha() or found.cut_kinds or found.term.pattern:
+        return
+    if keys := postings.containing(word, share, among=run_together_term(word).match):
+        _credit([found], keys)
+        found.term, found.frequency = replace(found.term, strings=(word,)), len(found.strengths)
 
 
 def _inexact_name(postings: Postings, name: str, share: int) -> TermMatches | None:

@@ -1,6 +1,7 @@
 """Joins closeness in meaning to the scores of words."""
 
 import heapq
+import re
 import sqlite3
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 _NEAREST = 200
 _CONVINCING_SHARE = 0.4
 _LEXICAL_LEADERS = 200
+_MOST_TRANSLATIONS = 5
+_LEAST_LETTERS = 12  # "ok" is near everything.
+_LATIN = re.compile("[A-Za-z\u00c0-\u024f]")
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 def nearest(
@@ -36,8 +41,37 @@ def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:
     return {key: max(similar.cosines[key >> KIND_BITS], 0.0) for key in keys}
 
 
+def in_other_script(db: sqlite3.Connection, text: str, similar: "Similar") -> dict[int, int]:
+    """The very nearest messages that the query's words cannot match, each with its place by meaning."""
+    is_latin, found = _is_latin(text), {}
+    closest = heapq.nlargest(_MOST_TRANSLATIONS, similar.cosines, key=similar.cosines.__getitem__)
+    for place, id_ in enumerate(closest):
+        start, end = similar.spans.get(id_, (0, 400))
+        query = "SELECT substr(content, ?, ?) FROM messages WHERE id = ?"
+        for (passage,) in db.execute(query, (start + 1, end - start, id_)):
+            is_telling = similar.cosines[id_] >= similar.floor and sum(_letters(passage)) >= _LEAST_LETTERS
+            if is_telling and _is_latin(passage) != is_latin:
+                found[id_ << KIND_BITS] = place
+    return found
+
+
+def _letters(text: str) -> tuple[int, int]:
+    """The Latin ones, and the others. A Chinese character says about as much as three letters."""
+    latin = len(_LATIN.findall(text))
+    return latin, 3 * (len(_LETTER.findall(text)) - latin)
+
+
+def _is_latin(text: str) -> bool:
+    latin, other = _letters(text)
+    return latin > 2 * other  # Talk of code has Latin names in any language.
+
+
 def fuse(
-    postings: Postings, matches: Matches, scores: dict[int, float], similar: "Similar"
+    postings: Postings,
+    matches: Matches,
+    scores: dict[int, float],
+    similar: "Similar",
+    foreign: dict[int, int],
 ) -> dict[int, float]:
     """Cosines count in standard deviations above the scope's mean, which suits any model."""
     cosines = by_meaning(postings, similar)
@@ -53,10 +87,22 @@ def fuse(
     bonus = {session: WEIGHTS.session_meaning * best for session, best in best_in_session.items()}.get
     # Thousands of entries match by words, and only a few hundred have a cosine.
     fused = {key: trust * score + bonus(key >> SESSION_SHIFT, 0.0) for key, score in scores.items()}
+    lent = _lent_scores(matches, scores, foreign)
     for key, cosine in cosines.items():
-        own = trust * scores.get(key, 0.0) + WEIGHTS.meaning * standouts[key]
+        own = trust * max(scores.get(key, 0.0), lent.get(key, 0.0)) + WEIGHTS.meaning * standouts[key]
         fused[key] = own + bonus(key >> SESSION_SHIFT, 0.0) + 0.001 * cosine
     return fused
+
+
+def _lent_scores(matches: Matches, scores: dict[int, float], foreign: dict[int, int]) -> dict[int, float]:
+    """A message that words cannot reach scores as the partial match in the same place of their ranking."""
+    if not foreign:
+        return {}
+    partial = (
+        score for key, score in scores.items() if key not in matches.complete and key not in matches.literal
+    )
+    best = heapq.nlargest(_MOST_TRANSLATIONS, partial)
+    return {key: best[min(place, len(best) - 1)] for key, place in foreign.items()} if best else {}
 
 
 def _trust_in_words(matches: Matches, scores: dict[int, float]) -> float:

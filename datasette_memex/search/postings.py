@@ -21,6 +21,7 @@ SESSION_SHIFT = PLACE_BITS + KIND_BITS
 TABLES = ("messages", "tool_calls", "asides")
 
 _MOST_LISTED_IDS = 2000  # Up to this many are found once, rather than for every look-up.
+_LONGEST_SCANNED = 2000  # characters; SQLite refuses a pattern of 50,000 bytes
 _SCANNED_ROWS = (200_000, 20_000, 20_000)
 _SCANNED_COLUMNS = (("content",), ("input", "output"), ("content",))
 
@@ -127,6 +128,7 @@ class Postings:
 
     def containing(self, text: str, limit: int, *, among: str = "") -> list[int]:
         """Scan the newest entries, or the newest that match `among`, for what the tokens do not tell."""
+        text = text[:_LONGEST_SCANNED]
         like = "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
         keys = []
         for kind, where in self._filters.items():

@@ -19,6 +19,7 @@ _PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]*( [A-Za-z][a-z]*){0,2}")
 _AFTER_TEXTUAL_NOT = re.compile(
     r"(NULL|EXISTS|IN|LIKE|BETWEEN|FOUND|ALLOWED|IMPLEMENTED|SUPPORTED|VALID|OK)\b"
 )
+_NOT_ANY = re.compile(r'\bNOT \(((?:[^\s()"]+|"[^"]+")(?: OR (?:[^\s()"]+|"[^"]+"))+)\)')
 _MOST_TERMS = 40
 _WORDS_OF_A_SENTENCE = 6  # outside the quotes
 _WEIGHT_OF_THE_WHOLE = 0.5
@@ -85,13 +86,16 @@ def _sample(items: list[T], most: int) -> list[T]:
 
 
 def _read_operators(query: Query) -> None:
-    chunks = _CHUNK.findall(query.text)
+    chunks = _CHUNK.findall(
+        _NOT_ANY.sub(lambda group: "NOT " + group[1].replace(" OR ", " NOT "), query.text)
+    )
     groups: list[list[list[Term]]] = []  # alternatives, each a list of terms
     pending = ""
     cites = sum(bare not in ("", "OR", "NOT", "AND") for _, bare in chunks) >= _WORDS_OF_A_SENTENCE
     for place, (quoted, bare) in enumerate(chunks):
         following = chunks[place + 1][1] if place + 1 < len(chunks) else None
-        is_between = groups and following is not None and pending != "NOT"
+        leads = bare == "NOT" and place + 2 < len(chunks) and not (following or "").isupper()
+        is_between = (groups or leads) and following is not None and pending != "NOT"
         is_textual = bare == "NOT" and _AFTER_TEXTUAL_NOT.match(following or "")
         if bare in ("OR", "NOT", "AND") and is_between and not is_textual:
             pending, query.has_operators = bare, True

@@ -11,6 +11,7 @@ _POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
 _BETWEEN_NAMES = re.compile(r"(?:[^\w'.-]|(?<!\d)\.|\.(?!\d))+")
 _SCRIPT_RUNS = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}]+")
 _WEIGHT_ACROSS_STOP_WORD = 0.3
+_JOINTS = ("and", "as", "by", "for", "from", "in", "not", "of", "or", "to", "with")  # `ManyToMany`
 _LONGEST_PHRASE = 24
 
 
@@ -122,8 +123,14 @@ def prefix_term(text: str) -> Term | None:
 
 def run_together_term(word: str) -> Term:
     """`userprofile`, where the text has `getUserProfile` or `user_profile`."""
-    halves = (phrase([word[:cut], word[cut:]]) for cut in range(2, len(word) - 1))
-    return Term(_any(halves), strings=(word,))
+    splits = [[word[:cut], word[cut:]] for cut in range(2, len(word) - 1)]
+    splits += [
+        [head, joint, tail.removeprefix(joint)]
+        for head, tail in splits
+        for joint in _JOINTS
+        if tail.startswith(joint) and len(tail) > len(joint) + 1
+    ]
+    return Term(_any(map(phrase, splits)), strings=(word,))
 
 
 def any_term(terms: list[Term]) -> Term:

@@ -9,6 +9,7 @@ from ..budget import Reply, present, size_of
 from .excerpts import excerpt
 from .exchanges import Exchange, Line, read_exchange
 from .model import chosen_model
+from .period import outside_the_time, sessions_of_the_time
 
 if TYPE_CHECKING:
     from ..service import Memex
@@ -55,11 +56,15 @@ def gather_evidence(memex: "Memex", arguments: read.Arguments) -> Reply:
     budget = read.max_bytes(arguments) or DEFAULT_BYTES
     wanted = {name: value for name, value in arguments.items() if name not in _NOT_FOR_SEARCH}
     mode = arguments.get("mode") or ("hybrid" if chosen_model(memex.home) else "fts")
-    found = memex.search({**wanted, "query": question, "mode": mode, "limit": _HITS, "marks": True})
+    with memex.reading() as db:
+        of_the_time = sessions_of_the_time(db, question, wanted, _HITS)
+    found = of_the_time or memex.search(
+        {**wanted, "query": question, "mode": mode, "limit": _HITS, "marks": True}
+    )
     hits, notes = found["results"], found.get("notes", [])
     if not hits:
         return _reply([], _briefly([NO_EVIDENCE, *notes], budget))
-    notes = _briefly(notes, budget)
+    notes = _briefly(notes + ([] if of_the_time else outside_the_time(question, hits)), budget)
     # With few hits each may be longer.
     room = budget * max(1, 6 / len(hits))
     passages: list[Passage] = []
