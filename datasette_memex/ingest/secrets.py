@@ -73,6 +73,7 @@ _CURL_PASSWORD = re.compile(r"curl (?:[^\n]{0,300}? )?(?:-u|--user) ?[\"']?[^\s:
 _MYSQL_PASSWORD = re.compile(r"mysql\w* (?:[^\n|;&]{0,200}? )?-p[\"']?([^\s\"']{4,200})")
 _CHINESE_NAME = re.compile(r"(?:密码|密碼|密钥|口令)(?:是|为)?[ ：:=]*([!-~]{6,})")
 
+_LONGEST_NAME = 60
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 _VALUE = re.compile(r"""\\?(["'`])([^\n]{1,4000}?)\\?\1|((?:(?!\\[nr"])[!#-&(-_a-~]){1,4000})""")
@@ -123,9 +124,15 @@ def _private_keys(text: str) -> Iterator[Finding]:
 
 
 def _named_values(pattern: bytes, text: str) -> Iterator[Finding]:
+    covered = 0  # A name inside a secret is part of it, and each look reads thousands of characters.
     # One byte for each character, so that positions carry over.
     for end_of_name in re.finditer(pattern, text.encode("ascii", "replace").lower()):
-        yield from _assigned_secret(text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose")
+        if end_of_name.end() >= covered - _LONGEST_NAME:
+            for finding in _assigned_secret(
+                text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose"
+            ):
+                covered = finding[1]
+                yield finding
 
 
 def _authorizations(text: str) -> Iterator[Finding]:
@@ -160,7 +167,7 @@ def _assigned_secret(text: str, keyword: int, value_start: int, *, loose: bool) 
     back, value = _NAME.match(text, keyword), _VALUE.match(text, value_start)
     if not (back and value):
         return
-    earliest = max(0, keyword - 60)
+    earliest = max(0, keyword - _LONGEST_NAME)
     front = earliest + len(text[earliest:keyword].rstrip(_NAME_CHARACTERS))
     name, quoted = text[front : back.end()], value[2] is not None
     start, end = value.span(2 if quoted else 3)

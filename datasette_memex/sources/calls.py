@@ -22,9 +22,9 @@ _MEMEX_COMMAND = re.compile(
     re.MULTILINE,
 )
 _HERE_DOCUMENT = re.compile(
-    r"""(?<!sh )(?<!<)<<-? ?['"]?([A-Za-z_]\w*)['"]?(.*)\n(?s:.*?)(^\s*\1$|\Z)""", re.M
+    r"""(?<!sh )(?<!<)<<-? ?['"]?([A-Za-z_]\w*)['"]?(.*)\n(?s:.*?)(^[ \t]*\1$|\Z)""", re.M
 )
-_QUOTED = re.compile(r"""(\s-l?c )?('[^']*'|"(?:[^"\\]|\\.)*+")""", re.DOTALL)
+_QUOTED = re.compile(r"""(\s-l?c )?('[^']*'|"(?:[^"\\]|\\.)*+"?)""", re.DOTALL)
 # Codex can call tools from a script, which it passes as the whole input.
 _MEMEX_IN_SCRIPT = re.compile(r"\btools\.mcp_+memex_+\w+\(")
 _ABSOLUTE = re.compile(r"[\\/~]|[A-Za-z]:")
