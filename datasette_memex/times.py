@@ -13,6 +13,10 @@ def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def file_time(milliseconds: int) -> str:
+    return format_time(datetime.fromtimestamp(max(milliseconds, 0) / 1000, UTC))
+
+
 def now() -> str:
     return format_time(datetime.now(UTC))
 

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable
 from copy import copy
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -29,7 +28,7 @@ from ..store.labels import shorten
 from ..store.ledger import hash64, packed_hashes
 from ..store.log import Origin
 from ..store.rows import LogState, Problem, SessionRows
-from ..times import format_time
+from ..times import file_time
 from .assemble import Assembler, Draft, Seen, SessionFull
 from .context import Context, source_named
 from .inputs import archived_cwd, transcript_role
@@ -85,7 +84,7 @@ decode_checkpoint = msgspec.msgpack.Decoder(Checkpoint).decode
 
 
 def new_checkpoint(origin: Origin, modified: int) -> Checkpoint:
-    return Checkpoint(origin, format_time(datetime.fromtimestamp(max(modified, 0) / 1000, UTC)))
+    return Checkpoint(origin, file_time(modified))
 
 
 class _Cursor:
@@ -227,7 +226,7 @@ class Deriver:
             id=session,
             source=facts.source or self._origin.source,
             parent_id=facts.parent,
-            cwd=clean(facts.cwd or self._origin.relative.partition("/")[0]),
+            cwd=clean(facts.cwd or self._origin.folder),
             cwd_hash=None if facts.cwd else facts.cwd_hash or None,
             path=self._origin.path,
             own_title=self._title(facts.title),

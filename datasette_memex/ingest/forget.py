@@ -144,7 +144,7 @@ def _unlisted(
             projects = find_projects(db, project)
         found = of_project(found, project, (cwd for (cwd,) in db.execute(_FOLDERS, (json.dumps(projects),))))
     if before and (moment := parse_moment({"before": before}, "before")):
-        found = [each for each in found if each.updated_at < moment]
+        found = [each for each in found if each.updated_at() < moment]
     return found
 
 

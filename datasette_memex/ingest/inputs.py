@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import IO
 
 from msgspec import Struct
 
-from ..sources.base import RECORD_ERRORS, FileRole
-from ..sources.lines import LONGEST_LINE, LineReader
+from ..sources.base import RECORD_ERRORS, FileRole, Parser
+from ..sources.events import Event
+from ..sources.lines import LONGEST_LINE, lines_by_chunk
 from ..sources.original import OriginalSession, session_lines
 from ..store.archive import Archive, log_name
 from ..store.database import connect_untouched
@@ -38,8 +40,7 @@ class Input(Struct, gc=False):
         if cwds := [cwd for cwd in self.working_directories() if cwd]:
             return any(map(context.is_excluded, cwds))
         # A transcript's first lines do not name its project, and can already hold a prompt.
-        folder = self.origin.relative.partition("/")[0]
-        return self.origin.source == "claude" and context.may_be_excluded(folder)
+        return self.origin.source == "claude" and context.may_be_excluded(self.origin.folder)
 
     def working_directories(self) -> list[str]:
         with self.open() as file:
@@ -131,14 +132,23 @@ def archived_cwd(archive: Archive, source: str, session: str) -> str:
 
 def first_cwd(origin: Origin, file: IO[bytes]) -> str:
     """The first working directory that a transcript names, else the hash of one, else ''."""
-    source = source_named(origin.source)
-    role = transcript_role(origin)
-    parser, reader = source.parser(role, lambda session, name: None), LineReader(document=origin.document)
-    while True:
-        data = file.read(65536)
-        for _, line in reader.feed(data) if data else reader.finish():
+    parser = bare_parser(origin)
+    for _ in events_by_chunk(parser, file):
+        if cwd := next((facts.cwd for facts in parser.sessions.values() if facts.cwd), ""):
+            return cwd
+    return parser.sessions[origin.session].cwd_hash
+
+
+def bare_parser(origin: Origin) -> Parser:
+    """For a look at a transcript outside indexing: it is given no attachments."""
+    return source_named(origin.source).parser(transcript_role(origin), lambda session, name: None)
+
+
+def events_by_chunk(parser: Parser, file: IO[bytes]) -> Iterator[list[Event]]:
+    """Passes over bad lines, which indexing reports."""
+    for lines in lines_by_chunk(file, document=parser.role.document):
+        events: list[Event] = []
+        for line in lines:
             with suppress(RecursionError, *RECORD_ERRORS):
-                list(parser.parse(line) if line else ())
-        cwd = next((facts.cwd for facts in parser.sessions.values() if facts.cwd), "")
-        if cwd or not data:
-            return cwd or parser.sessions[origin.session].cwd_hash
+                events += parser.parse(line)
+        yield events

@@ -6,21 +6,20 @@ under the transcript's, so that they stay searchable and its messages keep their
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from itertools import chain
 
 import msgspec
 
-from ..sources.base import RECORD_ERRORS
 from ..sources.claude.records import subagent_id
 from ..sources.events import Aside, Said
-from ..sources.lines import LineReader
+from ..sources.fields import dict_of, json_in
+from ..sources.lines import lines_by_chunk
 from ..store.archive import log_name
 from ..store.log import Log, Origin
 from ..store.rows import Batch
-from .context import Context, source_named
+from .context import Context
 from .derive import Deriver, new_checkpoint
-from .inputs import transcript_role
+from .inputs import bare_parser, events_by_chunk
 
 _TITLE = "Messages that only the original Memex kept"
 _RECORD_ID = re.compile(rb'"uuid"\s*:\s*"([^"]+)"')
@@ -48,7 +47,7 @@ def _missing_lines(original: Log, transcript: Log) -> list[bytes]:
     ids = {id_.decode(errors="replace") for line in _lines(transcript) for id_ in _RECORD_ID.findall(line)}
     lines, texts, is_missing, any_missing = [], None, False, False
     for line in _lines(original):
-        row = _row(line)
+        row = dict_of(json_in(line))
         if row.get("type") in ("user", "assistant"):
             # A row without an id cannot be told from a record that Memex leaves out on purpose.
             is_missing = isinstance(row.get("uuid"), str) and row["uuid"] not in ids
@@ -63,26 +62,16 @@ def _missing_lines(original: Log, transcript: Log) -> list[bytes]:
 
 def _lines(log: Log) -> Iterator[bytes]:
     for stream in log.streams():
-        reader = LineReader()
-        for _, data in log.read(stream):
-            yield from (line for _, line in reader.feed(data) if line)
-        yield from (line for _, line in reader.finish() if line)
-
-
-def _row(line: bytes) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(line, type=dict[str, Any])
-    except msgspec.DecodeError:
-        return {}
+        yield from chain.from_iterable(lines_by_chunk(log.open_stream(stream)))
 
 
 def _texts(transcript: Log) -> set[str]:
-    texts: set[str] = set()
-    if origin := transcript.origin():
-        parser = source_named(origin.source).parser(transcript_role(origin), lambda session, name: None)
-        for line in _lines(transcript):
-            with suppress(RecursionError, *RECORD_ERRORS):
-                texts |= {_opening(e.text) for e in parser.parse(line) if isinstance(e, Said | Aside)}
+    if not (origin := transcript.origin()):
+        return set()
+    parser, texts = bare_parser(origin), set()
+    for stream in transcript.streams():
+        for events in events_by_chunk(parser, transcript.open_stream(stream)):
+            texts |= {_opening(event.text) for event in events if isinstance(event, Said | Aside)}
     return texts
 
 

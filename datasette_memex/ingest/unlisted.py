@@ -6,18 +6,14 @@ No search shows them, but their bytes are Memex's, so forgetting must reach them
 import os
 import sqlite3
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from ..paths import base_name, claude_folder, folder_hash, project_key
-from ..sources.base import RECORD_ERRORS
-from ..sources.lines import LineReader
+from ..sources.events import Event
 from ..store.archive import Archive
-from ..store.log import Log
-from ..times import format_time
-from .context import source_named
-from .inputs import transcript_role
+from ..store.log import Log, Stream
+from ..times import file_time
+from .inputs import bare_parser, events_by_chunk, first_cwd
 
 # Those with a parent go or stay with it. A session's transcript, if it has one, comes last.
 _LOGS = """
@@ -34,8 +30,23 @@ class Unlisted:
     parent_id: str | None
     is_excluded: bool
     cwd: str  # or its hash; '' if the file names neither
-    folder: str  # the one that its agent keeps it in
-    updated_at: str  # of its last record with a time, else of the file
+    log: Log
+    stream: Stream  # its newest
+
+    @property
+    def folder(self) -> str:
+        """The one that its agent keeps it in, in lower case."""
+        return self.stream.origin.folder.lower()
+
+    def updated_at(self) -> str:
+        """The time of its last record that has one, else of the file. Reads all of it."""
+        latest = ""
+        if not self.stream.origin.attachment:
+            parser = bare_parser(self.stream.origin)
+            chunks = events_by_chunk(parser, self.log.open_stream(self.stream.number))
+            latest = max(map(_latest, chunks))
+            latest = max(latest, _latest(parser.finish()))
+        return latest or file_time(self.stream.modified)
 
 
 def find_unlisted(db: sqlite3.Connection, archive: Archive, id_prefix: str = "") -> list[Unlisted]:
@@ -44,12 +55,8 @@ def find_unlisted(db: sqlite3.Connection, archive: Archive, id_prefix: str = "")
     for session, (name, parent, excluded_project) in logs.items():
         log = archive.log(name)
         if newest := log.newest():
-            cwd, time = ("", "") if newest.origin.attachment else _place_and_time(log, newest.number)
-            time = time or format_time(datetime.fromtimestamp(max(newest.modified, 0) / 1000, UTC))
-            folder = newest.origin.relative.partition("/")[0].lower()
-            found.append(
-                Unlisted(session, parent, bool(excluded_project), excluded_project or cwd, folder, time)
-            )
+            cwd = excluded_project or _cwd(log, newest)
+            found.append(Unlisted(session, parent, bool(excluded_project), cwd, log, newest))
     return found
 
 
@@ -68,19 +75,9 @@ def of_project(unlisted: list[Unlisted], project: str, known_paths: Iterable[str
     return [each for each in unlisted if (each.cwd in places if each.cwd else each.folder in folders)]
 
 
-def _place_and_time(log: Log, stream: int) -> tuple[str, str]:
-    origin = log.streams()[stream].origin
-    parser = source_named(origin.source).parser(transcript_role(origin), lambda session, name: None)
-    reader, times = LineReader(document=origin.document), [""]
+def _cwd(log: Log, stream: Stream) -> str:
+    return "" if stream.origin.attachment else first_cwd(stream.origin, log.open_stream(stream.number))
 
-    def read(lines: Iterable[tuple[int, bytes | None]]) -> None:
-        for _, line in lines:
-            with suppress(RecursionError, *RECORD_ERRORS):
-                times.extend(getattr(event, "time", "") or "" for event in parser.parse(line or b""))
 
-    for _, data in log.read(stream):
-        read(reader.feed(data))
-    read(reader.finish())
-    times.extend(getattr(event, "time", "") or "" for event in parser.finish())
-    facts = parser.sessions[origin.session]
-    return facts.cwd or facts.cwd_hash, max(times)
+def _latest(events: Iterable[Event]) -> str:
+    return max((getattr(event, "time", "") or "" for event in events), default="")

@@ -2,12 +2,13 @@
 
 import json
 import re
+from itertools import islice
 from typing import IO, Any
 
 from ..encoding import decode
 from .claude.records import subagent_id
 from .events import Skipped
-from .lines import LineReader
+from .lines import lines_by_chunk
 from .records import Record, RecordDecoder, without_surrogates
 
 _ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f/\\-][^\s\x00-\x1f\x7f-\x9f/\\]{0,199}")
@@ -47,12 +48,8 @@ def json_in(value: object) -> Any:
 
 def first_records(file: IO[bytes], decoder: RecordDecoder[Record]) -> list[Record]:
     """The records on the first line that has any. Empty while that line is half written."""
-    reader = LineReader()
-    for _ in range(_HEAD_BYTES // _CHUNK_BYTES):
-        chunk = file.read(_CHUNK_BYTES)
-        for _, line in reader.feed(chunk) if chunk else reader.finish():
-            if line and (records := [found for found in decoder(line) if not isinstance(found, Skipped)]):
+    for lines in islice(lines_by_chunk(file, _CHUNK_BYTES), _HEAD_BYTES // _CHUNK_BYTES):
+        for line in lines:
+            if records := [found for found in decoder(line) if not isinstance(found, Skipped)]:
                 return records
-        if not chunk:
-            break
     return []

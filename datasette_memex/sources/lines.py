@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Iterator
+from typing import IO
 
 from ..encoding import wide_encoding
 
@@ -78,6 +79,16 @@ class LineReader:
         rest = b"".join(self._rest)
         self._rest, self._rest_length = [], 0
         return rest
+
+
+def lines_by_chunk(
+    file: IO[bytes], chunk_bytes: int = 65536, *, document: bool = False
+) -> Iterator[list[bytes]]:
+    """The lines that each read completes, without the overlong ones, so that a caller can stop early."""
+    reader = LineReader(document=document)
+    while data := file.read(chunk_bytes):
+        yield [line for _, line in reader.feed(data) if line]
+    yield [line for _, line in reader.finish() if line]
 
 
 def _is_whole(line: bytes) -> bool:

@@ -42,6 +42,11 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     document: bool = False
     hints: dict[str, str] = {}
 
+    @property
+    def folder(self) -> str:
+        """The first one below its source's root."""
+        return self.relative.partition("/")[0]
+
 
 class Note(msgspec.Struct, omit_defaults=True):
     stream: int
