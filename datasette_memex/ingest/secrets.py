@@ -77,9 +77,8 @@ _LONGEST_NAME = 60
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 _VALUE = re.compile(r"""\\?(["'`])([^\n]{1,4000}?)\\?\1|((?:(?!\\[nr"])[!#-&(-_a-~]){1,4000})""")
-_REST_OF_VALUE = re.compile(
-    "[!#-&(-[^_a-~¡-ɿΐ-ӿ€]{0,4000}"
-)  # Chinese after a value is prose, so it ends there.
+# Chinese after a value is prose, so it ends there.
+_REST_OF_VALUE = re.compile("[!#-&(-[^_a-~¡-ɿΐ-ӿ€]{0,4000}")
 _LAST_VARIANT = re.compile(f"(?i){_VARIANT}$")
 _TELLING_END = re.compile(b"(?:%b)$" % b"|".join(_NAME_ENDS))
 _PASSWORD_NAME = re.compile(r"(?i:password|passwd|passphrase|secret|secret[_-]?key(_base)?)$|_PASS$|_PWD$")
@@ -127,12 +126,11 @@ def _named_values(pattern: bytes, text: str) -> Iterator[Finding]:
     covered = 0  # A name inside a secret is part of it, and each look reads thousands of characters.
     # One byte for each character, so that positions carry over.
     for end_of_name in re.finditer(pattern, text.encode("ascii", "replace").lower()):
-        if end_of_name.end() >= covered - _LONGEST_NAME:
-            for finding in _assigned_secret(
-                text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose"
-            ):
-                covered = finding[1]
-                yield finding
+        if end_of_name.end() < covered - _LONGEST_NAME:
+            continue
+        for finding in _assigned_secret(text, *end_of_name.span(), loose=end_of_name.lastgroup == "loose"):
+            covered = finding[1]
+            yield finding
 
 
 def _authorizations(text: str) -> Iterator[Finding]:

@@ -55,9 +55,10 @@ def search(
         found = _run(db, relaxed, scope, mode, vectors, current_session)
         if not found.is_empty:
             found.notes = ["Nothing holds the quoted phrase or prefix, so these match only the other words."]
-    unbarred = replace(query, excluded=[])
-    if found.is_empty and query.excluded and not _run(db, unbarred, scope, "fts", None, "").is_empty:
-        found.notes.append("NOT left out every hit. Write it in lower case to search for the word.")
+    if found.is_empty and query.excluded:
+        unbarred = _run(db, replace(query, excluded=[]), scope, "fts", None, "")
+        if not unbarred.is_empty:
+            found.notes.append("NOT left out every hit. Write it in lower case to search for the word.")
     return found
 
 
@@ -118,7 +119,8 @@ def _run(
         try:
             similar = nearest(db, vectors, embedded, scope, scores)
             has_words = bool(scores)
-            scores = fuse(postings, matches, scores, similar, in_other_script(db, query.text, similar))
+            foreign = in_other_script(db, query.text, similar) if has_words else {}
+            scores = fuse(postings, matches, scores, similar, foreign)
             if scores and not has_words:
                 notes.append(
                     "Nothing holds any of the words. These are nearest in meaning, and may be unrelated."

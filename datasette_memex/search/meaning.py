@@ -43,14 +43,16 @@ def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:
 
 def in_other_script(db: sqlite3.Connection, text: str, similar: "Similar") -> dict[int, int]:
     """The very nearest messages that the query's words cannot match, each with its place by meaning."""
-    is_latin, found = _is_latin(text), {}
+    is_latin, found = _is_latin(*_letters(text)), {}
     closest = heapq.nlargest(_MOST_TRANSLATIONS, similar.cosines, key=similar.cosines.__getitem__)
     for place, id_ in enumerate(closest):
+        if similar.cosines[id_] < similar.floor:
+            break
         start, end = similar.spans.get(id_, (0, 400))
         query = "SELECT substr(content, ?, ?) FROM messages WHERE id = ?"
         for (passage,) in db.execute(query, (start + 1, end - start, id_)):
-            is_telling = similar.cosines[id_] >= similar.floor and sum(_letters(passage)) >= _LEAST_LETTERS
-            if is_telling and _is_latin(passage) != is_latin:
+            latin, other = _letters(passage)
+            if latin + other >= _LEAST_LETTERS and _is_latin(latin, other) != is_latin:
                 found[id_ << KIND_BITS] = place
     return found
 
@@ -61,8 +63,7 @@ def _letters(text: str) -> tuple[int, int]:
     return latin, 3 * (len(_LETTER.findall(text)) - latin)
 
 
-def _is_latin(text: str) -> bool:
-    latin, other = _letters(text)
+def _is_latin(latin: int, other: int) -> bool:
     return latin > 2 * other  # Talk of code has Latin names in any language.
 
 
