@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .semantic.vectors import Vectors
     from .store.annotations import Author
 
+_MODES = ("fts", "vector", "hybrid")
 _MODEL_SECONDS = 30  # The first search by meaning loads a model.
 
 
@@ -83,7 +84,7 @@ class Memex:
         return self._readers.reading(self.database, seconds)
 
     def search(self, arguments: read.Arguments) -> Reply:
-        mode = read.choice(arguments, "mode", ("fts", "vector", "hybrid")) or self.config.search.mode
+        mode = read.choice(arguments, "mode", _MODES) or self.config.search.mode
         with self.reading(TIME_LIMIT_SECONDS if mode == "fts" else _MODEL_SECONDS) as db:
             return search_history(
                 db, arguments, self._notes(db), mode, None if mode == "fts" else self.vectors
@@ -108,7 +109,8 @@ class Memex:
         from .semantic.evidence import gather_evidence
 
         read.max_bytes(arguments)
-        return gather_evidence(self, arguments)
+        read.choice(arguments, "mode", _MODES)
+        return gather_evidence(self, arguments, self._notes)
 
     def annotate(self, arguments: read.Arguments, *, by: "Author" = "person") -> Reply:
         from .ingest.annotate import annotate

@@ -53,6 +53,13 @@ def test_a_question_of_only_a_time_gets_the_sessions_of_that_time(history, ask, 
     assert passage["content"] == "#0 user: Add a cart\n\n#1 assistant: The cart is in."
 
 
+@pytest.mark.parametrize("question", ["What did we do today?", "What broke the cart?"])
+def test_any_question_hears_of_an_empty_index_and_a_wrong_mode(ask, question):
+    assert ask(question)["notes"][1].startswith("No history yet.")
+    with pytest.raises(BadRequest, match="mode"):
+        ask(question, mode="psychic")
+
+
 def test_a_note_says_when_no_passage_is_from_the_time_named(history, ask):
     history.session(*chat("Fix the cart", "Done."), start=datetime(2020, 1, 15, tzinfo=UTC))
     note = "None of these is from the time that the question names."

@@ -1,6 +1,7 @@
 """The reply of `ask_history`: the passages that bear on a question, for a model to answer from."""
 
-from collections.abc import Iterator, Mapping
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from ..budget import Reply, present, size_of
 from .excerpts import excerpt
 from .exchanges import Exchange, Line, read_exchange
 from .model import chosen_model
-from .period import outside_the_time, sessions_of_the_time
+from .period import asks_only_for_sessions, first_requests, named_period, outside_the_time
 
 if TYPE_CHECKING:
     from ..service import Memex
@@ -23,6 +24,7 @@ _SHORTEST_LINE = 60
 _NOT_FOR_SEARCH = ("question", "maxBytes", "offset")
 
 Hit = Mapping[str, Any]
+IndexNotes = Callable[[sqlite3.Connection], list[str]]  # that the index is empty or incomplete
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,16 @@ class Passage:
         return Passage(better.rank, better.hit, _by_place([*self.lines.values(), *other.lines.values()]))
 
 
-def gather_evidence(memex: "Memex", arguments: read.Arguments) -> Reply:
+def gather_evidence(memex: "Memex", arguments: read.Arguments, index_notes: IndexNotes) -> Reply:
     """Take the hits best first, each with its exchange, while they fit; then put them in time order."""
     question = read.required_text(
         arguments, "question", "Say what you want to know.", longest=read.LONGEST_QUERY
     )
     budget = read.max_bytes(arguments) or DEFAULT_BYTES
-    wanted = {name: value for name, value in arguments.items() if name not in _NOT_FOR_SEARCH}
-    mode = arguments.get("mode") or ("hybrid" if chosen_model(memex.home) else "fts")
-    with memex.reading() as db:
-        of_the_time = sessions_of_the_time(db, question, wanted, _HITS)
-    found = of_the_time or memex.search(
-        {**wanted, "query": question, "mode": mode, "limit": _HITS, "marks": True}
-    )
-    hits, notes = found["results"], found.get("notes", [])
+    hits, notes = _find_hits(memex, question, arguments, index_notes)
     if not hits:
         return _reply([], _briefly([NO_EVIDENCE, *notes], budget))
-    notes = _briefly(notes + ([] if of_the_time else outside_the_time(question, hits)), budget)
+    notes = _briefly(notes, budget)
     # With few hits each may be longer.
     room = budget * max(1, 6 / len(hits))
     passages: list[Passage] = []
@@ -77,6 +72,20 @@ def gather_evidence(memex: "Memex", arguments: read.Arguments) -> Reply:
                     passages = fitting
                     break
     return _reply(passages, notes if passages else ["No passage fits in maxBytes."])
+
+
+def _find_hits(
+    memex: "Memex", question: str, arguments: read.Arguments, index_notes: IndexNotes
+) -> tuple[list[Reply], list[str]]:
+    wanted = {name: value for name, value in arguments.items() if name not in _NOT_FOR_SEARCH}
+    period = named_period(question)
+    if period and asks_only_for_sessions(question, wanted):
+        with memex.reading() as db:
+            hits, notes = first_requests(db, period, wanted, _HITS)
+            return hits, index_notes(db) + notes
+    mode = arguments.get("mode") or ("hybrid" if chosen_model(memex.home) else "fts")
+    found = memex.search({**wanted, "query": question, "mode": mode, "limit": _HITS, "marks": True})
+    return found["results"], found.get("notes", []) + outside_the_time(period, found["results"])
 
 
 def _briefly(notes: list[str], budget: int) -> list[str]:

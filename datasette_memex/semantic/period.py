@@ -22,34 +22,34 @@ WHERE parent_id IS NULL AND {{where}} ORDER BY sessions.updated_at DESC LIMIT ?
 """
 
 
-def sessions_of_the_time(
-    db: sqlite3.Connection, question: str, filters: read.Arguments, limit: int
-) -> Reply | None:
-    """With no word to search for, as in "what did we do today?", each session's first request is a hit."""
-    period = _named_period(question)
-    if not (period and names_only_a_time(fold(question))) or filters.get("type") or filters.get("tool"):
-        return None
-    scope = resolve_scope(
-        db, filters if filters.get("since") or filters.get("until") else {**filters, **period}
-    )
+def named_period(question: str) -> dict[str, str]:
+    """As the filters `since` and `until`; empty if it names none."""
+    if "\n" in question or not (days := named_days(fold(question), date.today())):
+        return {}
+    dates = {"since": str(days[0]), "until": str(days[1])}
+    return {name: parse_moment(dates, name) or "" for name in dates}
+
+
+def asks_only_for_sessions(question: str, filters: read.Arguments) -> bool:
+    """As "what did we do today?" does, which has no word to search for."""
+    return names_only_a_time(fold(question)) and not (filters.get("type") or filters.get("tool"))
+
+
+def first_requests(
+    db: sqlite3.Connection, period: dict[str, str], filters: read.Arguments, limit: int
+) -> tuple[list[Reply], list[str]]:
+    """One hit for each session of that time, and notes. The caller's own times go before the period."""
+    has_own_times = filters.get("since") or filters.get("until")
+    scope = resolve_scope(db, filters if has_own_times else {**filters, **period})
     values = [scope.since or "", scope.until or "9999", *scope.values, limit]
-    hits = [
-        {**row, "snippetParts": []} for row in db.execute(_FIRST_REQUESTS.format(where=scope.where), values)
-    ]
+    rows = db.execute(_FIRST_REQUESTS.format(where=scope.where), values)
+    hits = [{**row, "snippetParts": []} for row in rows]
     note = "The question names only a time, so these open the sessions of that time."
-    return {"results": hits, "notes": [*scope.notes, *([note] if hits else [])]}
+    return hits, [*scope.notes, *([note] if hits else [])]
 
 
-def outside_the_time(question: str, hits: Sequence[Mapping[str, Any]]) -> list[str]:
-    """A note if the question names a time that none of the hits is from."""
-    period = _named_period(question)
-    if not period or any(period["since"] <= hit["timestamp"] <= period["until"] for hit in hits):
+def outside_the_time(period: dict[str, str], hits: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A note if there are hits and none is from the period."""
+    if not (period and hits) or any(period["since"] <= hit["timestamp"] <= period["until"] for hit in hits):
         return []
     return ["None of these is from the time that the question names."]
-
-
-def _named_period(question: str) -> dict[str, str]:
-    """As the filters `since` and `until`; empty if it names none."""
-    days = None if "\n" in question else named_days(fold(question), date.today())
-    dates = dict(zip(("since", "until"), map(str, days or ()), strict=False))
-    return {name: parse_moment(dates, name) or "" for name in dates}
