@@ -4,7 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-VERSION = re.findall(r'"(.+)"', (HERE / "datasette_memex" / "version.py").read_text(encoding="utf-8"))[0]
+VERSION = re.findall(r'"(.+)"', (HERE / "memex_mcp_bridge" / "version.py").read_text(encoding="utf-8"))[0]
 
 setup(
     name="datasette-memex",

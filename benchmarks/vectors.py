@@ -24,12 +24,12 @@ from pydoc_data.topics import topics
 
 import numpy as np
 
-from datasette_memex.home import Home
-from datasette_memex.ingest.sync import sync
-from datasette_memex.semantic.cache import Cache, Stored, cache_path, text_digest
-from datasette_memex.semantic.embedders import open_embedder, set_up
-from datasette_memex.semantic.matrix import quantize
-from datasette_memex.service import Memex
+from datasette_memex.api import Memex
+from datasette_memex.config import Home
+from datasette_memex.index.sync import sync
+from datasette_memex.vectors.cache import Cache, Stored, cache_path, text_digest
+from datasette_memex.vectors.embedders import open_embedder, set_up
+from datasette_memex.vectors.matrix import quantize
 
 WORDS = re.findall(r"[A-Za-z]+", " ".join(topics.values()))  # Python's own help, for natural word counts
 SESSION_MESSAGES = 100

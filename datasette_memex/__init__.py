@@ -3,6 +3,6 @@
 The supported interfaces are the command line, the JSON routes and the MCP tools. Modules are internal.
 """
 
-from .version import __version__
+from memex_mcp_bridge.version import __version__
 
 __all__ = ["__version__"]

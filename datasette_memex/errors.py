@@ -1,10 +1,16 @@
-"""Failures that a user can act on. Each message says what is wrong and what to do."""
+"""Failures that a user can act on. Each says what is wrong and what to do."""
+
+from .wording import Note
 
 
 class MemexError(Exception):
-    """The root of them all; `status` is the HTTP status that a route answers with."""
+    """The root of them all. `note` holds its code and values, and `str()` words it in English."""
 
-    status = 400
+    status = 400  # the HTTP status that a route answers with
+
+    def __init__(self, code: str | Note, /, **values: object) -> None:
+        self.note = code if isinstance(code, Note) else Note(code, **values)
+        super().__init__(self.note)
 
 
 class BadRequest(MemexError):

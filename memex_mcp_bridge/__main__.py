@@ -3,9 +3,9 @@
 import argparse
 import asyncio
 from contextlib import suppress
-from importlib import metadata
 
 from .client import client_from_environment
+from .version import __version__
 
 
 async def _serve(version: str) -> None:
@@ -21,16 +21,15 @@ async def _serve(version: str) -> None:
 
 
 def main() -> None:
-    version = metadata.version("datasette-memex")
     parser = argparse.ArgumentParser(
         prog="memex-mcp",
         description="Memex's MCP server, on standard input and output. `memex install` registers it.",
         epilog="It starts a Memex server when needed, unless MEMEX_URL (with MEMEX_TOKEN) names one.",
     )
-    parser.add_argument("--version", action="version", version=f"memex-mcp {version}")
+    parser.add_argument("--version", action="version", version=f"memex-mcp {__version__}")
     parser.parse_args()
     with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(version))
+        asyncio.run(_serve(__version__))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import os
 import pytest
 from transcripts import History
 
-from datasette_memex.home import Home
+from datasette_memex.config import Home
 
 # Models are large: keep using the real user's download cache after HOME moves.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
@@ -35,7 +35,7 @@ def history(user_home):
 
 @pytest.fixture
 def memex(home):
-    from datasette_memex.service import Memex
+    from datasette_memex.api import Memex
 
     with Memex(home) as service:
         yield service

@@ -18,9 +18,8 @@ import pytest
 from click.testing import CliRunner
 
 from datasette_memex.cli.main import cli
-from datasette_memex.config import Embeddings
-from datasette_memex.home import Home
-from datasette_memex.semantic.model import DEFAULT_MODEL
+from datasette_memex.config import Embeddings, Home
+from datasette_memex.vectors.model import DEFAULT_MODEL
 
 SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 OLLAMA_MODELS = {"minilm": SMALL_MODEL, "smollm": "HuggingFaceTB/SmolLM2-135M-Instruct"}
@@ -61,7 +60,7 @@ def downloaded(name):
 @cache
 def _converted_default(scratch):
     pytest.importorskip("ctranslate2", reason="the semantic extra is not installed")
-    from datasette_memex.semantic.install import install_model
+    from datasette_memex.vectors.install import install_model
 
     home = Home(scratch / "converted")
     install_model(home, DEFAULT_MODEL, Embeddings(), print)

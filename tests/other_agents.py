@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from transcripts import START, new_id
 
-from datasette_memex.times import format_time
+from datasette_memex.text.times import format_time
 
 _seconds = itertools.count()
 

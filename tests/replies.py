@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import pytest
 from transcripts import History
 
-from datasette_memex.home import Home
-from datasette_memex.ingest.sync import sync
-from datasette_memex.service import Memex
+from datasette_memex.api import Memex
+from datasette_memex.config import Home
+from datasette_memex.index.sync import sync
 
 
 class Reader:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import httpx
 
-from datasette_memex.home import Home
-from datasette_memex.running import running_server
+from datasette_memex.config import Home
 from datasette_memex.web.credentials import load_token, sign_in_link
+from memex_mcp_bridge.address import live_address
 from memex_mcp_bridge.launcher import stop_server
 
 MEMEX = [sys.executable, "-m", "datasette_memex"]
@@ -91,9 +91,9 @@ def serving(user_home, *options, synced=True, **variables):
             stderr=file,
         )
     try:
-        wait_for(lambda: running_server(home) or process.poll() is not None)
+        wait_for(lambda: live_address(home.path) or process.poll() is not None)
         assert process.poll() is None, output.read_text(encoding="utf-8")
-        url, token = running_server(home).url, load_token(home)
+        url, token = live_address(home.path).url, load_token(home)
         headers = {"authorization": f"Bearer {token}"}
         with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as client:
             server = Server(url, token, home, process, output, client)
@@ -113,7 +113,7 @@ def end(process):
 
 
 def stop_background(home):
-    if address := running_server(home):
+    if address := live_address(home.path):
         stop_server(home.path, address)
 
 

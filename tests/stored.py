@@ -6,8 +6,8 @@ from contextlib import closing
 
 import zstandard
 
-from datasette_memex.store.archive import Archive, log_name
-from datasette_memex.store.database import connect, locate
+from datasette_memex.archive.folder import Archive, log_name
+from datasette_memex.index.database import connect, locate
 
 _PLACE = "id & 4194303"
 _CONTENT = {

@@ -4,8 +4,8 @@ import json
 import sys
 import time
 
-from datasette_memex.home import Home
-from datasette_memex.ingest.sync import sync
+from datasette_memex.config import Home
+from datasette_memex.index.sync import sync
 
 if __name__ == "__main__":
     for _ in sys.stdin:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..home import Home
+from ..config import Home
 from .output import local_time, one_line
 
 LONGEST_BRIEF = 1400
@@ -54,8 +54,8 @@ def _hook_event() -> dict[str, Any]:
 
 
 def _last_sessions(folder: str, current: str | None) -> list[dict[str, Any]]:
-    from ..filters import project_of
-    from ..service import Memex
+    from ..api import Memex
+    from ..query.filters import project_of
 
     with Memex(Home.from_environment()) as memex:
         with memex.reading() as db:

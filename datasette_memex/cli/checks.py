@@ -7,19 +7,18 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+from memex_mcp_bridge.address import live_address
 from memex_mcp_bridge.client import RemoteClient
 from memex_mcp_bridge.errors import BridgeError
+from memex_mcp_bridge.version import __version__
 
-from ..config import load_config
+from ..api import Memex
+from ..archive.folder import Archive
+from ..config import Home, load_config
 from ..errors import MemexError
-from ..home import Home
-from ..ingest.roots import all_roots
-from ..running import running_server
-from ..service import Memex
+from ..index.database import check_version, connect, locate, stray_file
+from ..index.roots import all_roots
 from ..sources.registry import SOURCES
-from ..store.archive import Archive
-from ..store.database import check_version, connect, locate, stray_file
-from ..version import __version__
 from .client_checks import check_registration, check_retention
 from .findings import Finding
 from .output import HOW_TO_GET_HISTORY, counted, skipped_place
@@ -154,7 +153,7 @@ def _check_server(home: Home) -> Iterator[Finding]:
         problem = _problem_with(url, os.environ.get("MEMEX_TOKEN", "").strip())
         yield Finding("server", "fault" if problem else "ok", problem or f"{url} (MEMEX_URL) answers")
     restart = f"Run `memex stop`; the next tool call starts a new one. Its log is {home.log}."
-    if (server := running_server(home)) is None:
+    if (server := live_address(home.path)) is None:
         yield Finding("server", "ok", "not running here; the bridge or `memex serve` starts it")
     elif _problem_with(server.url, server.key):
         yield Finding("server", "fault", f"{server.url} (process {server.pid}) does not answer", restart)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..encoding import decode
+from ..config import Home
 from ..errors import Unavailable
-from ..home import Home
 from ..sources.fields import dict_of
+from ..text.encoding import decode
 from .findings import Finding
 from .output import counted
 

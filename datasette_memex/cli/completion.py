@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..config import Home
 from ..errors import MemexError
-from ..home import Home
 from .output import one_line
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def complete_project(ctx: click.Context, option: click.Parameter, typed: str) ->
 def _look_up(sql: str, typed: str) -> list["CompletionItem"]:
     from click.shell_completion import CompletionItem
 
-    from ..service import Memex
+    from ..api import Memex
 
     try:
         with Memex(Home.from_environment()) as memex, memex.reading() as db:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import click
 
+from memex_mcp_bridge.address import Address
+
+from ..api import Memex
+from ..config import Home
 from ..demo.transcripts import write_sample
-from ..home import Home
-from ..ingest.sync import sync
-from ..running import Address
-from ..service import Memex
+from ..index.sync import sync
 from .output import note
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from ..home import Home
+from ..config import Home
 from .checks import check_everything
 from .output import Exit, Style, counted, one_line, paint, print_json, wrapped
 

@@ -8,8 +8,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..encoding import decode
 from ..errors import Unavailable
+from ..text.encoding import decode
 from .clients import own_command
 
 _OURS = re.compile(r"(^|[/\\ _])memex(\.exe)?['\"]? brief$", re.IGNORECASE)

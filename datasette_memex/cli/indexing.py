@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..home import Home
-from ..ingest import sync
+from ..config import Home
+from ..index import sync
 from .output import counted, no_history, progress_bar, skipped_place, warn
 
 _MOST_NAMED = 20

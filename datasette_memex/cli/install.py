@@ -4,8 +4,8 @@ import os
 
 import click
 
+from ..config import Home
 from ..errors import BadRequest
-from ..home import Home
 from .clients import CLIENTS, Client, Entry, bridge_entry
 from .hook import set_brief, settings_path
 

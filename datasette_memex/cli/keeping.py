@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from ..errors import NotFound
-from ..history.lookup import find_session
-from ..history.resume import resume_for
-from ..ingest import forget as forgetting
-from ..ingest.restore import restore as restore_files
+from ..index import forget as forgetting
+from ..index.restore import restore as restore_files
+from ..query.lookup import find_session
+from ..query.resume import resume_for
 from .completion import complete_project, complete_session
 from .opening import synced_memex
 from .options import name_or_folder, session_argument

@@ -8,9 +8,9 @@ import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+from memex_mcp_bridge.version import __version__
 
 from ..errors import MemexError
-from ..version import __version__
 from .output import Exit, complain, print_json, wants_json
 
 if TYPE_CHECKING:

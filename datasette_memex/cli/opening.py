@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from memex_mcp_bridge.address import live_address
+
+from ..api import Memex
+from ..config import Home
 from ..errors import NotFound, Unavailable
-from ..home import Home
-from ..running import running_server
-from ..service import Memex
-from ..store.database import locate
+from ..index.database import locate
 from .output import no_history, note, one_line, paint, progress_bar, warn
 
 _SHORTEST_ID = 8
@@ -23,21 +24,21 @@ SELECT (SELECT max(id COLLATE NOCASE) FROM sessions WHERE id < :id COLLATE NOCAS
 def synced_memex() -> Iterator[Memex]:
     """The history, up to date: a running server keeps it so, and otherwise it is synced first."""
     home = Home.from_environment()
-    if running_server(home) is None:
+    if live_address(home.path) is None:
         _sync(home)
     with Memex(home) as memex:
         try:
             yield memex
         except NotFound as error:
             if is_empty(memex):
-                from ..ingest.roots import all_roots
+                from ..index.roots import all_roots
 
                 raise NotFound(no_history(root.path for root in all_roots(home))) from error
             raise
 
 
 def _sync(home: Home) -> None:
-    from ..ingest.sync import sync
+    from ..index.sync import sync
 
     try:
         with progress_bar("Indexing") as progress:

@@ -10,19 +10,20 @@ from urllib.parse import quote
 import click
 from filelock import FileLock, Timeout
 
+from memex_mcp_bridge.address import live_address
+
+from ..api import Memex
+from ..archive.folder import Archive
+from ..config import Home
 from ..errors import BadRequest, Conflict, NotFound, Unavailable
-from ..history.lookup import find_session
-from ..home import Home
-from ..running import running_server
-from ..semantic.answer import split_citations, stream_answer
-from ..semantic.cache import cache_path
-from ..semantic.chat import ChatModel, chat_settings
-from ..semantic.embedders import open_embedder, set_up
-from ..semantic.endpoint import Refused
-from ..semantic.model import Model, turn_off
-from ..semantic.summaries import condense, unsummarized, write_label
-from ..service import Memex
-from ..store.archive import Archive
+from ..llm.answer import split_citations, stream_answer
+from ..llm.chat import ChatModel, chat_settings
+from ..llm.endpoint import Refused
+from ..llm.summaries import condense, unsummarized, write_label
+from ..query.lookup import find_session
+from ..vectors.cache import cache_path
+from ..vectors.embedders import open_embedder, set_up
+from ..vectors.model import Model, turn_off
 from .completion import complete_session
 from .opening import print_notes, project_label, short_ids, synced_memex
 from .options import cwd_option, filter_options, route_arguments
@@ -81,7 +82,7 @@ def embed(model: str, off: bool) -> None:
 
 
 def _embed_all(memex: Memex, model: Model) -> None:
-    from ..semantic.backlog import Backlog
+    from ..vectors.backlog import Backlog
 
     backlog = Backlog(memex.reading, model, cache_path(memex.home, model))
     threads = min(_usable_cores(), _MOST_THREADS)
@@ -264,7 +265,7 @@ def _print_sources(answer: str, passages: list[dict[str, Any]], ids: dict[str, s
     if not cited:
         warn("The answer cites no passage. Check it against them.")
         return
-    server = running_server(home)
+    server = live_address(home.path)
     click.echo()
     for text, passage in cited.items():
         if passage is None:

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 import click
 
+from memex_mcp_bridge.address import Address, live_address
 from memex_mcp_bridge.errors import BridgeError
+from memex_mcp_bridge.version import __version__
 
+from ..config import Home
 from ..errors import Unavailable
-from ..home import Home
-from ..running import Address, running_server
-from ..version import __version__
 from ..web.credentials import load_token, sign_in_link
 from .output import note, warn
 
@@ -53,7 +53,7 @@ def serve(
             warn("Other machines can reach this server, and HTTP is not encrypted. Use a VPN or a TLS proxy.")
 
     home = Home.from_environment()
-    running = running_server(home)
+    running = live_address(home.path)
     if running and running.is_older_than(__version__):
         _stop(home, running)
     try:
@@ -76,7 +76,7 @@ def serve(
 def stop() -> None:
     """End the running server. A coding agent's next call to Memex starts it again."""
     home = Home.from_environment()
-    if address := running_server(home):
+    if address := live_address(home.path):
         _stop(home, address)
     click.echo("Stopped the server." if address else "No server is running.")
 

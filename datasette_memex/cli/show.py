@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from ..search.query import parse_query
-from ..search.snippets import match_spans
-from ..service import Memex
+from ..api import Memex
+from ..query.search.query import parse_query
+from ..query.search.snippets import match_spans
 from .opening import print_notes, project_label, synced_memex
 from .options import route_arguments, session_argument
 from .output import (

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ..running import running_server
+from memex_mcp_bridge.address import live_address
+
 from .opening import print_notes, synced_memex
 from .output import counted, json_option, local_time, one_line, page, paint, print_json, skipped_place
 
@@ -33,7 +34,7 @@ def status(as_json: bool) -> None:
     if as_json:
         print_json(reply)
         return
-    server = running_server(memex.home)
+    server = live_address(memex.home.path)
     rows = [*_rows(reply), ("Server", f"{server.url} (process {server.pid})" if server else "not running")]
     page(f"{paint(f'{label:<10}', 'title')} {text}" for label, text in _without_repeated_labels(rows))
     print_notes(reply)

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from ..times import format_time
+from ..text.times import format_time
 from .script import Scene, Step, read_scenes
 
 _CODE_FOLDER = "/home/dev/code"

@@ -1,1 +1,1 @@
-"""Carries transcripts into the archive, and the archive into the database."""
+"""Keeps `python -m datasette_memex.ingest`, which a server of an earlier release runs after an upgrade."""

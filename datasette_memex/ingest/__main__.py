@@ -1,13 +1,4 @@
-"""One full sync, for the watcher. In a process of its own it neither slows the server nor swells it."""
-
-import sys
-
-from ..errors import MemexError
-from ..home import Home
-from .sync import sync
+from ..index.__main__ import main
 
 if __name__ == "__main__":
-    try:
-        sync(Home.from_environment())
-    except MemexError as error:
-        sys.exit(str(error))
+    main()

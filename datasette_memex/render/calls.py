@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from markupsafe import Markup
 
-from ..history.transcript import CallText
+from ..query.transcript import CallText
 from ..sources.calls import command_of, patch_of, replacements_of
 from .code import LINE_NUMBER, code_block, language_of, listing
 from .diffs import Line, diff_html, diff_lines, diff_text, patch_lines

@@ -10,7 +10,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_all_lexers, get_lexer_by_name
 from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String, _TokenType
 
-from ..paths import base_name
+from ..text.paths import base_name
 
 LINE_NUMBER = re.compile(r" *(\d+)(?:→|\t)")
 

@@ -11,10 +11,11 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ..api import Memex
 from ..errors import BadRequest
-from ..history.lookup import find_session
-from ..history.overview import project_of
-from ..history.transcript import (
+from ..query.lookup import find_session
+from ..query.outline import project_of
+from ..query.transcript import (
     Aside,
     Call,
     CallText,
@@ -24,7 +25,6 @@ from ..history.transcript import (
     read_messages,
     read_steps,
 )
-from ..service import Memex
 from .calls import call_blocks
 from .inert import fenced, inert_markdown, literal
 from .language import ENGLISH, Language

@@ -4,9 +4,9 @@ from importlib.resources import files
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from ..history.transcript import Call
-from ..paths import base_name
+from ..query.transcript import Call
 from ..sources.registry import SOURCES
+from ..text.paths import base_name
 from .calls import block_html, headline
 from .excerpts import beyond_title, with_inline_styles
 from .language import Language, compact, local

@@ -1,1 +1,1 @@
-"""Search by meaning, evidence for questions, and the models behind them."""
+"""Keeps `python -m datasette_memex.semantic.worker`, which a server of an earlier release runs."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..paths import relative_to
+from ..text.paths import relative_to
 
 _SUMMARY_LENGTH = 160
 _FILE_KEYS = ("file_path", "notebook_path", "absolute_path")

@@ -15,7 +15,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
-from ..times import standard_time
+from ..text.times import standard_time
 from .base import AttachmentReader, FileRole, Parser, Source
 from .events import Aside, Called, Event, Returned, Said, Skipped, TurnEnded, Used, Withdrew
 from .fields import dict_of, first_records, id_of, json_in, list_of, own_id

@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from typing import IO, Any
 
-from ..encoding import decode
+from ..text.encoding import decode
 from .claude.records import subagent_id
 from .events import Skipped
 from .lines import lines_by_chunk

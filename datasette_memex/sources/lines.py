@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import IO
 
-from ..encoding import wide_encoding
+from ..text.encoding import wide_encoding
 
 LONGEST_LINE = 64 * 1024 * 1024
 

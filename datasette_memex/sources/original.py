@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..times import standard_time
+from ..text.times import standard_time
 from .base import AttachmentReader, FileRole, Parser, Source
 from .claude.prompts import read_prompt, without_reminders
 from .events import Aside, Called, Event, Returned, Said, Skipped, TurnEnded

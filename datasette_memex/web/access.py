@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from datasette import Forbidden
 from datasette.utils import actor_matches_allow
 
-from ..service import Memex
-from ..store.database import locate
+from ..api import Memex
+from ..index.database import locate
 from .instance import instance_of, settings
 
 # Replies mix all of these, so one denied table closes the routes.

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, unquote
 
 from datasette import Forbidden
 
+from ..api import Memex
 from ..errors import MemexError
-from ..service import Memex
 from .access import check_write, memex_for
 from .instance import instance_of
 from .replies import error_reply, json_object, json_reply, log_fault, read_body

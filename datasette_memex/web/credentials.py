@@ -7,9 +7,9 @@ import time
 
 from filelock import FileLock
 
-from ..encoding import decode
+from ..config import Home
 from ..errors import Unavailable
-from ..home import Home
+from ..text.encoding import decode
 
 LINK_SECONDS = 24 * 3600
 

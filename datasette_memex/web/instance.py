@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..api import Memex
+from ..config import Home
 from ..errors import MemexError, NotFound, Unavailable
-from ..home import Home
-from ..service import Memex
-from ..store.database import kind_of
-from ..store.schema import APPLICATION_ID
+from ..index.database import kind_of
+from ..index.schema import APPLICATION_ID
 
 # Enough that a few slow queries do not hold up the quick ones. Threads are made on demand.
 _WORKERS = 8

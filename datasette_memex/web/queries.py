@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
+from ..api import Memex
 from ..errors import BadRequest, NotFound
-from ..history.lookup import find_session
-from ..service import Memex
-from ..store.readers import TIME_LIMIT_SECONDS
+from ..index.readers import TIME_LIMIT_SECONDS
+from ..query.lookup import find_session
 from ..text.tokens import table_match
 
 ROWS = 50

@@ -21,18 +21,16 @@ from datasette.app import Datasette
 from datasette.database import Database
 from filelock import FileLock, Timeout
 
-from memex_mcp_bridge.address import LOCK_FILE, Address, read_address, write_address
+from memex_mcp_bridge.address import LOCK_FILE, Address, live_address, read_address, write_address
+from memex_mcp_bridge.version import __version__
 
-from ..config import load_config
+from ..api import Memex
+from ..config import Home, load_config
 from ..errors import BadRequest, Conflict, MemexError
-from ..home import Home
-from ..ingest.roots import add_root
-from ..ingest.watch import Watcher
-from ..running import running_server
-from ..semantic.background import BackgroundEmbedder
-from ..service import Memex
-from ..store.database import prepare
-from ..version import __version__
+from ..index.database import prepare
+from ..index.roots import add_root
+from ..index.watch import Watcher
+from ..vectors.background import BackgroundEmbedder
 from . import api, listening
 from .credentials import derive, load_token, sign_in_link
 from .gate import Door, Gate
@@ -116,7 +114,7 @@ def _claim(home: Home) -> Iterator[None]:
         try:
             lock.acquire(timeout=0.2)
         except Timeout:
-            if address := running_server(home):
+            if address := live_address(home.path):
                 raise AlreadyRunning(address) from None
             if time.monotonic() > deadline:
                 raise Conflict(

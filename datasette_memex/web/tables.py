@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..store.schema import BOOKKEEPING_TABLES
+from ..index.schema import BOOKKEEPING_TABLES
 
 
 def table_settings(own: dict[str, Any] | None) -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
-from ...encoding import decode
+from ...text.encoding import decode
 from ..base import AttachmentReader, FileRole, Source
 from ..events import Skipped
 from ..lines import LONGEST_LINE

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ...encoding import decode
-from ...paths import base_name, claude_folder
-from ...times import standard_time
+from ...text.encoding import decode
+from ...text.paths import base_name, claude_folder
+from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, Parser
 from ..events import (
     Aside,

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...encoding import decode
-from ...paths import folder_hash
+from ...text.encoding import decode
+from ...text.paths import folder_hash
 from ..base import AttachmentReader, FileRole, Source
 from ..claude.records import subagent_id
 from ..fields import dict_of, first_records, id_of, json_in, own_id

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...times import standard_time
+from ...text.times import standard_time
 from ..fields import dict_of, id_of, json_in, list_of
 from ..records import RecordDecoder, text_of
 

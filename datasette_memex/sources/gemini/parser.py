@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...paths import folder_hash
-from ...times import standard_time
+from ...text.paths import folder_hash
+from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, Parser
 from ..events import Aside, Called, Event, Origin, Returned, Said, Skipped, Used
 from ..fields import dict_of, list_of, own_id

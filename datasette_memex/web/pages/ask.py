@@ -10,13 +10,13 @@ from typing import Any
 from datasette.utils.asgi import AsgiStream
 from markupsafe import Markup, escape
 
+from ...api import Memex
 from ...errors import MemexError
-from ...history.activity import filter_choices
+from ...llm.answer import split_citations, stream_answer
+from ...query.ask.evidence import NO_EVIDENCE
+from ...query.statistics import filter_choices
 from ...render.markdown import render_markdown
 from ...render.marks import rewrite_prose
-from ...semantic.answer import split_citations, stream_answer
-from ...semantic.evidence import NO_EVIDENCE
-from ...service import Memex
 from .frame import FILTERS, HEADERS, Visit, attempt
 
 # Where the template leaves room for the answer. Transcript text cannot forge it: its `<` is escaped.

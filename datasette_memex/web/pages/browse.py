@@ -4,11 +4,11 @@ import itertools
 from datetime import date
 from typing import Any
 
+from ...api import Memex
 from ...errors import NotFound
-from ...history.activity import filter_choices, most_edited_files
-from ...history.overview import project_of
+from ...query.outline import project_of
+from ...query.statistics import filter_choices, most_edited_files
 from ...render.language import local
-from ...service import Memex
 from .calendar import calendar
 from .frame import FILTERS, Visit, attempt
 

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from ...history.activity import last_active, sessions_per_day
+from ...query.statistics import last_active, sessions_per_day
 from ...render.language import local
 
 _WEEKS = 53

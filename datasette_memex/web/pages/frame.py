@@ -10,11 +10,11 @@ from urllib.parse import unquote
 from datasette.utils.asgi import Response
 from jinja2 import Environment, PackageLoader
 
+from ...api import Memex
 from ...errors import BadRequest, MemexError
-from ...paths import relative_to
 from ...render.language import Language, language_for
 from ...render.templating import environment
-from ...service import Memex
+from ...text.paths import relative_to
 from ..access import check_write, memex_for
 from ..instance import instance_of
 from .links import Links

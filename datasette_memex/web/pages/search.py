@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...history.activity import filter_choices
-from ...search.query import parse_query
-from ...search.snippets import match_spans
-from ...semantic.model import chosen_model
-from ...service import Memex
+from ...api import Memex
+from ...query.search.query import parse_query
+from ...query.search.snippets import match_spans
+from ...query.statistics import filter_choices
+from ...vectors.model import chosen_model
 from .frame import FILTERS, Visit, attempt
 
 _PAGE = 20

@@ -7,15 +7,15 @@ from urllib.parse import quote
 
 from datasette.utils.asgi import Response
 
-from ... import arguments as read
+from ...api import Memex
 from ...errors import NotFound
-from ...history.lookup import find_session
-from ...history.overview import outline, parent_of, project_of, subagents, touched_files
-from ...history.resume import resume_for
-from ...history.transcript import read_call_text, read_calls, read_messages
+from ...query.lookup import find_session
+from ...query.outline import outline, parent_of, project_of, subagents, touched_files
+from ...query.resume import resume_for
+from ...query.transcript import read_call_text, read_calls, read_messages
 from ...render.calls import call_blocks
 from ...render.export import export_session
-from ...service import Memex
+from ...wire import arguments as read
 from .frame import HEADERS, Visit, redirect
 from .search import finder
 from .window import CALLS_IN_FOCUS, Focus, excerpt, read_window

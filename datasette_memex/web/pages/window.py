@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass, field
 
-from ...history.transcript import (
+from ...query.transcript import (
     Aside,
     Call,
     CallText,

@@ -4,11 +4,11 @@ import sqlite3
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ...filters import Scope
-from ...search.engine import narrowed, read_query
-from ...search.postings import ASIDE, CALL, KIND_BITS, KIND_MASK, MESSAGE
-from ...search.within import matching_messages
-from ...store.schema import LAST_PLACE
+from ...index.ids import RowId
+from ...query.filters import Scope
+from ...query.search.engine import narrowed, read_query
+from ...query.search.postings import ASIDE, CALL, KIND_BITS, KIND_MASK, MESSAGE
+from ...query.search.within import matching_messages
 from .window import Focus
 
 _PLACES = {
@@ -64,7 +64,7 @@ def _spots(db: sqlite3.Connection, session_number: int, text: str, notes: list[s
         unplaced = indexes - {spot.at for spot in spots}
         for key in narrowed(db, query, scope).all_keys(joiner.join(terms), -1) if unplaced else ():
             row = db.execute(_PLACES[key & KIND_MASK], (key >> KIND_BITS,)).fetchone()
-            if row and row[0] & LAST_PLACE in unplaced:
-                spots.add(Spot(row[0] & LAST_PLACE, row[1]))
+            if row and RowId.place(row[0]) in unplaced:
+                spots.add(Spot(RowId.place(row[0]), row[1]))
     spots |= {Spot(index, None) for index in indexes - {spot.at for spot in spots}}
     return sorted(spots, key=lambda spot: spot.order)

@@ -1,1 +1,0 @@
-"""Reading sessions and projects."""

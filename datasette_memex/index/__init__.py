@@ -1,0 +1,1 @@
+"""`memex.db`, which is derived from the archive, and the sync that keeps both up to date."""

@@ -1,0 +1,305 @@
+"""Numbers a session's messages and hangs calls and asides on them.
+
+A `Draft` is all that must be remembered between reads, so reading in pieces gives the same rows as at once.
+"""
+
+import re
+
+import msgspec
+import xxhash
+from msgspec import Struct
+
+from ..sources.calls import describe_call
+from ..sources.events import Aside, Called, Returned, Said, Used, Withdrew
+from ..text.paths import base_name
+from ..text.shorten import shorten
+from ..text.tokens import call_tokens, index_tokens
+from .ids import RowId
+from .redact import Redactor
+from .rows import AsideRow, CallRow, MessageRow
+
+_PREVIEW_LENGTH = 200
+_MOST_OPEN_CALLS = 100
+_MOST_RECENT_REPLIES = 16
+_MOST_NAMED_FILES = 6
+_MOST_EARLIER_OUTCOMES = 8
+_PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2, "command": 3}  # typed words rank 3 too
+_COMPACTION_GIST = re.compile(r"Primary Request and Intent\W*(.+)", re.DOTALL)
+_MARKUP = re.compile(
+    r"```.*?(```|\Z)|^\s*(#+|[-*]|\d+\.)\s|\*\*|\[(?=[^]\n]*\]\()|\]\([^)\s]*\)", re.DOTALL | re.MULTILINE
+)
+
+
+class SessionFull(Exception):
+    """The session has more rows than an id has room for."""
+
+
+class Seen:
+    """Hashes of the events indexed so far, to drop the copies that a second version of a file brings."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._packed = packed
+        self._known: set[bytes] = set()
+        self._lookups = 0
+        self.added: list[bytes] = []
+
+    def add(self, text: str) -> bool:
+        """Returns whether it is new."""
+        key = xxhash.xxh3_64_digest(text.encode())
+        if key in self._known or (self._packed and self._is_packed(key)):
+            return False
+        self._known.add(key)
+        self.added.append(key)
+        return True
+
+    def _is_packed(self, key: bytes) -> bool:
+        packed = self._packed
+        self._lookups += 1
+        if self._lookups > 50:  # A scan is quicker for the few events of one append, a set for many.
+            self._known.update(packed[start : start + 8] for start in range(0, len(packed), 8))
+            self._packed = b""
+        return key in packed
+
+
+class Draft(Struct, omit_defaults=True):
+    message_count: int = 0
+    tool_count: int = 0
+    aside_count: int = 0
+    started_at: str = ""
+    updated_at: str = ""
+    clock: str = ""  # stands in for a missing time
+    host: MessageRow | None = None  # the assistant message that calls attach to, while its turn lasts
+    host_reply: str = ""
+    host_calls: int = 0
+    open_calls: dict[str, CallRow] = {}
+    early_asides: list[AsideRow] = []  # wait for a first message
+    turn_start: int = 0
+    recalling: bool = False
+    recall_turns: list[tuple[int, int]] = []
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    recent_usage: dict[str, tuple[int, int, int]] = {}
+    preview: str = ""
+    preview_rank: int = -1
+    recap: str = ""
+    gist: str = ""
+    outcome: str = ""
+    outcome_uid: str = ""
+    earlier_outcomes: list[tuple[str, str]] = []  # with their uids, in case the later turns are withdrawn
+    edited: list[str] = []
+    withdrawn_uids: list[str] = []
+
+    def summary(self) -> str:
+        """The session's own recap if nothing followed it, else its request, outcome and changed files."""
+        opening = self.recap or self.gist or self.preview
+        outcome = shorten(_MARKUP.sub("", self.outcome), 240)
+        names = ", ".join(self.edited[:_MOST_NAMED_FILES]) + (", …" * (len(self.edited) > _MOST_NAMED_FILES))
+        parts = [
+            opening,
+            f"→ {outcome}" if outcome and outcome != opening else "",
+            f"[{names}]" if names else "",
+        ]
+        return " ".join(filter(None, parts))
+
+
+class Assembler:
+    def __init__(self, draft: Draft, seen: Seen, redactor: Redactor) -> None:
+        self.draft = draft
+        self._seen = seen
+        self._redactor = redactor
+        self._messages: dict[int, MessageRow] = {}
+        self._calls: dict[int, CallRow] = {}
+        self._asides: list[AsideRow] = []
+
+    def take_rows(self) -> tuple[list[MessageRow], list[CallRow], list[AsideRow]]:
+        """The rows that are new or changed since the last call, with their tokens."""
+        messages = [
+            msgspec.structs.replace(m, tokens=index_tokens(m.content)) for m in self._messages.values()
+        ]
+        calls = [
+            msgspec.structs.replace(
+                c, tokens=b"" if c.recalls else call_tokens(c.tool, c.input, c.output or b"")
+            )
+            for c in self._calls.values()
+        ]
+        asides = self._asides
+        for aside in asides:
+            aside.tokens = index_tokens(aside.content)
+        self._messages, self._calls, self._asides = {}, {}, []
+        return messages, calls, asides
+
+    def said(self, event: Said, *, version: int) -> None:
+        draft = self.draft
+        text = self._redactor.text(event.text)
+        if not (text.strip() and self._is_new(event, text, version)):
+            return
+        if event.type == "user":
+            self._user_said(event, text)
+            return
+        host = draft.host
+        same_reply = event.reply and event.reply == draft.host_reply
+        if not host or not (same_reply or not (host.content or draft.host_calls)):
+            host = self._new_host(event.reply, event.time, event.uid)
+        elif f"\n\n{text}\n\n" in f"\n\n{host.content}\n\n":
+            return
+        host.content = f"{host.content}\n\n{text}" if host.content else text
+        host.withdrawn, draft.host_reply = event.withdrawn, event.reply
+        self._messages[host.place] = host
+        if not event.withdrawn:
+            draft.outcome, draft.outcome_uid = host.content[:1000], host.uid
+        if draft.preview_rank < 0:
+            draft.preview, draft.preview_rank = shorten(text, _PREVIEW_LENGTH), 0
+
+    def _is_new(self, event: Said, text: str, version: int) -> bool:
+        name = event.uid or event.time
+        is_new = not name or self._seen.add(f"{event.session}\0{event.type}\0{name}\0{text}")
+        # A copy may have a new uid. Only another version's is trusted: some vendors reuse reply ids.
+        if event.reply and not self._seen.add(f"{event.session}\0reply\0{event.reply}\0{text}"):
+            return is_new and version == 0
+        return is_new
+
+    def _user_said(self, event: Said, text: str) -> None:
+        draft = self.draft
+        if event.origin not in ("answer", "feedback"):
+            draft.turn_start, draft.recalling = draft.message_count, False
+            draft.earlier_outcomes.append((draft.outcome_uid, draft.outcome))
+            del draft.earlier_outcomes[:-_MOST_EARLIER_OUTCOMES]
+        self._add_message("user", event.time, event.origin, event.uid, text).withdrawn = event.withdrawn
+        draft.host = None
+        rank = 1 if text == "[attachment]" or event.withdrawn else _PREVIEW_RANKS.get(event.origin, 3)
+        if rank > draft.preview_rank:
+            draft.preview, draft.preview_rank = shorten(text, _PREVIEW_LENGTH), rank
+
+    def called(self, event: Called) -> None:
+        draft = self.draft
+        arguments, encoded = self._redactor.json(event.input)
+        # Some vendors reuse call ids too, so the id alone names a call only with its record.
+        if not self._seen.add(
+            f"{event.session}\0call\0{event.call_id}\0{event.reply or event.uid}\0{encoded}"
+        ):
+            return
+        self._seen.add(f"{event.session}\0result\0{event.call_id}")
+        tool = (
+            event.tool if event.tool.isalpha() and len(event.tool) < 20 else self._redactor.text(event.tool)
+        )
+        facts = describe_call(tool, arguments, event.cwd)
+        call = self._add_call(event, tool, facts.summary, encoded, event.reply, event.uid)
+        call.files, call.edits, call.recalls = facts.files, facts.edits, facts.recalls
+        draft.open_calls[event.call_id] = call
+        if len(draft.open_calls) > _MOST_OPEN_CALLS:
+            del draft.open_calls[next(iter(draft.open_calls))]
+        if facts.recalls and not draft.recalling:
+            draft.recalling = True
+            draft.recall_turns.append((draft.turn_start, draft.message_count - 1))
+
+    def returned(self, event: Returned) -> None:
+        call = self.draft.open_calls.pop(event.call_id, None)
+        if call is None:
+            if not self._seen.add(f"{event.session}\0result\0{event.call_id}"):
+                return
+            call = self._add_call(event, "unknown", "Result of an unrecorded call", "{}", "", event.call_id)
+        # Memex's own replies quote other sessions, which may since have been forgotten.
+        call.output = b"" if call.recalls else self._redactor.encoded(event.output)
+        call.failed, call.subagent_id = event.failed, event.subagent
+        call.edits &= not event.failed
+        self._calls[call.place] = call
+        if call.edits and len(self.draft.edited) <= _MOST_NAMED_FILES:
+            self.draft.edited = list(dict.fromkeys([*self.draft.edited, *map(base_name, call.files)]))
+
+    def aside(self, event: Aside) -> None:
+        draft = self.draft
+        text = self._redactor.text(event.text)
+        if not (
+            text and self._seen.add(f"{event.session}\0{event.kind}\0{event.reply or event.uid}\0{text}")
+        ):
+            return
+        if event.kind == "thinking" and not draft.host:
+            self._new_host(event.reply, event.time, event.uid)
+        elif event.kind == "recap":
+            draft.recap, draft.outcome = shorten(text, 400), ""
+        elif event.kind == "compaction" and (gist := _COMPACTION_GIST.search(text)):
+            draft.gist = shorten(_MARKUP.sub("", gist[1][:2000]), 300)
+        host = draft.host
+        leads = not draft.message_count or (host and not host.content and not draft.host_calls)
+        draft.aside_count = _next_place(draft.aside_count) + 1
+        (self._asides if draft.message_count else draft.early_asides).append(
+            AsideRow(
+                draft.aside_count,
+                max(draft.message_count - 1, 0),
+                event.kind,
+                -1 if leads else draft.host_calls,
+                self._time(event.time),
+                text,
+            )
+        )
+
+    def used(self, event: Used) -> None:
+        draft = self.draft
+        old = draft.recent_usage.get(event.reply)
+        if old is None:
+            if not self._seen.add(f"{event.session}\0usage\0{event.reply}"):
+                return
+            old = (0, 0, 0)
+            if len(draft.recent_usage) >= _MOST_RECENT_REPLIES:
+                del draft.recent_usage[next(iter(draft.recent_usage))]
+        draft.recent_usage[event.reply] = (event.input_tokens, event.output_tokens, event.cached_tokens)
+        draft.input_tokens += event.input_tokens - old[0]
+        draft.output_tokens += event.output_tokens - old[1]
+        draft.cached_tokens += event.cached_tokens - old[2]
+
+    def withdrew(self, event: Withdrew) -> None:
+        draft = self.draft
+        draft.withdrawn_uids = list(dict.fromkeys([*draft.withdrawn_uids, *event.uids]))
+        while draft.outcome_uid and draft.outcome_uid in draft.withdrawn_uids:
+            draft.outcome_uid, draft.outcome = (draft.earlier_outcomes or [("", "")]).pop()
+        self.end_turn()
+
+    def end_turn(self) -> None:
+        self.draft.host = None
+
+    def _add_call(
+        self, event: Called | Returned, tool: str, summary: str, arguments: str, reply: str, uid: str
+    ) -> CallRow:
+        draft = self.draft
+        host = draft.host or self._new_host(reply, event.time, uid)
+        place, time = _next_place(draft.tool_count), self._time(event.time)
+        call = CallRow(place, host.place, draft.host_calls, tool, summary, time, False, arguments, (), False)
+        draft.tool_count += 1
+        draft.host_calls += 1
+        self._calls[place] = call
+        return call
+
+    def _new_host(self, reply: str, time: str | None, uid: str) -> MessageRow:
+        draft = self.draft
+        draft.host = self._add_message("assistant", time, None, reply or uid, "")
+        draft.host_reply = reply
+        return draft.host
+
+    def _add_message(
+        self, kind: str, time: str | None, origin: str | None, uid: str, text: str
+    ) -> MessageRow:
+        draft = self.draft
+        message = MessageRow(
+            _next_place(draft.message_count), kind, self._time(time), origin, False, uid, text
+        )
+        self._messages[message.place] = message
+        draft.message_count += 1
+        draft.host_calls = 0
+        draft.started_at, draft.updated_at = draft.started_at or message.timestamp, message.timestamp
+        if draft.recalling:
+            draft.recall_turns[-1] = (draft.turn_start, message.place)
+        if draft.early_asides:
+            self._asides, draft.early_asides = draft.early_asides, []
+        return message
+
+    def _time(self, time: str | None) -> str:
+        if time:
+            self.draft.clock = time
+        return self.draft.clock
+
+
+def _next_place(count: int) -> int:
+    if count >= RowId.LAST_PLACE:
+        raise SessionFull
+    return count

@@ -1,0 +1,154 @@
+"""What can bring bytes to a log: a file, a session in the original Memex, another archive."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from msgspec import Struct
+
+from ..archive.folder import Archive, log_name
+from ..archive.log import Log, Origin
+from ..sources.base import RECORD_ERRORS, FileRole, Parser
+from ..sources.events import Event
+from ..sources.lines import LONGEST_LINE, lines_by_chunk
+from ..sources.original import OriginalSession, session_lines
+from .context import Context, source_named
+from .database import connect_untouched
+
+
+class Input(Struct, gc=False):
+    """Kept small: a first sync holds one for every file."""
+
+    key: str  # names it in the ledger
+    signature: str  # changes when it does
+    origin: Origin
+    modified: int  # milliseconds since 1970
+    size: int
+
+    def add_to(self, log: Log) -> None:
+        raise NotImplementedError
+
+    def open(self) -> IO[bytes]:
+        raise NotImplementedError
+
+    def is_excluded(self, context: Context) -> bool:
+        """Reads just enough to tell which project it belongs to."""
+        if cwds := [cwd for cwd in self.working_directories() if cwd]:
+            return any(map(context.is_excluded, cwds))
+        # A transcript's first lines do not name its project, and can already hold a prompt.
+        return self.origin.source == "claude" and context.may_be_excluded(self.origin.folder)
+
+    def working_directories(self) -> list[str]:
+        with self.open() as file:
+            return [first_cwd(self.origin, file)]
+
+
+class FileInput(Input):
+    path: str
+    same_inode: bool  # as when it was last seen
+
+    def open(self) -> IO[bytes]:
+        return source_named(self.origin.source).open(Path(self.path))
+
+    def add_to(self, log: Log) -> None:
+        if not (self.origin.document and self._replace_superseded(log)):
+            log.absorb(self.open, self.origin, self.modified)
+
+    def _replace_superseded(self, log: Log) -> bool:
+        """A document is rewritten on every change; keeping each version would grow quadratically."""
+        last = log.streams().get(log.entries[-1].note.stream) if log.entries else None
+        if not last or last.origin.path != self.origin.path or self.size > LONGEST_LINE:
+            return False
+        with self.open() as file, log.open_stream(last.number) as stored:
+            new, old = file.read(), stored.read()
+        if new == old or log.faults or not source_named(self.origin.source).supersedes(old, new):
+            return False
+        log.replace_last_stream(new, self.origin, self.modified)
+        return True
+
+    def working_directories(self) -> list[str]:
+        """A subagent or an attachment also goes by its session's."""
+        cwds = [] if self.origin.attachment else super().working_directories()
+        source = source_named(self.origin.source)
+        transcript = source.transcript_of(Path(self.path))
+        if transcript and transcript.is_file():
+            with source.open(transcript) as file:
+                cwds.append(first_cwd(self.origin, file))
+        return cwds
+
+
+class OriginalInput(Input):
+    database: Path
+    session: OriginalSession
+
+    def open(self) -> IO[bytes]:
+        with closing(connect_untouched(self.database)) as db:
+            return io.BytesIO(session_lines(db, self.session))
+
+    def add_to(self, log: Log) -> None:
+        with self.open() as file:
+            log.absorb(partial(io.BytesIO, file.read()), self.origin, self.modified, here=False)
+
+
+class ArchivedInput(Input):
+    path: str
+    archive: Archive
+
+    def open(self) -> IO[bytes]:
+        return Log(self.path).open_stream(0)
+
+    def working_directories(self) -> list[str]:
+        sessions = filter(None, (self.origin.session, self.origin.parent))
+        return [archived_cwd(self.archive, self.origin.source, session) for session in sessions]
+
+    def add_to(self, log: Log) -> None:
+        other = Log(self.path)
+        if not log.entries:
+            # A copy keeps the order in which its versions grew, and with it the message indexes.
+            log.copy_from(other)
+            return
+        for stream in other.streams().values():
+            log.absorb(partial(other.open_stream, stream.number), stream.origin, stream.modified, here=False)
+
+
+def transcript_role(origin: Origin) -> FileRole:
+    """What a parser is told about the transcript that came from `origin`."""
+    return FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
+
+
+def signature_of(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def archived_cwd(archive: Archive, source: str, session: str) -> str:
+    log = archive.log(log_name(source, session))
+    cwds = (first_cwd(stream.origin, log.open_stream(stream.number)) for stream in log.streams().values())
+    return next(filter(None, cwds), "")
+
+
+def first_cwd(origin: Origin, file: IO[bytes]) -> str:
+    """The first working directory that a transcript names, else the hash of one, else ''."""
+    parser = bare_parser(origin)
+    for _ in events_by_chunk(parser, file):
+        if cwd := next((facts.cwd for facts in parser.sessions.values() if facts.cwd), ""):
+            return cwd
+    return parser.sessions[origin.session].cwd_hash
+
+
+def bare_parser(origin: Origin) -> Parser:
+    """For a look at a transcript outside indexing: it is given no attachments."""
+    return source_named(origin.source).parser(transcript_role(origin), lambda session, name: None)
+
+
+def events_by_chunk(parser: Parser, file: IO[bytes]) -> Iterator[list[Event]]:
+    """Passes over bad lines, which indexing reports."""
+    for lines in lines_by_chunk(file, document=parser.role.document):
+        events: list[Event] = []
+        for line in lines:
+            with suppress(RecursionError, *RECORD_ERRORS):
+                events += parser.parse(line)
+        yield events

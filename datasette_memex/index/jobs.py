@@ -1,0 +1,165 @@
+"""The work on one log: archive what is new, then derive rows from it. Runs in any process."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from typing import IO
+
+import msgspec
+import zstandard
+
+from ..archive.durable import writing
+from ..archive.log import CHUNK_BYTES, Log, Note, is_wasteful
+from .context import ORIGINAL, Context
+from .derive import (
+    EDGE_BYTES,
+    FULL_CHECK_BYTES,
+    Checkpoint,
+    Deriver,
+    StreamMark,
+    decode_checkpoint,
+    new_checkpoint,
+)
+from .inputs import FileInput, Input
+from .ledger import Indexed
+from .leftovers import add_leftovers
+from .rows import Batch, LogState, Problem, SeenFile
+
+READ_ERRORS = (OSError, EOFError, sqlite3.Error, zstandard.ZstdError)
+
+
+class Job(msgspec.Struct, gc=False):
+    log: str
+    inputs: list[Input] = []
+    indexed: Indexed | None = None  # None makes it derive from the start
+    size: int = 0  # roughly the bytes to read
+    modified: int = 0
+    stage: int = 1  # 0 for an attachment, which transcripts may read; 2 for the original Memex
+
+    @property
+    def cost(self) -> int:
+        """In bytes; opening a file and recording it takes as long as reading a good many."""
+        return self.size + 20_000
+
+
+def run_job(context: Context, job: Job) -> Iterator[Batch]:
+    log, last = context.archive.log(job.log), Batch(job.log, done=True)
+    indexed = job.indexed if job.indexed and job.indexed.stored_bytes == log.stored_bytes() else None
+    if indexed and indexed.checkpoint and len(job.inputs) == 1 and isinstance(job.inputs[0], FileInput):
+        file = job.inputs[0]
+        try:
+            yield from _read_on(context, log, file, indexed, last)
+        except (*READ_ERRORS, msgspec.DecodeError):
+            indexed = None  # The slower way reports the error, and indexes what was archived before it.
+    if not last.state:
+        for item in job.inputs:
+            _archive(context, log, item, last)
+        if log.changed or not indexed:
+            yield from _derive_all(context, log, last, is_growing=job.indexed is not None)
+    if last.state:
+        last.state.stored_bytes = log.stored_bytes()
+        last.state.problems += [Problem(str(log.path), 0, f"damaged: {fault}") for fault in log.faults]
+    last.log_changed = log.changed
+    yield last
+
+
+def unreadable(path: str, error: Exception) -> Problem:
+    return Problem(path, 0, getattr(error, "strerror", None) or str(error))
+
+
+def _archive(context: Context, log: Log, item: Input, batch: Batch) -> None:
+    try:
+        kept = not (context.config.exclude and item.is_excluded(context))
+        if kept:
+            item.add_to(log)
+        batch.files.append(SeenFile(item.key, item.signature, kept))
+    except FileNotFoundError:
+        pass
+    except READ_ERRORS as error:
+        batch.unreadable.append(unreadable(item.key, error))
+
+
+def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) -> Iterator[Batch]:
+    if is_wasteful(log.loose_bytes(), log.stored_bytes()):
+        log.compact()
+    origin, streams = log.origin(), log.streams()
+    if not origin:
+        last.unreadable += [Problem(str(log.path), 0, f"damaged: {fault}") for fault in log.faults]
+        return
+    if context.is_forgotten(origin.session, origin.parent):  # It came back with a backup.
+        with writing(log.path):
+            log.path.unlink()
+        log.changed = False
+        return
+    last.from_start, last.yields = True, origin.source == ORIGINAL.name
+    if origin.attachment:
+        last.state = LogState(0, origin.source, origin.session, None, origin.attachment)
+        return
+    checkpoint = new_checkpoint(origin, log.entries[0].note.modified)
+    checkpoint.loose_bytes = log.loose_bytes()
+    # Most transcripts never grow again, so a small one gets its checkpoint only when it has.
+    is_large = sum(stream.size for stream in streams.values()) > FULL_CHECK_BYTES
+    deriver = Deriver(context, checkpoint, resumable=is_growing or is_large)
+    stream, unsent = None, 0
+    for note, data in log.read():
+        if unsent >= CHUNK_BYTES:
+            yield Batch(last.log, deriver.take_sessions(), last.yields)
+            unsent = 0
+        if stream not in (None, note.stream):
+            deriver.pause(stream)
+        stream, unsent = note.stream, unsent + len(data)
+        deriver.feed(stream, streams[stream].origin, data)
+    if stream is not None:
+        deriver.pause(stream)
+    last.sessions, last.state = deriver.finish()
+    if not log.is_intact():
+        last.state.checkpoint = None
+    if origin.source == ORIGINAL.name:
+        add_leftovers(context, log, origin, last)
+
+
+def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last: Batch) -> Iterator[Batch]:
+    """Read only the appended bytes. Leaves `last` alone if the file has changed in any other way."""
+    checkpoint = decode_checkpoint(indexed.checkpoint or b"")
+    project_is_known = any(facts.cwd for facts in checkpoint.facts.values())
+    if checkpoint.origin != item.origin or (context.config.exclude and not project_is_known):
+        return
+    with item.open() as file:
+        for stream, mark in reversed(checkpoint.streams.items()):
+            if mark.path == item.origin.path and (edges := _edges_if_grown(file, mark, item)):
+                deriver = Deriver(context, checkpoint, indexed.event_hashes)
+                file.seek(mark.size - mark.unread)
+                deriver.resume(stream, *edges, file.read(mark.unread))
+                break
+        else:
+            return
+        while data := file.read(CHUNK_BYTES):
+            _append(log, checkpoint, Note(stream, item.modified), data)
+            deriver.feed(stream, item.origin, data)
+            if len(data) == CHUNK_BYTES:
+                yield Batch(last.log, deriver.take_sessions())
+    deriver.pause(stream)
+    if is_wasteful(checkpoint.loose_bytes, log.stored_bytes()):
+        log.compact()
+        checkpoint.loose_bytes = 0
+    last.sessions, last.state = deriver.finish()
+    last.files.append(SeenFile(item.key, item.signature))
+
+
+def _append(log: Log, checkpoint: Checkpoint, note: Note, data: bytes) -> None:
+    stored = log.append(note, data)
+    if len(data) < CHUNK_BYTES:
+        checkpoint.loose_bytes += stored
+
+
+def _edges_if_grown(file: IO[bytes], mark: StreamMark, item: FileInput) -> tuple[bytes, bytes] | None:
+    if item.size <= mark.size or not file.seekable():
+        return None
+    file.seek(0)
+    if mark.size <= FULL_CHECK_BYTES:
+        known = file.read(mark.size)
+        return (known[:EDGE_BYTES], known[-EDGE_BYTES:]) if zlib.crc32(known) == mark.checksum else None
+    head = file.read(EDGE_BYTES)
+    file.seek(mark.size - EDGE_BYTES)
+    tail = file.read(EDGE_BYTES)
+    return (head, tail) if item.same_inode and zlib.crc32(head + tail) == mark.edges_checksum else None

@@ -1,0 +1,47 @@
+"""The folders that a sync looks in."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..archive.durable import replacing
+from ..archive.folder import Archive
+from ..archive.locks import locked
+from ..config import Home
+from ..sources.registry import SOURCES
+
+
+@dataclass(frozen=True)
+class Root:
+    source: str
+    path: Path
+
+
+def all_roots(home: Home) -> list[Root]:
+    """Claude Code's first, whether or not they exist."""
+    roots = [Root(name, path) for name, source in SOURCES.items() for path in source.roots()]
+    roots += [Root("claude", Path(path)) for path in _extra_roots(home)]
+    return sorted(dict.fromkeys(roots), key=lambda root: root.source != "claude")
+
+
+def add_root(home: Home, path: Path) -> bool:
+    """Index this Claude Code `projects` folder from now on. Returns whether it is new."""
+    path = path.expanduser().absolute()
+    if Root("claude", path) in all_roots(home):
+        return False
+    home.create()
+    archive = Archive(home.archive)
+    archive.create()
+    with locked(home, "roots"):
+        roots = sorted({*_extra_roots(home), str(path)})
+        with replacing(archive.roots) as file:
+            file.write(json.dumps(roots, indent=1).encode())
+    return True
+
+
+def _extra_roots(home: Home) -> list[str]:
+    try:
+        roots = json.loads(Archive(home.archive).roots.read_bytes())
+    except (OSError, ValueError):
+        return []
+    return [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []

@@ -1,0 +1,65 @@
+"""Carries out planned jobs: newest sessions first, committing as it goes so that searches can begin."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from ..archive.annotations import Annotation
+from ..text.times import now
+from .context import Context
+from .database import write_meta
+from .discover import Discovery
+from .jobs import Job
+from .rows import Batch
+from .workers import run_jobs
+from .writer import Writer
+
+Progress = Callable[[int, int], None]  # logs done, logs in all
+
+_COMMIT_BYTES = 8 * 1024 * 1024
+_COMMIT_SECONDS = 1.5
+_WORTH_ANNOUNCING = 20
+
+
+def run(
+    context: Context, writer: Writer, found: Discovery, progress: Progress | None, *, parallel: bool
+) -> None:
+    jobs, done, failed = found.jobs, 0, False
+    if len(jobs) >= _WORTH_ANNOUNCING:
+        _commit_progress(writer, 0, len(jobs))
+    deadline = time.monotonic() + _COMMIT_SECONDS
+    for stage in range(3):
+        for name in writer.ledger.logs_with_changed_attachments() if stage else ():
+            jobs.setdefault(name, Job(name, stage=stage)).indexed = None
+        due = sorted((job for job in jobs.values() if job.stage == stage), key=lambda job: -job.modified)
+        with closing(run_jobs(context, due, parallel=parallel)) as batches:
+            for batch in batches:
+                writer.write(batch)
+                done += batch.done
+                failed |= bool(batch.unreadable)
+                if progress:
+                    progress(done, len(jobs))
+                if writer.uncommitted_bytes > _COMMIT_BYTES or time.monotonic() > deadline:
+                    _commit_progress(writer, done, len(jobs))
+                    deadline = time.monotonic() + _COMMIT_SECONDS
+    files = [] if failed else found.finished_databases
+    writer.write(Batch("", done=True, files=files, unreadable=found.unreadable))
+    writer.db.execute("DELETE FROM meta WHERE key = 'progress'")
+    write_meta(writer.db, "last_sync", now())
+    writer.commit(last=True)
+
+
+def _commit_progress(writer: Writer, done: int, total: int) -> None:
+    writer.begin()
+    write_meta(writer.db, "progress", {"done": done, "total": total})
+    writer.commit()
+
+
+def index_annotation(context: Context, writer: Writer, annotation: Annotation) -> None:
+    summary, clean = annotation.summary, context.redactor.text
+    writer.annotate(
+        annotation.session,
+        clean(str(summary.value)) if summary else "",
+        summary.by if summary else "",
+        [clean(tag) for tag in annotation.current_tags()],
+    )

@@ -1,0 +1,270 @@
+"""Brings the archive and the index up to date. Safe beside a server, another sync, or after any crash."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ..archive.annotations import merge_annotations, read_annotations
+from ..archive.folder import Archive, digest
+from ..archive.locks import Busy, locked
+from ..config import Home, load_config
+from ..errors import BadRequest, IndexUnusable, NotFound, Unavailable
+from ..sources.registry import SOURCES
+from . import database
+from .context import Context
+from .counts import count_rows
+from .derive import PARSER_VERSION
+from .discover import Discovery
+from .ledger import read_problems
+from .redact import SCANNER
+from .roots import Root, all_roots
+from .rows import Problem
+from .run import Progress, index_annotation, run
+from .writer import Writer
+
+_MOST_REPORTED = 100
+
+
+@dataclass
+class SyncReport:
+    """The counts are of the whole index, apart from `files_read`."""
+
+    sessions: int = 0
+    messages: int = 0
+    tool_calls: int = 0
+    files_read: int = 0
+    skipped_lines: int = 0
+    skipped_files: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    roots: list[Path] = field(default_factory=list)
+
+
+def sync(
+    home: Home, paths: Sequence[Path] = (), *, progress: Progress | None = None, wait: bool = True
+) -> SyncReport:
+    """Read the default roots, or else the given folders, files, archives and original databases.
+
+    With `wait` off, does nothing if another sync is under way.
+    """
+    paths = [Path(path).expanduser().resolve() for path in paths]
+    if missing := [path for path in paths if not path.exists()]:
+        raise NotFound(f"{missing[0]} does not exist. Give a folder of transcripts, a file or an archive.")
+    archives = {path: archive for path in paths if (archive := _archive_at(path))}
+
+    if not home.archive.exists():
+        SCANNER.start_compiling()  # A first sync has much to redact, and idle cores while it looks for files.
+
+    def plan(found: Discovery) -> None:
+        found.compare_archive()
+        for root in [] if paths else all_roots(home):
+            found.add_path(root.path, [SOURCES[root.source]])
+        for path in paths or [home.path / "memex.db"]:
+            _plan_path(found, path, archives.get(path), named=bool(paths))
+
+    try:
+        with holding(home, wait=wait) as archive:
+            for other in archives.values():
+                _merge_additions(home, archive, other)
+            files_read = update(home, plan, progress, retry_unreadable=not paths)
+    except Busy:
+        files_read = 0
+    return _report(home, files_read, paths or [root.path for root in all_roots(home)])
+
+
+def sync_changes(home: Home, changes: Sequence[Root], *, most_bytes: int) -> int | None:
+    """Read just these files or folders, in this process, and return how many files had changed.
+
+    Returns None, having done nothing, if that is much work or needs a full `sync`. Raises `Busy` during one.
+    """
+    with locked(home, "sync", wait=False):
+        path, context = database.locate(home), Context(Archive(home.archive), load_config(home))
+        context.archive.check_format()
+        try:
+            with closing(database.connect_for_writing(path)) as db, _explained(path):
+                if database.read_meta(db, "rules") != _rules(context) or not context.archive.exists():
+                    return None
+                writer = Writer(db, context.archive)
+                found = Discovery(context, writer.ledger)
+                for change in changes:
+                    found.add_path(change.path, [SOURCES[change.source]])
+                if sum(job.cost for job in found.jobs.values()) > most_bytes:
+                    return None
+                if found.jobs or found.unreadable:
+                    run(context, writer, found, None, parallel=False)
+                return len(found.jobs)
+        except IndexUnusable:
+            database.report_damage(path)
+            return None
+
+
+def rebuild(home: Home, *, progress: Progress | None = None) -> SyncReport:
+    """Recreate the index from the archive alone."""
+    with holding(home):
+        update(home, Discovery.compare_archive, progress, afresh=True)
+    return _report(home, 0, [home.archive])
+
+
+@contextmanager
+def holding(home: Home, *, wait: bool = True) -> Iterator[Archive]:
+    """Become the only process that writes logs."""
+    home.create()
+    archive = Archive(home.archive)
+    archive.check_format()
+    with locked(home, "sync", wait=wait):
+        database.prepare(home)
+        archive.create()
+        yield archive
+
+
+def update(
+    home: Home,
+    plan: Callable[[Discovery], None],
+    progress: Progress | None,
+    *,
+    afresh: bool = False,
+    retry_unreadable: bool = False,
+) -> int:
+    """Run `plan` while `holding`, first rebuilding an index that is damaged or was made under other rules."""
+
+    def attempt() -> int:
+        path = database.locate(home)
+        for leftover in path.parent.glob(f"{_aside(path).name}*"):  # of a rebuild that was cut off
+            leftover.unlink()
+        with closing(database.connect_for_writing(path)) as db, _explained(path):
+            context = _catch_up(home, db, path, progress, afresh=afresh)
+            writer = Writer(db, context.archive)
+            found = Discovery(context, writer.ledger)
+            plan(found)
+            if retry_unreadable:
+                writer.begin()
+                writer.ledger.forget_unreadable_files()
+            run(context, writer, found, progress, parallel=True)
+            _index_annotations(home, context, writer)
+            count_rows(db)  # Damage that the report would meet is mended now.
+            return sum(len(job.inputs) for job in found.jobs.values())
+
+    try:
+        return attempt()
+    except IndexUnusable:
+        database.discard(home)
+        return attempt()
+
+
+def _catch_up(
+    home: Home, db: sqlite3.Connection, path: Path, progress: Progress | None, *, afresh: bool
+) -> Context:
+    config, archive = load_config(home), Archive(home.archive)
+    context, built = Context(archive, config), database.read_meta(db, "rules")
+    if built and built["parser"] > PARSER_VERSION:
+        raise Unavailable(f"{path} was written by a newer Memex. Upgrade Memex to use it.")
+    if built == _rules(context) and not afresh:
+        return context
+    archive.purge_forgotten()
+    context = Context(archive, config)
+    if built:
+        _rebuild_aside(context, db, path, progress)
+        _index_annotations(home, context, Writer(db, archive))
+    if (built or context.forgotten) and home.vectors.exists():
+        if not built:
+            _rebuild_aside(context, db, path, progress)  # Pruning keeps only what the index holds.
+        from ..vectors.nearest import prune
+
+        prune(home, db)
+    # Written last, so that a rebuild or a forgetting that was cut off is done again.
+    database.write_meta(db, "rules", _rules(context))
+    return context
+
+
+def _rules(context: Context) -> dict[str, object]:
+    """All that decides which rows the archive gives."""
+    settings = msgspec.json.encode([context.config.redact, context.config.exclude]).decode()
+    return {
+        "parser": PARSER_VERSION,
+        "settings": digest(settings),
+        "forgotten": digest(*sorted(context.forgotten)),
+    }
+
+
+def _aside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.rebuild")
+
+
+def _rebuild_aside(context: Context, live: sqlite3.Connection, path: Path, progress: Progress | None) -> None:
+    aside = _aside(path)
+    database.create(aside)
+    try:
+        with closing(database.connect_for_writing(aside)) as db:
+            db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+            writer = Writer(db, context.archive)
+            found = Discovery(context, writer.ledger)
+            found.compare_archive()
+            run(context, writer, found, progress, parallel=True)
+            database.write_meta(db, "rules", {"parser": PARSER_VERSION})
+            database.copy_into(db, live)
+    finally:
+        database.remove(aside)
+
+
+def _index_annotations(home: Home, context: Context, writer: Writer) -> None:
+    if context.archive.annotations.exists():
+        with locked(home, "annotations"):
+            for annotation in read_annotations(context.archive):
+                index_annotation(context, writer, annotation)
+            writer.commit()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise database.explain(error, path) from error
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot use {error.filename or path}: {error.strerror or error}. Mend that and try again."
+        ) from error
+
+
+def _archive_at(path: Path) -> Archive | None:
+    """The archive in this folder, or in this data folder."""
+    for archive in (Archive(path), Archive(path / "archive")):
+        if archive.exists():
+            archive.check_format()
+            return archive
+    return None
+
+
+def _merge_additions(home: Home, archive: Archive, other: Archive) -> None:
+    archive.record_forgotten(other.forgotten() - archive.forgotten())
+    forgotten = archive.forgotten()
+    with locked(home, "annotations"):
+        merge_annotations(archive, (a for a in read_annotations(other) if digest(a.session) not in forgotten))
+
+
+def _plan_path(found: Discovery, path: Path, archive: Archive | None, *, named: bool) -> None:
+    before = found.files_found + len(found.unreadable)
+    if archive:
+        found.add_archive(archive)
+    elif path.suffix != ".jsonl" and database.kind_of(path) == "original":
+        found.add_original(path)
+    elif named:
+        found.add_path(path, list(SOURCES.values()))
+        if path.is_file() and found.files_found + len(found.unreadable) == before:
+            raise BadRequest(
+                f"{path} is not a transcript or a database of the original Memex. "
+                "To merge another Memex's history, give its archive folder."
+            )
+
+
+def _report(home: Home, files_read: int, roots: list[Path]) -> SyncReport:
+    path = database.prepare(home)
+    with closing(database.connect(path)) as db, _explained(path):
+        counts = count_rows(db)
+        lines, files, problems = read_problems(db, _MOST_REPORTED)
+    return SyncReport(
+        counts["sessions"], counts["messages"], counts["toolCalls"], files_read, lines, files, problems, roots
+    )

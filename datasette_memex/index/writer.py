@@ -1,0 +1,220 @@
+"""The one writer of the index."""
+
+import json
+import os
+import sqlite3
+from datetime import datetime
+
+from ..archive.durable import flush_files
+from ..archive.folder import Archive
+from ..text.paths import base_name
+from .database import write_meta
+from .fulltext import IndexedTables
+from .ids import RowId
+from .labels import apply_record_titles, refresh_labels
+from .ledger import Ledger
+from .projects import Projects
+from .rows import Batch, Problem, SessionRows
+
+_LAST_START = 3_600_000_000  # in 2084; sessions are numbered by how many seconds earlier they began
+_HIGHEST_NUMBER = 2**31 - 50_000_000  # leaves room for sessions that all claim to be from 1970
+
+_SESSION_COLUMNS = """
+    id source parent_id cwd cwd_hash path own_title own_summary preview started_at updated_at
+    message_count tool_count model input_tokens output_tokens cached_tokens automated
+    """.split()
+_COMPUTED_COLUMNS = ["project_id", "branch", "branches", "recall_turns", "number", "log"]
+_ALL_COLUMNS = _SESSION_COLUMNS + _COMPUTED_COLUMNS
+_PUT_SESSION = f"""
+INSERT INTO sessions (title, record_title, summary, summary_by, tags, {", ".join(_ALL_COLUMNS)})
+VALUES ('', '', '', '', '', {", ".join("?" * len(_ALL_COLUMNS))})
+ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _ALL_COLUMNS[1:])}
+"""
+
+
+class Writer:
+    """Changes gather in one transaction until `commit`. Repeating a batch changes nothing."""
+
+    def __init__(self, db: sqlite3.Connection, archive: Archive) -> None:
+        self.db = db
+        self.ledger = Ledger(db)
+        self.uncommitted_bytes = 0
+        self._archive = archive
+        self._tables = IndexedTables(db)
+        self._projects = Projects(db)
+        self._unflushed: list[str] = []
+        self._new_records: dict[str, bytes] = {}
+        self._next_numbers: dict[int, int] = {}
+        self._written: dict[str, set[str]] = {}  # sessions of the logs in progress
+
+    def begin(self) -> None:
+        if not self.db.in_transaction:
+            self.db.execute("BEGIN IMMEDIATE")
+
+    def write(self, batch: Batch) -> None:
+        self.begin()
+        written = self._written.setdefault(batch.log, set())
+        for rows in batch.sessions:
+            if batch.yields and rows.parent_id in written:
+                continue  # Its leftovers, which it shows itself while the transcript has no message.
+            if self._write_session(rows, batch):
+                written.add(rows.id)
+        if batch.log_changed:
+            self._unflushed.append(self._archive.log(batch.log).location)
+        if batch.done:
+            del self._written[batch.log]
+            if batch.state and batch.state.excluded_project:
+                self._drop_sessions(batch.log, keep=set())
+            elif batch.from_start:
+                self._drop_sessions(batch.log, keep=written)
+            self.ledger.record(batch)
+        if batch.state and batch.state.record_titles:
+            write_meta(self.db, "titles_pending", True)
+        if batch.state and batch.state.record_hashes:
+            self._new_records[batch.log] = batch.state.record_hashes
+        self.uncommitted_bytes += batch.weight()
+
+    def annotate(self, session_id: str, summary: str, summary_by: str, tags: list[str]) -> None:
+        self.begin()
+        if not self.db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchone():
+            return  # It is excluded.
+        row = (session_id, summary, summary_by, json.dumps(tags, ensure_ascii=False))
+        if self.db.execute("SELECT * FROM annotations WHERE session_id = ?", row[:1]).fetchone() != row:
+            self.db.execute("INSERT OR REPLACE INTO annotations VALUES (?, ?, ?, ?)", row)
+            refresh_labels(self.db, self._tables.asides, session_id)
+
+    def commit(self, *, last: bool = False) -> None:
+        """Titles for records of earlier commits take a pass over all logs, so they wait for the `last`."""
+        self.begin()
+        everything = last and self.db.execute("DELETE FROM meta WHERE key = 'titles_pending'").rowcount
+        if everything or self._new_records:
+            for session_id in apply_record_titles(self.db, None if everything else self._new_records):
+                refresh_labels(self.db, self._tables.asides, session_id)
+        if self._projects.touched:
+            write_meta(self.db, "revision", os.urandom(8).hex())  # tells caches that messages changed
+        self._projects.settle()
+        self._tables.flush()
+        flush_files(self._unflushed)  # The index must never claim bytes that the archive could lose.
+        self.db.execute("COMMIT")
+        self._unflushed, self._new_records, self.uncommitted_bytes = [], {}, 0
+
+    def _write_session(self, rows: SessionRows, batch: Batch) -> bool:
+        old = self.db.execute(
+            "SELECT number, log, project_id FROM sessions WHERE id = ?", (rows.id,)
+        ).fetchone()
+        if self._is_held_elsewhere(rows, batch, old[1] if old else None):
+            return False
+        number = old[0] if old else self._free_number(rows.started_at)
+        project = self._projects.place(rows.cwd, rows.parent_id)
+        self.db.execute(
+            _PUT_SESSION,
+            [
+                *(getattr(rows, name) for name in _SESSION_COLUMNS),
+                project,
+                rows.branches[-1] if rows.branches else None,
+                json.dumps(rows.branches, ensure_ascii=False),
+                json.dumps(rows.recall_turns) if rows.recall_turns else "[]",
+                number,
+                batch.log,
+            ],
+        )
+        self._write_rows(rows, number, is_new=not old)
+        if old:
+            self._projects.touched.add(old[2])
+        elif rows.parent_id:
+            self._drop_originals_subagent(base_name(rows.path).removesuffix(".jsonl"))
+        if old and batch.done and batch.from_start:
+            self._truncate(number, rows.message_count, rows.tool_count, rows.aside_count + 1)
+        self._projects.adopt_subagents(rows.id, project)
+        refresh_labels(self.db, self._tables.asides, rows.id)
+        return True
+
+    def _is_held_elsewhere(self, rows: SessionRows, batch: Batch, holder: str | None) -> bool:
+        if batch.yields and not holder and rows.id.startswith("agent-"):
+            # The original Memex named a subagent after its file.
+            query = "SELECT 1 FROM sessions WHERE parent_id IS NOT NULL AND instr(path, ?)"
+            return self.db.execute(query, (f"{rows.id}.jsonl",)).fetchone() is not None
+        if holder in (None, batch.log):
+            return False
+        if batch.yields:
+            return True
+        source = self.db.execute("SELECT source FROM logs WHERE name = ?", (holder,)).fetchone()
+        if source and source[0] not in ("original", rows.source) and batch.state:
+            batch.state.problems.append(Problem(rows.path, 0, f"a {source[0]} session has the same id"))
+        return bool(source) and source[0] != "original"
+
+    def _drop_originals_subagent(self, file_stem: str) -> None:
+        query = "SELECT log FROM sessions JOIN logs ON name = log WHERE id = ? AND logs.source = 'original'"
+        if file_stem.startswith("agent-") and (held := self.db.execute(query, (file_stem,)).fetchone()):
+            self._drop_sessions(held[0], keep=set())
+
+    def _write_rows(self, rows: SessionRows, number: int, *, is_new: bool) -> None:
+        first, _ = RowId.range(number)
+        session = rows.id
+        messages = [
+            (first + m.place, session, m.place, m.type, m.timestamp, m.origin, m.withdrawn, m.uid, m.content)
+            for m in rows.messages
+        ]
+        calls = [
+            (first + c.place, session, first + c.message, c.tool_index, c.tool, c.summary, c.timestamp,
+             c.failed, c.recalls, c.subagent_id, c.input, c.output)
+            for c in rows.calls
+        ]  # fmt: skip
+        asides = [
+            (first + a.place, first + a.message, a.kind, a.calls_before, a.timestamp, a.content)
+            for a in rows.asides
+        ]
+        for table, values, tokens in (
+            (self._tables.messages, messages, [row.tokens for row in rows.messages]),
+            (self._tables.calls, calls, [row.tokens for row in rows.calls]),
+            (self._tables.asides, asides, [row.tokens for row in rows.asides]),
+        ):
+            (table.insert if is_new else table.upsert)(values, tokens)
+        if rows.withdrawn_uids:
+            self.db.execute(
+                "UPDATE messages SET withdrawn = 1 "
+                "WHERE id BETWEEN ? AND ? AND NOT withdrawn AND uid IN (SELECT value FROM json_each(?))",
+                (*RowId.range(number), json.dumps(rows.withdrawn_uids)),
+            )
+        if not is_new:
+            self.db.executemany("DELETE FROM touched_files WHERE tool_call_id = ?", [c[:1] for c in calls])
+        self.db.executemany(
+            "INSERT OR IGNORE INTO touched_files VALUES (?, ?, ?, ?)",
+            [
+                (first + call.place, path.replace("\\", "/"), base_name(path).lower(), call.edits)
+                for call in rows.calls
+                for path in call.files
+            ],
+        )
+
+    def _truncate(self, number: int, messages: int, calls: int, asides: int) -> None:
+        first, last = RowId.range(number)
+        self._tables.messages.delete_between(first + messages, last)
+        self._tables.calls.delete_between(first + calls, last)
+        self._tables.asides.delete_between(first + asides, last)
+        self.db.execute("DELETE FROM touched_files WHERE tool_call_id BETWEEN ? AND ?", (first + calls, last))
+
+    def _drop_sessions(self, log: str, *, keep: set[str]) -> None:
+        query = "SELECT id, number, project_id FROM sessions WHERE log = ?"
+        for session_id, number, project in self.db.execute(query, (log,)).fetchall():
+            if session_id not in keep:
+                self._truncate(number, 0, 0, 0)
+                self.db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+                self._projects.touched.add(project)
+
+    def _free_number(self, started_at: str) -> int:
+        try:
+            started = int(datetime.fromisoformat(started_at).timestamp())
+        except ValueError:
+            started = 0
+        wanted = min(max(_LAST_START - started, 1), _HIGHEST_NUMBER)
+        number = self._next_numbers.get(wanted, wanted)
+        taken = self.db.execute("SELECT number FROM sessions WHERE number >= ? ORDER BY number", (number,))
+        for (other,) in taken:
+            if other != number:
+                break
+            number += 1
+        taken.close()
+        if number != wanted:
+            self._next_numbers[wanted] = number + 1
+        return number

@@ -1,0 +1,1 @@
+"""Chat models, which write summaries and answers."""

@@ -1,0 +1,1 @@
+"""Questions about the history, as functions over a read-only connection to the index."""

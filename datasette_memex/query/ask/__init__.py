@@ -1,0 +1,1 @@
+"""Gathers the passages that bear on a question."""

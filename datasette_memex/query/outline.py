@@ -1,0 +1,89 @@
+"""A session at a glance: its prompts, the files it touched and the sessions related to it."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from ..index.ids import RowId
+
+_OUTLINE_REACH = 1000  # messages on either side of the reader's place
+_OUTLINE_PROMPTS = 60  # likewise
+
+
+@dataclass(frozen=True)
+class Prompt:
+    index: int
+    text: str
+
+
+@dataclass(frozen=True)
+class TouchedFile:
+    path: str
+    edits: int
+    message_index: int  # of the first call that edited it, or else read it
+    tool_index: int
+
+
+@dataclass(frozen=True)
+class Relative:
+    id: str
+    title: str
+    message_index: int | None = None  # for a parent: where it started the subagent
+    tool_index: int | None = None
+
+
+_PROMPTS = """
+SELECT message_index, substr(content, 1, 160) FROM messages
+WHERE id BETWEEN ? AND ? AND type = 'user' AND coalesce(origin, '') != 'setting'
+ORDER BY id {direction} LIMIT ?
+"""
+_FILES = """
+SELECT path, edits, message_id, tool_index, total FROM (
+    SELECT path, sum(edited) AS edits, count(*) OVER () AS total,
+           coalesce(min(CASE WHEN edited THEN tool_call_id END), min(tool_call_id)) AS call_id
+    FROM touched_files WHERE tool_call_id BETWEEN ? AND ?
+    GROUP BY path ORDER BY edits DESC, call_id LIMIT ?
+) JOIN tool_calls ON tool_calls.id = call_id
+ORDER BY edits DESC, call_id
+"""
+_SUBAGENTS = "SELECT id, title FROM sessions WHERE parent_id = ? ORDER BY updated_at LIMIT ?"
+_LAUNCH = "SELECT message_id, tool_index FROM tool_calls WHERE id BETWEEN ? AND ? AND subagent_id = ? LIMIT 1"
+
+
+def outline(db: sqlite3.Connection, session_number: int, around: int) -> list[Prompt]:
+    """The prompts near message `around`: all of them, unless the session is very long."""
+    first, last = RowId.range(session_number)
+    here = first + around
+    earlier = (max(first, here - _OUTLINE_REACH), here - 1, _OUTLINE_PROMPTS)
+    later = (here, min(last, here + _OUTLINE_REACH), 2 * _OUTLINE_PROMPTS)
+    rows = db.execute(_PROMPTS.format(direction="DESC"), earlier).fetchall()[::-1]
+    rows += db.execute(_PROMPTS.format(direction="ASC"), later).fetchall()
+    return [Prompt(index, " ".join(text.split())) for index, text in rows]
+
+
+def touched_files(db: sqlite3.Connection, session_number: int, limit: int) -> tuple[list[TouchedFile], int]:
+    """The most edited files first, and how many there are in all."""
+    rows = db.execute(_FILES, (*RowId.range(session_number), limit)).fetchall()
+    return [TouchedFile(row[0], row[1], RowId.place(row[2]), row[3]) for row in rows], rows[0][
+        4
+    ] if rows else 0
+
+
+def subagents(db: sqlite3.Connection, session_id: str, limit: int) -> list[Relative]:
+    return [Relative(*row) for row in db.execute(_SUBAGENTS, (session_id, limit))]
+
+
+def parent_of(db: sqlite3.Connection, session: sqlite3.Row) -> Relative | None:
+    parent = db.execute(
+        "SELECT id, title, number FROM sessions WHERE id = ?", (session["parent_id"],)
+    ).fetchone()
+    if parent is None:
+        return None
+    launch = db.execute(_LAUNCH, (*RowId.range(parent["number"]), session["id"])).fetchone()
+    if launch is None:
+        return Relative(parent["id"], parent["title"])
+    return Relative(parent["id"], parent["title"], RowId.place(launch["message_id"]), launch["tool_index"])
+
+
+def project_of(db: sqlite3.Connection, project_id: int) -> sqlite3.Row | None:
+    row: sqlite3.Row | None = db.execute("SELECT * FROM projects WHERE id = ?", (project_id,)).fetchone()
+    return row

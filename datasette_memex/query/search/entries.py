@@ -1,0 +1,92 @@
+"""Loads the rows behind keys."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...index.ids import RowId
+from ...text.fold import FoldedText
+from ...text.tokens import call_text
+from .postings import CALL, KIND_BITS, KIND_MASK, MESSAGE, TABLES
+from .query import Query
+from .snippets import Literals, find_literals
+
+# Text this long is a copy wherever it recurs; "yes" or "run the tests" may well be said twice.
+_DISTINCTIVE_LENGTH = 120
+
+_ROWS = [f"SELECT * FROM {table} WHERE id = ?" for table in TABLES]
+_LAST_PROMPT = """
+SELECT message_index FROM messages WHERE id BETWEEN ? AND ? AND type = 'user'
+AND origin NOT IN ('answer', 'feedback') ORDER BY id DESC LIMIT 1
+"""
+_SESSION = """
+SELECT sessions.id, name, title, source, parent_id, automated, recall_turns
+FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
+"""
+
+
+@dataclass
+class Entry:
+    kind: int
+    row: sqlite3.Row
+    message_id: int
+    session: sqlite3.Row
+    is_current: bool = False  # from the caller's own session
+    current_turn: int | None = None  # the index of the prompt that the caller is answering
+    _literals: Literals | None = None
+
+    @cached_property
+    def folded(self) -> FoldedText:
+        row = self.row
+        return FoldedText(
+            call_text(row["tool"], row["input"], row["output"]) if self.kind == CALL else row["content"]
+        )
+
+    def literals(self, query: Query) -> Literals:
+        self._literals = self._literals or find_literals(query, self.folded)
+        return self._literals
+
+    @cached_property
+    def slots(self) -> list[object]:
+        """Entries that share any of these take one place in the results."""
+        row = self.row
+        if self.kind == CALL:
+            # The same file read or command run again is a copy even if its description differs.
+            is_edit = row["summary"].rpartition(" ")[2][:1] in ("+", "−") or not row["output"]
+            wrote = row["input"] if is_edit or row["summary"] == row["tool"] or "…" in row["summary"] else ""
+            return [(row["summary"], hash(wrote), hash(row["output"]))]
+        text = row["content"]
+        if len(text) >= _DISTINCTIVE_LENGTH:
+            return [self.message_id, hash(text)]
+        return [self.message_id, *([(row["uid"], text)] if self.kind == MESSAGE and row["uid"] else [])]
+
+    @property
+    def is_in_recall_turn(self) -> bool:
+        """Whether its turn called Memex, or is calling it now."""
+        turns, index = self.session["recall_turns"], RowId.place(self.message_id)
+        if self.current_turn is not None and index >= self.current_turn:
+            return True
+        return turns != "[]" and any(first <= index <= last for first, last in json.loads(turns))
+
+
+class Entries:
+    def __init__(self, db: sqlite3.Connection, current_session: str = "") -> None:
+        self._db = db
+        self._current_session = current_session
+        self._sessions: dict[int, sqlite3.Row] = {}
+
+    def load(self, key: int) -> Entry | None:
+        kind, row_id = key & KIND_MASK, key >> KIND_BITS
+        row = self._db.execute(_ROWS[kind], (row_id,)).fetchone()
+        number = RowId.session(row_id)
+        if number not in self._sessions:
+            self._sessions[number] = self._db.execute(_SESSION, (number,)).fetchone()
+        if not (row and (session := self._sessions[number])):
+            return None
+        entry = Entry(kind, row, row_id if kind == MESSAGE else row["message_id"], session)
+        entry.is_current = self._current_session in (session["id"], session["parent_id"])
+        if session["id"] == self._current_session:
+            prompt = self._db.execute(_LAST_PROMPT, RowId.range(number)).fetchone()
+            entry.current_turn = prompt[0] if prompt else None
+        return entry

@@ -1,1 +1,0 @@
-"""The archive and the database. Nothing here knows a transcript format."""

@@ -1,0 +1,1 @@
+"""Search by meaning: embeds messages and finds the nearest ones."""

@@ -1,0 +1,268 @@
+"""What holds for every source alike."""
+
+import json
+import random
+import shutil
+import threading
+
+import pytest
+from fuzzing import mutated
+from other_agents import (
+    CodexHome,
+    GeminiHome,
+    contents,
+    event,
+    exchange,
+    function_call,
+    hits_for,
+    item,
+    line,
+    message,
+    spoken,
+    tool_call,
+    turn,
+)
+from transcripts import chat
+
+from datasette_memex.api import Memex
+from datasette_memex.archive.folder import Archive
+from datasette_memex.config import Home
+from datasette_memex.index.restore import restore
+from datasette_memex.index.sync import rebuild, sync
+from datasette_memex.index.watch import Watcher
+from datasette_memex.sources.calls import describe_call
+from datasette_memex.sources.registry import SOURCES
+
+
+@pytest.fixture
+def write_all(user_home, history):
+    """Gives each agent a session with this prompt."""
+
+    def write(prompt, cwd="/work/shop"):
+        return {
+            "claude": history.session(*chat(f"{prompt} A", "Yes."), cwd=cwd),
+            "codex": CodexHome(user_home / ".codex").session(*exchange(f"{prompt} B", "Yes."), cwd=cwd),
+            "gemini": GeminiHome(user_home / ".gemini").session(*turn(f"{prompt} C", "Yes."), cwd=cwd),
+        }
+
+    return write
+
+
+def test_one_search_finds_all_three_and_source_filters_them(write_all, home, memex):
+    logs = write_all("Is the webhook idempotent?")
+    write_all("Is the webhook signed?", cwd="/work/blog")
+    sync(home)
+    hits = hits_for(memex, "webhook", cwd="/work/shop/src")
+    assert {hit["sessionId"] for hit in hits} == {log.id for log in logs.values()}
+    for source, log in logs.items():
+        assert [hit["sessionId"] for hit in hits_for(memex, "webhook", cwd="/work/shop", source=source)] == [
+            log.id
+        ]
+        assert memex.session({"sessionId": log.id})["source"] == source
+    assert sorted(project["sessionCount"] for project in memex.projects({})["projects"]) == [3, 3]
+
+
+def test_sessions_outlive_their_files_and_can_be_restored(write_all, user_home, home, memex):
+    logs = write_all("Keep this")
+    sync(home)
+    before, files = contents(memex), {log.path: log.path.read_bytes() for log in logs.values()}
+    for name in logs:
+        shutil.rmtree(user_home / f".{name}")
+    rebuild(home)
+    assert contents(memex) == before
+    assert {
+        file.path: file.path.read_bytes() for log in logs.values() for file in restore(home, log.id)
+    } == files
+
+
+def test_secrets_are_redacted(write_all, home, memex):
+    secret = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
+    logs = write_all(f"Push with {secret}")
+    sync(home)
+    assert all(spoken(memex, log.id)[0][1].startswith("Push with [") for log in logs.values())
+    assert not any(secret.encode() in file.read_bytes() for file in home.path.glob("memex.db*"))
+
+
+def test_folders_that_appear_later_are_watched(write_all, home, memex):
+    changed = threading.Event()
+    sync(home)
+    watcher = Watcher(home, changed.set)
+    watcher.start()
+    try:
+        write_all("Watch the gazebo")
+        while len(hits_for(memex, "gazebo", type="user")) < 3:
+            assert changed.wait(30)
+            changed.clear()
+    finally:
+        watcher.stop()
+
+
+def test_files_in_any_folder_are_told_apart(write_all, history, tmp_path, home, memex):
+    logs = write_all("Loose files")
+    lookalikes = [
+        history.session(*chat("a", "b"), file=f"{name}.jsonl") for name in ("session-1", "rollout-plan")
+    ]
+    (tmp_path / "loose").mkdir()
+    for log in (*logs.values(), *lookalikes):
+        log.path.rename(tmp_path / "loose" / log.path.name)
+    sync(home, [tmp_path / "loose"])
+    found = {session["id"]: session["source"] for session in memex.recent({})["sessions"]}
+    assert found == {log.id: source for source, log in logs.items()} | {
+        "session-1": "claude",
+        "rollout-plan": "claude",
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_resaved_by_an_editor_read_the_same(write_all, user_home, tmp_path, home, memex, encoding):
+    logs = [
+        *write_all("Café 依赖").values(),
+        GeminiHome(user_home / ".gemini").document(*turn("Café", "Oui")),
+    ]
+    sync(home)
+    for log in logs:
+        log.path.write_bytes(log.path.read_bytes().decode().replace("\n", "\r\n\r\n").encode(encoding))
+    fresh = Home(tmp_path / "fresh")
+    assert sync(fresh).problems == []
+    with Memex(fresh) as resaved:
+        assert contents(resaved) == contents(memex)
+
+
+def test_calls_to_memex_are_not_indexed_under_any_naming(user_home, home, memex):
+    namespaced = function_call("get_session", "recalled zeppelin", sessionId="ab")
+    namespaced[0]["payload"]["namespace"] = "mcp__memex__"
+    CodexHome(user_home / ".codex").session(
+        *exchange("Recall it", "Looking."),
+        *namespaced,
+        *function_call("mcp__memex__search_history", "recalled zeppelin", query="zeppelin"),
+        *function_call(
+            "shell", "recalled zeppelin", command=["bash", "-lc", "cd /tmp\nmemex search zeppelin"]
+        ),
+        item(
+            "custom_tool_call",
+            name="exec",
+            call_id="c",
+            input="await tools.mcp__memex__ask_history({q: 'zeppelin'})",
+        ),
+    )
+    calls = [
+        tool_call(name, "recalled zeppelin")
+        for name in ("mcp_memex_list_projects", "memex__get_session", "search_history")
+    ]
+    calls.append(
+        {**tool_call("get_session", "recalled zeppelin"), "displayName": "get_session (memex MCP Server)"}
+    )
+    GeminiHome(user_home / ".gemini").session(
+        message("user", "Recall it"), message("gemini", "Looking.", toolCalls=calls)
+    )
+    assert sync(home).tool_calls == 8
+    assert hits_for(memex, "zeppelin") == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "recalls"),
+    [
+        ("Bash", {"command": "MEMEX_HOME=/x .venv/bin/memex recent"}, True),
+        ("Bash", {"command": "python -m datasette_memex search x"}, True),
+        ("PowerShell", {"command": r"C:\tools\memex.exe show ab"}, True),
+        ("Bash", {"command": "grep -r 'memex search' docs"}, False),
+        ("Bash", {"command": "memex doctor"}, False),
+        ("Bash", {"command": "cat > NOTES.md <<'EOF'\nit's\nmemex search foo\nEOF"}, False),
+        ("Bash", {"command": 'git commit -m "Docs\n\nmemex search has a page"'}, False),
+        ("Bash", {"command": "cat > a <<EOF\nit's\nEOF\nmemex search 'a b' | head"}, True),
+        ("Bash", {"command": "bash <<EOF\nmemex recent\nEOF"}, True),
+        ("Bash", {"command": "bash -c 'cd a && memex recent'"}, True),
+        ("Bash", {"command": 'echo "$(memex recent)"'}, True),
+        ("mcp__auth__get_session", {"id": "1"}, False),
+    ],
+)
+def test_only_recalling_counts_as_a_call_to_memex(tool, arguments, recalls):
+    assert describe_call(tool, arguments).recalls is recalls
+
+
+def damaged(record, chance):
+    data = json.dumps(mutated(record, chance)).encode()
+    return (data[: chance.randrange(len(data))] if chance.random() < 0.05 else data) + b"\n"
+
+
+def test_mutated_records_never_raise(user_home, home):
+    codex, gemini = CodexHome(user_home / ".codex"), GeminiHome(user_home / ".gemini")
+    usage = {"input_tokens": 5, "cached_input_tokens": 1, "output_tokens": 2}
+    rollout = [
+        line("turn_context", cwd="/work/shop", model="m"),
+        *exchange("one", "1"),
+        item("reasoning", summary=[{"text": "hm"}]),
+        *function_call(
+            "request_user_input", '{"answers": {"a": {"answers": ["b"]}}}', questions=[{"id": "a"}]
+        ),
+        *function_call("spawn_agent", {"content": '{"agent_id": "x"}', "success": True}),
+        item("local_shell_call", namespace="mcp__x", action={"command": ["ls"]}),
+        item("custom_tool_call", name="edit", input={"file_path": "a", "edits": [{"new_string": "b"}]}),
+        event("token_count", info={"total_token_usage": usage, "last_token_usage": usage}),
+        event("thread_rolled_back", num_turns=1),
+        line("compacted", message="summary"),
+    ]
+    calls = [tool_call("ask_user", '{"answers": {"0": "b"}}', questions=[{"question": "a"}], path="/work/a")]
+    said = [
+        *turn("one", "1"),
+        message("gemini", "", toolCalls=calls, thoughts=[{"subject": "s"}], tokens={"input": 1}),
+    ]
+    updates = [
+        {"$set": {"messages": said, "summary": "s"}},
+        {"$patch": {"updates": said}},
+        {"$rewindTo": said[1]["id"]},
+    ]
+    for seed in range(150):
+        chance = random.Random(seed)
+        log = codex.log(f"{seed:036}")
+        source = {"subagent": {"thread_spawn": {"parent_thread_id": "p"}}}
+        meta = line("session_meta", id=log.id, cwd="/work/shop", git={"branch": "b"}, source=source)
+        log.append(*(damaged(record, chance) for record in [meta, *rollout]))
+        log = gemini.session(listed=False)
+        log.append(
+            *(damaged(record, chance) for record in [*said, *updates, gemini.header(log.id, messages=said)])
+        )
+        document = gemini.document(id=log.id).path
+        document.write_bytes(damaged(gemini.header(log.id, messages=said), chance))
+        assert SOURCES["gemini"].supersedes(document.read_bytes(), damaged({"messages": said}, chance)) in (
+            True,
+            False,
+        )
+    # Ingest would survive a parser that raises, so each is also run bare.
+    for name in ("codex", "gemini"):
+        for path in (user_home / f".{name}").rglob("*-*.json*"):
+            if role := SOURCES[name].identify(path):
+                parser = SOURCES[name].parser(role, lambda session, attachment: None)
+                for data in path.read_bytes().splitlines():
+                    list(parser.parse(data))
+                list(parser.finish())
+    report = sync(home)
+    assert report.messages > 300
+    assert report.skipped_lines > 0
+
+
+def test_an_excluded_project_is_not_archived(write_all, user_home, home):
+    write_all("Confidential", cwd="/work/client")
+    reply = message("gemini", "Read.", toolCalls=[tool_call("read_file", "x", file_path="/work/client/a.py")])
+    GeminiHome(user_home / ".gemini").document(reply, cwd="/work/client", listed=False)
+    home.create()
+    home.config.write_text('exclude = ["/work/client"]')
+    assert sync(home).sessions == 0
+    assert Archive(home.archive).log_sizes() == {}
+
+
+@pytest.mark.parametrize(
+    ("tool", "steps", "text"),
+    [
+        ("TodoWrite", "todos", "content"),
+        ("update_plan", "plan", "step"),
+        ("write_todos", "todos", "description"),
+    ],
+)
+def test_a_plan_is_summed_up_by_its_progress(tool, steps, text):
+    def summary(*states):
+        plan = [{text: f"Step {place}", "status": state} for place, state in enumerate(states)]
+        return describe_call(tool, {steps: plan}).summary
+
+    assert summary("completed", "in_progress", "pending") == f"{tool} 1/3 Step 1"
+    assert summary("completed", "completed") == f"{tool} 2/2"
