@@ -32,10 +32,7 @@ class Home:
             if self.path.stat().st_mode & 0o077:
                 self.path.chmod(0o700)
         except OSError as error:
-            raise Unavailable(
-                f"Cannot use {self.path} as the data folder ({error.strerror}). "
-                "Set MEMEX_HOME to a folder of your own."
-            ) from error
+            raise Unavailable("config.bad_folder", path=self.path, reason=error.strerror) from error
 
     @property
     def archive(self) -> Path:
@@ -122,13 +119,13 @@ def load_config(home: Home) -> Config:
     except (FileNotFoundError, NotADirectoryError):
         return Config()
     except UnicodeDecodeError as error:
-        raise Unavailable(f"{home.config} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+        raise Unavailable("config.bad_encoding", path=home.config) from error
     except re.error as error:
         raise Unavailable(
-            f"{home.config}: the redact pattern {error.pattern!r} is not a regular expression ({error})."
+            "config.bad_pattern", path=home.config, pattern=error.pattern, reason=str(error)
         ) from error
     except (OSError, ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
-        about_escape = re.search("Unescaped|hex value|Escaped character", str(error))
-        advice = "Put text with backslashes in 'single quotes'" if about_escape else "Correct it"
-        raise Unavailable(f"{home.config} cannot be used: {error}. {advice} and try again.") from error
+        if re.search("Unescaped|hex value|Escaped character", str(error)):
+            raise Unavailable("config.bad_escape", path=home.config, reason=str(error)) from error
+        raise Unavailable("config.invalid", path=home.config, reason=str(error)) from error
     return config

@@ -19,7 +19,7 @@ PROOF_HEADER = "x-memex-proof"
 
 @dataclass(frozen=True)
 class Address:
-    """`key` and `proof` die with the server: whoever takes its port gains nothing and cannot pose as it."""
+    """`key` and `proof` are new for each server, so a program that later takes its port cannot pose as it."""
 
     url: str  # with any base path, without a closing slash
     pid: int

@@ -89,7 +89,7 @@ class LocalClient(Client):
                 return _text_of(reply, address.url)
             if self._address is address:
                 self._address = None
-        raise self._silence()
+        raise self._no_answer()
 
     def _connect(self) -> "asyncio.Task[Address]":
         if self._connecting is None or self._connecting.done():
@@ -106,7 +106,7 @@ class LocalClient(Client):
             if await self._try(address, "-/attach", {"root": str(self._transcripts)}, write=True):
                 self._address = address
                 return address
-        raise self._silence()
+        raise self._no_answer()
 
     async def _try(
         self, address: Address, route: str, arguments: Mapping[str, Any], write: bool
@@ -117,12 +117,12 @@ class LocalClient(Client):
             reply = await _send(self._http, address.url, route, arguments, write)
         except httpx.ReadTimeout as error:
             self._address = None
-            raise self._silence() from error
+            raise self._no_answer() from error
         except httpx.HTTPError:
             return None
         return reply if reply.headers.get(PROOF_HEADER) == address.proof else None
 
-    def _silence(self) -> BridgeError:
+    def _no_answer(self) -> BridgeError:
         return BridgeError(
             f"The Memex server does not answer. Run `memex stop` and retry; see {self._folder / LOG_FILE}."
         )

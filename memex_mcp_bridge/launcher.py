@@ -37,7 +37,7 @@ def ensure_server(folder: Path, version: str) -> Address:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / "launch.lock", timeout=_START_SECONDS + _STOP_SECONDS):
-            address = _settled_address(folder)
+            address = _address_once_settled(folder)
             if address is None:
                 return _launch(folder, ["--exit-when-idle"])
             if address.is_older_than(version):
@@ -64,16 +64,16 @@ def stop_server(folder: Path, address: Address) -> None:
             timeout=3,
         )
         asked = reply.headers.get(PROOF_HEADER) == address.proof
-    if _ends(folder, address, _STOP_SECONDS if asked else 1):
+    if _wait_for_exit(folder, address, _STOP_SECONDS if asked else 1):
         return
     if address.machine == socket.gethostname():
         with suppress(OSError):
             os.kill(address.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-    if not _ends(folder, address, 5):
+    if not _wait_for_exit(folder, address, 5):
         raise BridgeError(f"The Memex server (process {address.pid} on {address.machine}) does not stop.")
 
 
-def _ends(folder: Path, address: Address, seconds: float) -> bool:
+def _wait_for_exit(folder: Path, address: Address, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while is_claimed(folder) and live_address(folder) in (address, None):
         if time.monotonic() > deadline:
@@ -82,7 +82,7 @@ def _ends(folder: Path, address: Address, seconds: float) -> bool:
     return True
 
 
-def _settled_address(folder: Path) -> Address | None:
+def _address_once_settled(folder: Path) -> Address | None:
     """Waits out a server that is starting or stopping."""
     deadline = time.monotonic() + _START_SECONDS
     while (address := live_address(folder)) is None and is_claimed(folder):

@@ -30,9 +30,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return dict_of(json.loads(decode(path.read_bytes()).strip() or "{}")) if path.is_file() else {}
     except (ValueError, RecursionError) as error:
-        raise Unavailable(
-            f"{path} is not valid JSON ({error}), so Claude Code cannot read it either."
-        ) from error
+        raise Unavailable("install.not_json", path=path, reason=str(error)) from error
 
 
 def _memex_entries(table: Any) -> list[dict[str, Any]]:

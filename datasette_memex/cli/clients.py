@@ -72,13 +72,13 @@ class Client:
             failure = self._run(self.remove_arguments()) or self._run(self.add_arguments(entry))
         if failure:
             command = self.command_line(self.add_arguments(entry.without_secrets()))
-            raise Unavailable(f"{self.label} refused: {failure}\nMend that, then run: {command}")
+            raise Unavailable("install.add_refused", client=self.label, reason=failure, command=command)
 
     def unregister(self) -> bool:
         """False if there was no entry."""
         failure = self._run(self.remove_arguments())
         if failure and not any(words in failure.lower() for words in ("mcp server", "not found")):
-            raise Unavailable(f"{self.label} refused: {failure}")
+            raise Unavailable("install.remove_refused", client=self.label, reason=failure)
         return not failure
 
     def command_line(self, arguments: list[str]) -> str:

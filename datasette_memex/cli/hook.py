@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ..archive.durable import replacing
 from ..errors import Unavailable
 from ..text.encoding import decode
 from .clients import own_command
@@ -30,9 +31,7 @@ def set_brief(wanted: bool) -> bool:
         before = settings.get("hooks", {}).get("SessionStart", [])
         after = [kept for group in before if (kept := _without_ours(group)) is not None]
     except (ValueError, AttributeError, TypeError) as error:
-        raise Unavailable(
-            f"{path} is not valid settings ({error}), so it was left as it is. Mend it."
-        ) from error
+        raise Unavailable("install.bad_settings", path=path, reason=str(error)) from error
     if wanted:
         # Hooks run in a POSIX shell on every system.
         words = [word.replace(os.sep, "/") for word in own_command("memex", "datasette_memex")]
@@ -59,10 +58,7 @@ def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _replace(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.memex")
-    draft.touch(mode=0o600)
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-    if path.exists():
-        shutil.copymode(path, draft)
-    draft.replace(path)
+    with replacing(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
+        if path.exists():
+            shutil.copymode(path, file.name)

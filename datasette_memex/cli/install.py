@@ -35,7 +35,7 @@ def install(ctx: click.Context, name: str, with_brief: bool | None) -> None:
       MEMEX_URL=https://example.com/memex MEMEX_TOKEN=... memex install
     """
     if with_brief is not None and name != "claude":
-        raise BadRequest("The brief is a Claude Code hook. Leave out --client to switch it.")
+        raise BadRequest("install.brief_is_for_claude")
     client, entry = CLIENTS[name], bridge_entry()
     if not os.environ.get("MEMEX_URL"):
         from .indexing import index

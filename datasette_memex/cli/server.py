@@ -121,4 +121,4 @@ def _as_memex_errors() -> Iterator[None]:
     try:
         yield
     except BridgeError as error:
-        raise Unavailable(str(error)) from error
+        raise Unavailable("server.launcher_failed", reason=str(error)) from error

@@ -16,7 +16,7 @@ def listen(host: str, port: int, *, or_any_port: bool) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
     except (OSError, UnicodeError) as error:
-        raise BadRequest(f"{host!r} is not a name or address of this machine. Correct --host.") from error
+        raise BadRequest("server.unknown_host", host=host) from error
     family, kind, protocol, _, where = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     # asyncio turns off Nagle's algorithm, worth 40 ms a reply, only if the socket names its protocol.
     listener = socket.socket(family, kind, protocol)
@@ -29,9 +29,7 @@ def listen(host: str, port: int, *, or_any_port: bool) -> socket.socket:
         listener.close()
         if port and or_any_port and error.errno in (errno.EADDRINUSE, errno.EACCES):
             return listen(host, 0, or_any_port=False)
-        raise Unavailable(
-            f"Cannot listen on {host} port {port} ({error.strerror}). Choose another with --host or --port."
-        ) from error
+        raise Unavailable("server.cannot_listen", host=host, port=port, reason=error.strerror) from error
     return listener
 
 
@@ -51,7 +49,7 @@ def host_names(host: str, allowed: Iterable[str]) -> frozenset[str]:
     for entry in allowed:
         name = host_name(entry)
         if not name or "*" in name:
-            raise BadRequest(f"{entry!r} is not a host name. Give one like memex.example.com.")
+            raise BadRequest("server.bad_host_name", name=entry)
         names.add(name)
     return frozenset(names)
 
@@ -60,5 +58,5 @@ def base_path(base_url: str) -> str:
     """`memex/` gives `/memex`, and `/` nothing."""
     path = base_url.strip("/")
     if path and not re.fullmatch(r"\w[\w.~-]*(/\w[\w.~-]*)*", path, re.ASCII):
-        raise BadRequest(f"The base URL {base_url!r} must be a plain path, such as /memex/.")
+        raise BadRequest("server.bad_base_url", url=base_url)
     return f"/{path}" if path else ""

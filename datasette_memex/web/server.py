@@ -31,6 +31,7 @@ from ..index.database import prepare
 from ..index.roots import add_root
 from ..index.watch import Watcher
 from ..vectors.background import BackgroundEmbedder
+from ..wording import Note
 from . import api, listening
 from .credentials import derive, load_token, sign_in_link
 from .gate import Door, Gate
@@ -46,7 +47,7 @@ _SETTINGS = {"sql_time_limit_ms": 3000, "facet_time_limit_ms": 1000, "allow_down
 
 class AlreadyRunning(Conflict):
     def __init__(self, address: Address) -> None:
-        super().__init__(f"Memex is already running at {address.url}. `memex stop` ends it.")
+        super().__init__("server.already_running", url=address.url)
         self.address = address
 
 
@@ -74,7 +75,7 @@ def run_server(
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
 
     with ExitStack() as stack:
-        stack.enter_context(_claim(home))
+        stack.enter_context(_server_lock(home))
         listener = listening.listen(host, settings.port if port is None else port, or_any_port=port is None)
         stack.enter_context(listener)
         address = Address(
@@ -98,7 +99,7 @@ def run_server(
 
         idle_seconds = settings.idle_minutes * 60 if exit_when_idle else None
         server = _Server(home, datasette, door, watcher, announce, idle_seconds)
-        stack.enter_context(_signals_stop(server))
+        stack.enter_context(_stop_on_signals(server))
         for worker in (embedder, watcher):
             worker.start()
             stack.callback(worker.stop)
@@ -106,7 +107,7 @@ def run_server(
 
 
 @contextmanager
-def _claim(home: Home) -> Iterator[None]:
+def _server_lock(home: Home) -> Iterator[None]:
     """Be the folder's one server. The lock may be held for a moment by one that starts or stops."""
     lock = FileLock(home.path / LOCK_FILE)
     deadline = time.monotonic() + _CLAIM_SECONDS
@@ -117,9 +118,7 @@ def _claim(home: Home) -> Iterator[None]:
             if address := live_address(home.path):
                 raise AlreadyRunning(address) from None
             if time.monotonic() > deadline:
-                raise Conflict(
-                    f"Another server holds {lock.lock_file} but does not answer. End it."
-                ) from None
+                raise Conflict("server.lock_held", path=lock.lock_file) from None
     try:
         home.address.unlink(missing_ok=True)
         yield
@@ -128,7 +127,7 @@ def _claim(home: Home) -> Iterator[None]:
 
 
 @contextmanager
-def _signals_stop(server: uvicorn.Server) -> Iterator[None]:
+def _stop_on_signals(server: uvicorn.Server) -> Iterator[None]:
     """Uvicorn raises a signal again once it has stopped, which would end the process before it tidies up."""
     names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
@@ -208,7 +207,7 @@ class _Server(uvicorn.Server):
         while not self.should_exit:
             if self._is_idle():
                 return
-            self._stay_findable()
+            self._check_data_folder()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), _CHECK_SECONDS)
 
@@ -221,8 +220,8 @@ class _Server(uvicorn.Server):
         quiet = time.monotonic() - self._gate.last_request
         return self._idle_seconds is not None and quiet > self._idle_seconds and not self._watcher.busy
 
-    def _stay_findable(self) -> None:
-        """Restore a lost address. Without its lock, as when the folder is deleted, make way."""
+    def _check_data_folder(self) -> None:
+        """Write `server.json` again if it was deleted. Stop if the lock file is gone."""
         if not os.path.exists(self._home.path / LOCK_FILE):
             self.should_exit = True
         elif read_address(self._home.path) is None:
@@ -236,7 +235,7 @@ class _Server(uvicorn.Server):
 
     async def _stop(self, _datasette: Any, request: Any) -> Any:
         if request.method != "POST":
-            return error_reply("This route takes only POST.", 405, {"allow": "POST"})
+            return error_reply(str(Note("server.post_only")), 405, {"allow": "POST"})
         self.should_exit = True
         self._stopping.set()
         return json_reply({})
@@ -245,10 +244,10 @@ class _Server(uvicorn.Server):
         """A bridge on this machine names its transcripts' folder, and waits a little for their sync."""
         try:
             if request.headers.get("authorization") != f"Bearer {self._address.key}":
-                return error_reply("Only a bridge on the server's machine may name a folder.", 403)
+                return error_reply(str(Note("server.local_only")), 403)
             root = json_object(await read_body(request)).get("root")
             if not isinstance(root, str):
-                raise BadRequest("root must be the path of a `projects` folder.")
+                raise BadRequest("server.bad_root")
             if await asyncio.to_thread(add_root, self._home, Path(root)):
                 self._watcher.refresh()
         except MemexError as error:
