@@ -1,4 +1,11 @@
-"""The interface that each transcript format implements."""
+"""The interface that each agent's format implements.
+
+A source keeps a session in one of two ways, and may use both:
+
+- in files of its own, which `identify` names one by one and which are archived byte for byte;
+- in a *store*, such as a SQLite file or a folder of small JSON files. `store_of` recognises the store,
+  `sessions` lists it, and `read_rows` gives one session as JSON lines. Only those lines are archived.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -6,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+from ..wording import Note
 from .events import Event, SessionFacts
 
 
@@ -19,6 +27,26 @@ class FileRole:
     attachment: str = ""  # names a file that goes with `session` and is no transcript
     document: bool = False  # one JSON value, rewritten whole, rather than a log of lines
     hints: dict[str, str] = field(default_factory=dict)  # facts from outside the file; archived with it
+
+
+@dataclass(frozen=True)
+class StoredSession:
+    """One session of a store."""
+
+    role: FileRole
+    signature: str  # changes whenever the session does
+    modified: int = 0  # milliseconds since 1970; 0 means the store's own time
+    size: int = 0  # roughly its bytes; 0 means an equal share of the store
+
+
+class UnknownFormat(ValueError):
+    """The version of a file or store is one that this Memex does not know. `memex status` names it.
+
+    A source raises it for a whole file or store. A parser raises it for one line, and is given the next.
+    """
+
+    def __init__(self, version: object) -> None:
+        super().__init__(str(version)[:80])
 
 
 # What a parser may raise on a record of a form that it does not expect. It costs only that line.
@@ -65,25 +93,61 @@ class Parser(ABC):
 class Source(ABC):
     name: str  # as replies and the `source` filter spell it
     label: str  # as people do
+    environment: tuple[str, ...] = ()  # the variables that move its folders
+    # Set for a partial copy of another source's sessions, to that source's name. A session of the copy gives
+    # way to any transcript with its id. Of two copies, the one that is listed first in the registry stays.
+    fallback_for: str = ""
+
+    # Finding sessions
 
     @abstractmethod
     def roots(self) -> list[Path]:
-        """The folders that this agent writes to on this machine, whether or not they exist."""
+        """Where this agent writes on this machine, whether or not it exists.
 
-    @abstractmethod
+        A folder is watched with all below it. A single file, with its `-wal`, is watched by size and time.
+        """
+
+    def roots_in(self, data_folder: Path) -> list[Path]:
+        """Files in Memex's own data folder that are this source's."""
+        return []
+
+    def may_enter(self, folder: Path) -> bool:
+        """Whether to look into a folder below a root."""
+        return True
+
+    def may_hold(self, name: str) -> bool:
+        """A quick test of a file's name, to spare `identify` and `store_of` the files that cannot matter."""
+        return True
+
     def identify(self, path: Path) -> FileRole | None:
         """Say what a regular file is; None if it is not this source's, or does not say yet."""
+        return None
+
+    def store_of(self, path: Path) -> Path | None:
+        """The store to list again now that this file has changed. A change of `X-wal` is given as `X`."""
+        return None
+
+    def sessions(self, store: Path) -> Iterable[StoredSession]:
+        """List a store without reading its messages. This runs after every change to it."""
+        return ()
+
+    # Reading them
+
+    def open(self, path: Path) -> IO[bytes]:
+        """The bytes of a file to archive and parse. The stream need only read forwards."""
+        return path.open("rb")
+
+    def read_rows(self, store: Path, session: StoredSession, since: str) -> Iterable[bytes]:
+        """A stored session as JSON lines, without newlines. The same row must give the same bytes.
+
+        `since` is its signature when it was last read, or ''; rows that have not changed since may be left
+        out. Lines that the archive lacks are appended to those that it has, so the parser meets every state
+        of a row, oldest first. A row that can return to an earlier state should carry its time.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser: ...
-
-    def may_hold(self, name: str) -> bool:
-        """A quick test of a file's name, to spare `identify` the files that cannot matter."""
-        return True
-
-    def open(self, path: Path) -> IO[bytes]:
-        """The bytes to archive and parse. The stream need only read forwards."""
-        return path.open("rb")
 
     def transcript_of(self, attachment: Path) -> Path | None:
         """The transcript that says which project an attachment or a subagent's file belongs to."""
@@ -92,6 +156,38 @@ class Source(ABC):
     def supersedes(self, old: bytes, new: bytes) -> bool:
         """Whether a rewritten document holds all of the old one in order, so that only it need be kept."""
         return False
+
+    def lines_missing_from(
+        self, lines: Iterable[bytes], transcript: Iterable[bytes], texts: Iterable[str]
+    ) -> list[bytes]:
+        """For a fallback: those of its `lines` to show beside a transcript that has these lines and texts."""
+        return []
+
+    def attachments_of_subagent(self, role: FileRole, lines: Iterable[bytes]) -> Callable[[str], bool]:
+        """Given a subagent's lines, a test for the names of its parent's attachments that are its own."""
+        return lambda name: False
+
+    # Putting them back
+
+    def can_restore(self, role: FileRole) -> bool:
+        """Rows of a store are never written back, whatever this says."""
+        return True
+
+    def restore_root(self, role: FileRole) -> Path:
+        """The folder that `role.relative` starts from, for a file whose old place is in no root."""
+        return self.roots()[0]
+
+    def needed_to_resume(self, role: FileRole, file: IO[bytes]) -> Iterable[str]:
+        """The ids of other sessions without which the agent cannot resume this transcript."""
+        return ()
+
+    def as_restored(self, role: FileRole, file: IO[bytes]) -> IO[bytes]:
+        """The bytes to write, where the agent would not keep or accept the archived ones."""
+        return file
+
+    def restore_note(self, role: FileRole) -> Note | None:
+        """What to tell the person who has restored this transcript."""
+        return None
 
     def resume_command(self, session_id: str) -> list[str] | None:
         return None
