@@ -1,0 +1,38 @@
+"""How each agent is pointed at a stand-in model and given a prompt. Settings that exist are kept."""
+
+import json
+
+
+def claude(sandbox, model, prompt, *arguments, env=None, **options):
+    environment = {
+        "ANTHROPIC_BASE_URL": model.url,
+        "ANTHROPIC_API_KEY": "dummy",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        **(env or {}),
+    }
+    arguments = ("-p", "--output-format", "stream-json", "--verbose", *arguments)
+    return sandbox.run("claude", *arguments, env=environment, stdin=prompt, **options)
+
+
+def codex(sandbox, model, *arguments, env=None, **options):
+    """`codex exec ARGUMENTS`: a prompt, or `resume ID PROMPT`, or `fork ID PROMPT`."""
+    provider = f'{{name="s", base_url="{model.url}/v1", wire_api="responses", env_key="OPENAI_API_KEY"}}'
+    settings = ['model_provider="s"', f"model_providers.s={provider}", 'sandbox_mode="workspace-write"']
+    flags = [word for setting in settings for word in ("-c", setting)]
+    environment = {"OPENAI_API_KEY": "dummy", **(env or {})}
+    return sandbox.run("codex", "exec", *flags, *arguments, env=environment, **options)
+
+
+def gemini(sandbox, model, prompt, *arguments, env=None, **options):
+    path = sandbox.home / ".gemini" / "settings.json"
+    settings = json.loads(path.read_text()) if path.exists() else {}
+    settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
+    settings["privacy"] = {"usageStatisticsEnabled": False}
+    sandbox.write(path, json.dumps(settings))
+    environment = {
+        "GEMINI_API_KEY": "dummy",
+        "GOOGLE_GEMINI_BASE_URL": model.url,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        **(env or {}),
+    }
+    return sandbox.run("gemini", "-m", "gemini-2.5-pro", *arguments, "-p", prompt, env=environment, **options)
