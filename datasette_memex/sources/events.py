@@ -11,7 +11,8 @@ from msgspec import Struct
 
 # How a user message came about. `delegated` is a parent agent's prompt to its subagent.
 Origin = Literal["typed", "queued", "command", "setting", "answer", "feedback", "plan", "delegated"]
-AsideKind = Literal["thinking", "compaction", "recap", "shell", "queued"]
+# `agent` is another agent's message, and `notice` the client's report on a background task.
+AsideKind = Literal["thinking", "compaction", "recap", "shell", "queued", "agent", "notice"]
 
 
 class Said(Struct, gc=False):
@@ -110,6 +111,9 @@ class SessionFacts(Struct, omit_defaults=True):
     model: str = ""
     source: str = ""  # the agent, if it is not the one that wrote the file
     automated: bool = False  # started by a program
+    forked: bool = False  # known to begin with a copy of another session's history
+    repository: str = ""  # the main checkout, if the transcript says that `cwd` is a worktree of it
+    prompts_only: bool = False  # the transcript is lost, and only the person's prompts are known
     hidden: bool = False  # the client's own housekeeping: archived, not indexed
 
     def note_branch(self, branch: str) -> None:
