@@ -42,7 +42,7 @@ class Export:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _WholeMessage:
     message: Message
     steps: Steps
     texts: dict[int, CallText]  # by the call's index
@@ -51,7 +51,7 @@ class _Entry:
 def export_session(memex: Memex, session_id: str, form: str, language: Language = ENGLISH) -> Export:
     """Raises `BadRequest` for an unknown form, and what `find_session` raises."""
     if form not in MEDIA_TYPES:
-        raise BadRequest(f"format must be md, json or html, not {form[:40]!r}.")
+        raise BadRequest("export.unknown_format", given=form[:40])
     with memex.reading() as db:
         session = find_session(db, session_id)
         project = project_of(db, session["project_id"])
@@ -67,7 +67,7 @@ def export_session(memex: Memex, session_id: str, form: str, language: Language 
     return Export(f"{name}.{form}", MEDIA_TYPES[form], text)
 
 
-def _entries(memex: Memex, session: sqlite3.Row) -> Iterator[_Entry]:
+def _entries(memex: Memex, session: sqlite3.Row) -> Iterator[_WholeMessage]:
     """Read in batches, because a reading has a time limit and rendering is the slow part."""
     for offset in range(0, session["message_count"], _BATCH):
         batch = []
@@ -78,11 +78,11 @@ def _entries(memex: Memex, session: sqlite3.Row) -> Iterator[_Entry]:
                 texts = {
                     step.index: read_call_text(db, step) for step in steps.after if isinstance(step, Call)
                 }
-                batch.append(_Entry(message, steps, texts))
+                batch.append(_WholeMessage(message, steps, texts))
         yield from batch
 
 
-def _as_json(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_Entry]) -> dict[str, Any]:
+def _as_json(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_WholeMessage]) -> dict[str, Any]:
     return {
         "sessionId": session["id"],
         "title": session["title"],
@@ -103,7 +103,7 @@ def _as_json(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_Entr
     }
 
 
-def _message_json(entry: _Entry) -> dict[str, Any]:
+def _message_json(entry: _WholeMessage) -> dict[str, Any]:
     message, steps = entry.message, [*entry.steps.before, *entry.steps.after]
     return {
         "index": message.index,
@@ -133,7 +133,9 @@ def _message_json(entry: _Entry) -> dict[str, Any]:
     }
 
 
-def _as_markdown(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_Entry]) -> Iterator[str]:
+def _as_markdown(
+    session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_WholeMessage]
+) -> Iterator[str]:
     facts = {
         "Session": session["id"],
         "Agent": agent_label(session["source"]),
@@ -158,7 +160,7 @@ def _as_markdown(session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_
             yield from _step_markdown(step, entry)
 
 
-def _step_markdown(step: Call | Aside, entry: _Entry) -> Iterator[str]:
+def _step_markdown(step: Call | Aside, entry: _WholeMessage) -> Iterator[str]:
     if isinstance(step, Aside):
         yield f"### {step.kind.title()}"
         yield fenced(step.content) if step.kind == "shell" else inert_markdown(step.content)
@@ -170,7 +172,7 @@ def _step_markdown(step: Call | Aside, entry: _Entry) -> Iterator[str]:
 
 
 def _as_html(
-    session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_Entry], language: Language
+    session: sqlite3.Row, project: sqlite3.Row, entries: Iterator[_WholeMessage], language: Language
 ) -> str:
     styles = reading_styles()
     digest = base64.b64encode(hashlib.sha256(styles.encode()).digest()).decode()

@@ -9,6 +9,21 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
+from ..wording import Note
+
+ARGUMENT_LABELS = {
+    "branch": "Branch",
+    "cwd": "Folder",
+    "file": "File",
+    "mode": "Mode",
+    "project": "Project",
+    "since": "Since",
+    "source": "Agent",
+    "tag": "Tag",
+    "tool": "Tool",
+    "type": "Who spoke",
+    "until": "Until",
+}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _PREFERENCE = re.compile(r"(?:^|,)\s*(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.\d*)?))?", re.IGNORECASE)
@@ -19,8 +34,6 @@ _HOUR, _DAY = 3600, 86400
 class Language:
     code: str
     phrases: dict[str, str] = field(default_factory=dict)
-    notes: tuple[tuple[re.Pattern[str], str], ...] = ()
-    filters: dict[str, str] = field(default_factory=dict)
 
     def say(self, phrase: str, **values: object) -> str:
         return self.phrases.get(phrase, phrase).format(**values)
@@ -29,15 +42,12 @@ class Language:
         english = f"{{n}} {noun}" + ("" if number == 1 else "es" if noun.endswith("ch") else "s")
         return self.phrases.get(f"{{n}} {noun}", english).format(n=f"{number:,}")
 
-    def note(self, text: str) -> str:
-        """A sentence from the service, which speaks English: translated if it is a known one."""
-        for pattern, translation in self.notes:
-            if found := pattern.fullmatch(text):
-                first = found[1] if pattern.groups else ""
-                filters = "、".join(self.filters.get(name, name) for name in first.split(" and "))
-                reason = self.note(first) if "{reason}" in translation else ""
-                return translation.format(*found.groups(), filters=filters, reason=reason)
-        return text
+    def note(self, note: Note | str) -> str:
+        """A note in words. It names an argument by its label on the screen."""
+        if isinstance(note, str):
+            return note
+        labels = {name: self.say(label) for name, label in ARGUMENT_LABELS.items()}
+        return note.text("zh" if self.code.startswith("zh") else "en", labels)
 
     def month(self, day: date) -> str:
         return self.say("{month}", month=_MONTHS[day.month - 1], m=day.month)
@@ -58,9 +68,8 @@ class Language:
         seconds = int((datetime.now(UTC) - moment).total_seconds())
         if form == "age" and not -60 < seconds < 7 * _DAY:
             form = "day"
-        text = {"clock": f"{moment:%H:%M}", "day": self.day(moment), "full": full}.get(form) or self._age(
-            seconds
-        )
+        texts = {"clock": f"{moment:%H:%M}", "day": self.day(moment), "full": full}
+        text = self._age(seconds) if form == "age" else texts[form]
         shape = Markup('<time datetime="{}" data-form="{}" title="{}">{}</time>')
         return shape.format(moment.isoformat(timespec="seconds"), form, full, text)
 
@@ -86,11 +95,7 @@ ENGLISH = Language("en")
 @cache
 def chinese() -> Language:
     table = tomllib.loads((files(__package__) / "assets" / "zh.toml").read_text(encoding="utf-8"))
-    notes = tuple(
-        (re.compile("(.*?)".join(map(re.escape, english.split("{}"))), re.DOTALL), translation)
-        for english, translation in table["notes"].items()
-    )
-    return Language("zh-Hans", table["phrases"], notes, table["filters"])
+    return Language("zh-Hans", table)
 
 
 def language_for(accept_language: str) -> Language:

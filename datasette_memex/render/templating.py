@@ -8,9 +8,8 @@ from ..query.transcript import Call
 from ..sources.registry import SOURCES
 from ..text.paths import base_name
 from .calls import block_html, headline
-from .excerpts import beyond_title, with_inline_styles
 from .language import Language, compact, local
-from .markdown import render_markdown
+from .markdown import beyond_title, render_markdown, with_inline_styles
 from .marks import mark
 
 

@@ -24,7 +24,7 @@ def load_token(home: Home) -> str:
             with open(os.open(home.token, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(f"{token}\n".encode())
     if not all("!" <= character <= "~" for character in token):
-        raise Unavailable(f"{home.token} must hold one word of ASCII. Delete it to get a new token.")
+        raise Unavailable("web.bad_token_file", path=home.token)
     return token
 
 

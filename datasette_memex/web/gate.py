@@ -12,7 +12,8 @@ from datasette import Request, Response
 from memex_mcp_bridge.address import PROOF_HEADER, Address
 
 from ..errors import BadRequest
-from .access import CROSS_SITE, host_name, is_cross_site
+from ..wording import Note
+from .access import host_name, is_cross_site
 from .api import View
 from .credentials import derive, is_valid_ticket, same
 from .replies import error_reply, read_body
@@ -30,7 +31,6 @@ _PROTECTIONS = (
 )
 _DATASETTE_COOKIE = re.compile(rb'\bds_\w+=[\w."-]*')
 _NO_STORE = (b"cache-control", b"private, no-store")
-_UNKNOWN = "Send the token that `memex token` prints as `Authorization: Bearer TOKEN`, or run `memex open`."
 _SIGN_IN_PAGE = """<!doctype html>
 <html lang="en"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark">
@@ -45,7 +45,7 @@ _SIGN_IN_PAGE = """<!doctype html>
 
 
 @dataclass(frozen=True)
-class Door:
+class GateSettings:
     """What the gate checks requests against."""
 
     token: str
@@ -54,16 +54,19 @@ class Door:
     base_path: str  # empty, or with a leading and no closing slash
 
 
+Door = GateSettings
+
+
 class Gate:
     """An ASGI app. It serves `routes` itself, sparing them Datasette's per-request work."""
 
-    def __init__(self, datasette: Any, door: Door, routes: Iterable[tuple[str, View]]) -> None:
+    def __init__(self, datasette: Any, settings: GateSettings, routes: Iterable[tuple[str, View]]) -> None:
         self.last_request = time.monotonic()
-        self._datasette, self._app, self._door = datasette, datasette.app(), door
+        self._datasette, self._app, self._settings = datasette, datasette.app(), settings
         self._routes = [(re.compile(pattern), view) for pattern, view in routes]
         # Cookies are shared by all ports of a host, so each data folder has its own, and it is not the token.
-        self._cookie_name = f"memex_{derive(door.token, 'cookie name')[:8]}"
-        self._cookie = derive(door.token, "cookie")
+        self._cookie_name = f"memex_{derive(settings.token, 'cookie name')[:8]}"
+        self._cookie = derive(settings.token, "cookie")
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         if scope["type"] != "http":
@@ -72,15 +75,15 @@ class Gate:
         request = Request({**scope, "actor": ACTOR}, receive)
         headers: dict[str, str] = request.headers
         path: str = request.path
-        if path.startswith(self._door.base_path):
-            path = "/" + path.removeprefix(self._door.base_path).removeprefix("/")
+        if path.startswith(self._settings.base_path):
+            path = "/" + path.removeprefix(self._settings.base_path).removeprefix("/")
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         bearer = bearer.strip() if scheme.lower() == "bearer" else ""
-        has_key = same(bearer, self._door.address.key)
-        admitted = has_key or same(bearer, self._door.token) or self._has_cookie(headers)
+        has_key = same(bearer, self._settings.address.key)
+        admitted = has_key or same(bearer, self._settings.token) or self._has_cookie(headers)
 
-        reply = await self._turn_back(request, headers, path, admitted)
-        extra = [(PROOF_HEADER.encode(), self._door.address.proof.encode())] if has_key else []
+        reply = await self._own_reply(request, headers, path, admitted)
+        extra = [(PROOF_HEADER.encode(), self._settings.address.proof.encode())] if has_key else []
         send = _protected(send, extra, cacheable=reply is None and path.startswith(_ASSETS))
         if reply is None:
             self.last_request = time.monotonic()
@@ -97,16 +100,14 @@ class Gate:
                 return await view(self._datasette, request)
         return None
 
-    async def _turn_back(self, request: Any, headers: dict[str, str], path: str, admitted: bool) -> Any:
+    async def _own_reply(self, request: Any, headers: dict[str, str], path: str, admitted: bool) -> Any:
         """The gate's own answer, or None to let the request in."""
         name = host_name(headers.get("host", ""))
         # A literal address that the connection arrived at cannot have been rebound.
-        if name not in self._door.host_names and name != (request.scope.get("server") or [None])[0]:
-            return error_reply(
-                "Memex does not answer to this host name. Add it with `memex serve --allow-host NAME`.", 403
-            )
+        if name not in self._settings.host_names and name != (request.scope.get("server") or [None])[0]:
+            return error_reply(Note("web.unknown_host"), 403)
         if request.method not in _READS and is_cross_site(headers):
-            return error_reply(CROSS_SITE, 403)
+            return error_reply(Note("web.cross_site"), 403)
         if path == _SIGN_IN and request.method == "POST":
             try:
                 form = dict(parse_qsl((await read_body(request)).decode(errors="replace")))
@@ -125,15 +126,15 @@ class Gate:
         return any(name == self._cookie_name and same(value, self._cookie) for name, _, value in cookies)
 
     def _sign_in(self, request: Any, given: str, destination: str, admitted: bool) -> Any:
-        token = self._door.token
+        token = self._settings.token
         if not (admitted or same(given.strip(), token) or is_valid_ticket(given, token)):
             return self._refusal(request)
-        reply = Response.redirect(self._door.base_path + destination, 303)
+        reply = Response.redirect(self._settings.base_path + destination, 303)
         reply.set_cookie(
             self._cookie_name,
             self._cookie,
             max_age=_COOKIE_SECONDS,
-            path=self._door.base_path or "/",
+            path=self._settings.base_path or "/",
             httponly=True,
             secure=request.scheme == "https",
             samesite="lax",
@@ -143,9 +144,9 @@ class Gate:
     def _refusal(self, request: Any) -> Any:
         headers = {"www-authenticate": 'Bearer realm="Memex"'}
         if "text/html" not in request.headers.get("accept", "") or request.path.endswith(".json"):
-            return error_reply(_UNKNOWN, 401, headers)
+            return error_reply(Note("web.no_credential"), 401, headers)
         headers["content-security-policy"] = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-        return Response.html(_SIGN_IN_PAGE.format(action=self._door.base_path + _SIGN_IN), 401, headers)
+        return Response.html(_SIGN_IN_PAGE.format(action=self._settings.base_path + _SIGN_IN), 401, headers)
 
 
 def _without_foreign_cookies(scope: dict[str, Any]) -> dict[str, Any]:

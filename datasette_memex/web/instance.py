@@ -1,6 +1,8 @@
 """What the plugin knows about one Datasette: which of its databases is the index."""
 
+import os
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +14,7 @@ from ..config import Home
 from ..errors import MemexError, NotFound, Unavailable
 from ..index.database import kind_of
 from ..index.schema import APPLICATION_ID
+from ..wording import Note
 
 # Enough that a few slow queries do not hold up the quick ones. Threads are made on demand.
 _WORKERS = 8
@@ -19,14 +22,11 @@ _WORKERS = 8
 
 @dataclass
 class Instance:
-    """`indexes` maps database names to their service; the routes use the first."""
+    """`indexes` maps database names to their library; the routes use the first."""
 
     indexes: dict[str, Memex] = field(default_factory=dict)
     gated: bool = False  # under `memex serve`, whose gate has already admitted the request
-    absence: tuple[type[MemexError], str] = (
-        NotFound,
-        "This Datasette has no Memex index. Run `memex index`, then give Datasette its memex.db.",
-    )
+    no_index: tuple[type[MemexError], Note] = (NotFound, Note("web.no_index"))  # what to raise without one
     workers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_WORKERS, "memex"))
 
     @property
@@ -34,8 +34,8 @@ class Instance:
         """The database that the routes read. Raises `MemexError` if there is none."""
         for name in self.indexes:
             return name
-        kind, message = self.absence
-        raise kind(message)
+        kind, note = self.no_index
+        raise kind(note)
 
 
 _instances: "WeakKeyDictionary[Any, Instance]" = WeakKeyDictionary()
@@ -67,20 +67,13 @@ def discover(datasette: Any) -> None:
         if kind == "memex":
             instance.indexes[name] = Memex(_home_of(path), path)
         elif kind == "original":
-            instance.absence = (
-                Unavailable,
-                f"{path.name} is the original Memex's database. Run `memex serve`, which reads it without "
-                "changing it and serves the result.",
-            )
-    if chosen := settings(datasette).get("database"):
-        if chosen in instance.indexes:
-            instance.indexes = {chosen: instance.indexes[chosen], **instance.indexes}
-        else:
-            instance.indexes = {}
-            instance.absence = (
-                Unavailable,
-                f"The plugin's `database` setting, {chosen!r}, names no Memex index.",
-            )
+            instance.no_index = Unavailable, Note("web.original_database", name=path.name)
+    chosen = settings(datasette).get("database")
+    if chosen in instance.indexes:
+        instance.indexes = {chosen: instance.indexes[chosen], **instance.indexes}
+    elif chosen:
+        instance.indexes = {}
+        instance.no_index = Unavailable, Note("web.unknown_database", name=chosen)
 
 
 def settings(datasette: Any) -> dict[str, Any]:
@@ -91,3 +84,44 @@ def _home_of(database: Path) -> Home:
     folder = database.resolve().parent
     beside_original = folder.name == "index" and not Home(folder).archive.exists()
     return Home(folder.parent if beside_original else folder)
+
+
+class IndexFollower:
+    """Keeps Datasette's own pages on the current index when a repair puts a new file at its path."""
+
+    def __init__(self, datasette: Any) -> None:
+        self._datasette = datasette
+        self._files: dict[str, tuple[int, int]] = {}
+
+    def follow(self) -> None:
+        for name in instance_of(self._datasette).indexes:
+            database = self._datasette.databases.get(name)
+            try:
+                status = os.stat(database.path) if database else None
+            except OSError:
+                continue
+            if status:
+                identity = status.st_dev, status.st_ino
+                if self._files.setdefault(name, identity) != identity:
+                    self._files[name] = identity
+                    self._reopen(database)
+
+    def _reopen(self, stale: Any) -> None:
+        datasette = self._datasette
+        fresh = type(stale)(datasette, stale.path, is_mutable=stale.is_mutable)
+        fresh.name, fresh.route = stale.name, stale.route
+        datasette.databases = type(datasette.databases)({**datasette.databases, stale.name: fresh})
+        # Datasette keeps a connection for each name in each of its threads: only new threads lose them.
+        threads = datasette.executor
+        if threads:
+            datasette.executor = ThreadPoolExecutor(datasette.setting("num_sql_threads"))
+
+        def close() -> None:
+            if threads:
+                threads.shutdown()
+            stale.close()
+
+        # Requests under way may still hold the old database.
+        closing = threading.Timer(5, close)
+        closing.daemon = True
+        closing.start()

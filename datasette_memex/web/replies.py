@@ -8,6 +8,7 @@ import msgspec
 from datasette import Response
 
 from ..errors import BadRequest
+from ..wording import Note
 
 LARGEST_BODY = 1_000_000
 _HEADERS = {"cache-control": "private, no-store", "x-content-type-options": "nosniff"}
@@ -21,15 +22,15 @@ def json_reply(value: object, status: int = 200, headers: dict[str, str] | None 
     return Response(body, status, headers, "application/json; charset=utf-8")
 
 
-def error_reply(message: str, status: int, headers: dict[str, str] | None = None) -> Any:
-    return json_reply({"error": message.encode(errors="replace").decode()}, status, headers)
+def error_reply(message: str | Note, status: int, headers: dict[str, str] | None = None) -> Any:
+    return json_reply({"error": str(message).encode(errors="replace").decode()}, status, headers)
 
 
-def log_fault(error: BaseException) -> str:
+def log_fault(error: BaseException) -> Note:
     """Log where a bug struck, but not its message, which may quote a query. Returns words for the user."""
     name = type(error).__name__
     log.error("Unexpected %s\n%s", name, "".join(traceback.format_tb(error.__traceback__)).rstrip())
-    return f"Memex failed unexpectedly ({name}). Run `memex doctor`; the server's log says where."
+    return Note("web.fault", name=name)
 
 
 async def read_body(request: Any) -> bytes:
@@ -38,7 +39,7 @@ async def read_body(request: Any) -> bytes:
         message = await request.receive()
         body += message.get("body", b"")
         if len(body) > LARGEST_BODY:
-            raise BadRequest(f"The request's body is over {LARGEST_BODY:,} bytes. Send less.")
+            raise BadRequest("web.body_too_large", most=LARGEST_BODY)
         if not message.get("more_body"):
             return bytes(body)
 
@@ -47,4 +48,4 @@ def json_object(body: bytes) -> dict[str, Any]:
     try:
         return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise BadRequest(f"The request's body must be a JSON object ({error}).") from error
+        raise BadRequest("web.body_not_json", reason=str(error)) from error

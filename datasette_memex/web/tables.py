@@ -4,6 +4,9 @@ from typing import Any
 
 from ..index.schema import BOOKKEEPING_TABLES
 
+# Replies mix all of these, so one denied table closes the routes.
+CONTENT_TABLES = ("projects", "sessions", "messages", "tool_calls", "asides", "touched_files")
+
 
 def table_settings(own: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
     """The defaults to go under the user's `own` settings for the database."""
@@ -66,18 +69,3 @@ def _defaults() -> dict[str, dict[str, Any]]:
         "touched_files": {"description": "Files that tool calls read or edited.", "facets": ["edited"]},
         **{name: {"hidden": True} for name in BOOKKEEPING_TABLES},
     }
-
-
-async def describe_in_1_0(datasette: Any, database: str) -> None:
-    """Datasette 1.0 has no hook for this, and keeps descriptions apart from settings. The user's own win."""
-    configured = (
-        datasette.config.setdefault("databases", {}).setdefault(database, {}).setdefault("tables", {})
-    )
-    for table, ours in table_settings({"tables": configured}).items():
-        description, columns = ours.pop("description", None), ours.pop("columns", {})
-        configured[table] = ours | (configured.get(table) or {})
-        if description and "description" not in await datasette.get_resource_metadata(database, table):
-            await datasette.set_resource_metadata(database, table, "description", description)
-        for column, text in columns.items():
-            if not await datasette.get_column_metadata(database, table, column):
-                await datasette.set_column_metadata(database, table, column, "description", text)

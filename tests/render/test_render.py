@@ -15,10 +15,9 @@ from datasette_memex.query.transcript import CallText
 from datasette_memex.render.calls import Headline, block_html, call_blocks, headline
 from datasette_memex.render.code import highlight_lines
 from datasette_memex.render.diffs import diff_lines, diff_text
-from datasette_memex.render.excerpts import beyond_title, with_inline_styles
 from datasette_memex.render.inert import inert_markdown, literal
 from datasette_memex.render.language import ENGLISH, chinese, compact, language_for
-from datasette_memex.render.markdown import render_markdown
+from datasette_memex.render.markdown import beyond_title, render_markdown, with_inline_styles
 from datasette_memex.render.marks import mark
 
 PIECES = [

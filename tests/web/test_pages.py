@@ -81,7 +81,7 @@ def test_pages_carry_a_strict_policy(site):
 def test_chinese_interface_and_notes(site):
     page = get(site, "search", query="依赖注入", cwd="/nowhere", headers={"accept-language": "zh-CN"})
     assert '<html lang="zh-Hans"' in page and "<mark>依赖注入</mark>" in page
-    assert re.search(r'<p class="notice">[^<]*所有项目', page)
+    assert "没有这个项目" in get(site, "projects/1", 404, headers={"accept-language": "zh-CN"})
 
 
 def test_each_day_of_the_activity_map_lists_its_sessions(site):

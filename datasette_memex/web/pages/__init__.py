@@ -1,8 +1,8 @@
 """The pages for people. Each has a URL and works without JavaScript."""
 
 from . import ask, browse, search, session
-from .assets import serve_asset
 from .frame import View, view
+from .links import serve_asset
 
 
 def routes() -> list[tuple[str, View]]:

@@ -101,7 +101,7 @@ def _answer_html(memex: Memex, visit: Visit, passages: _Passages) -> Generator[s
         rewrite_prose(render_markdown(written), cite)
     )
     if failure:
-        yield Markup('<p class="notice error" role="alert">{}</p>').format(visit.language.note(str(failure)))
+        yield Markup('<p class="notice error" role="alert">{}</p>').format(visit.language.note(failure.note))
     elif not any(is_citation for _, _, is_citation in split_citations(written, passages)):
         yield Markup('<p class="notice">{}</p>').format(visit.language.say("This answer cites no passage."))
 

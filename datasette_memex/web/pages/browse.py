@@ -53,7 +53,7 @@ def project(memex: Memex, visit: Visit) -> Any:
     with memex.reading() as db:
         row = project_of(db, int(visit.path["project"]))
         if row is None:
-            raise NotFound("There is no such project. The projects page lists them all.")
+            raise NotFound("web.unknown_project")
         year, files = calendar(db, row["id"]), most_edited_files(db, row["id"], 15)
     name = row["path"] or row["name"]
     reply = memex.recent({"limit": _PAGE, **visit.pick("limit", "offset"), "project": name})

@@ -99,7 +99,7 @@ async def _form(request: Any) -> dict[str, str]:
     try:
         return dict(await request.post_vars())
     except ValueError as error:
-        raise BadRequest("The form is not UTF-8 text. Send it again from the page.") from error
+        raise BadRequest("web.form_not_text") from error
 
 
 def _visit(datasette: Any, request: Any, posted: dict[str, str]) -> Visit:

@@ -37,7 +37,7 @@ def session(memex: Memex, visit: Visit) -> Any:
             matches, focus = find_matches(db, row["number"], search, focus, offset)
         if focus.index is not None:
             if focus.index >= row["message_count"]:
-                raise NotFound(f"There is no message {focus.index}: the session has {row['message_count']}.")
+                raise NotFound("web.unknown_message", index=focus.index, total=row["message_count"])
             if not offset <= focus.index < offset + limit * 0.9:
                 offset = max(focus.index - limit // 4, 0)
         offset = min(offset, max(row["message_count"] - 1, 0))
@@ -77,7 +77,7 @@ def call(memex: Memex, visit: Visit) -> Any:
         messages = read_messages(db, row["number"], int(visit.path["message"]), 1)
         calls = read_calls(db, messages[0], int(visit.path["call"]), 1) if messages else []
         if not calls:
-            raise NotFound("This session has no such tool call.")
+            raise NotFound("web.unknown_call")
         text = read_call_text(db, calls[0])
     return visit.page(
         "call.html",

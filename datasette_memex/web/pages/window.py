@@ -49,7 +49,7 @@ class Excerpt:
 
 
 @dataclass
-class Entry:
+class ShownMessage:
     message: Message
     steps: Steps
     excerpt: Excerpt
@@ -72,7 +72,7 @@ def excerpt(text: str, size: int, find: Finder | None = None, start: int | None 
 
 def read_window(
     db: sqlite3.Connection, session_number: int, offset: int, limit: int, focus: Focus, find: Finder | None
-) -> list[Entry]:
+) -> list[ShownMessage]:
     entries = []
     text_left, calls_left, call_text_left = _PAGE_TEXT, _PAGE_CALLS, _PAGE_CALL_TEXT
     for message in read_messages(db, session_number, offset, limit):
@@ -81,7 +81,7 @@ def read_window(
         else:
             steps = read_steps(db, message, 0, _CALLS if calls_left > 0 else _FEW_CALLS)
             size = _TEXT if text_left > 0 else _SHORT_TEXT
-            entry = Entry(message, steps, excerpt(message.content, size), False, size)
+            entry = ShownMessage(message, steps, excerpt(message.content, size), False, size)
         for call in _calls(entry):
             calls_left -= 1
             if call_text_left > 0 and call.index not in entry.blocks:
@@ -109,13 +109,15 @@ def _best_match(text: str, find: Finder) -> int:
     return spans[max(range(len(spans)), key=worth)][0] if spans else 0
 
 
-def _entry_in_focus(db: sqlite3.Connection, message: Message, focus: Focus, find: Finder | None) -> Entry:
+def _entry_in_focus(
+    db: sqlite3.Connection, message: Message, focus: Focus, find: Finder | None
+) -> ShownMessage:
     first_call = focus.call_offset or 0
     if focus.tool_index is not None and focus.tool_index >= CALLS_IN_FOCUS:
         first_call = focus.tool_index - CALLS_IN_FOCUS // 4
     steps = read_steps(db, message, first_call, CALLS_IN_FOCUS)
     char_offset = focus.char_offset if focus.tool_index is None else None
-    entry = Entry(message, steps, excerpt(message.content, _TEXT_IN_FOCUS, find, char_offset), True)
+    entry = ShownMessage(message, steps, excerpt(message.content, _TEXT_IN_FOCUS, find, char_offset), True)
     for call in _calls(entry):
         if call.index == focus.tool_index:
             entry.opened.add(call.index)
@@ -123,7 +125,7 @@ def _entry_in_focus(db: sqlite3.Connection, message: Message, focus: Focus, find
     return entry
 
 
-def _calls(entry: Entry) -> list[Call]:
+def _calls(entry: ShownMessage) -> list[Call]:
     return [step for step in entry.steps.after if isinstance(step, Call)]
 
 
