@@ -3,17 +3,15 @@
 A `Draft` is all that must be remembered between reads, so reading in pieces gives the same rows as at once.
 """
 
-import re
-
 import msgspec
 import xxhash
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..sources.calls import describe_call
-from ..sources.events import Aside, Called, Returned, Said, Used, Withdrew
-from ..text.paths import base_name
+from ..sources.events import Aside, Called, Linked, Returned, Said, Used, Withdrew
 from ..text.shorten import shorten
 from ..text.tokens import call_tokens, index_tokens
+from .facts.registry import Extractor, FactState
 from .ids import RowId
 from .redact import Redactor
 from .rows import AsideRow, CallRow, MessageRow
@@ -21,13 +19,7 @@ from .rows import AsideRow, CallRow, MessageRow
 _PREVIEW_LENGTH = 200
 _MOST_OPEN_CALLS = 100
 _MOST_RECENT_REPLIES = 16
-_MOST_NAMED_FILES = 6
-_MOST_EARLIER_OUTCOMES = 8
 _PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2, "command": 3}  # typed words rank 3 too
-_COMPACTION_GIST = re.compile(r"Primary Request and Intent\W*(.+)", re.DOTALL)
-_MARKUP = re.compile(
-    r"```.*?(```|\Z)|^\s*(#+|[-*]|\d+\.)\s|\*\*|\[(?=[^]\n]*\]\()|\]\([^)\s]*\)", re.DOTALL | re.MULTILINE
-)
 
 
 class SessionFull(Exception):
@@ -82,30 +74,17 @@ class Draft(Struct, omit_defaults=True):
     recent_usage: dict[str, tuple[int, int, int]] = {}
     preview: str = ""
     preview_rank: int = -1
-    recap: str = ""
-    gist: str = ""
-    outcome: str = ""
-    outcome_uid: str = ""
-    earlier_outcomes: list[tuple[str, str]] = []  # with their uids, in case the later turns are withdrawn
-    edited: list[str] = []
     withdrawn_uids: list[str] = []
+    facts: FactState = field(default_factory=FactState)
 
     def summary(self) -> str:
-        """The session's own recap if nothing followed it, else its request, outcome and changed files."""
-        opening = self.recap or self.gist or self.preview
-        outcome = shorten(_MARKUP.sub("", self.outcome), 240)
-        names = ", ".join(self.edited[:_MOST_NAMED_FILES]) + (", …" * (len(self.edited) > _MOST_NAMED_FILES))
-        parts = [
-            opening,
-            f"→ {outcome}" if outcome and outcome != opening else "",
-            f"[{names}]" if names else "",
-        ]
-        return " ".join(filter(None, parts))
+        return self.facts.summary.text(self.preview)
 
 
 class Assembler:
     def __init__(self, draft: Draft, seen: Seen, redactor: Redactor) -> None:
         self.draft = draft
+        self.facts = Extractor(draft.facts)
         self._seen = seen
         self._redactor = redactor
         self._messages: dict[int, MessageRow] = {}
@@ -146,8 +125,7 @@ class Assembler:
         host.content = f"{host.content}\n\n{text}" if host.content else text
         host.withdrawn, draft.host_reply = event.withdrawn, event.reply
         self._messages[host.place] = host
-        if not event.withdrawn:
-            draft.outcome, draft.outcome_uid = host.content[:1000], host.uid
+        self.facts.said(host)
         if draft.preview_rank < 0:
             draft.preview, draft.preview_rank = shorten(text, _PREVIEW_LENGTH), 0
 
@@ -163,9 +141,9 @@ class Assembler:
         draft = self.draft
         if event.origin not in ("answer", "feedback"):
             draft.turn_start, draft.recalling = draft.message_count, False
-            draft.earlier_outcomes.append((draft.outcome_uid, draft.outcome))
-            del draft.earlier_outcomes[:-_MOST_EARLIER_OUTCOMES]
-        self._add_message("user", event.time, event.origin, event.uid, text).withdrawn = event.withdrawn
+        message = self._add_message("user", event.time, event.origin, event.uid, text)
+        message.withdrawn = event.withdrawn
+        self.facts.said(message)
         draft.host = None
         rank = 1 if text == "[attachment]" or event.withdrawn else _PREVIEW_RANKS.get(event.origin, 3)
         if rank > draft.preview_rank:
@@ -185,7 +163,8 @@ class Assembler:
         )
         facts = describe_call(tool, arguments, event.cwd)
         call = self._add_call(event, tool, facts.summary, encoded, event.reply, event.uid)
-        call.files, call.edits, call.recalls = facts.files, facts.edits, facts.recalls
+        call.recalls = facts.recalls
+        self.facts.called(event.call_id, call, facts)
         draft.open_calls[event.call_id] = call
         if len(draft.open_calls) > _MOST_OPEN_CALLS:
             del draft.open_calls[next(iter(draft.open_calls))]
@@ -202,10 +181,12 @@ class Assembler:
         # Memex's own replies quote other sessions, which may since have been forgotten.
         call.output = b"" if call.recalls else self._redactor.encoded(event.output)
         call.failed, call.subagent_id = event.failed, event.subagent
-        call.edits &= not event.failed
         self._calls[call.place] = call
-        if call.edits and len(self.draft.edited) <= _MOST_NAMED_FILES:
-            self.draft.edited = list(dict.fromkeys([*self.draft.edited, *map(base_name, call.files)]))
+        self.facts.returned(event.call_id, call, event.details)
+
+    def linked(self, event: Linked) -> None:
+        if self.draft.tool_count:
+            self.facts.linked(self._redactor.text(event.url), self.draft.tool_count - 1)
 
     def aside(self, event: Aside) -> None:
         draft = self.draft
@@ -216,10 +197,7 @@ class Assembler:
             return
         if event.kind == "thinking" and not draft.host:
             self._new_host(event.reply, event.time, event.uid)
-        elif event.kind == "recap":
-            draft.recap, draft.outcome = shorten(text, 400), ""
-        elif event.kind == "compaction" and (gist := _COMPACTION_GIST.search(text)):
-            draft.gist = shorten(_MARKUP.sub("", gist[1][:2000]), 300)
+        self.facts.aside(event.kind, text)
         host = draft.host
         leads = not draft.message_count or (host and not host.content and not draft.host_calls)
         draft.aside_count = _next_place(draft.aside_count) + 1
@@ -251,8 +229,7 @@ class Assembler:
     def withdrew(self, event: Withdrew) -> None:
         draft = self.draft
         draft.withdrawn_uids = list(dict.fromkeys([*draft.withdrawn_uids, *event.uids]))
-        while draft.outcome_uid and draft.outcome_uid in draft.withdrawn_uids:
-            draft.outcome_uid, draft.outcome = (draft.earlier_outcomes or [("", "")]).pop()
+        self.facts.withdrew(draft.withdrawn_uids)
         self.end_turn()
 
     def end_turn(self) -> None:
@@ -264,7 +241,7 @@ class Assembler:
         draft = self.draft
         host = draft.host or self._new_host(reply, event.time, uid)
         place, time = _next_place(draft.tool_count), self._time(event.time)
-        call = CallRow(place, host.place, draft.host_calls, tool, summary, time, False, arguments, (), False)
+        call = CallRow(place, host.place, draft.host_calls, tool, summary, time, False, arguments)
         draft.tool_count += 1
         draft.host_calls += 1
         self._calls[place] = call

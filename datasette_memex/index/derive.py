@@ -15,6 +15,7 @@ from ..sources.events import (
     Aside,
     Called,
     Event,
+    Linked,
     Returned,
     Said,
     SessionFacts,
@@ -47,6 +48,7 @@ _TITLE_LENGTH = 200
 _HANDLERS: dict[type, Callable[[Assembler, Any], None]] = {
     Called: Assembler.called,
     Returned: Assembler.returned,
+    Linked: Assembler.linked,
     Aside: Assembler.aside,
     Used: Assembler.used,
     Withdrew: Assembler.withdrew,
@@ -249,6 +251,7 @@ class Deriver:
             asides=asides,
             withdrawn_uids=list(draft.withdrawn_uids),
             weight=sum(len(row.tokens) + 100 for rows in (messages, calls, asides) for row in rows),
+            facts=assembler.facts.take_rows(),
         )
 
     def finish(self) -> tuple[list[SessionRows], LogState]:

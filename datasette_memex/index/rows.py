@@ -1,6 +1,8 @@
 """What ingest hands to the writer. A `place` counts within its session; the writer adds the number."""
 
-from msgspec import Struct
+from typing import Any
+
+from msgspec import Struct, field
 
 
 class MessageRow(Struct, array_like=True, gc=False):
@@ -23,8 +25,6 @@ class CallRow(Struct, array_like=True, gc=False):
     timestamp: str
     recalls: bool
     input: str
-    files: tuple[str, ...]
-    edits: bool
     failed: bool = False
     subagent_id: str | None = None
     output: bytes | None = None  # UTF-8, so that the bulk of the text is encoded only once
@@ -39,6 +39,11 @@ class AsideRow(Struct, array_like=True, gc=False):
     timestamp: str
     content: str
     tokens: bytes = b""
+
+
+class FactRows(Struct, array_like=True, gc=False):
+    tables: dict[str, list[tuple[Any, ...]]] = {}  # new rows, by the name of their table
+    from_start: bool = False  # they are the session's first, and replace all that it had
 
 
 class SessionRows(Struct, gc=False):
@@ -70,6 +75,7 @@ class SessionRows(Struct, gc=False):
     asides: list[AsideRow]
     withdrawn_uids: list[str]
     weight: int  # roughly the bytes of text in the rows
+    facts: FactRows = field(default_factory=FactRows)
 
 
 class Problem(Struct, frozen=True):

@@ -1,4 +1,7 @@
-"""The database's tables, as numbered migrations. Released migrations never change; add another."""
+"""The database's tables, as numbered migrations. Released migrations never change; add another.
+
+A fact's table is declared in its module under `facts/`, with the number of the migration that makes it.
+"""
 
 import sqlite3
 
@@ -198,4 +201,8 @@ def migrate(db: sqlite3.Connection) -> None:
     """Apply the migrations that `db` lacks, each in one transaction with its number."""
     (applied,) = db.execute("PRAGMA user_version").fetchone()
     for number, script in enumerate(MIGRATIONS[applied:], applied + 1):
-        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+        from .facts.registry import tables_sql  # Slow to import, and readers never need it.
+
+        db.executescript(
+            f"BEGIN IMMEDIATE; {script}; {tables_sql(number)} PRAGMA user_version = {number}; COMMIT"
+        )

@@ -9,6 +9,7 @@ from ..archive.durable import flush_files
 from ..archive.folder import Archive
 from ..text.paths import base_name
 from .database import write_meta
+from .facts.registry import delete_facts, write_facts
 from .fulltext import IndexedTables
 from .ids import RowId
 from .labels import apply_record_titles, refresh_labels
@@ -176,29 +177,20 @@ class Writer:
                 "WHERE id BETWEEN ? AND ? AND NOT withdrawn AND uid IN (SELECT value FROM json_each(?))",
                 (*RowId.range(number), json.dumps(rows.withdrawn_uids)),
             )
-        if not is_new:
-            self.db.executemany("DELETE FROM touched_files WHERE tool_call_id = ?", [c[:1] for c in calls])
-        self.db.executemany(
-            "INSERT OR IGNORE INTO touched_files VALUES (?, ?, ?, ?)",
-            [
-                (first + call.place, path.replace("\\", "/"), base_name(path).lower(), call.edits)
-                for call in rows.calls
-                for path in call.files
-            ],
-        )
+        write_facts(self.db, number, rows.facts, is_new=is_new)
 
     def _truncate(self, number: int, messages: int, calls: int, asides: int) -> None:
         first, last = RowId.range(number)
         self._tables.messages.delete_between(first + messages, last)
         self._tables.calls.delete_between(first + calls, last)
         self._tables.asides.delete_between(first + asides, last)
-        self.db.execute("DELETE FROM touched_files WHERE tool_call_id BETWEEN ? AND ?", (first + calls, last))
 
     def _drop_sessions(self, log: str, *, keep: set[str]) -> None:
         query = "SELECT id, number, project_id FROM sessions WHERE log = ?"
         for session_id, number, project in self.db.execute(query, (log,)).fetchall():
             if session_id not in keep:
                 self._truncate(number, 0, 0, 0)
+                delete_facts(self.db, number)
                 self.db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
                 self._projects.touched.add(project)
 

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from .details import Details
+
 # How a user message came about. `delegated` is a parent agent's prompt to its subagent.
 Origin = Literal["typed", "queued", "command", "setting", "answer", "feedback", "plan", "delegated"]
 # `agent` is another agent's message, and `notice` the client's report on a background task.
@@ -48,6 +50,14 @@ class Returned(Struct, gc=False):
     time: str | None
     failed: bool = False
     subagent: str | None = None  # id of the session that the call started
+    details: Details | None = None
+
+
+class Linked(Struct, gc=False):
+    """The agent tied the session to a pull request."""
+
+    session: str
+    url: str
 
 
 class Aside(Struct, gc=False):
@@ -97,7 +107,7 @@ class Skipped(Struct, gc=False):
     reason: str
 
 
-Event = Said | Called | Returned | Aside | Used | TurnEnded | Withdrew | TitledRecord | Skipped
+Event = Said | Called | Returned | Linked | Aside | Used | TurnEnded | Withdrew | TitledRecord | Skipped
 
 
 class SessionFacts(Struct, omit_defaults=True):

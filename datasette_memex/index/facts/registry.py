@@ -1,0 +1,107 @@
+"""The list of facts, how they are shown a session, and how their rows are stored."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from msgspec import Struct, field, structs
+
+from ...sources.calls import CallFacts
+from ...sources.details import NO_DETAILS, Details
+from ..ids import RowId
+from ..rows import CallRow, FactRows, MessageRow
+from .base import Call, Fact, Row, Table
+from .summary import Summary
+from .touched_files import TouchedFiles
+
+
+class Facts(Struct):
+    """A new fact is one line here."""
+
+    touched_files: TouchedFiles = field(default_factory=TouchedFiles)
+
+
+TABLES: dict[str, Table] = {fact.table.name: fact.table for fact in structs.astuple(Facts())}
+
+_MOST_OPEN_CALLS = 100
+_UNRECORDED_CALL = CallFacts("")
+
+
+class FactState(Struct, omit_defaults=True):
+    """What must be remembered of a session between reads."""
+
+    facts: Facts = field(default_factory=Facts)
+    summary: Summary = field(default_factory=Summary)
+    open_calls: dict[int, CallFacts] = {}  # by place
+    has_given_rows: bool = False
+
+
+class Extractor:
+    """Shows one session's events to every fact, and gathers the rows."""
+
+    def __init__(self, state: FactState) -> None:
+        self._state = state
+        self._facts: tuple[Fact, ...] = structs.astuple(state.facts)
+        self._rows: dict[str, list[Row]] = {}
+
+    def said(self, message: MessageRow) -> None:
+        self._state.summary.said(message)
+        for fact in self._facts:
+            self._keep(fact, fact.said(message))
+
+    def called(self, call_id: str, row: CallRow, facts: CallFacts) -> None:
+        open_calls = self._state.open_calls
+        open_calls[row.place] = facts
+        if len(open_calls) > _MOST_OPEN_CALLS:
+            del open_calls[next(iter(open_calls))]
+        call = Call(call_id, row, facts, NO_DETAILS)
+        for fact in self._facts:
+            self._keep(fact, fact.called(call))
+
+    def returned(self, call_id: str, row: CallRow, details: Details | None) -> None:
+        facts = self._state.open_calls.pop(row.place, _UNRECORDED_CALL)
+        call = Call(call_id, row, facts, details or NO_DETAILS)
+        self._state.summary.returned(call)
+        for fact in self._facts:
+            self._keep(fact, fact.returned(call))
+
+    def linked(self, url: str, last_call: int) -> None:
+        for fact in self._facts:
+            self._keep(fact, fact.linked(url, last_call))
+
+    def aside(self, kind: str, text: str) -> None:
+        self._state.summary.aside(kind, text)
+
+    def withdrew(self, uids: list[str]) -> None:
+        self._state.summary.withdrew(uids)
+
+    def take_rows(self) -> FactRows:
+        """The rows found since the last call."""
+        rows = FactRows(self._rows, from_start=not self._state.has_given_rows)
+        self._rows, self._state.has_given_rows = {}, True
+        return rows
+
+    def _keep(self, fact: Fact, rows: Sequence[Row]) -> None:
+        if rows:
+            self._rows.setdefault(fact.table.name, []).extend(rows)
+
+
+def tables_sql(migration: int) -> str:
+    """The statements that make the fact tables which come with a migration."""
+    return "".join(table.sql for table in TABLES.values() if table.migration == migration)
+
+
+def write_facts(db: sqlite3.Connection, session_number: int, rows: FactRows, *, is_new: bool) -> None:
+    if rows.from_start and not is_new:
+        delete_facts(db, session_number)
+    first = RowId.of(session_number, 0)
+    for name, values in rows.tables.items():
+        ids = len(TABLES[name].id_columns)
+        marks = [f"?1 + ?{column + 2}" if column < ids else "?" for column in range(len(values[0]))]
+        query = f"INSERT OR REPLACE INTO {name} VALUES ({', '.join(marks)})"
+        db.executemany(query, [(first, *row) for row in values])
+
+
+def delete_facts(db: sqlite3.Connection, session_number: int) -> None:
+    for table in TABLES.values():
+        query = f"DELETE FROM {table.name} WHERE {table.id_columns[0]} BETWEEN ? AND ?"
+        db.execute(query, RowId.range(session_number))
