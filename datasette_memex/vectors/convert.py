@@ -61,10 +61,7 @@ def read_layout(folder: Path, name: str) -> Layout:
             *(declared if any(declared) else known_prefixes(name)),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise Unavailable(
-            f"Memex cannot run {name} itself ({error}). It runs BERT, RoBERTa and XLM-RoBERTa models with "
-            "mean or CLS pooling; serve others through Ollama or an OpenAI-compatible endpoint."
-        ) from error
+        raise Unavailable("vectors.unsupported", name=name, cause=error) from error
 
 
 def _read(folder: Path, file: str) -> Any:
@@ -107,7 +104,7 @@ def convert(source: Path, target: Path) -> None:
         spec.validate()
         spec.optimize(quantization="int8")
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
-        raise Unavailable(f"{source / WEIGHTS} is damaged or is not this model's ({error}).") from error
+        raise Unavailable("vectors.bad_weights", path=source / WEIGHTS, cause=error) from error
     spec.save(str(target))
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
 

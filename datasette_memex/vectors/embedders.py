@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..config import Config, Home
 from ..errors import BadRequest
-from .cache import Cache, CacheUnusable, cache_path, create_cache, delete_cache
-from .model import DEFAULT_MODEL, Model, chosen_model, is_configured, require_extra, turn_on
+from ..index.vector_cache import Cache, CacheUnusable, create_cache, delete_cache
+from .model import DEFAULT_MODEL, Model, cache_path, chosen_model, is_configured, require_extra, turn_on
 
 if TYPE_CHECKING:
     import numpy as np
@@ -48,7 +48,7 @@ def set_up(home: Home, config: Config, *, name: str = "", say: Callable[[str], N
     settings = config.embeddings
     require_extra(settings.provider)
     if name and settings.model and name != settings.model:
-        raise BadRequest(f"{home.config} names the model {settings.model}. Change it there.")
+        raise BadRequest("vectors.model_is_configured", path=home.config, name=settings.model)
     current = chosen_model(home)
     name = name or settings.model or (current.name if current and is_configured(current, config) else "")
     if settings.provider == "local":

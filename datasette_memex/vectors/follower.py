@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..index.ids import RowId
-from .cache import Cache, text_digest
+from ..index.vector_cache import Cache, text_digest
 
 _STAMP = """
 SELECT (SELECT value FROM meta WHERE key = 'build'), (SELECT value FROM meta WHERE key = 'revision')

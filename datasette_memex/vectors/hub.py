@@ -27,8 +27,9 @@ def download(name: str, say: Callable[[str], None]) -> Path:
             return Path(hf_hub_download(name, WEIGHTS)).parent
         listing = model_info(name, timeout=_TIMEOUT_SECONDS)
         offered = {file.rfilename for file in listing.siblings or ()}
-        if missing := [file for file in REQUIRED_FILES if file not in offered]:
-            raise Unavailable(f"{name} is not a model that Memex can run: it lacks {', '.join(missing)}.")
+        missing = [file for file in REQUIRED_FILES if file not in offered]
+        if missing:
+            raise Unavailable("vectors.files_missing", name=name, files=missing)
         size = sum(get_hf_file_metadata(hf_hub_url(name, file)).size or 0 for file in REQUIRED_FILES)
         if isinstance(try_to_load_from_cache(name, WEIGHTS, revision=listing.sha), str):
             say(f"{name} ({size / 1e6:,.0f} MB) is already in {constants.HF_HUB_CACHE}.")
@@ -50,10 +51,9 @@ def _explained(name: str) -> Iterator[None]:
     except Unavailable:
         raise
     except errors.HFValidationError as error:
-        raise Unavailable(f"{name} is neither a folder nor a model's name on Hugging Face.") from error
+        raise Unavailable("vectors.bad_name", name=name) from error
     except Exception as error:  # Each release of the client raises its own HTTP library's errors.
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise Unavailable(
-            f"Cannot download {name} from {constants.ENDPOINT} ({cause}). Check the name and the connection, "
-            "set HF_ENDPOINT to a mirror, or give a folder with `memex embed --model FOLDER`."
+            "vectors.download_failed", name=name, url=constants.ENDPOINT, cause=cause
         ) from error

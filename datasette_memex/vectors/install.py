@@ -31,7 +31,7 @@ def install_model(home: Home, name: str, settings: Embeddings, say: Callable[[st
     if (home.path / folder).is_dir():
         return _install_folder(home, name, home.path / folder, settings, say)
     if folder.is_absolute() or name.startswith("."):
-        raise Unavailable(f"There is no folder {home.path / folder}.")
+        raise Unavailable("vectors.no_folder", path=home.path / folder)
     from .hub import download
 
     return _install_folder(home, name, download(name, say), settings, say)
@@ -40,8 +40,9 @@ def install_model(home: Home, name: str, settings: Embeddings, say: Callable[[st
 def _install_folder(
     home: Home, name: str, source: Path, settings: Embeddings, say: Callable[[str], None]
 ) -> Model:
-    if missing := [file for file in REQUIRED_FILES if not (source / file).is_file()]:
-        raise Unavailable(f"{source} is not a model that Memex can run: it lacks {', '.join(missing)}.")
+    missing = [file for file in REQUIRED_FILES if not (source / file).is_file()]
+    if missing:
+        raise Unavailable("vectors.files_missing", name=source, files=missing)
     layout = read_layout(source, name)
     target = home.models / _fingerprint(source, layout)
     earlier = read_manifest(target)

@@ -35,7 +35,7 @@ class LocalEmbedder:
     def __init__(self, folder: Path, *, threads: int = 1) -> None:
         manifest = read_manifest(folder)
         if manifest is None:
-            raise Unavailable(f"The embedding model is missing from {folder.parent}: run `memex embed`.")
+            raise Unavailable("vectors.model_missing", path=folder.parent)
         self._layout, self._threads = manifest.layout, threads
         try:
             self._tokenizer = _tokenizer((folder / "tokenizer.json").read_bytes(), self._layout.positions)
@@ -44,9 +44,7 @@ class LocalEmbedder:
                 str(folder), compute_type="auto", inter_threads=threads, intra_threads=1
             )
         except Exception as error:  # The tokenizer raises the bare class.
-            raise Unavailable(
-                f"The model in {folder} cannot be loaded ({error}): run `memex embed`."
-            ) from error
+            raise Unavailable("vectors.model_unloadable", path=folder, cause=error) from error
 
     def close(self) -> None:
         self._encoder.unload_model()

@@ -1,6 +1,5 @@
 """The record of the embedding model in use. `memex embed` writes it, and its presence turns vectors on."""
 
-import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import msgspec
 import xxhash
 
+from ..archive.durable import replacing
 from ..config import Config, Embeddings, Home
 from ..errors import Unavailable
 from . import chunks
@@ -49,6 +49,10 @@ def known_prefixes(name: str) -> tuple[str, str]:
     return next((pair for family, pair in _PREFIXES.items() if re.search(family, name, re.I)), ("", ""))
 
 
+def cache_path(home: Home, model: Model) -> Path:
+    return home.vectors / f"{model.identity}.db"
+
+
 def record_path(home: Home) -> Path:
     return home.vectors / "model.json"
 
@@ -70,16 +74,15 @@ def active_model(home: Home, config: Config) -> Model:
     """The model to use. Raises `Unavailable` if there is none, or if config.toml now names another."""
     model = chosen_model(home)
     if model is None:
-        raise Unavailable("There are no vectors yet: `memex embed` turns on search by meaning.")
+        raise Unavailable("vectors.off")
     if not is_configured(model, config):
-        raise Unavailable("config.toml names another embedding model than the vectors': run `memex embed`.")
+        raise Unavailable("vectors.other_model")
     return model
 
 
 def turn_on(home: Home, model: Model) -> None:
-    draft = record_path(home).with_suffix(f".{os.getpid()}.tmp")
-    draft.write_bytes(msgspec.json.encode(model))
-    draft.replace(record_path(home))
+    with replacing(record_path(home)) as file:
+        file.write(msgspec.json.encode(model))
 
 
 def turn_off(home: Home) -> None:
@@ -90,8 +93,4 @@ def require_extra(provider: str) -> None:
     """Raises `Unavailable` unless the optional packages that this provider needs are installed."""
     local = ["ctranslate2", "huggingface_hub", "safetensors", "tokenizers"] if provider == "local" else []
     if not all(find_spec(package) for package in ("numpy", *local)):
-        raise Unavailable(
-            "Search by meaning needs more packages. In Memex's source folder, install it again with them: "
-            '`uv tool install ".[semantic]"`, `pipx install --force ".[semantic]"` or '
-            '`pip install ".[semantic]"`, whichever tool you used.'
-        )
+        raise Unavailable("vectors.extra_missing")

@@ -5,16 +5,18 @@ import threading
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..config import Config, Home
 from ..errors import Unavailable
-from ..query.filters import Scope
-from .cache import Cache, CacheUnusable, cache_path, delete_cache, text_digest
+from ..index.vector_cache import Cache
+from ..index.vector_cache import prune as prune
+from ..models.vectors import Coverage
+from ..wording import Note
 from .chunks import Span
 from .embedders import Embedder, open_embedder
 from .follower import Follower
-from .model import Model, active_model, chosen_model, is_configured, require_extra
+from .model import Model, active_model, cache_path, chosen_model, is_configured, require_extra
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,21 +29,28 @@ QUERY_SECONDS = 4.0
 _LONGEST_QUERY = 2000
 # How far a cosine must be, on the way from unrelated to identical, to be a sign of anything.
 _RELATED = 0.3
-_NONE_YET = "No message has a vector yet: `memex embed` makes them."
-_PARTIAL = "Only {:,} of {:,} messages have vectors; a running server or `memex embed` adds the rest."
 
 Embedded = tuple[Model, "NDArray[np.float32]"]
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The messages to look among. None sets no limit."""
+
+    sessions: Collection[int] | None = None  # by number
+    since: str | None = None
+    until: str | None = None
+    type: str | None = None
+
+
+@dataclass(frozen=True)
 class Similar:
-    cosines: dict[int, float] = field(
-        default_factory=dict
-    )  # by `messages.id`, for its best chunk; best first
+    # By `messages.id`, for its best chunk; best first.
+    cosines: dict[int, float] = field(default_factory=dict)
     spans: dict[int, Span] = field(default_factory=dict)  # where that chunk is in `content`
     mean: float = 0.0  # of the cosines in scope
     deviation: float = 0.0  # 0 if the scope holds fewer than two chunks
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     floor: float = 0.0  # if even the best cosine is below this, nothing in scope is about the text
 
 
@@ -58,61 +67,60 @@ class Vectors:
         self._counter = Follower()
         self._counting = threading.Lock()
 
-    def embed_query(self, text: str, scope: Scope) -> Future[Embedded]:
+    def embed_query(self, text: str, selection: Selection) -> Future[Embedded]:
         """Starts at once, on another core, so that the caller can look for the words meanwhile."""
         pool = ThreadPoolExecutor(1)
-        embedded = pool.submit(self._embed_query, text, scope)
+        embedded = pool.submit(self._embed_query, text, selection)
         pool.shutdown(wait=False)
         return embedded
 
-    def _embed_query(self, text: str, scope: Scope) -> Embedded:
+    def _embed_query(self, text: str, selection: Selection) -> Embedded:
         model = active_model(self._home, self._config)
         require_extra(model.settings.provider)
-        if scope.type == "tool" or scope.tool:
-            raise Unavailable("Tool calls have no vectors.")
+        if selection.type == "tool":
+            raise Unavailable("vectors.no_tool_calls")
         with Cache(cache_path(self._home, model)) as cache:
             if not cache.state()[1]:
-                raise Unavailable(_NONE_YET)
+                raise Unavailable("vectors.none_yet")
         return model, self._embedder(model).embed(text)
 
     def similar(
         self,
         db: sqlite3.Connection,
         query: Future[Embedded],
-        scope: Scope,
+        selection: Selection,
         *,
         limit: int,
         also: Collection[int] = (),
     ) -> Similar:
         """The `limit` nearest messages in scope, and those of `also` that have vectors.
 
-        Of one text's copies only the newest few are among the nearest. Raises `Unavailable`, with a sentence
-        fit for a note, if there are no vectors or the model cannot be used.
+        Of one text's copies only the newest few are among the nearest. Raises `Unavailable` if there are no
+        vectors or the model cannot be used.
         """
         model, vector = query.result()
-        sessions = scope.session_numbers(db)
         with Cache(cache_path(self._home, model)) as cache, self._searching:
             matrix = self._current_matrix(db, cache, model)
             embedded, total = self._follower.embedded, self._follower.total
-            chosen = matrix.select(sessions, scope.since, scope.until, scope.type)
+            chosen = matrix.select(selection.sessions, selection.since, selection.until, selection.type)
             found = matrix.nearest(vector, chosen, limit, also)
         if total and not embedded:
-            raise Unavailable(_NONE_YET)
-        notes = [_PARTIAL.format(embedded, total)] if embedded < total else []
+            raise Unavailable("vectors.none_yet")
+        notes = [Note("vectors.partial", embedded=embedded, total=total)] if embedded < total else []
         floor = model.baseline + _RELATED * (1 - model.baseline)
         return Similar(found.cosines, found.spans, found.mean, found.deviation, notes, floor)
 
-    def coverage(self, db: sqlite3.Connection) -> dict[str, Any]:
-        """The model's name, and how many of the messages with text it has embedded. Empty while off."""
+    def coverage(self, db: sqlite3.Connection) -> Coverage | None:
+        """The model's name, and how many of the messages with text it has embedded. None while off."""
         model = chosen_model(self._home)
         if model is None or not is_configured(model, self._config):
-            return {}
+            return None
         try:
             with self._counting, Cache(cache_path(self._home, model)) as cache:
                 self._counter.catch_up(db, cache)
-                return {"model": model.name, "embedded": self._counter.embedded, "total": self._counter.total}
+                return Coverage(model=model.name, embedded=self._counter.embedded, total=self._counter.total)
         except Unavailable:
-            return {}
+            return None
 
     def _embedder(self, model: Model) -> "QueryEmbedder":
         with self._loading:
@@ -146,7 +154,7 @@ class QueryEmbedder:
         local = self.model.settings.provider == "local"
         vector: NDArray[np.float32] = (self._embedder.embed([query]) if local else self._in_time(query))[0]
         if not vector.any():
-            raise Unavailable("The embedding model would not take this query.")
+            raise Unavailable("vectors.query_refused")
         return vector
 
     def _in_time(self, query: str) -> "NDArray[np.float32]":
@@ -158,29 +166,10 @@ class QueryEmbedder:
                 return reply.result(QUERY_SECONDS)
             except TimeoutError:
                 self._overdue = reply
-        raise Unavailable("The embeddings endpoint did not answer in time.")
+        raise Unavailable("vectors.late")
 
     def _request(self, query: str, reply: "Future[NDArray[np.float32]]") -> None:
         try:
             reply.set_result(self._embedder.embed([query]))
         except Exception as error:
             reply.set_exception(error)
-
-
-def prune(home: Home, db: sqlite3.Connection) -> None:
-    """Remove, for every model, the vectors and hashes of all text that is not in `db`.
-
-    Call it once the index without that text is in place, so that nothing can embed it again.
-    """
-    paths = sorted(home.vectors.glob("*.db"))
-    if not paths:
-        return
-    digests = {
-        text_digest(content) for (content,) in db.execute("SELECT CAST(content AS BLOB) FROM messages")
-    }
-    for path in paths:
-        try:
-            with Cache(path) as cache:
-                cache.keep_only(digests)
-        except CacheUnusable:
-            delete_cache(path)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..config import Embeddings
 from ..errors import Unavailable
 from ..llm.endpoint import Endpoint, Refused
+from ..wording import Note
 from .model import Model, known_prefixes
 
 # A name says little: `ollama pull` replaces a model, and some servers ignore the name altogether.
@@ -23,9 +24,7 @@ _SHORTEST_ATTEMPT = 50
 def describe_remote(name: str, settings: Embeddings) -> Model:
     """Ask the endpoint what its model is like."""
     if not name:
-        raise Unavailable(
-            f"[embeddings] in config.toml needs a `model` for the provider {settings.provider}."
-        )
+        raise Unavailable("vectors.no_model_named", provider=settings.provider)
     with closing(Endpoint(settings, patient=True)) as endpoint:
         if settings.provider == "ollama":
             _check_capability(endpoint, name)
@@ -47,7 +46,7 @@ def _check_capability(endpoint: Endpoint, name: str) -> None:
     with suppress(Unavailable):  # The request for a vector will say what is wrong.
         capabilities = endpoint.post("api/show", {"model": name}).get("capabilities")
     if capabilities and "embedding" not in capabilities:
-        raise Unavailable(f"{name} is not an embedding model. Name one under [embeddings] in config.toml.")
+        raise Unavailable("vectors.not_for_embedding", name=name)
 
 
 def same_model(probe: Sequence[float], other: Sequence[float]) -> bool:
@@ -96,7 +95,7 @@ class RemoteEmbedder:
         return vectors
 
     def _replaced(self) -> Unavailable:
-        return self._endpoint.failure(f"now serves another model as {self._model.name}: run `memex embed`")
+        return self._endpoint.failure(str(Note("vectors.endpoint_replaced", name=self._model.name)))
 
 
 def _request(
@@ -113,7 +112,7 @@ def _request(
             ]
         vectors = np.array(rows, np.float32)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise endpoint.failure("sent no vectors; check `provider` and `url` in config.toml") from error
+        raise endpoint.failure(str(Note("vectors.endpoint_sent_none"))) from error
     if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
-        raise endpoint.failure("did not send one vector for each text")
+        raise endpoint.failure(str(Note("vectors.endpoint_sent_too_few")))
     return vectors

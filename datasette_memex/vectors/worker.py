@@ -9,12 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..api import Memex
-from ..config import Home
+from ..config import Home, load_config
 from ..errors import MemexError
-from .cache import cache_path, create_cache
+from ..index.database import locate
+from ..index.readers import Readers
+from ..index.vector_cache import create_cache
 from .embedders import open_embedder
-from .model import chosen_model, is_configured, require_extra
+from .model import cache_path, chosen_model, is_configured, require_extra
 
 _IDLE_SECONDS = 600
 _YIELD_SECONDS = 5
@@ -24,8 +25,8 @@ _ROUND = 256
 
 
 class Worker:
-    def __init__(self, memex: Memex, woken: threading.Event) -> None:
-        self._memex, self._home, self._woken = memex, memex.home, woken
+    def __init__(self, home: Home, readers: Readers, woken: threading.Event) -> None:
+        self._home, self._readers, self._woken = home, readers, woken
 
     def run(self) -> None:
         """Returns when there has long been nothing to do."""
@@ -34,18 +35,22 @@ class Worker:
 
     def _serve_model(self) -> bool:
         """Embed with the model now in use. True if another may have been chosen."""
-        model, settings = chosen_model(self._home), self._memex.config.embeddings
-        if model is None or not is_configured(model, self._memex.config):
+        model, config = chosen_model(self._home), load_config(self._home)
+        if model is None or not is_configured(model, config):
             self._woken.clear()
             return self._woken.wait(_IDLE_SECONDS)
         require_extra(model.settings.provider)
         from .backlog import Backlog
 
         def replaced() -> bool:
-            return (chosen_model(self._home), self._memex.config.embeddings) != (model, settings)
+            return (
+                chosen_model(self._home) != model or load_config(self._home).embeddings != config.embeddings
+            )
 
         create_cache(cache_path(self._home, model), model.probe)
-        backlog = Backlog(self._memex.reading, model, cache_path(self._home, model))
+        backlog = Backlog(
+            lambda: self._readers.reading(locate(self._home)), model, cache_path(self._home, model)
+        )
         embedder = None
         with ExitStack() as stack:
             while not replaced():
@@ -54,7 +59,7 @@ class Worker:
                     self._woken.wait(_YIELD_SECONDS)
                 elif entries := backlog.pending()[:_ROUND]:
                     embedder = embedder or stack.enter_context(
-                        closing(open_embedder(self._home, self._memex.config, model, patient=True))
+                        closing(open_embedder(self._home, config, model, patient=True))
                     )
                     for _ in backlog.embed(embedder, entries, batch_size=_BATCH):
                         if replaced() or self._command_is_running():
@@ -93,8 +98,8 @@ def main() -> None:
     woken = threading.Event()
     threading.Thread(target=_listen, args=(woken,), daemon=True).start()
     try:
-        with Memex(Home(Path(sys.argv[1]))) as memex:
-            Worker(memex, woken).run()
+        with closing(Readers()) as readers:
+            Worker(Home(Path(sys.argv[1])), readers, woken).run()
     except (MemexError, OSError) as error:
         sys.exit(f"Embedding is paused: {error}")
 

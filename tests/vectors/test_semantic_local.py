@@ -18,13 +18,13 @@ from transcripts import START, assistant, chat, tool, user
 
 from datasette_memex.errors import Unavailable
 from datasette_memex.index.sync import sync
+from datasette_memex.index.vector_cache import Cache, text_digest
 from datasette_memex.query.ask.evidence import NO_EVIDENCE
 from datasette_memex.query.filters import resolve_scope
 from datasette_memex.render.language import ENGLISH
 from datasette_memex.vectors.background import BackgroundEmbedder
-from datasette_memex.vectors.cache import Cache, cache_path, text_digest
 from datasette_memex.vectors.embedders import open_embedder, set_up
-from datasette_memex.vectors.model import DEFAULT_MODEL, chosen_model
+from datasette_memex.vectors.model import DEFAULT_MODEL, cache_path, chosen_model
 from datasette_memex.web.pages.frame import Visit
 from datasette_memex.web.pages.links import Links
 from datasette_memex.web.pages.search import search as search_page

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import chat
 
+from datasette_memex.index.vector_cache import Cache, Stored, create_cache
 from datasette_memex.llm.answer import split_citations
 from datasette_memex.llm.chat import without_thinking
 from datasette_memex.llm.summaries import Label, parse_label
 from datasette_memex.text.shorten import ends, excerpt
-from datasette_memex.vectors.cache import Cache, Stored, create_cache
 from datasette_memex.vectors.chunks import chunk_spans
 from datasette_memex.vectors.follower import Entry
 from datasette_memex.vectors.model import known_prefixes
