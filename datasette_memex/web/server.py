@@ -34,7 +34,7 @@ from ..vectors.background import BackgroundEmbedder
 from ..wording import Note
 from . import api, listening
 from .credentials import derive, load_token, sign_in_link
-from .gate import Door, Gate
+from .gate import Gate, GateSettings
 from .instance import instance_of
 from .replies import error_reply, json_object, json_reply, read_body
 
@@ -90,15 +90,15 @@ def run_server(
         database = prepare(home)
         embedder = BackgroundEmbedder(home)
         watcher = Watcher(home, on_change=embedder.wake)
-        door = Door(token, address, names, base_path)
-        datasette = _private_datasette(stack.enter_context(Memex(home)), database, door)
+        gate = GateSettings(token, address, names, base_path)
+        datasette = _private_datasette(stack.enter_context(Memex(home)), database, gate)
 
         def announce() -> None:
             if on_ready:
                 on_ready(address, sign_in_link(address.url, token))
 
         idle_seconds = settings.idle_minutes * 60 if exit_when_idle else None
-        server = _Server(home, datasette, door, watcher, announce, idle_seconds)
+        server = _Server(home, datasette, gate, watcher, announce, idle_seconds)
         stack.enter_context(_stop_on_signals(server))
         for worker in (embedder, watcher):
             worker.start()
@@ -154,11 +154,11 @@ class _PrivateDatabase(Database):  # type: ignore[misc]
         return await super().execute(*arguments, **{**options, "log_sql_errors": False})
 
 
-def _private_datasette(memex: Memex, database: Path, door: Door) -> Any:
+def _private_datasette(memex: Memex, database: Path, gate: GateSettings) -> Any:
     datasette = Datasette(
         metadata={"title": "Memex"},
-        settings={**_SETTINGS, "base_url": f"{door.base_path}/"},
-        secret=derive(door.token, "datasette"),
+        settings={**_SETTINGS, "base_url": f"{gate.base_path}/"},
+        secret=derive(gate.token, "datasette"),
     )
     datasette.remove_database("_memory")
     datasette.add_database(_PrivateDatabase(datasette, str(database), is_mutable=True), name="memex")
@@ -172,17 +172,17 @@ class _Server(uvicorn.Server):
         self,
         home: Home,
         datasette: Any,
-        door: Door,
+        gate: GateSettings,
         watcher: Watcher,
         announce: Callable[[], None],
         idle_seconds: float | None,
     ) -> None:
         self._home, self._datasette, self._watcher = home, datasette, watcher
-        self._address, self._announce, self._idle_seconds = door.address, announce, idle_seconds
+        self._address, self._announce, self._idle_seconds = gate.address, announce, idle_seconds
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stopping = asyncio.Event()
         controls = [(r"^/-/memex/-/attach$", self._attach), (r"^/-/memex/-/stop$", self._stop)]
-        self._gate = Gate(datasette, door, [*api.ROUTES, *controls])
+        self._gate = Gate(datasette, gate, [*api.ROUTES, *controls])
         config = uvicorn.Config(
             self._gate,
             lifespan="on",
@@ -235,7 +235,7 @@ class _Server(uvicorn.Server):
 
     async def _stop(self, _datasette: Any, request: Any) -> Any:
         if request.method != "POST":
-            return error_reply(str(Note("server.post_only")), 405, {"allow": "POST"})
+            return error_reply(Note("server.post_only"), 405, {"allow": "POST"})
         self.should_exit = True
         self._stopping.set()
         return json_reply({})
@@ -244,7 +244,7 @@ class _Server(uvicorn.Server):
         """A bridge on this machine names its transcripts' folder, and waits a little for their sync."""
         try:
             if request.headers.get("authorization") != f"Bearer {self._address.key}":
-                return error_reply(str(Note("server.local_only")), 403)
+                return error_reply(Note("server.local_only"), 403)
             root = json_object(await read_body(request)).get("root")
             if not isinstance(root, str):
                 raise BadRequest("server.bad_root")
