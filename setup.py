@@ -12,6 +12,8 @@ setup(
     description="Keeps every Claude Code conversation and finds the right moment in it",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    license_files=["LICENSE", "NOTICE"],
     python_requires=">=3.11",
     packages=find_packages(include=["datasette_memex*", "memex_mcp_bridge*"]),
     package_data={
@@ -24,7 +26,7 @@ setup(
             "web/templates/**/*",
             "web/static/**/*",
         ],
-        "memex_mcp_bridge": ["py.typed"],
+        "memex_mcp_bridge": ["py.typed", "tools.json"],
     },
     install_requires=[
         "click>=8.2,<9",

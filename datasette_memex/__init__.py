@@ -1,8 +1,79 @@
-"""Memex keeps coding agents' conversations and finds the right moment in them.
+"""Memex keeps coding agents' conversations and gives back the answer.
 
-The supported interfaces are the command line, the JSON routes and the MCP tools. Modules are internal.
+What `__all__` names is the library, described in docs/library.md. The modules themselves are internal.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from memex_mcp_bridge.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from .api import Memex
+    from .errors import BadRequest, Conflict, MemexError, NotFound, Unavailable
+    from .models.filters import Filters
+    from .models.record import as_json
+    from .models.search import Evidence, Hit, Passage, SearchResults
+    from .models.sessions import (
+        Annotation,
+        Aside,
+        Export,
+        Message,
+        Project,
+        ProjectList,
+        Session,
+        SessionList,
+        SessionWindow,
+        ToolCall,
+    )
+    from .models.status import Status
+    from .wording import Note
+
+__all__ = [
+    "Annotation",
+    "Aside",
+    "BadRequest",
+    "Conflict",
+    "Evidence",
+    "Export",
+    "Filters",
+    "Hit",
+    "Memex",
+    "MemexError",
+    "Message",
+    "NotFound",
+    "Note",
+    "Passage",
+    "Project",
+    "ProjectList",
+    "SearchResults",
+    "Session",
+    "SessionList",
+    "SessionWindow",
+    "Status",
+    "ToolCall",
+    "Unavailable",
+    "__version__",
+    "as_json",
+]
+
+_DEFINED_IN = (
+    "wording",
+    "errors",
+    "models.filters",
+    "models.record",
+    "models.sessions",
+    "models.search",
+    "models.status",
+    "api",
+)
+
+
+def __getattr__(name: str) -> object:
+    """Import a name when it is first used: every command passes through here, and few need them all."""
+    if name in __all__:
+        for module in _DEFINED_IN:
+            names = vars(import_module(f".{module}", __name__))
+            if name in names:
+                return names[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

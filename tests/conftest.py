@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from replies import Contract
 from transcripts import History
 
 from datasette_memex.config import Home
@@ -35,7 +36,5 @@ def history(user_home):
 
 @pytest.fixture
 def memex(home):
-    from datasette_memex.api import Memex
-
-    with Memex(home) as service:
-        yield service
+    with Contract(home) as contract:
+        yield contract

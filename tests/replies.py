@@ -7,9 +7,33 @@ from contextlib import contextmanager
 import pytest
 from transcripts import History
 
+from datasette_memex import as_json
 from datasette_memex.api import Memex
 from datasette_memex.config import Home
 from datasette_memex.index.sync import sync
+from datasette_memex.wire.operations import ANNOTATE, OPERATIONS
+
+
+class Contract:
+    """A `Memex` that takes the routes' arguments and gives their replies. `library` is the typed one."""
+
+    def __init__(self, *folder):
+        self.library = Memex(*folder)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.library.close()
+
+    def __getattr__(self, name):
+        for operation in OPERATIONS:
+            if operation.method.__name__ == name:
+                return lambda arguments=(): operation.call(self.library, dict(arguments))
+        return getattr(self.library, name)
+
+    def annotate(self, arguments, by="person"):
+        return as_json(self.library.annotate(**ANNOTATE.keywords(arguments), by=by))
 
 
 class Reader:
@@ -60,7 +84,7 @@ def indexed(tmp_path_factory, write):
     """Yields a `Reader` over what `write(history)` wrote, for the tests of a module to share."""
     user_home = tmp_path_factory.mktemp("user")
     write(History(user_home / ".claude" / "projects"))
-    with Memex(Home(user_home / "memex-data")) as memex:
+    with Contract(Home(user_home / "memex-data")) as memex:
         reader = Reader(memex)
         with pytest.MonkeyPatch.context() as patch:
             for name in ("HOME", "USERPROFILE"):

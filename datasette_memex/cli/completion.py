@@ -1,24 +1,17 @@
 """Shell completion, of session ids and project names too."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
-from ..config import Home
 from ..errors import MemexError
 from .output import one_line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_SESSIONS = """
-SELECT id, title FROM sessions WHERE parent_id IS NULL AND substr(id, 1, length(:typed)) = :typed
-ORDER BY updated_at DESC LIMIT 50
-"""
-_PROJECTS = """
-SELECT name, path FROM projects WHERE substr(name, 1, length(:typed)) = :typed
-ORDER BY updated_at DESC LIMIT 200
-"""
+    from ..api import Memex
 
 
 @click.command()
@@ -39,21 +32,25 @@ def completion(ctx: click.Context, shell: str) -> None:
 
 
 def complete_session(ctx: click.Context, option: click.Parameter, typed: str) -> list["CompletionItem"]:
-    return _look_up(_SESSIONS, typed)
+    return _offer(lambda memex: memex.titles_by_prefix(one_line(typed)))
 
 
 def complete_project(ctx: click.Context, option: click.Parameter, typed: str) -> list["CompletionItem"]:
-    return _look_up(_PROJECTS, typed)
+    return _offer(
+        lambda memex: {
+            each.name: each.path for each in memex.projects().projects if each.name.startswith(typed)
+        }
+    )
 
 
-def _look_up(sql: str, typed: str) -> list["CompletionItem"]:
+def _offer(find: Callable[["Memex"], dict[str, str]]) -> list["CompletionItem"]:
     from click.shell_completion import CompletionItem
 
     from ..api import Memex
 
     try:
-        with Memex(Home.from_environment()) as memex, memex.reading() as db:
-            rows = db.execute(sql, {"typed": one_line(typed)}).fetchall()
+        with Memex() as memex:
+            rows = find(memex).items()
     except (MemexError, OSError):
         return []
     # Bash inserts a completion unquoted, so a name that the shell would act on is not offered.

@@ -14,7 +14,6 @@ from memex_mcp_bridge.address import Address
 from ..api import Memex
 from ..config import Home
 from ..demo.transcripts import write_sample
-from ..index.sync import sync
 from .output import note
 
 
@@ -40,10 +39,10 @@ def demo(port: int) -> None:
     with _temporary_user() as folder:
         home = Home.from_environment()
         annotations = write_sample(folder / ".claude" / "projects", datetime.now().astimezone())
-        sync(home)
         with Memex(home) as memex:
+            memex.sync()
             for session_id, annotation in annotations.items():
-                memex.annotate({"sessionId": session_id, **annotation})
+                memex.annotate(session_id, **annotation)
         run_server(home, port=port, on_ready=announce)
 
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from ..models.sessions import Project, Session
+from ..wire.operations import PROJECTS, RECENT
 from .opening import print_notes, project_label, short_ids, synced_memex
-from .options import cwd_option, filter_options, route_arguments
+from .options import options_of
 from .output import (
     clipped,
     counted,
@@ -25,10 +27,7 @@ from .output import (
 
 
 @click.command()
-@cwd_option
-@filter_options
-@click.option("--limit", type=int, metavar="N", help="How many sessions.  [default: 5]")
-@click.option("--offset", type=int, metavar="N", help="How many sessions to skip.")
+@options_of(RECENT)
 @json_option
 def recent(as_json: bool, **options: Any) -> None:
     """List the latest sessions, newest first.
@@ -40,33 +39,34 @@ def recent(as_json: bool, **options: Any) -> None:
       memex recent --file src/auth.ts
     """
     with synced_memex() as memex:
-        reply = memex.recent(route_arguments(options))
         if as_json:
-            print_json(reply)
+            print_json(RECENT.answer(memex, options))
             return
-        ids = short_ids(memex, (session["id"] for session in reply["sessions"]))
-    page(_session_lines(reply["sessions"], ids))
-    if not reply["sessions"]:
+        found = memex.recent(**options)
+        ids = short_ids(memex, (session.id for session in found.sessions))
+    page(_session_lines(found.sessions, ids))
+    if not found.sessions:
         note("No sessions.")
-    print_notes(reply)
+    print_notes(found.notes, found.next_offset)
 
 
-def _session_lines(sessions: list[dict[str, Any]], ids: dict[str, str]) -> Iterator[str]:
+def _session_lines(sessions: list[Session], ids: dict[str, str]) -> Iterator[str]:
     for place, session in enumerate(sessions):
         if place:
             yield ""
-        title = paint(one_line(session.get("title") or session["preview"], 70), "title")
-        yield clipped(f"{paint(ids[session['id']], 'id')}  {project_label(session)}  {title}")
-        facts = [local_time(session["updatedAt"]), counted(session["messageCount"], "message")]
-        facts += [session.get("branch", ""), *(f"#{tag}" for tag in session.get("tags", ()))]
+        project = project_label(session.project.name, session.source)
+        title = paint(one_line(session.title, 70), "title")
+        yield clipped(f"{paint(ids[session.id], 'id')}  {project}  {title}")
+        facts = [local_time(session.updated_at), counted(session.message_count, "message"), session.branch]
+        facts += [f"#{tag}" for tag in session.tags]
         yield "  " + paint("  ".join(one_line(fact) for fact in facts if fact), "dim")
-        summary = one_line(session.get("summary") or session["preview"], 300)
-        if summary and summary != session.get("title"):
-            yield from wrapped(summary + model_mark(session), "  ")
+        summary = one_line(session.summary or session.preview, 300)
+        if summary and summary != session.title:
+            yield from wrapped(summary + model_mark(session.summary_by), "  ")
 
 
 @click.command()
-@click.option("--offset", type=int, metavar="N", help="How many projects to skip.")
+@options_of(PROJECTS)
 @json_option
 def projects(as_json: bool, **options: Any) -> None:
     """List the projects, with their sessions and paths.
@@ -77,17 +77,17 @@ def projects(as_json: bool, **options: Any) -> None:
       memex projects --json
     """
     with synced_memex() as memex:
-        reply = memex.projects(route_arguments(options))
-    if as_json:
-        print_json(reply)
-        return
-    page(_project_lines(reply["projects"]))
-    print_notes(reply)
+        if as_json:
+            print_json(PROJECTS.answer(memex, options))
+            return
+        found = memex.projects(**options)
+    page(_project_lines(found.projects))
+    print_notes(found.notes, found.next_offset)
 
 
-def _project_lines(found: list[dict[str, Any]]) -> Iterator[str]:
-    names = [paint(one_line(project["name"], 40), "title") for project in found]
+def _project_lines(found: list[Project]) -> Iterator[str]:
+    names = [paint(one_line(project.name, 40), "title") for project in found]
     width = max(map(display_width, names), default=0)
     for name, project in zip(names, found, strict=True):
-        number, noun = counted(project["sessionCount"], "session").split()
-        yield f"{padded(name, width)}  {number:>6} {noun:<8}  {paint(one_line(project['path']), 'dim')}"
+        number, noun = counted(project.session_count, "session").split()
+        yield f"{padded(name, width)}  {number:>6} {noun:<8}  {paint(one_line(project.path), 'dim')}"

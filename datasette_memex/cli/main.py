@@ -8,6 +8,7 @@ import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+
 from memex_mcp_bridge.version import __version__
 
 from ..errors import MemexError
@@ -23,7 +24,7 @@ SECTIONS = {
         "show": ("show:show", "Read a session."),
         "recent": ("listings:recent", "List the latest sessions."),
         "projects": ("listings:projects", "List the projects."),
-        "ask": ("semantic:ask", "Gather the passages that answer a question."),
+        "ask": ("ask:ask", "Gather the passages that answer a question."),
         "export": ("export:export", "Save a session as Markdown, JSON or HTML."),
         "open": ("server:open_browser", "Open the history in a browser."),
     },
@@ -33,8 +34,8 @@ SECTIONS = {
         "restore": ("keeping:restore", "Put a deleted transcript back, to resume it."),
         "forget": ("keeping:forget", "Remove sessions for good."),
         "rebuild": ("indexing:rebuild", "Recreate the index from the archive."),
-        "embed": ("semantic:embed", "Turn on search by meaning."),
-        "summarize": ("semantic:summarize", "Have a chat model write summaries and tags."),
+        "embed": ("models:embed", "Turn on search by meaning."),
+        "summarize": ("models:summarize", "Have a chat model write summaries and tags."),
     },
     "Set up": {
         "install": ("install:install", "Register Memex with a coding agent."),

@@ -3,82 +3,54 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from memex_mcp_bridge.address import live_address
 
 from ..api import Memex
-from ..config import Home
 from ..errors import NotFound, Unavailable
-from ..index.database import locate
-from .output import no_history, note, one_line, paint, progress_bar, warn
-
-_SHORTEST_ID = 8
-_NEIGHBOURS = """
-SELECT (SELECT max(id COLLATE NOCASE) FROM sessions WHERE id < :id COLLATE NOCASE),
-       (SELECT min(id COLLATE NOCASE) FROM sessions WHERE id > :id COLLATE NOCASE)
-"""
+from ..wording import Note
+from .output import note, one_line, paint, progress_bar, warn
 
 
 @contextmanager
 def synced_memex() -> Iterator[Memex]:
     """The history, up to date: a running server keeps it so, and otherwise it is synced first."""
-    home = Home.from_environment()
-    if live_address(home.path) is None:
-        _sync(home)
-    with Memex(home) as memex:
+    with Memex() as memex:
+        if live_address(memex.home.path) is None:
+            _sync(memex)
         try:
             yield memex
         except NotFound as error:
-            if is_empty(memex):
-                from ..index.roots import all_roots
-
-                raise NotFound(no_history(root.path for root in all_roots(home))) from error
+            if not memex.projects(limit=1).projects:
+                folders = [root.path for root in memex.status().roots]
+                raise NotFound("commands.no_history", folders=folders) from error
             raise
 
 
-def _sync(home: Home) -> None:
-    from ..index.sync import sync
-
+def _sync(memex: Memex) -> None:
     try:
         with progress_bar("Indexing") as progress:
-            sync(home, progress=progress)
+            memex.sync(progress=progress)
     except Unavailable as error:
         # A full disk is no reason not to read what is indexed.
-        if not (isinstance(error.__cause__, OSError | sqlite3.OperationalError) and locate(home).exists()):
+        if not (isinstance(error.__cause__, OSError | sqlite3.OperationalError) and memex.database.exists()):
             raise
         warn(f"The latest conversations may be missing. {error}")
 
 
-def is_empty(memex: Memex) -> bool:
-    with memex.reading() as db:
-        return db.execute("SELECT 1 FROM sessions LIMIT 1").fetchone() is None
-
-
-def print_notes(reply: dict[str, Any]) -> None:
-    for text in reply.get("notes", ()):
-        note(text)
-    if "nextOffset" in reply:
-        note(f"There is more: add --offset {reply['nextOffset']}.")
+def print_notes(notes: Iterable[Note], next_offset: int | None = None) -> None:
+    for each in notes:
+        note(each)
+    if next_offset is not None:
+        note(f"There is more: add --offset {next_offset}.")
 
 
 def short_ids(memex: Memex, ids: Iterable[str]) -> dict[str, str]:
-    """The shortest prefix that names each session. Codex ids begin with the time, so eight may not do."""
-    short = {}
-    with memex.reading() as db:
-        for session_id in set(ids):
-            others = [other for other in db.execute(_NEIGHBOURS, {"id": session_id}).fetchone() if other]
-            length = _SHORTEST_ID
-            while length < len(session_id) and any(
-                other.lower().startswith(session_id[:length].lower()) for other in others
-            ):
-                length += 1
-            short[session_id] = one_line(session_id[:length])
-    return short
+    """Fit to print, by whole id."""
+    return {whole: one_line(short) for whole, short in memex.short_ids(ids).items()}
 
 
-def project_label(item: dict[str, Any]) -> str:
+def project_label(name: str, source: str) -> str:
     """The project's name, with the agent's unless that is Claude Code."""
-    source = item.get("source", "claude")
     agent = "" if source == "claude" else paint(f" ({one_line(source)})", "dim")
-    return paint(one_line(item["projectName"]), "tool") + agent
+    return paint(one_line(name), "tool") + agent

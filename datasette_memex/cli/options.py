@@ -1,12 +1,15 @@
-"""Options that several commands share. Each is a route's argument, and the service checks its value."""
+"""Makes a command's options from the table of operations. The library checks their values."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
 
+from ..query import arguments as argument
+from ..query.arguments import Argument
+from ..wire.operations import Operation
 from .completion import complete_project, complete_session
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,37 +29,35 @@ def name_or_folder(ctx: click.Context, option: click.Parameter, value: str | Non
     return _folder(ctx, option, value) if value and _RELATIVE.match(value) else value
 
 
+# What a shell adds to an argument: a current folder, and completion.
+_IN_A_SHELL: dict[str, dict[str, Any]] = {
+    argument.CWD.keyword: {"callback": _folder},
+    argument.PROJECT.keyword: {"callback": name_or_folder, "shell_complete": complete_project},
+    argument.SESSION_ID.keyword: {"shell_complete": complete_session},
+}
+
 session_argument = click.argument("session_id", metavar="ID", shell_complete=complete_session)
-cwd_option = click.option(
-    "--cwd", metavar="FOLDER", callback=_folder, help="Only the project that holds this folder, such as '.'."
-)
-_FILTERS = (
-    click.option(
-        "--project",
-        metavar="NAME",
-        callback=name_or_folder,
-        shell_complete=complete_project,
-        help="Only this project, by name or path.",
-    ),
-    click.option("--since", metavar="WHEN", help="From this date or time, or an age such as 7d."),
-    click.option("--until", metavar="WHEN", help="Up to and including this date or time."),
-    click.option("--branch", metavar="NAME", help="Only sessions on this Git branch."),
-    click.option("--file", metavar="PATH", help="Only sessions that touched this file."),
-    click.option("--tag", metavar="TAG", help="Only sessions with this tag."),
-    click.option("--source", metavar="AGENT", help="Only claude, codex or gemini."),
-)
 
 
-def filter_options(command: Function) -> Function:
-    for option in reversed(_FILTERS):
-        command = option(command)
-    return command
+def options(arguments: Iterable[Argument]) -> Callable[[Function], Function]:
+    """An option for each argument that has a help text. Its value comes under the library's keyword."""
+
+    def decorate(command: Function) -> Function:
+        for each in reversed([each for each in arguments if each.help]):
+            command = _option(each)(command)
+        return command
+
+    return decorate
 
 
-def route_arguments(options: dict[str, Any]) -> dict[str, Any]:
-    """Spell options as the routes do: `tool_index` is `toolIndex`."""
-    return {
-        re.sub(r"_(.)", lambda found: found[1].upper(), name): value
-        for name, value in options.items()
-        if value is not None
-    }
+def options_of(operation: Operation) -> Callable[[Function], Function]:
+    return options(operation.arguments)
+
+
+def _option(each: Argument) -> Callable[[Function], Function]:
+    name = each.keyword.replace("_", "-")
+    if each.kind == "flag":
+        return click.option(f"--{name}/--no-{name}", default=None, help=each.help)
+    kind = int if each.kind == "number" else str
+    extras = _IN_A_SHELL.get(each.keyword, {})
+    return click.option(f"--{name}", type=kind, metavar=each.metavar, help=each.help, **extras)

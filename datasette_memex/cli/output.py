@@ -7,17 +7,18 @@ Text from a transcript must never drive the terminal. Pass it through `safe`, `o
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from enum import IntEnum
 from itertools import chain
 from typing import Any, Literal
-from unicodedata import combining, east_asian_width
 
 import click
 
 from ..text.controls import strip_controls
+from ..text.shorten import shorten
 
 
 class Exit(IntEnum):
@@ -47,10 +48,8 @@ _STYLES: dict[Style, dict[str, Any]] = {
 }
 # Eight-bit controls, which some terminals obey; overrides of text direction; lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# What `wrapped` never splits: a colour code, a word of ordinary length, or any other one character.
-_PIECE = re.compile(r"\x1b\[[\d;]*m|[!-\u2e7f]{1,30}|.")
-_RESET = "\x1b[0m"
 _JSON_WANTED = "memex.json"
+_QUIET_SECONDS = 0.3
 
 
 def on_terminal(*, err: bool = False) -> bool:
@@ -69,7 +68,7 @@ def safe(text: object) -> str:
 
 def one_line(text: object, length: int | None = None) -> str:
     line = " ".join(safe(text).split())
-    return line if length is None or len(line) <= length else line[: length - 1].rstrip() + "…"
+    return line if length is None else shorten(line, length)
 
 
 def paint(text: object, style: Style, *, err: bool = False) -> str:
@@ -81,12 +80,12 @@ def paint(text: object, style: Style, *, err: bool = False) -> str:
     return "\n".join(line and click.style(line, **_STYLES[style]) for line in plain.split("\n"))
 
 
-def note(text: str) -> None:
+def note(text: object) -> None:
     """A remark beside the output, kept out of pipes."""
     click.echo(paint(text, "dim", err=True), err=True)
 
 
-def warn(text: str) -> None:
+def warn(text: object) -> None:
     click.echo(paint(text, "warn", err=True), err=True)
 
 
@@ -120,7 +119,9 @@ def terminal_size() -> tuple[int, int]:
 def print_json(value: object) -> None:
     import json
 
-    text = json.dumps(value, ensure_ascii=False, indent=2 if on_terminal() else None)
+    from ..models.record import as_json
+
+    text = json.dumps(as_json(value), ensure_ascii=False, indent=2 if on_terminal() else None)
     click.echo(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
@@ -159,63 +160,67 @@ def local_time(timestamp: str) -> str:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Yields a callback for (done, total), or None off a terminal. Quick work shows no bar."""
+    """Yields a callback for (done, total), or None off a terminal.
+
+    The bar appears only once the work proves slow, so a quick command neither flickers nor imports Rich.
+    """
     if not on_terminal(err=True):
         yield None
         return
-    from .progress import DelayedBar
+    due = time.monotonic() + _QUIET_SECONDS
+    bar = None
 
-    bar = DelayedBar(label)
+    def update(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None and done < total and time.monotonic() >= due:
+            from .terminal import start_bar
+
+            bar = start_bar(label, done, total)
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
     try:
-        yield bar.update
+        yield update
     finally:
-        bar.close()
+        if bar:
+            bar.stop()
 
 
-def model_mark(session: dict[str, Any]) -> str:
+def model_mark(summary_by: str) -> str:
     """What follows a summary that a model wrote."""
-    return " (written by a model)" if session.get("summaryBy") == "model" else ""
+    return " (written by a model)" if summary_by == "model" else ""
 
 
 def speaker(message_type: str) -> str:
     return paint(message_type, "user" if message_type == "user" else "assistant")
 
 
-def display_width(text: str) -> int:
-    """The columns that painted text takes."""
-    plain = click.unstyle(text)
+def display_width(painted: str) -> int:
+    plain = click.unstyle(painted)
     if plain.isascii():
         return len(plain)
-    return sum(0 if combining(letter) else 1 + (east_asian_width(letter) in "WF") for letter in plain)
+    from rich.cells import cell_len
+
+    return cell_len(plain)
 
 
-def padded(text: str, width: int) -> str:
-    return text + " " * (width - display_width(text))
+def padded(painted: str, width: int) -> str:
+    return painted + " " * (width - display_width(painted))
 
 
-def wrapped(line: str, indent: str) -> Iterator[str]:
-    """Fold a painted line to the terminal's width. In a pipe it stays whole, for `grep`."""
+def wrapped(painted: str, indent: str) -> list[str]:
+    """Fold a line to the terminal's width. In a pipe it stays whole, for `grep`."""
     if not on_terminal():
-        yield indent + line
-        return
-    room = terminal_size()[0] - len(indent)
-    row, used, colour = "", 0, ""
-    for piece in _PIECE.findall(line):
-        width = display_width(piece)
-        if used and width and used + width > room:
-            yield indent + row.rstrip(" ") + (_RESET if colour else "")
-            row, used = colour, 0
-        if piece.startswith("\x1b"):
-            colour = "" if piece == _RESET else colour + piece
-        if used or piece != " ":
-            row, used = row + piece, used + width
-    yield indent + row
+        return [indent + painted]
+    from .terminal import wrap
+
+    return [indent + line for line in wrap(painted, max(terminal_size()[0] - len(indent), 10))]
 
 
-def clipped(line: str) -> str:
-    """Cut a painted line to the terminal's width."""
-    if not on_terminal() or display_width(line) <= terminal_size()[0]:
-        return line
-    text = line.lstrip(" ")
-    # The extra space of indent leaves room for the ellipsis.
-    return next(wrapped(text, " " * (len(line) - len(text) + 1)))[1:] + "…"
+def clipped(painted: str) -> str:
+    """Cut a line to the terminal's width."""
+    if not on_terminal():
+        return painted
+    from .terminal import clip
+
+    return clip(painted, terminal_size()[0])

@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
+from ..models.search import Hit
+from ..wire.operations import SEARCH
 from .opening import print_notes, project_label, short_ids, synced_memex
-from .options import cwd_option, filter_options, route_arguments
+from .options import options_of
 from .output import (
     Exit,
     clipped,
@@ -29,13 +31,7 @@ from .output import (
 # With no short options, and unknown ones let through, `rm -rf` and `--no-verify` are words to search for.
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("words", metavar="QUERY...", nargs=-1, required=True, type=click.UNPROCESSED)
-@cwd_option
-@filter_options
-@click.option("--type", metavar="WHO", help="Only what user, assistant or tool wrote.")
-@click.option("--tool", metavar="NAME", help="Only calls of this tool, such as Bash.")
-@click.option("--mode", metavar="MODE", help="fts, or after `memex embed` vector or hybrid.")
-@click.option("--limit", type=int, metavar="N", help="How many hits.  [default: 10]")
-@click.option("--offset", type=int, metavar="N", help="How many hits to skip.")
+@options_of(SEARCH)
 @json_option
 @click.pass_context
 def search(ctx: click.Context, /, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -51,58 +47,56 @@ def search(ctx: click.Context, /, words: tuple[str, ...], as_json: bool, **optio
       memex search '"connection reset" NOT test' --cwd . --since 7d
       memex search 依赖注入 --type user --json
     """
-    arguments = route_arguments({"query": " ".join(words), **options})
+    query = " ".join(words)
     with synced_memex() as memex:
         if as_json:
-            print_json(memex.search(arguments))
+            print_json(SEARCH.answer(memex, {"query": query, **options}))
             return
-        reply = memex.search({**arguments, "marks": in_colour()})
-        hits = reply["results"]
-        ids = short_ids(memex, (hit["sessionId"] for hit in hits))
+        found = memex.search(query, marks=in_colour(), **options)
+        hits = found.results
+        ids = short_ids(memex, (hit.session_id for hit in hits))
     page(_lines(hits, ids))
     if not hits:
         note("Nothing found.")
-    print_notes(reply)
+    print_notes(found.notes, found.next_offset)
     _point_out_near_options(ctx, words)
     if not hits:
         ctx.exit(Exit.NOTHING)
     if on_terminal():
         best = hits[0]
-        call = f" --tool-index {best['toolIndex']}" if "toolIndex" in best else ""
-        note(f"Read the first: memex show {ids[best['sessionId']]} --offset {best['messageIndex']}{call}")
+        call = "" if best.tool_index is None else f" --tool-index {best.tool_index}"
+        note(f"Read the first: memex show {ids[best.session_id]} --offset {best.message_index}{call}")
 
 
-def _lines(hits: list[dict[str, Any]], ids: dict[str, str]) -> Iterator[str]:
+def _lines(hits: list[Hit], ids: dict[str, str]) -> Iterator[str]:
     session = None
     for hit in hits:
-        if hit["sessionId"] != session:
+        if hit.session_id != session:
             if session:
                 yield ""
-            session = hit["sessionId"]
-            title = paint(one_line(hit.get("title", ""), 70), "title")
-            yield clipped(f"{paint(ids[session], 'id')}  {project_label(hit)}  {title}".rstrip())
+            session = hit.session_id
+            project = project_label(hit.project_name, hit.source)
+            title = paint(one_line(hit.title, 70), "title")
+            yield clipped(f"{paint(ids[session], 'id')}  {project}  {title}".rstrip())
         yield f"  {_place(hit)}"
         yield from wrapped(_snippet(hit), "    ")
-        if follow_up := hit.get("followUp"):
-            yield from wrapped(paint(f"→ {one_line(follow_up, 200)}", "dim"), "    ")
+        if hit.follow_up:
+            yield from wrapped(paint(f"→ {one_line(hit.follow_up, 200)}", "dim"), "    ")
 
 
-def _place(hit: dict[str, Any]) -> str:
-    who = speaker(hit["type"])
-    if "tool" in hit:
-        who = paint(f"{one_line(hit['tool'])} (call {hit['toolIndex']})", "tool")
-    remarks = [hit.get("matchedIn"), *(flag for flag in ("failed", "withdrawn") if hit.get(flag))]
-    remarks.append("subagent" if hit.get("parentSessionId") else None)
-    details = "  ".join(filter(None, [local_time(hit["timestamp"]), *remarks]))
-    return f"#{hit['messageIndex']} {who}  {paint(details, 'dim')}"
+def _place(hit: Hit) -> str:
+    who = paint(f"{one_line(hit.tool)} (call {hit.tool_index})", "tool") if hit.tool else speaker(hit.type)
+    flags = {"failed": hit.failed, "withdrawn": hit.withdrawn, "subagent": hit.parent_session_id}
+    remarks = [local_time(hit.timestamp), hit.matched_in, *(flag for flag, is_set in flags.items() if is_set)]
+    return f"#{hit.message_index} {who}  {paint('  '.join(filter(None, remarks)), 'dim')}"
 
 
-def _snippet(hit: dict[str, Any]) -> str:
-    if "snippetParts" not in hit:
-        return one_line(hit["snippet"])
+def _snippet(hit: Hit) -> str:
+    if not hit.snippet_parts:
+        return one_line(hit.snippet)
     return "".join(
         paint(re.sub(r"\s+", " ", safe(text)), "match" if is_match else "plain")
-        for text, is_match in hit["snippetParts"]
+        for text, is_match in hit.snippet_parts
     ).strip()
 
 

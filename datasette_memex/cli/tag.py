@@ -2,6 +2,7 @@
 
 import click
 
+from ..models.sessions import Annotation
 from .opening import synced_memex
 from .options import session_argument
 from .output import json_option, model_mark, one_line, print_json, safe
@@ -32,19 +33,15 @@ def tag(
     """
     with synced_memex() as memex:
         if tags or added or removed or summary is not None:
-            changes = {"addTags": [*tags, *added], "removeTags": list(removed), "summary": summary}
-            reply = memex.annotate({"sessionId": session_id, **changes})
+            labels = memex.annotate(
+                session_id, summary=summary, add_tags=[*tags, *added], remove_tags=removed
+            )
         else:
-            session = memex.session({"sessionId": session_id, "limit": 1})
-            reply = {
-                "sessionId": session["sessionId"],
-                "summary": session.get("summary", ""),
-                "summaryBy": session.get("summaryBy", "transcript"),
-                "tags": session.get("tags", []),
-            }
+            session = memex.session(session_id, limit=1).session
+            labels = Annotation(session.id, session.summary, session.summary_by, session.tags)
     if as_json:
-        print_json(reply)
+        print_json(labels)
         return
-    click.echo(f"Session  {one_line(reply['sessionId'])}")
-    click.echo(f"Tags     {one_line(', '.join(reply.get('tags', ()))) or 'none'}")
-    click.echo(f"Summary  {safe(reply.get('summary', '')) or 'none'}{model_mark(reply)}")
+    click.echo(f"Session  {one_line(labels.session_id)}")
+    click.echo(f"Tags     {one_line(', '.join(labels.tags)) or 'none'}")
+    click.echo(f"Summary  {safe(labels.summary) or 'none'}{model_mark(labels.summary_by)}")

@@ -61,7 +61,7 @@ class _Transcript:
                 case "summary":
                     self.annotation["summary"] = step.text
                 case "tags":
-                    self.annotation["addTags"] = step.text.split()
+                    self.annotation["add_tags"] = step.text.split()
                 case _:
                     self._call(*_tool_call(step, self.cwd), failed=step.kind == "fail")
 

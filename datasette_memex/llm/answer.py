@@ -1,16 +1,14 @@
 """Has the configured chat model answer from numbered passages, and checks what it cites."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any
 
 from ..config import Config
 from ..errors import Unavailable
-from ..query.ask.evidence import NO_EVIDENCE
+from ..models.search import Passage
+from ..wording import Note
 from .chat import ChatModel, chat_settings
-
-Passage = Mapping[str, Any]
 
 _ANSWER_TOKENS = 800
 _INSTRUCTIONS = """\
@@ -31,21 +29,21 @@ _LONGEST_RANGE = 20
 def stream_answer(config: Config, question: str, passages: Sequence[Passage]) -> Iterator[str]:
     """The answer in pieces. With no passages it says so and calls no model. Raises `Unavailable`."""
     if not passages:
-        yield NO_EVIDENCE
+        yield str(Note("ask.no_evidence"))
         return
     prompt = "\n\n".join([*map(_quoted, passages), f"Question: {question}"])
     with closing(ChatModel(chat_settings(config))) as model:
         pieces = model.stream(_INSTRUCTIONS, prompt, max_tokens=_ANSWER_TOKENS)
         first = next(pieces, None)
         if first is None:
-            raise Unavailable("The chat model gave an empty answer. Try another under [chat] in config.toml.")
+            raise Unavailable("llm.empty_answer")
         yield first
         yield from pieces
 
 
 def _quoted(passage: Passage) -> str:
-    about = ", ".join(filter(None, [passage["timestamp"][:10], passage.get("projectName")]))
-    return f"<passage>\n[{passage['citation']}] {about}\n{passage['content']}\n</passage>"
+    about = ", ".join(filter(None, [passage.timestamp[:10], passage.project_name]))
+    return f"<passage>\n[{passage.citation}] {about}\n{passage.content}\n</passage>"
 
 
 def split_citations(text: str, passages: Sequence[Passage]) -> list[tuple[str, Passage | None, bool]]:
@@ -53,7 +51,7 @@ def split_citations(text: str, passages: Sequence[Passage]) -> list[tuple[str, P
 
     Each citation is one number: `[1, 2]` becomes `[1]` and `[2]`.
     """
-    numbered = {passage["citation"]: passage for passage in passages}
+    numbered = {passage.citation: passage for passage in passages}
     parts: list[tuple[str, Passage | None, bool]] = []
     end = 0
     for found in _CODE_OR_CITATION.finditer(text):

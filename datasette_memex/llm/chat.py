@@ -5,6 +5,7 @@ from typing import Any
 
 from ..config import Chat, Config
 from ..errors import Unavailable
+from ..wording import Note
 from .endpoint import Endpoint, Refused
 
 # Ollama's default is 4,096, and it cuts a longer prompt in silence.
@@ -16,10 +17,7 @@ _THINKING_TOKENS = 2000
 
 def chat_settings(config: Config) -> Chat:
     if config.chat is None:
-        raise Unavailable(
-            "No chat model is configured. Name one under [chat] in config.toml, "
-            'such as model = "qwen3:8b" for Ollama.'
-        )
+        raise Unavailable("llm.not_configured")
     return config.chat
 
 
@@ -41,9 +39,7 @@ class ChatModel:
         try:
             yield from without_thinking(speak(body, max_tokens, schema))
         except (LookupError, TypeError, AttributeError) as error:
-            raise self._endpoint.failure(
-                "sent no chat reply; check `provider` and `url` in config.toml"
-            ) from error
+            raise self._endpoint.failure(Note("llm.no_chat_reply")) from error
 
     def _ollama(self, body: dict[str, Any], max_tokens: int, schema: dict[str, Any] | None) -> Iterator[str]:
         options = {"temperature": 0, "num_ctx": _CONTEXT_TOKENS, "num_predict": max_tokens}
@@ -53,7 +49,7 @@ class ChatModel:
             yield event.get("message", {}).get("content") or ""
             if event.get("done"):
                 return
-        raise self._endpoint.failure("broke off in the middle of its reply")
+        raise self._endpoint.failure(Note("llm.unfinished"))
 
     def _openai(self, body: dict[str, Any], max_tokens: int, schema: dict[str, Any] | None) -> Iterator[str]:
         tuning: dict[str, Any] = {"temperature": 0, "max_tokens": max_tokens + _THINKING_TOKENS}
@@ -79,7 +75,7 @@ class ChatModel:
                 yield (choice.get("delta") or {}).get("content") or ""
                 finished = finished or bool(choice.get("finish_reason"))
         if not finished:
-            raise self._endpoint.failure("broke off in the middle of its reply")
+            raise self._endpoint.failure(Note("llm.unfinished"))
 
 
 def without_thinking(pieces: Iterator[str]) -> Iterator[str]:

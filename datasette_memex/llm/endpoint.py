@@ -1,4 +1,4 @@
-"""HTTP to an Ollama or OpenAI-compatible server, with every failure turned into a sentence."""
+"""HTTP to an Ollama or OpenAI-compatible server. Every failure names the endpoint."""
 
 import ipaddress
 import json
@@ -12,6 +12,8 @@ import httpx
 
 from ..config import Chat, Embeddings
 from ..errors import Unavailable
+from ..text.shorten import shorten
+from ..wording import Note
 
 OLLAMA_URL = "http://127.0.0.1:11434"
 CONNECT_SECONDS = 5.0
@@ -19,6 +21,7 @@ CONNECT_SECONDS = 5.0
 SILENCE_SECONDS = 300.0
 _WAITS = (1.0, 4.0, 15.0)
 _LONGEST_WAIT = 60.0
+_LONGEST_REASON = 280
 _BUSY = (429, 502, 503, 504)
 _BAD_INPUT = (400, 413, 422, 500)
 
@@ -33,7 +36,8 @@ class Endpoint:
     def __init__(self, settings: Embeddings | Chat, *, patient: bool) -> None:
         table = "chat" if isinstance(settings, Chat) else "embeddings"
         url = _base_url(settings, table)
-        self._name = f"The {table} endpoint at {url.scheme}://{url.netloc.decode()}"
+        self._table = table
+        self._address = f"{url.scheme}://{url.netloc.decode()}"
         self._waits = _WAITS if patient else ()
         self._key = _key(settings, table)
         try:
@@ -44,16 +48,19 @@ class Endpoint:
                 trust_env=not _is_loopback(url.host),  # or HTTP_PROXY would be sent the history
             )
         except (ImportError, ValueError, OSError) as error:
-            raise self.failure(
-                f"cannot be reached with these proxy or certificate settings ({error})"
-            ) from error
+            raise self.failure(Note("llm.bad_proxy", reason=self._quoted(error))) from error
 
     def close(self) -> None:
         self._client.close()
 
-    def failure(self, what: str, kind: type[Unavailable] = Unavailable) -> Unavailable:
-        said = " ".join((what.replace(self._key, "[key]") if self._key else what).split())
-        return kind(f"{self._name} {said[:300].rstrip('.')}.")
+    def failure(self, what: Note | str, kind: type[Unavailable] = Unavailable) -> Unavailable:
+        """`what` completes the sentence "The endpoint…"."""
+        return kind("llm.endpoint_failed", table=self._table, address=self._address, what=what)
+
+    def _quoted(self, reason: object) -> str:
+        """What the server or the network said, which may repeat the key."""
+        text = str(reason).replace(self._key, "[key]") if self._key else str(reason)
+        return shorten(text, _LONGEST_REASON).rstrip(".")
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         with self._response(path, body) as response:
@@ -75,9 +82,9 @@ class Endpoint:
         except ValueError:
             reply = None
         if not isinstance(reply, dict):
-            raise self.failure("sent something that is not JSON; check `provider` and `url` in config.toml")
+            raise self.failure(Note("llm.not_json"))
         if reply.get("error"):
-            raise self.failure(f"failed: {_reason(text)}")
+            raise self.failure(Note("llm.failed", reason=self._quoted(_reason(text))))
         return reply
 
     @contextmanager
@@ -88,14 +95,18 @@ class Endpoint:
                     response.read()
                     kind = Refused if response.status_code in _BAD_INPUT else Unavailable
                     reason = _reason(response.text) or response.reason_phrase
-                    raise self.failure(f"answered {response.status_code}: {reason}", kind)
+                    raise self.failure(
+                        Note("llm.status", status=response.status_code, reason=self._quoted(reason)), kind
+                    )
                 yield response
         except httpx.TimeoutException as error:
-            raise self.failure("did not answer in time") from error
+            raise self.failure(Note("llm.timed_out")) from error
         except httpx.ConnectError as error:
-            raise self.failure(f"cannot be reached ({error}); check that it is running") from error
+            raise self.failure(Note("llm.unreachable", reason=self._quoted(error))) from error
         except httpx.HTTPError as error:
-            raise self.failure(f"broke off ({str(error) or type(error).__name__})") from error
+            raise self.failure(
+                Note("llm.broke_off", reason=self._quoted(error) or type(error).__name__)
+            ) from error
 
     def _send(self, path: str, body: dict[str, Any]) -> httpx.Response:
         # Lone surrogates, which a command line can hold, are no UTF-8.
@@ -121,7 +132,7 @@ def _base_url(settings: Embeddings | Chat, table: str) -> httpx.URL:
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise Unavailable(f"[{table}] in config.toml needs a `url` that starts with http:// or https://.")
+        raise Unavailable("llm.bad_url", table=table)
     return url.copy_with(path="/v1") if settings.provider == "openai" and url.path == "/" else url
 
 
@@ -131,7 +142,7 @@ def _key(settings: Embeddings | Chat, table: str) -> str:
     key = os.environ.get(settings.api_key_env, "").strip()
     if not (key and key.isascii() and key.isprintable()):
         # Not quoted, since a key pasted there by mistake would end up in replies.
-        raise Unavailable(f"The variable that `api_key_env` names under [{table}] holds no key.")
+        raise Unavailable("llm.no_key", table=table)
     return key
 
 

@@ -8,17 +8,13 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
 
 from ..errors import BadRequest, NotFound
 from ..index.ids import RowId
+from ..models.filters import Filters
 from ..text.paths import base_name, is_home_or_root, path_key, project_id, project_key
-from ..text.times import format_time
-from ..wire import arguments as read
-
-SOURCE_NAMES = ("claude", "codex", "gemini")
-_AGO = re.compile(r"(\d{1,5}) ?(m|h|d|w|y)")
-_UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+from ..wording import Note
+from .periods import parse_moment
 
 _TOUCHES = (
     f"SELECT DISTINCT path, {RowId.session_sql('tool_call_id')} FROM touched_files WHERE name IN (?, ?)"
@@ -39,7 +35,7 @@ class Scope:
     type: str | None = None
     tool: str | None = None
     names: list[str] = field(default_factory=list)  # the arguments that narrow it
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     _numbers: list[int] | None = None
 
     def require(self, name: str, condition: str, *values: object) -> None:
@@ -59,33 +55,35 @@ class Scope:
         return self._numbers
 
 
-def resolve_scope(db: sqlite3.Connection, arguments: read.Arguments) -> Scope:
-    scope = Scope()
-    if project := read.text(arguments, "project"):
-        ids = find_projects(db, project)
+def resolve_scope(
+    db: sqlite3.Connection, filters: Filters, *, type: str | None = None, tool: str | None = None
+) -> Scope:
+    """`type` and `tool` narrow the entries of a search, and leave the sessions as they are."""
+    scope = Scope(type=type, tool=tool)
+    if project := filters.get("project"):
+        ids = find_projects(db, str(project))
         scope.require("project", f"sessions.project_id IN ({','.join('?' * len(ids))})", *ids)
-    elif cwd := read.text(arguments, "cwd"):
-        if (found := project_of(db, cwd)) is None:
-            scope.notes.append(f"No project matches cwd {cwd[:200]}, so this covers all projects.")
+    elif cwd := filters.get("cwd"):
+        found = project_of(db, str(cwd))
+        if found is None:
+            scope.notes.append(Note("filters.no_project_at_cwd", cwd=str(cwd)[:200]))
         else:
             scope.require("cwd", "sessions.project_id = ?", found)
-    if branch := read.text(arguments, "branch"):
+    if branch := filters.get("branch"):
         scope.require("branch", "? IN (SELECT value FROM json_each(sessions.branches))", branch)
-    if tag := read.text(arguments, "tag"):
-        has_tag = "sessions.tags != '[]' AND ? IN (SELECT value FROM json_each(sessions.tags))"
-        scope.require("tag", has_tag, standard_tag(tag))
-    if source := read.text(arguments, "source").lower().removesuffix("-code").removesuffix("-cli"):
+    if tag := filters.get("tag"):
         scope.require(
-            "source", "sessions.source = ?", read.choice({"source": source}, "source", SOURCE_NAMES)
+            "tag", "sessions.tags != '[]' AND ? IN (SELECT value FROM json_each(sessions.tags))", tag
         )
-    if path := os.path.expanduser(read.text(arguments, "file")):
-        scope.require("file", _THESE_OR_THEIR_PARENTS, json.dumps(_sessions_touching(db, path)))
-    _add_times(scope, arguments)
-    scope.type = read.choice(arguments, "type", ("user", "assistant", "tool")) or None
-    scope.tool = read.text(arguments, "tool") or None
-    if scope.tool and scope.type == "user":
-        raise BadRequest("A tool call is never the user's. Leave out type or tool.")
-    scope.names += [name for name in ("type", "tool") if getattr(scope, name)]
+    if source := filters.get("source"):
+        scope.require("source", "sessions.source = ?", source)
+    if file := filters.get("file"):
+        touching = _sessions_touching(db, os.path.expanduser(file))
+        scope.require("file", _THESE_OR_THEIR_PARENTS, json.dumps(touching))
+    _add_times(scope, filters)
+    if tool and type == "user":
+        raise BadRequest("filters.tool_of_user")
+    scope.names += [name for name, value in (("type", type), ("tool", tool)) if value]
     return scope
 
 
@@ -103,39 +101,15 @@ def _as_ending(path: str) -> str:
     return posixpath.normpath("/" + unicodedata.normalize("NFC", path).replace("\\", "/").lstrip("/")).lower()
 
 
-def standard_tag(tag: str) -> str:
-    return " ".join(tag.lower().split())
-
-
-def _add_times(scope: Scope, arguments: read.Arguments) -> None:
-    scope.since, scope.until = parse_moment(arguments, "since"), parse_moment(arguments, "until")
+def _add_times(scope: Scope, filters: Filters) -> None:
+    scope.since = parse_moment(filters.get("since"), "since")
+    scope.until = parse_moment(filters.get("until"), "until")
     if scope.since and scope.until and scope.since > scope.until:
-        raise BadRequest(f"since ({scope.since}) is after until ({scope.until}). Swap them.")
+        raise BadRequest("filters.times_reversed", since=scope.since, until=scope.until)
     if scope.since:
         scope.require("since", "sessions.updated_at >= ?", scope.since)
     if scope.until:
         scope.require("until", "min(sessions.started_at, sessions.updated_at) <= ?", scope.until)
-
-
-def parse_moment(arguments: read.Arguments, name: str) -> str | None:
-    """A date is the user's local day: its start, or for `until` its end. A time without a zone is local."""
-    if not (value := read.text(arguments, name)):
-        return None
-    try:
-        if ago := _AGO.fullmatch(value.lower()):
-            return format_time(datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]]))
-        if value.lower() in ("today", "yesterday"):
-            value = str(date.today() - timedelta(days=value.lower() == "yesterday"))
-        if len(value) <= len("2026-01-31"):
-            day = date.fromisoformat(value.replace("/", "-"))
-            return format_time(datetime.combine(day, time.max if name == "until" else time.min))
-        # A `+` that was not escaped in a URL arrives as a space.
-        return format_time(datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", value.upper())))
-    except (ValueError, OverflowError, OSError) as error:
-        raise BadRequest(
-            f"{name} must be a date (2026-01-31), a time (2026-01-31T09:00Z) or an age (7d), "
-            f"not {value[:40]!r}."
-        ) from error
 
 
 def project_of(db: sqlite3.Connection, cwd: str) -> int | None:
@@ -172,5 +146,8 @@ def find_projects(db: sqlite3.Connection, project: str) -> list[int]:
     if ids := ids or [id_ for id_, other in rows if other.casefold() == name]:
         return ids
     near = [other for _, other in rows if base_name(name) in other.casefold()] or [other for _, other in rows]
-    hint = f" Known ones include: {', '.join(list(dict.fromkeys(near))[:8])}." if near else ""
-    raise NotFound(f"No project has the name or path {project[:200]!r}.{hint} List the projects to see all.")
+    if not near:
+        raise NotFound("filters.unknown_project", project=project[:200])
+    raise NotFound(
+        "filters.unknown_project_among", project=project[:200], known=list(dict.fromkeys(near))[:8]
+    )

@@ -1,207 +1,152 @@
-"""The `get_session` reply: a window of messages, or one tool call in full."""
+"""Reads a session, its messages and their tool calls. The cost follows the window, not the session."""
 
 import json
 import sqlite3
+from typing import Any
+
+from msgspec.structs import replace
 
 from ..errors import BadRequest
 from ..index.ids import RowId
-from ..wire import arguments as read
-from ..wire.budget import Reply, fit, present, with_text
+from ..models.sessions import Aside, Message, Project, Session, SessionWindow, Tokens, ToolCall
+from ..wording import Note
 from .lookup import find_session
-from .search.query import parse_query
-from .search.within import matching_messages
+from .search.within import matching_calls, matching_messages
 
-_LEAST_CHARACTERS = 600
-_CHARACTERS_A_TOOL_LINE = 40
-_MOST_MATCHES_LISTED = 200
-_BYTES_A_MATCH_LISTED = 80
-_BYTES_OF_KEYS = 750
-_MOST_MATCHED_CALLS = 5
-
-_MATCHING_CALLS = """
-SELECT message_id, tool_index FROM tool_calls_fts CROSS JOIN tool_calls ON id = tool_calls_fts.rowid
-WHERE tool_calls_fts MATCH ? AND tool_calls_fts.rowid BETWEEN ? AND ? ORDER BY tool_calls_fts.rowid
+_PROJECT = "SELECT id, name, path, session_count, updated_at FROM projects WHERE id = ?"
+_MESSAGES = "SELECT * FROM messages WHERE id >= ? AND id < ? ORDER BY id"
+_CALLS = """
+SELECT message_id, tool_index, tool, summary, timestamp, failed, recalls, subagent_id
+FROM tool_calls WHERE message_id >= ? AND message_id < ? ORDER BY message_id, id
 """
+_ASIDES = """
+SELECT message_id, kind, content, timestamp, calls_before
+FROM asides WHERE message_id >= ? AND message_id < ? AND kind != 'label' ORDER BY message_id, id
+"""
+_CALL_TEXT = "SELECT input, output FROM tool_calls WHERE message_id = ? AND tool_index = ?"
 
 
-def session_window(db: sqlite3.Connection, arguments: read.Arguments, notes: list[str]) -> Reply:
-    session = find_session(db, read.text(arguments, "sessionId"))
-    offset, limit = read.window(arguments, 10)
-    tool_index, char_offset = read.number(arguments, "toolIndex"), read.number(arguments, "charOffset") or 0
-    max_bytes, total = read.max_bytes(arguments), session["message_count"]
-    first, _ = RowId.range(session["number"])
-    head = _describe_session(db, session)
-    if max_bytes and (char_offset or tool_index is not None):  # The reader has been in this session already.
-        head.pop("summary", None)
-    if tool_index is not None:
-        return _tool_call(db, head, first, offset, tool_index, char_offset, max_bytes)
-
-    focus, matches = offset, []
-    if search := read.text(arguments, "search", longest=read.LONGEST_QUERY):
-        matches = matching_messages(db, search, session["number"], notes)
-        if later := [index for index in matches if index >= offset]:
-            focus, offset = later[0], max(0, later[0] - limit // 2)
-        else:
-            where = "at or after this offset; see matchIndexes" if matches else "in this session"
-            notes.append(f"No message matches the search {where}.")
-        head |= _match_list(matches, len(matches) - len(later), max_bytes)
-    if offset >= total:
-        notes.append(f"The last message has index {total - 1}.")
-    messages = _messages(db, first + min(offset, total), first + min(offset + limit, total), set(matches))
-    if matches:
-        _name_matching_calls(db, search, session["number"], messages)
-    if char_offset and messages:
-        notes += _past_the_end(char_offset, messages[focus - offset]["content"])
-
-    def build(count: int, length: int) -> Reply:
-        # A cut window still holds the message that was searched for.
-        start = max(0, min(focus - offset - count // 2, len(messages) - count))
-        shown = [
-            _cut(message, length, char_offset if message["index"] == focus else 0)
-            for message in messages[start : start + count]
-        ]
-        end = offset + start + count
-        more = present(nextOffset=end if end < total else None, notes=notes)
-        return {**head, "currentOffset": offset + start, "messages": shown, **more}
-
-    if max_bytes and char_offset:  # The reader wants the rest of one text, more than its neighbours.
-        return fit(build, len(messages), max_bytes, least_characters=max_bytes)
-    return fit(build, len(messages), max_bytes, least_characters=_LEAST_CHARACTERS)
+def read_session(db: sqlite3.Connection, id_or_prefix: str) -> Session:
+    return session_from(db, find_session(db, id_or_prefix))
 
 
-def _match_list(matches: list[int], before_offset: int, max_bytes: int | None) -> Reply:
-    """Matches that the reader has passed are the first to give way."""
-    most = min(_MOST_MATCHES_LISTED, max_bytes // _BYTES_A_MATCH_LISTED) if max_bytes else len(matches)
-    if len(matches) <= most:
-        return {"matchIndexes": matches}
-    start = min(before_offset, len(matches) - most)
-    return {"matchIndexes": matches[start : start + most], "totalMatches": len(matches)}
+def read_project(db: sqlite3.Connection, project_id: int) -> Project | None:
+    row = db.execute(_PROJECT, (project_id,)).fetchone()
+    return Project(*row) if row else None
 
 
-def _name_matching_calls(db: sqlite3.Connection, search: str, number: int, messages: list[Reply]) -> None:
-    """A match in a call's output shows nowhere in the window, so say which call to open."""
-    first, last = RowId.range(number)
-    matched = {first + message["index"]: message for message in messages if message["matched"]}
-    every_word = " AND ".join(term.match for term in parse_query(search).terms if term.essential)
-    if not (every_word and any("tools" in message for message in matched.values())):
-        return
-    for message_id, tool_index in db.execute(_MATCHING_CALLS, (every_word, first, last)):
-        if message_id in matched:
-            calls = matched[message_id].setdefault("matchedToolIndexes", [])
-            if len(calls) < _MOST_MATCHED_CALLS:
-                calls.append(tool_index)
-
-
-def _past_the_end(start: int, text: str) -> list[str]:
-    return [f"charOffset is past the end: the text has {len(text)} characters."] if start >= len(text) else []
-
-
-def _describe_session(db: sqlite3.Connection, session: sqlite3.Row) -> Reply:
-    name, path = db.execute(
-        "SELECT name, path FROM projects WHERE id = ?", (session["project_id"],)
-    ).fetchone()
-    return {
-        "sessionId": session["id"],
-        "projectName": name,
-        "totalMessages": session["message_count"],
-        "title": session["title"],
-        "source": session["source"],
-        "projectPath": path,
-        **present(
-            summary=session["summary"],
-            summaryBy=session["summary_by"] if session["summary_by"] != "transcript" else None,
-            tags=json.loads(session["tags"]),
-            branch=session["branch"],
-            parentSessionId=session["parent_id"],
-        ),
-    }
-
-
-def _messages(db: sqlite3.Connection, start: int, end: int, matches: set[int]) -> list[Reply]:
-    tools: dict[int, list[str]] = {}
-    for message, summary, failed, subagent in db.execute(
-        "SELECT message_id, summary, failed, subagent_id FROM tool_calls "
-        "WHERE message_id >= ? AND message_id < ? ORDER BY message_id, id",
-        (start, end),
-    ):
-        outcome = (" (failed)" if failed else "") + (f" (session {subagent})" if subagent else "")
-        tools.setdefault(message, []).append(summary + outcome)
-    return [
-        {
-            "index": row["message_index"],
-            "type": row["type"],
-            "content": row["content"],
-            "timestamp": row["timestamp"],
-            "matched": row["message_index"] in matches,
-            **present(tools=tools.get(row["id"]), withdrawn=bool(row["withdrawn"])),
-        }
-        for row in db.execute("SELECT * FROM messages WHERE id >= ? AND id < ?", (start, end))
-    ]
-
-
-def _cut(message: Reply, length: int, start: int, first_tool: int = 0) -> Reply:
-    message = with_text(message, "content", message["content"], length, start)
-    tools, most = message.get("tools", []), length // _CHARACTERS_A_TOOL_LINE
-    if len(tools) > most:
-        message.update(tools=tools[first_tool : first_tool + most], totalTools=len(tools))
-        message.update(present(firstToolIndex=first_tool))
-    return message
-
-
-def _tool_call(
-    db: sqlite3.Connection,
-    head: Reply,
-    first: int,
-    index: int,
-    tool_index: int,
-    start: int,
-    max_bytes: int | None,
-) -> Reply:
-    total = head["totalMessages"]
-    if index >= total:
-        raise BadRequest(f"offset must name the message that made the call, from 0 to {total - 1}.")
-    [message] = _messages(db, first + index, first + index + 1, set())
-    query = "SELECT * FROM tool_calls WHERE message_id = ? AND tool_index = ?"
-    call = db.execute(query, (first + index, tool_index)).fetchone()
-    if not call:
-        count = len(message.get("tools", []))
-        raise BadRequest(
-            f"Message {index} has {count} tool calls, so there is no toolIndex {tool_index}. "
-            "Set offset to the index of the message that made the call; toolIndex counts from 0."
-        )
-    about = {"tool": call["tool"], "toolIndex": tool_index, "summary": call["summary"]}
-    about |= present(failed=bool(call["failed"]), subagentSessionId=call["subagent_id"])
-    # An input too long to show whole is read, as JSON text, through the same charOffset as the output.
-    is_long = max_bytes is not None and len(call["input"].encode()) > (max_bytes - _BYTES_OF_KEYS) // 3
-    input_text = call["input"] if is_long else ""
-    text = input_text + (call["output"] or "")
-    if not (is_long or (max_bytes and start)):
-        about["input"] = json.loads(call["input"])
-    notes = _past_the_end(start, text) if start else _about_call(call, is_long)
-
-    def build(_: int, length: int) -> Reply:
-        piece = with_text(about, "output", text, length, start)
-        if (in_input := len(input_text) - start) > 0:
-            piece.update(input=piece["output"][:in_input], output=piece["output"][in_input:])
-        context = min(length // 8, _CHARACTERS_A_TOOL_LINE if start else _LEAST_CHARACTERS)
-        shown = _cut(message, context if max_bytes else length, 0, tool_index)
-        return {
-            **head,
-            "currentOffset": index,
-            "messages": [shown],
-            "toolCall": piece,
-            **present(notes=notes),
-        }
-
-    return fit(build, 1, max_bytes)
-
-
-def _about_call(call: sqlite3.Row, has_long_input: bool) -> list[str]:
-    notes = (
-        ["The input is long, so it comes as JSON text, and the output after it."] if has_long_input else []
+def session_from(db: sqlite3.Connection, row: sqlite3.Row) -> Session:
+    """`row` has every column of `sessions`."""
+    return Session(
+        id=row["id"],
+        title=row["title"],
+        project=Project(*db.execute(_PROJECT, (row["project_id"],)).fetchone()),
+        source=row["source"],
+        summary=row["summary"],
+        summary_by=row["summary_by"],
+        tags=json.loads(row["tags"]),
+        preview=row["preview"],
+        branch=row["branch"],
+        model=row["model"],
+        parent_id=row["parent_id"],
+        started_at=row["started_at"],
+        updated_at=row["updated_at"],
+        message_count=row["message_count"],
+        tool_count=row["tool_count"],
+        tokens=Tokens(row["input_tokens"], row["output_tokens"], row["cached_tokens"]),
+        automated=bool(row["automated"]),
+        cwd=row["cwd"],
+        path=row["path"],
+        number=row["number"],
     )
-    if call["recalls"]:
-        notes.append("Memex does not keep its own replies.")
-    elif call["output"] is None:
-        notes.append("No result of this call is on record.")
-    return notes
+
+
+def read_messages(db: sqlite3.Connection, session: Session, offset: int, limit: int | None) -> list[Message]:
+    """With their asides, and their calls in brief."""
+    total = session.message_count
+    end = total if limit is None else min(offset + limit, total)
+    ids = RowId.of(session.number, min(offset, total)), RowId.of(session.number, end)
+    messages = {
+        row["id"]: Message(
+            index=row["message_index"],
+            type=row["type"],
+            content=row["content"],
+            timestamp=row["timestamp"],
+            origin=row["origin"],
+            withdrawn=bool(row["withdrawn"]),
+        )
+        for row in db.execute(_MESSAGES, ids)
+    }
+    for message_id, index, tool, summary, timestamp, failed, recalls, subagent in db.execute(_CALLS, ids):
+        call = ToolCall(index, tool, summary, timestamp, bool(failed), bool(recalls), subagent)
+        messages[message_id].calls.append(call)
+    for message_id, *aside in db.execute(_ASIDES, ids):
+        messages[message_id].asides.append(Aside(*aside))
+    return list(messages.values())
+
+
+def in_full(db: sqlite3.Connection, session: Session, message: Message, call: ToolCall) -> ToolCall:
+    """The call with its input and output."""
+    stored, output = db.execute(_CALL_TEXT, (RowId.of(session.number, message.index), call.index)).fetchone()
+    return replace(call, input=_decoded(stored), output=output)
+
+
+def _decoded(stored: str) -> Any:
+    try:
+        return json.loads(stored)
+    except (ValueError, RecursionError):
+        return stored
+
+
+def read_window(
+    db: sqlite3.Connection, session: Session, *, offset: int, limit: int | None, search: str | None
+) -> SessionWindow:
+    """With `search`, the window is centred on the first match at or after `offset`."""
+    notes: list[Note] = []
+    focus = offset
+    matches = matching_messages(db, search, session.number, notes) if search else None
+    if matches is not None:
+        later = [index for index in matches if index >= offset]
+        if later:
+            focus = later[0]
+            offset = offset if limit is None else max(0, focus - limit // 2)
+        else:
+            notes.append(Note("session.no_later_match") if matches else Note("session.no_match"))
+    if offset >= session.message_count:
+        notes.append(Note("session.past_the_last_message", last=session.message_count - 1))
+    messages = read_messages(db, session, offset, limit)
+    if search and matches:
+        _mark_matches(db, session, messages, search, set(matches))
+    end = offset + len(messages)
+    next_offset = end if end < session.message_count else None
+    return SessionWindow(session, offset, messages, focus, matches, next_offset=next_offset, notes=notes)
+
+
+def _mark_matches(
+    db: sqlite3.Connection, session: Session, messages: list[Message], search: str, matches: set[int]
+) -> None:
+    matched = [message for message in messages if message.index in matches]
+    has_calls = any(message.calls for message in matched)
+    calls = matching_calls(db, search, session.number) if has_calls else set()
+    for message in matched:
+        message.matched = True
+        for call in message.calls:
+            call.matched = (message.index, call.index) in calls
+
+
+def read_call(db: sqlite3.Connection, session: Session, message_index: int, tool_index: int) -> SessionWindow:
+    """A window of the one message that made the call. Raises `BadRequest` if there is no such call."""
+    if message_index >= session.message_count:
+        raise BadRequest("session.no_message_for_call", last=session.message_count - 1)
+    [message] = read_messages(db, session, message_index, 1)
+    if tool_index >= len(message.calls):
+        raise BadRequest(
+            "session.no_such_call", message=message_index, count=len(message.calls), tool_index=tool_index
+        )
+    call = in_full(db, session, message, message.calls[tool_index])
+    notes = []
+    if call.recalls:
+        notes.append(Note("session.own_reply"))
+    elif call.output is None:
+        notes.append(Note("session.no_result"))
+    return SessionWindow(session, message_index, [message], message_index, tool_call=call, notes=notes)

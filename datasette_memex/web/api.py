@@ -1,39 +1,40 @@
 """The JSON routes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from datasette import Forbidden
 
-from ..api import Memex
 from ..errors import MemexError
+from ..wire.operations import OPERATIONS, Operation
+from ..wording import Note
 from .access import check_write, memex_for
 from .instance import instance_of
 from .replies import error_reply, json_object, json_reply, log_fault, read_body
 
-Operation = Callable[[Memex, Mapping[str, Any]], object]
 View = Callable[[Any, Any], Awaitable[Any]]
 
-_LISTS = ("addTags", "removeTags")
+_LISTS = {each.name for operation in OPERATIONS for each in operation.arguments if each.kind == "list"}
 
 
-def _view(operation: Operation, *, writes: bool = False) -> View:
+def _view(operation: Operation) -> View:
     # Reads take POST too, for a query too long for a URL.
-    methods = ("POST",) if writes else ("GET", "HEAD", "POST")
+    methods = ("POST",) if operation.writes else ("GET", "HEAD", "POST")
 
     async def view(datasette: Any, request: Any) -> Any:
         try:
             memex = await memex_for(datasette, request)
             if request.method not in methods:
                 allowed = ", ".join(methods)
-                return error_reply(f"This route takes only {allowed}.", 405, {"allow": allowed})
-            if writes:
+                return error_reply(str(Note("routes.wrong_method", methods=allowed)), 405, {"allow": allowed})
+            if operation.writes:
                 await check_write(datasette, request)
             arguments = await _arguments(request)
             workers = instance_of(datasette).workers
-            return json_reply(await asyncio.wrap_future(workers.submit(operation, memex, arguments)))
+            return json_reply(await asyncio.wrap_future(workers.submit(operation.call, memex, arguments)))
         except Forbidden as error:
             return error_reply(str(error), 403)
         except MemexError as error:
@@ -63,17 +64,16 @@ def _form(encoded: bytes) -> dict[str, Any]:
 
 
 async def _no_such_route(datasette: Any, request: Any) -> Any:
-    names = "search.json, sessions.json, sessions/ID.json, sessions/ID/annotate.json, projects.json, ask.json"
-    return error_reply(f"There is no such route. Under /-/memex/ are {names} and status.json.", 404)
+    routes = [operation.route.format(sessionId="ID") for operation in OPERATIONS]
+    return error_reply(str(Note("routes.unknown", routes=routes)), 404)
+
+
+def _pattern(operation: Operation) -> str:
+    route = re.escape(operation.route).replace(re.escape("{sessionId}"), "(?P<sessionId>[^/]*)")
+    return f"^/-/memex/{route}$"
 
 
 ROUTES: list[tuple[str, View]] = [
-    (r"^/-/memex/search\.json$", _view(Memex.search)),
-    (r"^/-/memex/sessions/(?P<sessionId>[^/]*)\.json$", _view(Memex.session)),
-    (r"^/-/memex/sessions\.json$", _view(Memex.recent)),
-    (r"^/-/memex/projects\.json$", _view(Memex.projects)),
-    (r"^/-/memex/ask\.json$", _view(Memex.ask)),
-    (r"^/-/memex/status\.json$", _view(lambda memex, _: memex.status())),
-    (r"^/-/memex/sessions/(?P<sessionId>[^/]*)/annotate\.json$", _view(Memex.annotate, writes=True)),
+    *((_pattern(operation), _view(operation)) for operation in OPERATIONS),
     (r"^/-/memex/(?!static/).*\.json$", _no_such_route),
 ]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import msgspec
+from ..models.record import json_size
 
 Reply = dict[str, Any]
 Builder = Callable[[int, int], Reply]
@@ -15,10 +15,6 @@ _NEVER_SHORTENED = ("id", "sessionId", "parentSessionId", "subagentSessionId", "
 _DISPENSABLE_LISTS = ("tags", "snippetParts")
 
 
-def size_of(reply: Reply) -> int:
-    return len(msgspec.json.encode(reply))
-
-
 def fit(build: Builder, items: int, max_bytes: int | None, *, least_characters: int = 0) -> Reply:
     """Find the fullest `build(items, characters for each text)` that fits.
 
@@ -26,19 +22,19 @@ def fit(build: Builder, items: int, max_bytes: int | None, *, least_characters: 
     """
     if max_bytes is None:
         return build(items, _ANY_LENGTH)
-    if size_of(reply := build(items, max_bytes)) <= max_bytes:
+    if json_size(reply := build(items, max_bytes)) <= max_bytes:
         return reply
     fewest = min(items, 1)
     build = _with_room_for_text(build, fewest, max_bytes)
-    items = _greatest(fewest, items, lambda n: size_of(build(n, least_characters)) <= max_bytes)
-    return build(items, _greatest(1, max_bytes, lambda length: size_of(build(items, length)) <= max_bytes))
+    items = _greatest(fewest, items, lambda n: json_size(build(n, least_characters)) <= max_bytes)
+    return build(items, _greatest(1, max_bytes, lambda length: json_size(build(items, length)) <= max_bytes))
 
 
 def _with_room_for_text(build: Builder, items: int, max_bytes: int) -> Builder:
     """Shorten titles, paths and the like if they leave so little room that reading on would get nowhere."""
     roomy = build
     for label_bytes in _LABEL_BYTES:
-        if size_of(roomy(items, max_bytes // 20)) <= max_bytes:
+        if json_size(roomy(items, max_bytes // 20)) <= max_bytes:
             break
         roomy = partial(_with_short_labels, build, label_bytes)
     return roomy
@@ -77,24 +73,25 @@ def with_text(item: Reply, key: str, text: str, length: int, start: int = 0) -> 
     return item
 
 
-def listing(key: str, items: list[Reply], offset: int, more: bool, notes: list[str]) -> Reply:
-    reply: Reply = {key: items}
-    if more:
-        reply["nextOffset"] = offset + len(items)
-    if notes:
-        reply["notes"] = notes
-    return reply
-
-
 def fit_listing(
-    key: str, items: list[Reply], offset: int, more: bool, notes: list[str], max_bytes: int | None
+    reply: Reply,
+    key: str,
+    offset: int,
+    max_bytes: int | None,
+    *,
+    cut: Callable[[Reply, int], Reply] = lambda item, length: item,
+    least_characters: int = 0,
 ) -> Reply:
-    """For items that have no long text."""
-    return fit(
-        lambda count, _: listing(key, items[:count], offset, more or count < len(items), notes),
-        len(items),
-        max_bytes,
-    )
+    """Fit a reply whose list under `key` starts at `offset`. `cut` shortens an item's text to a length."""
+    if max_bytes is None:
+        return reply
+    items = reply[key]
+
+    def build(count: int, length: int) -> Reply:
+        shown = {**reply, key: [cut(item, length) for item in items[:count]]}
+        return {**shown, "nextOffset": offset + count} if count < len(items) else shown
+
+    return fit(build, len(items), max_bytes, least_characters=least_characters)
 
 
 def present(**values: Any) -> Reply:

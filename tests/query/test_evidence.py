@@ -9,7 +9,8 @@ from transcripts import assistant, chat, thinking, tool, user
 
 from datasette_memex.errors import BadRequest
 from datasette_memex.index.sync import sync
-from datasette_memex.query.ask.evidence import NO_EVIDENCE
+
+NO_EVIDENCE = "Nothing in the history bears on this question."
 
 
 @pytest.fixture

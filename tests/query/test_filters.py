@@ -330,7 +330,7 @@ def test_a_note_says_when_better_hits_are_outside(folders):
         ({"mode": "fuzzy"}, "fts, vector, hybrid"),
         ({"type": "system"}, "user, assistant, tool"),
         ({"type": "user", "tool": "Bash"}, "Leave out"),
-        ({"source": "cursor"}, "claude, codex, gemini"),
+        ({"source": "abacus"}, "must be one of .*claude"),
         ({"since": "a while ago"}, "since must be a date"),
         ({"until": "2026-02-30"}, "until must be a date"),
         ({"since": "99999y"}, "since must be a date"),

@@ -203,7 +203,7 @@ def test_tags_added_at_once_are_all_kept(reader, session):
         ({}, "nothing to change"),
         ({"summary": "a" * 2001}, "Shorten"),
         ({"summary": ["a"]}, "summary must be text"),
-        ({"addTags": {"a": 1}}, "list of tags"),
+        ({"addTags": {"a": 1}}, "must be a list"),
         ({"addTags": [["a"]]}, "must be text"),
         ({"addTags": ["a" * 61]}, "Shorten"),
         ({"summary": "Kept out", "addTags": [str(number) for number in range(31)]}, "30 tags"),

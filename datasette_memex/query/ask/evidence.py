@@ -1,34 +1,32 @@
 """The reply of `ask_history`: the passages that bear on a question, for a model to answer from."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from ...models.record import json_size
+from ...models.search import Evidence, Hit, Passage, SearchRequest
 from ...text.shorten import excerpt
-from ...vectors.model import chosen_model
-from ...wire import arguments as read
-from ...wire.budget import Reply, present, size_of
+from ...wording import Note
+from ..search.replies import search_history
 from .exchanges import Exchange, Line, read_exchange
 from .period import asks_only_for_sessions, first_requests, named_period, outside_the_time
 
 if TYPE_CHECKING:
-    from ...api import Memex
+    from ...vectors.nearest import Vectors
 
 NO_EVIDENCE = "Nothing in the history bears on this question."
-DEFAULT_BYTES = 24_000
 _HITS = 40
 # Of the budget: the most that one hit's own text takes, and one message beside it.
 _HIT_SHARE, _CONTEXT_SHARE = 1 / 12, 1 / 36
 _SHORTEST_LINE = 60
-_NOT_FOR_SEARCH = ("question", "maxBytes", "offset")
-
-Hit = Mapping[str, Any]
-IndexNotes = Callable[[sqlite3.Connection], list[str]]  # that the index is empty or incomplete
 
 
 @dataclass(frozen=True)
-class Passage:
+class Stretch:
     """A stretch of one session, known by the best hit in it."""
 
     rank: int
@@ -39,58 +37,54 @@ class Passage:
     def indexes(self) -> list[int]:
         return sorted({index for index, _ in self.lines})
 
-    def overlaps(self, other: "Passage") -> bool:
-        if self.hit["sessionId"] != other.hit["sessionId"]:
+    def overlaps(self, other: "Stretch") -> bool:
+        if self.hit.session_id != other.hit.session_id:
             return False
         mine, theirs = self.indexes, other.indexes
         return mine[0] <= theirs[-1] and theirs[0] <= mine[-1]
 
-    def joined(self, other: "Passage") -> "Passage":
+    def joined(self, other: "Stretch") -> "Stretch":
         better = min(self, other, key=lambda passage: passage.rank)
-        return Passage(better.rank, better.hit, _by_place([*self.lines.values(), *other.lines.values()]))
+        return Stretch(better.rank, better.hit, _by_place([*self.lines.values(), *other.lines.values()]))
 
 
-def gather_evidence(memex: "Memex", arguments: read.Arguments, index_notes: IndexNotes) -> Reply:
+def gather_evidence(
+    db: sqlite3.Connection, request: SearchRequest, vectors: "Vectors | None", budget: int, notes: list[Note]
+) -> Evidence:
     """Take the hits best first, each with its exchange, while they fit; then put them in time order."""
-    question = read.required_text(
-        arguments, "question", "Say what you want to know.", longest=read.LONGEST_QUERY
-    )
-    budget = read.max_bytes(arguments) or DEFAULT_BYTES
-    hits, notes = _find_hits(memex, question, arguments, index_notes)
+    hits, search_notes = _find_hits(db, request, vectors)
     if not hits:
-        return _reply([], _briefly([NO_EVIDENCE, *notes], budget))
-    notes = _briefly(notes, budget)
-    # With few hits each may be longer.
-    room = budget * max(1, 6 / len(hits))
-    passages: list[Passage] = []
-    with memex.reading() as db:
-        for rank, hit in enumerate(hits):
-            for hit_bytes, context_bytes in _sizes(room, insist=not passages):
-                exchange = read_exchange(db, hit, hit_bytes=hit_bytes, context_bytes=context_bytes)
-                options = (_with(passages, passage) for passage in _forms(rank, hit, exchange))
-                if fitting := next((o for o in options if size_of(_reply(o, notes)) <= budget), None):
-                    passages = fitting
-                    break
-    return _reply(passages, notes if passages else ["No passage fits in maxBytes."])
+        return Evidence([], _briefly([Note("ask.no_evidence"), *notes, *search_notes], budget))
+    notes = _briefly(notes + search_notes, budget)
+    room = budget * max(1, 6 / len(hits))  # With few hits each may be longer.
+    passages: list[Stretch] = []
+    for rank, hit in enumerate(hits):
+        for hit_bytes, context_bytes in _sizes(room, insist=not passages):
+            exchange = read_exchange(db, hit, hit_bytes=hit_bytes, context_bytes=context_bytes)
+            options = (_with(passages, passage) for passage in _forms(rank, hit, exchange))
+            if fitting := next((o for o in options if json_size(_evidence(o, notes)) <= budget), None):
+                passages = fitting
+                break
+    return _evidence(passages, notes if passages else [Note("ask.nothing_fits")])
 
 
 def _find_hits(
-    memex: "Memex", question: str, arguments: read.Arguments, index_notes: IndexNotes
-) -> tuple[list[Reply], list[str]]:
-    wanted = {name: value for name, value in arguments.items() if name not in _NOT_FOR_SEARCH}
-    period = named_period(question)
-    if period and asks_only_for_sessions(question, wanted):
-        with memex.reading() as db:
-            hits, notes = first_requests(db, period, wanted, _HITS)
-            return hits, index_notes(db) + notes
-    mode = arguments.get("mode") or ("hybrid" if chosen_model(memex.home) else "fts")
-    found = memex.search({**wanted, "query": question, "mode": mode, "limit": _HITS, "marks": True})
-    return found["results"], found.get("notes", []) + outside_the_time(period, found["results"])
+    db: sqlite3.Connection, request: SearchRequest, vectors: "Vectors | None"
+) -> tuple[list[Hit], list[Note]]:
+    period = named_period(request.query)
+    if period and asks_only_for_sessions(request):
+        return first_requests(db, period, request.filters, _HITS)
+    found = search_history(db, replace(request, limit=_HITS, marks=True), vectors)
+    return found.results, found.notes + outside_the_time(period, found.results)
 
 
-def _briefly(notes: list[str], budget: int) -> list[str]:
+def _briefly(notes: list[Note], budget: int) -> list[Note]:
     """Notes may quote the question, and must leave room for the evidence."""
-    return [excerpt(note, budget // 3 // len(notes)) for note in notes]
+    brief = []
+    for note in notes:
+        text = excerpt(str(note), budget // 3 // len(notes))
+        brief.append(note if text == str(note) else Note("ask.shortened", text=text))
+    return brief
 
 
 def _sizes(room: float, *, insist: bool) -> Iterator[tuple[int, int]]:
@@ -103,10 +97,10 @@ def _sizes(room: float, *, insist: bool) -> Iterator[tuple[int, int]]:
         room /= 2
 
 
-def _forms(rank: int, hit: Hit, exchange: Exchange | None) -> Iterator[Passage]:
+def _forms(rank: int, hit: Hit, exchange: Exchange | None) -> Iterator[Stretch]:
     if exchange:
-        yield Passage(rank, hit, _by_place([*exchange.context, exchange.hit]))
-        yield Passage(rank, hit, _by_place([exchange.hit]))
+        yield Stretch(rank, hit, _by_place([*exchange.context, exchange.hit]))
+        yield Stretch(rank, hit, _by_place([exchange.hit]))
 
 
 def _by_place(lines: list[Line]) -> dict[tuple[int, tuple[int, str]], Line]:
@@ -114,7 +108,7 @@ def _by_place(lines: list[Line]) -> dict[tuple[int, tuple[int, str]], Line]:
     return {(line.index, line.part): line for line in sorted(lines, key=lambda line: len(line.text))}
 
 
-def _with(passages: list[Passage], new: Passage) -> list[Passage]:
+def _with(passages: list[Stretch], new: Stretch) -> list[Stretch]:
     apart = []
     for passage in passages:
         if passage.overlaps(new):
@@ -124,23 +118,25 @@ def _with(passages: list[Passage], new: Passage) -> list[Passage]:
     return [*apart, new]
 
 
-def _reply(passages: list[Passage], notes: list[str]) -> Reply:
-    ordered = sorted(passages, key=lambda p: (p.hit["timestamp"], p.hit["sessionId"], p.hit["messageIndex"]))
-    described = [_describe(citation, passage) for citation, passage in enumerate(ordered, 1)]
-    return {"passages": described, **present(notes=notes)}
+def _evidence(passages: list[Stretch], notes: list[Note]) -> Evidence:
+    ordered = sorted(passages, key=lambda p: (p.hit.timestamp, p.hit.session_id, p.hit.message_index))
+    return Evidence([_passage(citation, stretch) for citation, stretch in enumerate(ordered, 1)], notes)
 
 
-def _describe(citation: int, passage: Passage) -> Reply:
-    hit, lines = passage.hit, [line for _, line in sorted(passage.lines.items())]
-    return {
-        "citation": citation,
-        "sessionId": hit["sessionId"],
-        "messageIndex": hit["messageIndex"],
-        "content": "\n\n".join(f"#{line.index} {line.text}" for line in lines),
-        "timestamp": hit["timestamp"],
-        "projectName": hit["projectName"],
-        "rank": passage.rank + 1,
-        "messageIndexes": passage.indexes,
-        **{key: hit[key] for key in ("title", "source", "toolIndex") if key in hit},
-        **present(truncated=any(line.cut for line in lines)),
-    }
+def _passage(citation: int, stretch: Stretch) -> Passage:
+    hit = stretch.hit
+    lines = [line for _, line in sorted(stretch.lines.items())]
+    return Passage(
+        citation=citation,
+        session_id=hit.session_id,
+        message_index=hit.message_index,
+        content="\n\n".join(f"#{line.index} {line.text}" for line in lines),
+        timestamp=hit.timestamp,
+        project_name=hit.project_name,
+        rank=stretch.rank + 1,
+        message_indexes=stretch.indexes,
+        title=hit.title,
+        source=hit.source,
+        tool_index=hit.tool_index,
+        truncated=any(line.cut for line in lines),
+    )

@@ -1,12 +1,11 @@
 """The lines of conversation that make a search hit understandable."""
 
 import sqlite3
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
 
 from ...index.ids import RowId
+from ...models.search import Hit
 from ...text.shorten import ends, excerpt
 
 _COLUMNS = "SELECT id, message_index, type, withdrawn, content FROM messages"
@@ -35,15 +34,13 @@ class Exchange:
     context: list[Line]
 
 
-def read_exchange(
-    db: sqlite3.Connection, hit: Mapping[str, Any], *, hit_bytes: int, context_bytes: int
-) -> Exchange | None:
+def read_exchange(db: sqlite3.Connection, hit: Hit, *, hit_bytes: int, context_bytes: int) -> Exchange | None:
     """The hit, its neighbours, and the request and last reply of its turn. None if the session has gone."""
-    session = db.execute("SELECT number FROM sessions WHERE id = ?", (hit["sessionId"],)).fetchone()
+    session = db.execute("SELECT number FROM sessions WHERE id = ?", (hit.session_id,)).fetchone()
     if session is None:
         return None
     first, last = RowId.range(session["number"])
-    here = first + hit["messageIndex"]
+    here = first + hit.message_index
     message = db.execute(f"{_COLUMNS} WHERE id = ?", (here,)).fetchone()
     if message is None:
         return None
@@ -69,21 +66,21 @@ def _said(message: sqlite3.Row, text: str) -> Line:
     return Line(message["message_index"], _TEXT, f"{speaker}: {text}", text != message["content"])
 
 
-def _hit_line(db: sqlite3.Connection, hit: Mapping[str, Any], message: sqlite3.Row, size: int) -> Line:
+def _hit_line(db: sqlite3.Connection, hit: Hit, message: sqlite3.Row, size: int) -> Line:
     index = message["message_index"]
-    if "toolIndex" in hit and (call := db.execute(_CALL, (message["id"], hit["toolIndex"])).fetchone()):
+    if hit.tool_index is not None and (call := db.execute(_CALL, (message["id"], hit.tool_index)).fetchone()):
         text, cut = _matching_part(hit, [call["output"] or "", call["input"]], size)
-        heading = f"{hit['tool']} call{' (failed)' * bool(hit.get('failed'))}"
+        heading = f"{hit.tool} call{' (failed)' * hit.failed}"
         summary = excerpt(call["summary"], _CALL_SUMMARY_BYTES)
-        return Line(index, (1 + hit["toolIndex"], ""), f"{heading}: {summary}\n{text}", cut)
-    if kind := hit.get("matchedIn"):
+        return Line(index, (1 + hit.tool_index, ""), f"{heading}: {summary}\n{text}", cut)
+    if kind := hit.matched_in:
         asides = [content for (content,) in db.execute(_ASIDES, (message["id"], kind))]
         text, cut = _matching_part(hit, asides, size)
         return Line(index, (-1, kind), f"{_ASIDE_NAMES.get(kind, kind)}: {text}", cut)
     return _said(message, excerpt(message["content"], size, around=_place(hit, message["content"]) or 0))
 
 
-def _matching_part(hit: Mapping[str, Any], texts: list[str], size: int) -> tuple[str, bool]:
+def _matching_part(hit: Hit, texts: list[str], size: int) -> tuple[str, bool]:
     """An excerpt of whichever text the snippet came from, and whether that is cut."""
     for text in texts:
         if (place := _place(hit, text)) is not None:
@@ -92,15 +89,15 @@ def _matching_part(hit: Mapping[str, Any], texts: list[str], size: int) -> tuple
     return excerpt(_snippet(hit), size), True
 
 
-def _snippet(hit: Mapping[str, Any]) -> str:
-    return "".join(text for text, _ in hit["snippetParts"])
+def _snippet(hit: Hit) -> str:
+    return "".join(text for text, _ in hit.snippet_parts)
 
 
-def _place(hit: Mapping[str, Any], text: str) -> int | None:
+def _place(hit: Hit, text: str) -> int | None:
     """Where the snippet's first match is in `text`; where the snippet starts, if it marks nothing."""
     snippet = _snippet(hit)
     start = text.find(snippet.removeprefix("...").removesuffix("..."))
     if start < 0:
         return None
-    lead_in = "".join(part for part, _ in takewhile(lambda part: not part[1], hit["snippetParts"]))
+    lead_in = "".join(part for part, _ in takewhile(lambda part: not part[1], hit.snippet_parts))
     return start if lead_in == snippet else start + len(lead_in.removeprefix("..."))

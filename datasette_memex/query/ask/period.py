@@ -1,19 +1,19 @@
 """Evidence for a question that names a time."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import Any
 
 from ...index.ids import RowId
+from ...models.filters import Filters
+from ...models.search import Hit, SearchRequest
 from ...text.fold import fold
-from ...wire import arguments as read
-from ...wire.budget import Reply
-from ..filters import parse_moment, resolve_scope
+from ...wording import Note
+from ..filters import resolve_scope
+from ..periods import parse_moment
 from ..search.dates import named_days, names_only_a_time
 
 _FIRST_REQUESTS = f"""
-SELECT sessions.id AS sessionId, message_index AS messageIndex, timestamp, name AS projectName, title, source
+SELECT sessions.id, message_index, timestamp, name, title, source
 FROM sessions CROSS JOIN projects ON projects.id = project_id CROSS JOIN messages ON messages.id = (
     SELECT id FROM messages WHERE {RowId.in_session_sql("id", "number")}
     AND type = 'user' AND origin != 'setting' AND timestamp BETWEEN ? AND ? ORDER BY id LIMIT 1
@@ -22,34 +22,38 @@ WHERE parent_id IS NULL AND {{where}} ORDER BY sessions.updated_at DESC LIMIT ?
 """
 
 
-def named_period(question: str) -> dict[str, str]:
-    """As the filters `since` and `until`; empty if it names none."""
-    if "\n" in question or not (days := named_days(fold(question), date.today())):
-        return {}
-    dates = {"since": str(days[0]), "until": str(days[1])}
-    return {name: parse_moment(dates, name) or "" for name in dates}
+def named_period(question: str) -> tuple[str, str] | None:
+    """Its first and last moment."""
+    days = None if "\n" in question else named_days(fold(question), date.today())
+    if not days:
+        return None
+    return parse_moment(days[0], "since") or "", parse_moment(days[1], "until") or ""
 
 
-def asks_only_for_sessions(question: str, filters: read.Arguments) -> bool:
+def asks_only_for_sessions(request: SearchRequest) -> bool:
     """As "what did we do today?" does, which has no word to search for."""
-    return names_only_a_time(fold(question)) and not (filters.get("type") or filters.get("tool"))
+    return names_only_a_time(fold(request.query)) and not (request.type or request.tool)
 
 
 def first_requests(
-    db: sqlite3.Connection, period: dict[str, str], filters: read.Arguments, limit: int
-) -> tuple[list[Reply], list[str]]:
+    db: sqlite3.Connection, period: tuple[str, str], filters: Filters, limit: int
+) -> tuple[list[Hit], list[Note]]:
     """One hit for each session of that time, and notes. The caller's own times go before the period."""
-    has_own_times = filters.get("since") or filters.get("until")
-    scope = resolve_scope(db, filters if has_own_times else {**filters, **period})
+    if not (filters.get("since") or filters.get("until")):
+        filters = {**filters, "since": period[0], "until": period[1]}
+    scope = resolve_scope(db, filters)
     values = [scope.since or "", scope.until or "9999", *scope.values, limit]
-    rows = db.execute(_FIRST_REQUESTS.format(where=scope.where), values)
-    hits = [{**row, "snippetParts": []} for row in rows]
-    note = "The question names only a time, so these open the sessions of that time."
-    return hits, [*scope.notes, *([note] if hits else [])]
+    hits = [
+        Hit(session_id, index, "", "user", timestamp, project, 0.0, "", title, source)
+        for session_id, index, timestamp, project, title, source in db.execute(
+            _FIRST_REQUESTS.format(where=scope.where), values
+        )
+    ]
+    return hits, [*scope.notes, *([Note("ask.only_a_time")] if hits else [])]
 
 
-def outside_the_time(period: dict[str, str], hits: Sequence[Mapping[str, Any]]) -> list[str]:
+def outside_the_time(period: tuple[str, str] | None, hits: list[Hit]) -> list[Note]:
     """A note if there are hits and none is from the period."""
-    if not (period and hits) or any(period["since"] <= hit["timestamp"] <= period["until"] for hit in hits):
+    if not (period and hits) or any(period[0] <= hit.timestamp <= period[1] for hit in hits):
         return []
-    return ["None of these is from the time that the question names."]
+    return [Note("ask.outside_the_time")]

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from ...errors import Unavailable
 from ...text.tokens import marked_tokens
+from ...wording import Note
 from ..filters import Scope
 from .entries import Entries
 from .matching import Matches, find_exact, find_matches
-from .meaning import by_meaning, fuse, in_other_script, nearest
+from .meaning import by_meaning, fuse, in_other_script, nearest, selection
 from .postings import Postings
 from .query import Query, parse_query
 from .ranking import Hit, rank
@@ -34,7 +35,7 @@ class Search:
     is_empty: bool
     is_relaxed: bool = False
     is_cut: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     passages: dict[int, tuple[int, int]] = field(default_factory=dict)  # closest in meaning, by message id
 
 
@@ -54,11 +55,11 @@ def search(
         relaxed = replace(query, terms=[replace(term, pattern="") for term in query.terms])
         found = _run(db, relaxed, scope, mode, vectors, current_session)
         if not found.is_empty:
-            found.notes = ["Nothing holds the quoted phrase or prefix, so these match only the other words."]
+            found.notes = [Note("search.phrase_missing")]
     if found.is_empty and query.excluded:
         unbarred = _run(db, replace(query, excluded=[]), scope, "fts", None, "")
         if not unbarred.is_empty:
-            found.notes.append("NOT left out every hit. Write it in lower case to search for the word.")
+            found.notes.append(Note("search.all_excluded"))
     return found
 
 
@@ -101,12 +102,12 @@ def _run(
     # Without vectors, hybrid goes on so that a note says so. Checking takes a file, so it comes last.
     if exact and (mode == "fts" or (vectors and vectors.coverage(db))):
         return exact
-    embedded = vectors.embed_query(query.text, scope) if vectors and mode != "fts" else None
+    embedded = vectors.embed_query(query.text, selection(db, scope)) if vectors and mode != "fts" else None
     if vectors and embedded and mode == "vector":
         try:
             similar = nearest(db, vectors, embedded, scope, {})
         except Unavailable as error:
-            notes.append(f"{error} The fts mode answered.")
+            notes.append(Note("search.without_vectors", reason=error.note))
     if similar:
         matches, scores = Matches([], set(), set(), []), by_meaning(postings, similar)
     else:
@@ -122,21 +123,19 @@ def _run(
             foreign = in_other_script(db, query.text, similar) if has_words else {}
             scores = fuse(postings, matches, scores, similar, foreign)
             if scores and not has_words:
-                notes.append(
-                    "Nothing holds any of the words. These are nearest in meaning, and may be unrelated."
-                )
+                notes.append(Note("search.only_by_meaning"))
         except Unavailable as error:
-            notes.append(f"{error} The fts mode answered.")
+            notes.append(Note("search.without_vectors", reason=error.note))
 
     hits = rank(entries, query, scores, matches.literal, set())
     first = next(hits, None)
     is_relaxed = bool(first and not (matches.complete or first.is_literal or similar))
     if first and matches.partial_words:
-        notes.append(f"Nothing is exactly {', '.join(matches.partial_words[:5])}; matched as a partial word.")
+        notes.append(Note("search.partial_word", words=matches.partial_words[:5]))
     if is_relaxed:
-        notes.append("Nothing holds every word, so the query was relaxed: these match some of them.")
+        notes.append(Note("search.relaxed"))
     elif first and not (first.is_literal or similar) and _has_lost_its_mark(postings, query):
-        notes.append(f"Nothing holds {query.text} with its punctuation; these match only its letters.")
+        notes.append(Note("search.punctuation_missing", query=query.text))
     return Search(
         query,
         itertools.chain([first] if first else [], hits),

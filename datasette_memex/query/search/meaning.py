@@ -13,7 +13,7 @@ from .scoring import WEIGHTS
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from ...vectors.nearest import Embedded, Similar, Vectors
+    from ...vectors.nearest import Embedded, Selection, Similar, Vectors
 
 _NEAREST = 200
 _CONVINCING_SHARE = 0.4
@@ -22,6 +22,13 @@ _MOST_TRANSLATIONS = 5
 _LEAST_LETTERS = 12  # "ok" is near everything.
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f]")
 _LETTER = re.compile(r"[^\W\d_]")
+
+
+def selection(db: sqlite3.Connection, scope: Scope) -> "Selection":
+    from ...vectors.nearest import Selection
+
+    speaker = "tool" if scope.tool else scope.type
+    return Selection(sessions=scope.session_numbers(db), since=scope.since, until=scope.until, type=speaker)
 
 
 def nearest(
@@ -33,7 +40,9 @@ def nearest(
 ) -> "Similar":
     messages = [key for key in scores if key & KIND_MASK == MESSAGE]
     leaders = heapq.nlargest(_LEXICAL_LEADERS, messages, key=scores.__getitem__)
-    return vectors.similar(db, query, scope, limit=_NEAREST, also=[key >> KIND_BITS for key in leaders])
+    return vectors.similar(
+        db, query, selection(db, scope), limit=_NEAREST, also=[key >> KIND_BITS for key in leaders]
+    )
 
 
 def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:

@@ -10,9 +10,9 @@ from replies import indexed, marked, size
 from transcripts import chat, tool
 
 from datasette_memex.errors import BadRequest
+from datasette_memex.query.arguments import LONGEST_QUERY
 from datasette_memex.query.search import postings
 from datasette_memex.text.fold import fold, fold_run
-from datasette_memex.wire.arguments import LONGEST_QUERY
 
 COMMON = "error test file cache the a of running deployed queries 错误 测试 数据库".split()
 ALPHABETS = [

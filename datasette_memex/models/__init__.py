@@ -1,0 +1,1 @@
+"""The records that the library returns, one module for each subject."""

@@ -1,0 +1,54 @@
+"""The state of the index."""
+
+from pathlib import Path
+
+from ..wording import Note
+from .record import Record
+from .vectors import Coverage
+
+
+class Counts(Record):
+    projects: int
+    sessions: int
+    subagents: int
+    messages: int
+    tool_calls: int
+
+
+class Progress(Record):
+    done: int
+    total: int
+
+
+class Folder(Record):
+    """One that an agent keeps its transcripts in."""
+
+    source: str
+    path: Path
+    exists: bool
+
+
+class SkippedInput(Record):
+    path: str
+    line: int  # 0 for the whole file
+    reason: Note | str
+
+
+class Skipped(Record):
+    lines: int
+    files: int
+    examples: list[SkippedInput]
+
+
+class Status(Record):
+    version: str
+    database: Path
+    archive: Path
+    counts: Counts
+    last_sync: str | None
+    progress: Progress | None  # while a long sync runs
+    skipped: Skipped
+    unknown_types: dict[str, int]
+    roots: list[Folder]
+    vectors: Coverage | None
+    notes: list[Note]

@@ -1,0 +1,167 @@
+"""The table of operations. The routes, the MCP tools, the commands' options and the forms follow from it.
+
+After a change, run `python -m datasette_memex.wire.tools` to write the bridge's copy.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from inspect import signature
+from typing import Any
+
+from ..api import Memex
+from ..models.filters import Filters
+from ..query import arguments as argument
+from ..query.arguments import Argument
+from . import replies
+from .budget import Reply
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An operation as a model sees it. Every word here costs context in each session."""
+
+    name: str
+    title: str
+    description: str
+    always_loaded: bool = False  # Claude Code hides the other tools until the model searches for them.
+
+
+@dataclass(frozen=True)
+class Operation:
+    route: str  # under /-/memex/; `{sessionId}` stands for that argument
+    method: Callable[..., Any]  # of `Memex`
+    reply: Callable[..., Reply]  # gives the method's result as JSON
+    tool: Tool | None = None
+    arguments: tuple[Argument, ...] = ()  # of the route, the tool and the command
+    route_arguments: tuple[Argument, ...] = ()  # of the route alone
+    reply_arguments: tuple[Argument, ...] = ()  # those of either kind that `reply` needs
+    defaults: Mapping[str, int] = field(default_factory=dict)  # by keyword
+    writes: bool = False
+
+    @cached_property
+    def _parameters(self) -> set[str]:
+        return {*signature(self.method).parameters, *Filters.__annotations__}
+
+    def keywords(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """A request's arguments, which have their JSON names, under the library's. Others are ignored."""
+        known = (*self.arguments, *self.route_arguments)
+        return {
+            each.keyword: request.get(each.name)
+            for each in known
+            if not each.is_blank(request.get(each.name))
+        }
+
+    def run(self, memex: Memex, keywords: Mapping[str, Any]) -> Any:
+        """The method's typed result, with the operation's defaults."""
+        given = {
+            key: value for key, value in keywords.items() if value is not None and key in self._parameters
+        }
+        return self.method(memex, **{**self.defaults, **given})
+
+    def answer(self, memex: Memex, keywords: Mapping[str, Any]) -> Reply:
+        """The result as JSON."""
+        options = {each.keyword: each.read(keywords.get(each.keyword)) for each in self.reply_arguments}
+        return self.reply(self.run(memex, keywords), **options)
+
+    def call(self, memex: Memex, request: Mapping[str, Any]) -> Reply:
+        """The route's reply to a request."""
+        return self.answer(memex, self.keywords(request))
+
+
+SEARCH = Operation(
+    route="search.json",
+    method=Memex.search,
+    reply=replies.search,
+    tool=Tool(
+        "search_history",
+        "Search past conversations",
+        "Search past coding conversations: messages, commands, edits and tool output, in any language. "
+        "Best hits first. followUp shows how a matched question or failure was answered. "
+        "Read around a hit with get_session(sessionId, offset=messageIndex).",
+    ),
+    arguments=(
+        argument.QUERY,
+        *argument.FILTERS,
+        argument.MODE,
+        argument.TYPE,
+        argument.TOOL,
+        argument.LIMIT,
+        argument.OFFSET,
+    ),
+    route_arguments=(argument.CURRENT_SESSION, argument.MARKS, argument.MAX_BYTES),
+    reply_arguments=(argument.MAX_BYTES, argument.OFFSET),
+    defaults={"limit": 10, "offset": 0},
+)
+SESSION = Operation(
+    route="sessions/{sessionId}.json",
+    method=Memex.session,
+    reply=replies.session,
+    tool=Tool(
+        "get_session",
+        "Read a past session",
+        "Read a window of a past session's messages, with each tool call as one line.",
+    ),
+    arguments=(*argument.OF_SESSION, argument.CHAR_OFFSET),
+    route_arguments=(argument.MAX_BYTES,),
+    reply_arguments=(argument.MAX_BYTES, argument.CHAR_OFFSET),
+    defaults={"limit": 10, "offset": 0},
+)
+RECENT = Operation(
+    route="sessions.json",
+    method=Memex.recent,
+    reply=replies.recent,
+    tool=Tool(
+        "get_recent_sessions",
+        "List recent sessions",
+        'List past sessions, newest first, with title and summary. For "last week" pass since=7d.',
+    ),
+    arguments=(*argument.FILTERS, *argument.OF_LISTING),
+    route_arguments=(argument.MAX_BYTES,),
+    reply_arguments=(argument.MAX_BYTES, argument.OFFSET),
+    defaults={"limit": 5, "offset": 0},
+)
+PROJECTS = Operation(
+    route="projects.json",
+    method=Memex.projects,
+    reply=replies.projects,
+    tool=Tool("list_projects", "List projects", "List the projects that have history."),
+    arguments=(argument.OFFSET,),
+    route_arguments=(argument.LIMIT, argument.MAX_BYTES),
+    reply_arguments=(argument.MAX_BYTES, argument.OFFSET),
+    defaults={"offset": 0},
+)
+ASK = Operation(
+    route="ask.json",
+    method=Memex.ask,
+    reply=replies.whole,
+    tool=Tool(
+        "ask_history",
+        "Gather evidence for a question",
+        "Gather the passages of past conversations that bear on a question, in time order, numbered. "
+        "Write the answer from them and cite the numbers.",
+    ),
+    arguments=(argument.QUESTION, *argument.FILTERS),
+    route_arguments=(
+        argument.MODE,
+        argument.TYPE,
+        argument.TOOL,
+        argument.CURRENT_SESSION,
+        argument.MAX_BYTES,
+    ),
+)
+ANNOTATE = Operation(
+    route="sessions/{sessionId}/annotate.json",
+    method=Memex.annotate,
+    reply=replies.whole,
+    tool=Tool(
+        "annotate_session",
+        "Set a summary or tags",
+        "Set a session's summary or tags, which makes it easier to find later.",
+    ),
+    arguments=argument.OF_ANNOTATION,
+    writes=True,
+)
+STATUS = Operation(route="status.json", method=Memex.status, reply=replies.status)
+
+OPERATIONS = (SEARCH, SESSION, RECENT, PROJECTS, ASK, ANNOTATE, STATUS)
