@@ -36,9 +36,7 @@ def writing(path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Unavailable(
-            f"Cannot write {path}: {error.strerror or error}. Nothing was lost; mend that and try again."
-        ) from error
+        raise Unavailable("storage.cannot_write", path=path, cause=error.strerror or error) from error
 
 
 @contextmanager

@@ -43,11 +43,9 @@ class Archive:
         except (FileNotFoundError, NotADirectoryError):
             return
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise Unavailable(
-                f'{marker} is unreadable. Restore it from a backup; this version writes {{"format": 1}}.'
-            ) from error
+            raise Unavailable("storage.marker_unreadable", path=marker) from error
         if version > ARCHIVE_FORMAT:
-            raise Unavailable(f"{self.path} was written by a newer Memex. Upgrade Memex to use it.")
+            raise Unavailable("storage.newer", path=self.path)
 
     def create(self) -> None:
         self.check_format()
@@ -86,12 +84,12 @@ class Archive:
         }.difference(forgotten):
             self.record_forgotten(children)
             forgotten |= children
-        doomed = [
+        unwanted = [
             self.log(name).path for name, origin in origins.items() if digest(origin.session) in forgotten
         ]
-        doomed += [self.annotations / f"{name}.json" for name in forgotten]
-        doomed += [path for path in self.annotations.glob(f"*{TEMPORARY_SUFFIX}") if _stem(path) in forgotten]
-        for path in [*doomed, *self._logs.glob(f"*/*{TEMPORARY_SUFFIX}")]:
+        unwanted += [self.annotations / f"{name}.json" for name in forgotten]
+        unwanted += [path for path in self.annotations.glob(f"*{TEMPORARY_SUFFIX}") if _stem(path) in forgotten]
+        for path in [*unwanted, *self._logs.glob(f"*/*{TEMPORARY_SUFFIX}")]:
             with writing(path):
                 path.unlink(missing_ok=True)
 

@@ -21,7 +21,7 @@ def locked(home: Home, name: str, *, wait: bool = True) -> Iterator[None]:
         try:
             lock.acquire(blocking=wait, poll_interval=0.02)
         except Timeout as error:
-            raise Busy("Another Memex process is indexing. Try again when it has finished.") from error
+            raise Busy("storage.busy") from error
     try:
         yield
     finally:

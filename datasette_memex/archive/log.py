@@ -11,7 +11,8 @@ import shutil
 import struct
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,7 @@ from typing import IO
 import msgspec
 import zstandard
 
+from ..wording import Note
 from .durable import open_private, replacing, writing
 
 CHUNK_BYTES = 4 * 1024 * 1024
@@ -41,6 +43,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     attachment: str = ""
     document: bool = False
     hints: dict[str, str] = {}
+    rows: bool = False  # `path` is a store, and the bytes are one session's rows of it
 
     @property
     def folder(self) -> str:
@@ -48,7 +51,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.relative.partition("/")[0]
 
 
-class Note(msgspec.Struct, omit_defaults=True):
+class EntryNote(msgspec.Struct, omit_defaults=True):
     stream: int
     modified: int  # the source file's time, in milliseconds since 1970
     size: int = 0
@@ -57,7 +60,7 @@ class Note(msgspec.Struct, omit_defaults=True):
 
 
 class Entry(msgspec.Struct):
-    note: Note
+    note: EntryNote
     start: int
     data_start: int
     data: bytes | None = None  # kept for the entry just written, which is about to be parsed
@@ -76,7 +79,7 @@ class Stream(msgspec.Struct):
     modified: int = 0
 
 
-_decode_note = msgspec.json.Decoder(Note).decode
+_decode_note = msgspec.json.Decoder(EntryNote).decode
 
 
 @lru_cache(maxsize=4)
@@ -88,7 +91,7 @@ def _compressor(thread: int) -> zstandard.ZstdCompressor:
     return zstandard.ZstdCompressor(compression_params=settings)
 
 
-def _encode(note: Note, data: bytes) -> tuple[bytes, bytes]:
+def _encode(note: EntryNote, data: bytes) -> tuple[bytes, bytes]:
     frame = _compressor(threading.get_ident()).compress(data) if data else b""
     note.size, note.stored = len(data), len(frame)
     text = msgspec.json.encode(note)
@@ -103,7 +106,7 @@ def is_wasteful(loose_bytes: int, stored_bytes: int) -> bool:
 class Log:
     def __init__(self, location: str) -> None:
         self.location = location  # A `Path` takes longer to make than a small log takes to write.
-        self.faults: set[str] = set()  # damage met so far; it costs only the entries that it touches
+        self.faults: set[Note] = set()  # damage met so far; it costs only the entries that it touches
         self.changed = False
         self._torn_at: int | None = None
 
@@ -147,7 +150,7 @@ class Log:
     def newest(self) -> Stream | None:
         return max(self.streams().values(), key=lambda stream: (stream.modified, stream.number), default=None)
 
-    def read(self, stream: int | None = None) -> Iterator[tuple[Note, bytes]]:
+    def read(self, stream: int | None = None) -> Iterator[tuple[EntryNote, bytes]]:
         """The entries of one stream, or of all."""
         for entry in self.entries:
             if stream in (None, entry.note.stream):
@@ -166,7 +169,7 @@ class Log:
     def open_stream(self, stream: int) -> IO[bytes]:
         return io.BufferedReader(_ChunkReader(data for _, data in self.read(stream)))
 
-    def append(self, note: Note, data: bytes) -> int:
+    def append(self, note: EntryNote, data: bytes) -> int:
         """Add an entry and return its length. The caller flushes the file before relying on it."""
         head, frame = _encode(note, data)
         with writing(self.location), open(self.location, "ab", opener=open_private) as file:
@@ -183,7 +186,7 @@ class Log:
         return len(head) + len(frame)
 
     def absorb(self, open_file: Opener, origin: Origin, modified: int, *, here: bool = True) -> None:
-        """Make sure that the log holds this file's bytes. A prefix yields to its extension.
+        """Make sure that the log holds this file's bytes. Of two versions that one starts, the longer is kept.
 
         `here` says that the file is on this machine, so that it may be a known one that has moved.
         """
@@ -196,17 +199,17 @@ class Log:
                     stream.origin.path == origin.path or not os.path.lexists(stream.origin.path)
                 )
                 if shared == stream.size and stream.origin != origin and moved:
-                    self.append(Note(stream.number, modified, origin=origin), b"")
+                    self.append(EntryNote(stream.number, modified, origin=origin), b"")
                 return
             if shared is not None and (base is None or stream.size > base.size):
                 base = stream
-        number = base.number if base else max((entry.note.stream + 1 for entry in self.entries), default=0)
+        number = base.number if base else self._next_stream()
         announce = None if base and base.origin == origin else origin
         with open_file() as file:
             for _ in _chunks(file, base.size if base else 0):
                 pass
             while (data := file.read(CHUNK_BYTES)) or announce:
-                self.append(Note(number, modified, origin=announce), data)
+                self.append(EntryNote(number, modified, origin=announce), data)
                 announce = None
 
     def _compare(self, stream: Stream, file: IO[bytes]) -> tuple[int | None, bool]:
@@ -219,10 +222,31 @@ class Log:
             shared += len(piece)
         return shared, shared == stream.size and bool(file.read(1))
 
+    def add_lines(self, lines: Iterable[bytes], origin: Origin, modified: int) -> None:
+        """Append those of the lines that the log lacks to its last version."""
+        streams = self.streams()
+        known = Counter(hash(line) for number in streams for line in self.open_stream(number))
+        new = bytearray()
+        for line in (line + b"\n" for line in lines):
+            known[hash(line)] -= 1
+            if known[hash(line)] < 0:
+                new += line
+        last = streams.get(self.entries[-1].note.stream) if streams else None
+        if last and not self.is_whole(last.number):
+            last = None
+        number = last.number if last else self._next_stream()
+        announce = None if last and last.origin == origin else origin
+        for start in range(0, max(len(new), bool(last and announce)), CHUNK_BYTES):
+            self.append(EntryNote(number, modified, origin=announce), bytes(new[start : start + CHUNK_BYTES]))
+            announce = None
+
+    def _next_stream(self) -> int:
+        return max((entry.note.stream + 1 for entry in self.entries), default=0)
+
     def replace_last_stream(self, data: bytes, origin: Origin, modified: int) -> None:
         number = self.entries[-1].note.stream
         kept = [[entry] for entry in self.entries if entry.note.stream != number]
-        self._rewrite(kept, b"".join(_encode(Note(number, modified, origin=origin), data)))
+        self._rewrite(kept, b"".join(_encode(EntryNote(number, modified, origin=origin), data)))
 
     def copy_from(self, other: "Log") -> None:
         with replacing(self.path) as new, other.path.open("rb") as old:
@@ -264,7 +288,7 @@ class Log:
                     old.seek(first.start)
                     new.write(old.read(first.end - first.start))
                 else:
-                    note = Note(first.note.stream, run[-1].note.modified, origin=first.note.origin)
+                    note = EntryNote(first.note.stream, run[-1].note.modified, origin=first.note.origin)
                     new.writelines(_encode(note, b"".join(map(self._data, run))))
             new.write(ending)
         self._replaced()
@@ -284,7 +308,7 @@ class Log:
                 return zstandard.ZstdDecompressor().decompress(frame)
         except zstandard.ZstdError:
             pass
-        self.faults.add(f"{entry.note.size} bytes stored at offset {entry.data_start} fail their checksum")
+        self.faults.add(Note("storage.bad_checksum", size=entry.note.size, offset=entry.data_start))
         return b""
 
     def _scan(self, file: IO[bytes], length: int) -> Iterator[Entry]:
@@ -295,13 +319,13 @@ class Log:
                 yield entry
                 position = entry.end
             elif not entry and (following := _next_entry(file, position + 1)):
-                self.faults.add(f"the entry at offset {position} is unreadable")
+                self.faults.add(Note("storage.bad_entry", offset=position))
                 position = following
             elif entry or _is_unfinished_note(file, position):
                 self._torn_at = position  # A write was cut off. The index never relied on it.
                 return
             else:
-                self.faults.add(f"the entry at offset {position} is unreadable")
+                self.faults.add(Note("storage.bad_entry", offset=position))
                 return
 
 

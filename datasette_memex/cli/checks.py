@@ -16,9 +16,9 @@ from ..api import Memex
 from ..archive.folder import Archive
 from ..config import Home, load_config
 from ..errors import MemexError
-from ..index.database import check_version, connect, locate, stray_file
-from ..index.roots import all_roots
-from ..sources.registry import SOURCES
+from ..index.database import check_version, connect, locate
+from ..index.roots import Root, all_roots, stray_file
+from ..sources.registry import ALL_SOURCES
 from .client_checks import check_registration, check_retention
 from .findings import Finding
 from .output import HOW_TO_GET_HISTORY, counted, skipped_place
@@ -90,8 +90,8 @@ def _check_transcripts(home: Home) -> Iterator[Finding]:
     roots = all_roots(home)
     present = [root for root in roots if root.path.exists()]
     for root in present:
-        if root.path.is_dir() and os.access(root.path, os.R_OK | os.X_OK):
-            yield Finding("transcripts", "ok", f"{root.path} ({SOURCES[root.source].label})")
+        if _is_readable(root):
+            yield Finding("transcripts", "ok", f"{root.path} ({ALL_SOURCES[root.source].label})")
         else:
             yield Finding(
                 "transcripts", "fault", f"{root.path} cannot be listed", "Make it a folder that you can read."
@@ -99,6 +99,12 @@ def _check_transcripts(home: Home) -> Iterator[Finding]:
     if not present:
         places = ", ".join(str(root.path) for root in roots)
         yield Finding("transcripts", "warning", f"none of these folders exists: {places}", HOW_TO_GET_HISTORY)
+
+
+def _is_readable(root: Root) -> bool:
+    if root.path.is_dir():
+        return os.access(root.path, os.R_OK | os.X_OK)
+    return os.access(root.path, os.R_OK) and bool(root.path.suffix)  # A root may be a database.
 
 
 def _check_database(home: Home) -> Iterator[Finding]:

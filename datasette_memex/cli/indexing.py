@@ -6,6 +6,7 @@ import click
 
 from ..config import Home
 from ..index import sync
+from ..models.keeping import SyncReport
 from .output import counted, no_history, progress_bar, skipped_place, warn
 
 _MOST_NAMED = 20
@@ -46,7 +47,7 @@ def rebuild() -> None:
     _report(report, "Rebuilt from the archive.")
 
 
-def _report(report: sync.SyncReport, done: str) -> None:
+def _report(report: SyncReport, done: str) -> None:
     for problem in report.problems[:_MOST_NAMED]:
         warn(f"Skipped {skipped_place(problem.path, problem.line)}: {problem.reason}")
     if len(report.problems) > _MOST_NAMED:

@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from ..errors import NotFound
-from ..index import forget as forgetting
+from ..index.forget import forget as forget_sessions
 from ..index.restore import restore as restore_files
+from ..models.keeping import ForgetPlan
+from ..query.forgetting import plan_forgetting
 from ..query.lookup import find_session
 from ..query.resume import resume_for
 from .completion import complete_project, complete_session
@@ -69,26 +71,26 @@ def forget(
         ctx.fail("An ID, --project or --before cannot be empty.")
     if not (session_id or project or before):
         ctx.fail("Say what to forget: an ID, --project or --before.")
-    with synced_memex() as memex:
-        plan = forgetting.plan_forgetting(memex.home, session=session_id, project=project, before=before)
+    with synced_memex() as memex, memex.reading(300) as db:
+        plan = plan_forgetting(db, memex.home, session=session_id, project=project, before=before)
         if not plan.sessions:
-            raise NotFound("No session matches, so nothing was removed.")
+            raise NotFound("forget.no_match")
     for line in _plan_lines(plan):
         click.echo(line)
     if not (yes or _agrees()):
         note("Nothing was removed.")
         ctx.exit(Exit.NOTHING)
-    forgetting.forget(memex.home, plan)
+    forget_sessions(memex.home, plan)
     click.echo(f"Forgot {_extent(plan)}.")
 
 
-def _extent(plan: forgetting.Plan) -> str:
+def _extent(plan: ForgetPlan) -> str:
     subagents = sum(1 for session in plan.sessions if session.parent_id)
     counts = ((len(plan.sessions) - subagents, "session"), (subagents, "subagent"))
     return " and ".join(counted(count, noun) for count, noun in counts if count)
 
 
-def _plan_lines(plan: forgetting.Plan) -> Iterator[str]:
+def _plan_lines(plan: ForgetPlan) -> Iterator[str]:
     yield f"This removes {_extent(plan)} for good:"
     for session in sorted(plan.sessions, key=lambda session: bool(session.parent_id)):
         facts = [session.project]

@@ -8,18 +8,15 @@ from ..archive.folder import Archive, digest
 from ..config import Config
 from ..errors import Unavailable
 from ..sources.base import Source
-from ..sources.original import OriginalSource
-from ..sources.registry import SOURCES
+from ..sources.registry import ALL_SOURCES
 from ..text.paths import folder_hash, path_key
 from .redact import Redactor
 
-ORIGINAL = OriginalSource()
-
 
 def source_named(name: str) -> Source:
-    if source := ORIGINAL if name == ORIGINAL.name else SOURCES.get(name):
-        return source
-    raise Unavailable(f"The archive holds sessions from {name!r}, which takes a newer Memex. Upgrade Memex.")
+    if name not in ALL_SOURCES:
+        raise Unavailable("storage.newer_source", source=name)
+    return ALL_SOURCES[name]
 
 
 class Context:

@@ -12,9 +12,10 @@ from ..archive.durable import make_private_folder, open_private, writing
 from ..archive.locks import locked
 from ..config import Home
 from ..errors import IndexUnusable, Unavailable
+from ..sources.database import sqlite_uri
 from .schema import APPLICATION_ID, SCHEMA_VERSION, migrate
 
-Kind = Literal["memex", "original", "foreign", "missing"]
+Kind = Literal["memex", "foreign", "missing"]
 
 _PAGE_BYTES = 8192
 _FULL_TEXT_SETTINGS = {"automerge": 8, "crisismerge": 32, "hashsize": 16 * 1024 * 1024}
@@ -23,7 +24,7 @@ _READER_PATIENCE_SECONDS = 60
 
 def connect(path: Path, parameters: str = "mode=ro") -> sqlite3.Connection:
     return sqlite3.connect(
-        f"{path.absolute().as_uri()}?{parameters}",
+        sqlite_uri(path.absolute(), parameters),
         uri=True,
         timeout=30,
         isolation_level=None,
@@ -32,31 +33,18 @@ def connect(path: Path, parameters: str = "mode=ro") -> sqlite3.Connection:
     )
 
 
-def connect_untouched(path: Path) -> sqlite3.Connection:
-    """Open someone else's database. Even a read-only open would leave `-wal` and `-shm` files beside it."""
-    return connect(path, "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1")
-
-
 def kind_of(path: Path) -> Kind:
     if not path.is_file():
         return "foreign" if os.path.lexists(path) else "missing"
     try:
-        # Through SQLite if possible: closing a plain handle would drop this process's locks on the file.
+        # Only through SQLite: closing a plain handle would drop this process's locks on the file.
         with closing(connect(path, "immutable=1")) as db:
+            # This lets it read a file that is shorter than its header says, as one is during a checkpoint.
+            db.execute("PRAGMA writable_schema = ON")
             (mark,) = db.execute("PRAGMA application_id").fetchone()
-    except sqlite3.OperationalError:
-        return "foreign"
-    except sqlite3.DatabaseError:
-        with path.open("rb") as file:
-            mark = int.from_bytes(file.read(72)[68:], "big")
-    if mark == APPLICATION_ID:
-        return "memex"
-    try:
-        with closing(connect_untouched(path)) as db:
-            db.execute("SELECT encoded_dir_name FROM projects, sessions, messages LIMIT 0")
     except sqlite3.DatabaseError:
         return "foreign"
-    return "original"
+    return "memex" if mark == APPLICATION_ID else "foreign"
 
 
 def locate(home: Home) -> Path:
@@ -67,13 +55,7 @@ def locate(home: Home) -> Path:
         return first
     if kind_of(second) in ("memex", "missing"):
         return second
-    raise Unavailable(f"{second} is not a Memex index. Move it away, and the next sync makes a new one.")
-
-
-def stray_file(home: Home) -> Path | None:
-    """A file in the index's place that nothing marks. It may be an index that lost its first page."""
-    path = home.path / "memex.db"
-    return path if path.is_file() and kind_of(path) == "foreign" else None
+    raise Unavailable("storage.place_taken", path=second)
 
 
 def prepare(home: Home) -> Path:
@@ -140,14 +122,14 @@ def needs_mending(path: Path) -> bool:
 def check_version(db: sqlite3.Connection, path: Path) -> int:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > SCHEMA_VERSION:
-        raise Unavailable(f"{path} was written by a newer Memex. Upgrade Memex to use it.")
+        raise Unavailable("storage.newer", path=path)
     return int(version)
 
 
 def connect_for_writing(path: Path) -> sqlite3.Connection:
     """Raises `IndexUnusable` if the file is missing or damaged."""
     if needs_mending(path):
-        raise IndexUnusable(f"{path} is missing or damaged. Run `memex index` to recreate it.")
+        raise IndexUnusable("storage.index_unusable", path=path)
     db = connect(path, "mode=rw")
     try:
         check_version(db, path)
@@ -167,14 +149,10 @@ def connect_for_writing(path: Path) -> sqlite3.Connection:
 def explain(error: sqlite3.Error, path: Path) -> Unavailable:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "no such table" in str(error):
-        return IndexUnusable(
-            f"{path} is damaged ({error}). Run `memex index` to recreate it from the archive."
-        )
+        return IndexUnusable("storage.index_damaged", path=path, cause=error)
     if "no such module: fts5" in str(error):
-        return Unavailable("This Python's SQLite lacks FTS5. Install Memex with another Python build.")
-    return Unavailable(
-        f"Cannot use {path}: {error}. Check the disk's free space and permissions, then try again."
-    )
+        return Unavailable("storage.no_fts5")
+    return Unavailable("storage.sqlite_failed", path=path, cause=error)
 
 
 def copy_into(source: sqlite3.Connection, live: sqlite3.Connection) -> None:
@@ -183,10 +161,7 @@ def copy_into(source: sqlite3.Connection, live: sqlite3.Connection) -> None:
     deadline = time.monotonic() + _READER_PATIENCE_SECONDS
     while live.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
         if time.monotonic() > deadline:
-            raise Unavailable(
-                "Another program is holding a read open on the index, so old pages are still on disk. "
-                "Close it and run `memex rebuild`."
-            )
+            raise Unavailable("storage.read_held")
         time.sleep(0.1)
 
 

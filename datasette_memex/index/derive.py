@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..archive.folder import log_name
 from ..archive.log import Origin
-from ..sources.base import RECORD_ERRORS
+from ..sources.base import RECORD_ERRORS, UnknownFormat
 from ..sources.events import (
     Aside,
     Called,
@@ -28,9 +28,10 @@ from ..sources.events import (
 from ..sources.lines import LONGEST_LINE, LineReader
 from ..text.shorten import shorten
 from ..text.times import file_time
+from ..wording import Note
 from .assemble import Assembler, Draft, Seen, SessionFull
 from .context import Context, source_named
-from .inputs import archived_cwd, transcript_role
+from .inputs import archived_cwd, role_of, unknown_format
 from .ledger import hash64, packed_hashes
 from .rows import LogState, Problem, SessionRows
 
@@ -108,7 +109,7 @@ class Deriver:
         self._assemblers: dict[str, Assembler] = {}
         self._records = bytearray()
         self._state = LogState(0, origin.source, origin.session, origin.parent, "")
-        role = transcript_role(origin)
+        role = role_of(origin)
         self._parser = source_named(origin.source).parser(role, self._read_attachment)
         self._earlier_facts = {name: copy(facts) for name, facts in checkpoint.facts.items()}
         if checkpoint.parser is not None:
@@ -142,17 +143,20 @@ class Deriver:
 
     def _read_line(self, line: bytes | None, number: int, stream: int) -> None:
         if line is None:
-            self._skip(f"longer than {LONGEST_LINE >> 20} MiB; archived but not indexed", number, stream)
+            self._skip(Note("skipped.too_long", mebibytes=LONGEST_LINE >> 20).dump(), number, stream)
             return
         try:
             for event in self._parser.parse(line):
                 self._apply(event, number, stream)
         except RecursionError:
-            self._skip("nested too deeply", number, stream)
+            self._skip("skipped.too_deep", number, stream)
         except SessionFull:
-            self._skip("the session has too many messages", number, stream)
+            self._skip("skipped.session_full", number, stream)
+        except UnknownFormat as error:
+            reason = unknown_format(self._origin.source, self._context.redactor.text(str(error)))
+            self._skip(reason, number, stream)
         except RECORD_ERRORS as error:
-            self._skip(f"not a record of the expected form ({type(error).__name__})", number, stream)
+            self._skip(Note("skipped.parser_error", error=type(error).__name__).dump(), number, stream)
 
     def _apply(self, event: Event, number: int, stream: int) -> None:
         if isinstance(event, Skipped):
@@ -181,7 +185,7 @@ class Deriver:
             return
         if problems and problems[-1].lines > 1:
             problems.pop()
-        reason = f"unreadable, as are {unlisted} later lines"
+        reason = Note("skipped.many_lines", count=unlisted).dump()
         problems.append(Problem(path, checkpoint.last_listed_line, reason, unlisted + 1))
 
     def _read_attachment(self, session: str, name: str) -> bytes | None:
@@ -261,7 +265,7 @@ class Deriver:
             try:
                 self._apply(event, 1, last_stream)
             except RecursionError:
-                self._skip("nested too deeply", 1, last_stream)
+                self._skip("skipped.too_deep", 1, last_stream)
         sessions, state = self.take_sessions(), self._state
         if state.excluded_project:
             state.record_titles, state.problems = [], []
@@ -269,7 +273,7 @@ class Deriver:
         state.unknown_types = self._context.redactor.value(self._parser.unknown_types)
         state.record_hashes = bytes(self._records)
         if self._is_suspiciously_silent():
-            state.problems.append(Problem(self._origin.path, 0, "holds no message: has the format changed?"))
+            state.problems.append(Problem(self._origin.path, 0, "skipped.no_message"))
         if self._resumable:
             state.checkpoint, state.event_hashes = self._save(), b"".join(self._seen.added)
         return sessions, state

@@ -3,21 +3,19 @@
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 from ..archive.folder import Archive, log_name
 from ..archive.log import Origin
-from ..sources.base import Source
-from ..sources.original import list_sessions
+from ..sources.base import RECORD_ERRORS, Source
 from ..text.encoding import printable
-from .context import ORIGINAL, Context, source_named
-from .database import connect_untouched
-from .inputs import ArchivedInput, FileInput, Input, OriginalInput, signature_of
-from .jobs import READ_ERRORS, Job, unreadable
+from .context import Context, source_named
+from .inputs import READ_ERRORS, ArchivedInput, FileInput, Input, StoreInput, damage_of, origin_of, signature_of, unreadable
+from .jobs import Job
 from .ledger import Indexed, Ledger, hash64
 from .rows import Problem, SeenFile
 
+_WAL = "-wal"
 _EXPANSION = 5  # roughly how much larger a log's contents are than the log
 
 
@@ -25,7 +23,7 @@ class Discovery:
     def __init__(self, context: Context, ledger: Ledger) -> None:
         self.jobs: dict[str, Job] = {}
         self.unreadable: list[Problem] = []
-        self.finished_databases: list[SeenFile] = []  # to record once their sessions are in
+        self.store_files: dict[Path, list[SeenFile]] = {}  # by store; to record once its sessions are in
         self.files_found = 0
         self._context, self._ledger = context, ledger
         self._seen_file: Callable[[int], tuple[str, str | None] | None] = ledger.seen_file
@@ -49,18 +47,23 @@ class Discovery:
                 job.stage, job.modified = _stage(origin), newest.modified
 
     def add_path(self, path: Path, sources: Sequence[Source]) -> None:
-        for name, status in self._walk(str(path)):
-            if not self._is_unchanged(printable(name), signature_of(status)):
-                self._add_file(name, status, sources)
+        """Plan what has changed in a folder, or in a file and its write-ahead log."""
+        for name, status in self._walk([f"{path}{_WAL}", str(path)], sources):
+            # Reading a database can change the status time of its write-ahead log.
+            signature = f"{status.st_size}:{status.st_mtime_ns}" if name.endswith(_WAL) else signature_of(status)
+            if not self._is_unchanged(printable(name), signature):
+                self._add_file(name, status, signature, sources)
 
     def _is_unchanged(self, key: str, signature: str) -> bool:
         seen = self._seen_file(hash64(key))
-        unchanged = bool(seen and seen[0] == signature and seen[1] not in self._out_of_step)
+        # A file without a log of its own may be a store, which can feed any log.
+        is_behind = seen and (seen[1] in self._out_of_step if seen[1] else self._out_of_step)
+        unchanged = bool(seen and seen[0] == signature and not is_behind)
         self.files_found += unchanged
         return unchanged
 
-    def _walk(self, top: str) -> Iterator[tuple[str, os.stat_result]]:
-        waiting = [top]
+    def _walk(self, waiting: list[str], sources: Sequence[Source]) -> Iterator[tuple[str, os.stat_result]]:
+        top = waiting[-1]
         while waiting:
             path = waiting.pop()
             try:
@@ -69,63 +72,62 @@ class Discovery:
                     yield path, status
                 elif not stat.S_ISDIR(status.st_mode):
                     if path.endswith(".jsonl"):
-                        self.unreadable.append(Problem(printable(path), 0, "not a regular file"))
-                elif not status.st_ino or (status.st_dev, status.st_ino) not in self._visited:
-                    self._visited.add((status.st_dev, status.st_ino))  # Links can loop.
+                        self.unreadable.append(Problem(printable(path), 0, "skipped.not_a_file"))
+                elif status.st_ino and (status.st_dev, status.st_ino) in self._visited:
+                    continue  # Links can loop.
+                elif path == top or any(source.may_enter(Path(path)) for source in sources):
+                    self._visited.add((status.st_dev, status.st_ino))
                     waiting += [f"{path}{os.sep}{name}" for name in sorted(os.listdir(path), reverse=True)]
             except (FileNotFoundError, NotADirectoryError):
                 pass
             except OSError as error:
-                self.unreadable.append(unreadable(printable(path), error))
+                if path != top + _WAL:
+                    self.unreadable.append(unreadable(printable(path), error))
 
-    def _add_file(self, name: str, status: os.stat_result, sources: Sequence[Source]) -> None:
-        path, key = Path(name), printable(name)
+    def _add_file(self, name: str, status: os.stat_result, signature: str, sources: Sequence[Source]) -> None:
+        path, key = Path(name.removesuffix(_WAL)), printable(name)
         for source in sources:
+            if not source.may_hold(path.name):
+                continue
             try:
-                role = source.identify(path) if source.may_hold(path.name) else None
+                store = source.store_of(path)
+                if store:
+                    self._add_store(source, store, SeenFile(key, signature, kept=False), status)
+                    return
+                role = source.identify(Path(name) if name.endswith(_WAL) else path)
             except FileNotFoundError:
                 return
             except READ_ERRORS as error:
-                self.unreadable.append(unreadable(key, error))
+                self.unreadable.append(unreadable(key, error, source.name))
                 return
             if role:
-                session, relative, attachment = map(printable, (role.session, role.relative, role.attachment))
-                parent = role.parent and printable(role.parent)
-                origin = Origin(
-                    source.name, key, session, relative, parent, attachment, role.document, role.hints
-                )
                 seen = self._seen_file(hash64(key))
                 same_inode = bool(seen and seen[0].endswith(f":{status.st_ino}"))
-                modified = status.st_mtime_ns // 1_000_000
-                self._add(
-                    FileInput(key, signature_of(status), origin, modified, status.st_size, name, same_inode)
-                )
+                origin, modified = origin_of(source.name, key, role), status.st_mtime_ns // 1_000_000
+                self._add(FileInput(key, signature, origin, modified, status.st_size, name, same_inode))
                 return
 
-    def add_original(self, path: Path) -> None:
-        """Plan the changed sessions of an original Memex database."""
-        key = printable(str(path))
-        try:
-            parts = [part.stat() for part in (path, Path(f"{path}-wal")) if part.exists()]
-            signature = " ".join(f"{part.st_size}:{part.st_mtime_ns}:{part.st_ino}" for part in parts)
-            if not parts or (self._is_unchanged(key, signature) and not self._out_of_step):
-                return
-            with closing(connect_untouched(path)) as db:
-                sessions = list_sessions(db)
-        except READ_ERRORS as error:
-            self.unreadable.append(unreadable(key, error))
+    def _add_store(self, source: Source, store: Path, changed: SeenFile, status: os.stat_result) -> None:
+        """Plan the sessions that have changed. A store is listed once, however many of its files have."""
+        self.files_found += 1
+        if store in self.store_files:
+            self.store_files[store].append(changed)
             return
-        modified = max(part.st_mtime_ns for part in parts) // 1_000_000
-        size = parts[0].st_size // max(len(sessions), 1)
+        path, self.store_files[store] = printable(str(store)), [changed]
+        try:
+            sessions = list(source.sessions(store))
+        except (*READ_ERRORS, *RECORD_ERRORS) as error:
+            self.unreadable.append(unreadable(path, error, source.name))
+            return
         for session in sessions:
-            if not self._is_unchanged(f"{key}#{session.id}", session.signature):
-                origin = Origin(ORIGINAL.name, key, session.id, "unknown")
-                self._add(
-                    OriginalInput(
-                        f"{key}#{session.id}", session.signature, origin, modified, size, path, session
-                    )
-                )
-        self.finished_databases.append(SeenFile(key, signature, kept=False))
+            origin = origin_of(source.name, path, session.role, rows=True)
+            key = f"{path}#{origin.session}{origin.attachment}"
+            if not self._is_unchanged(key, session.signature):
+                seen = self._seen_file(hash64(key))
+                since = seen[0] if seen and seen[1] and seen[1] not in self._out_of_step else ""
+                modified = session.modified or status.st_mtime_ns // 1_000_000
+                size = session.size or status.st_size // len(sessions)
+                self._add(StoreInput(key, session.signature, origin, modified, size, store, session, since))
 
     def add_archive(self, other: Archive) -> None:
         for name, size in other.log_sizes().items():
@@ -140,7 +142,7 @@ class Discovery:
                         key, signature, origin, newest.modified, size * _EXPANSION, log.location, other
                     )
                 )
-            self.unreadable += [Problem(key, 0, f"damaged: {fault}") for fault in log.faults]
+            self.unreadable += damage_of(log)
 
     def _add(self, item: Input) -> None:
         origin = item.origin
@@ -153,7 +155,8 @@ class Discovery:
         job = self.jobs[name]
         job.inputs.append(item)
         job.inputs.sort(key=lambda other: (os.path.basename(other.key), other.modified))
-        job.size += self._growth(item) if job.indexed and job.indexed.checkpoint else item.size
+        can_read_on = job.indexed and job.indexed.checkpoint and isinstance(item, FileInput)
+        job.size += self._growth(item) if can_read_on else item.size
         job.modified = max(job.modified, item.modified)
 
     def _growth(self, item: Input) -> int:
@@ -164,4 +167,4 @@ class Discovery:
 
 
 def _stage(origin: Origin) -> int:
-    return 0 if origin.attachment else 2 if origin.source == ORIGINAL.name else 1
+    return 0 if origin.attachment else 2 if source_named(origin.source).fallback_for else 1

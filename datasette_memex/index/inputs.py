@@ -1,23 +1,30 @@
-"""What can bring bytes to a log: a file, a session in the original Memex, another archive."""
+"""What can bring bytes to a log: a file, a session in a store, another archive."""
 
 import io
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO
 
+import zstandard
 from msgspec import Struct
 
 from ..archive.folder import Archive, log_name
 from ..archive.log import Log, Origin
-from ..sources.base import RECORD_ERRORS, FileRole, Parser
+from ..sources.base import RECORD_ERRORS, FileRole, Parser, StoredSession, UnknownFormat
 from ..sources.events import Event
 from ..sources.lines import LONGEST_LINE, lines_by_chunk
-from ..sources.original import OriginalSession, session_lines
+from ..text.encoding import printable
+from ..wording import Note
 from .context import Context, source_named
-from .database import connect_untouched
+from .rows import Problem
+
+# What reading a file or a store may raise. It costs only that input.
+READ_ERRORS = (OSError, EOFError, sqlite3.Error, zstandard.ZstdError, UnknownFormat)
 
 
 class Input(Struct, gc=False):
@@ -81,17 +88,19 @@ class FileInput(Input):
         return cwds
 
 
-class OriginalInput(Input):
-    database: Path
-    session: OriginalSession
+class StoreInput(Input):
+    store: Path
+    session: StoredSession
+    since: str  # its signature when it was last read
+
+    def _rows(self, since: str) -> list[bytes]:
+        return list(source_named(self.origin.source).read_rows(self.store, self.session, since))
 
     def open(self) -> IO[bytes]:
-        with closing(connect_untouched(self.database)) as db:
-            return io.BytesIO(session_lines(db, self.session))
+        return io.BytesIO(b"\n".join([*self._rows(""), b""]))
 
     def add_to(self, log: Log) -> None:
-        with self.open() as file:
-            log.absorb(partial(io.BytesIO, file.read()), self.origin, self.modified, here=False)
+        log.add_lines(self._rows(self.since), self.origin, self.modified)
 
 
 class ArchivedInput(Input):
@@ -115,13 +124,34 @@ class ArchivedInput(Input):
             log.absorb(partial(other.open_stream, stream.number), stream.origin, stream.modified, here=False)
 
 
-def transcript_role(origin: Origin) -> FileRole:
-    """What a parser is told about the transcript that came from `origin`."""
-    return FileRole(origin.session, origin.relative, origin.parent, "", origin.document, origin.hints)
+def role_of(origin: Origin) -> FileRole:
+    return FileRole(
+        origin.session, origin.relative, origin.parent, origin.attachment, origin.document, origin.hints
+    )
+
+
+def origin_of(source: str, path: str, role: FileRole, *, rows: bool = False) -> Origin:
+    session, relative, attachment = map(printable, (role.session, role.relative, role.attachment))
+    parent = role.parent and printable(role.parent)
+    return Origin(source, path, session, relative, parent, attachment, role.document, role.hints, rows)
 
 
 def signature_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def unreadable(path: str, error: Exception, source: str = "") -> Problem:
+    if isinstance(error, UnknownFormat):
+        return Problem(path, 0, unknown_format(source, printable(str(error))))
+    return Problem(path, 0, Note("skipped.unreadable", cause=getattr(error, "strerror", None) or error).dump())
+
+
+def unknown_format(source: str, version: str) -> str:
+    return Note("skipped.unknown_format", source=source_named(source).label, version=version).dump()
+
+
+def damage_of(log: Log) -> list[Problem]:
+    return [Problem(printable(log.location), 0, Note("skipped.damaged", fault=f).dump()) for f in log.faults]
 
 
 def archived_cwd(archive: Archive, source: str, session: str) -> str:
@@ -141,7 +171,8 @@ def first_cwd(origin: Origin, file: IO[bytes]) -> str:
 
 def bare_parser(origin: Origin) -> Parser:
     """For a look at a transcript outside indexing: it is given no attachments."""
-    return source_named(origin.source).parser(transcript_role(origin), lambda session, name: None)
+    role = replace(role_of(origin), attachment="")
+    return source_named(origin.source).parser(role, lambda session, name: None)
 
 
 def events_by_chunk(parser: Parser, file: IO[bytes]) -> Iterator[list[Event]]:
@@ -152,3 +183,10 @@ def events_by_chunk(parser: Parser, file: IO[bytes]) -> Iterator[list[Event]]:
             with suppress(RecursionError, *RECORD_ERRORS):
                 events += parser.parse(line)
         yield events
+
+
+def lines_of(log: Log) -> Iterator[bytes]:
+    """The lines of every version."""
+    for stream in log.streams():
+        for lines in lines_by_chunk(log.open_stream(stream)):
+            yield from lines

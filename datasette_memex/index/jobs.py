@@ -1,16 +1,17 @@
 """The work on one log: archive what is new, then derive rows from it. Runs in any process."""
 
-import sqlite3
 import zlib
 from collections.abc import Iterator
 from typing import IO
 
 import msgspec
-import zstandard
 
 from ..archive.durable import writing
-from ..archive.log import CHUNK_BYTES, Log, Note, is_wasteful
-from .context import ORIGINAL, Context
+from ..archive.folder import log_name
+from ..archive.log import CHUNK_BYTES, EntryNote, Log, Origin, is_wasteful
+from ..sources.claude.records import subagent_id
+from ..sources.events import Aside, Said
+from .context import Context, source_named
 from .derive import (
     EDGE_BYTES,
     FULL_CHECK_BYTES,
@@ -20,12 +21,9 @@ from .derive import (
     decode_checkpoint,
     new_checkpoint,
 )
-from .inputs import FileInput, Input
+from .inputs import READ_ERRORS, FileInput, Input, bare_parser, damage_of, events_by_chunk, lines_of, unreadable
 from .ledger import Indexed
-from .leftovers import add_leftovers
-from .rows import Batch, LogState, Problem, SeenFile
-
-READ_ERRORS = (OSError, EOFError, sqlite3.Error, zstandard.ZstdError)
+from .rows import Batch, LogState, SeenFile
 
 
 class Job(msgspec.Struct, gc=False):
@@ -34,7 +32,7 @@ class Job(msgspec.Struct, gc=False):
     indexed: Indexed | None = None  # None makes it derive from the start
     size: int = 0  # roughly the bytes to read
     modified: int = 0
-    stage: int = 1  # 0 for an attachment, which transcripts may read; 2 for the original Memex
+    stage: int = 1  # 0 for an attachment, which transcripts may read; 2 for a fallback, which reads transcripts
 
     @property
     def cost(self) -> int:
@@ -58,13 +56,9 @@ def run_job(context: Context, job: Job) -> Iterator[Batch]:
             yield from _derive_all(context, log, last, is_growing=job.indexed is not None)
     if last.state:
         last.state.stored_bytes = log.stored_bytes()
-        last.state.problems += [Problem(str(log.path), 0, f"damaged: {fault}") for fault in log.faults]
+        last.state.problems += damage_of(log)
     last.log_changed = log.changed
     yield last
-
-
-def unreadable(path: str, error: Exception) -> Problem:
-    return Problem(path, 0, getattr(error, "strerror", None) or str(error))
 
 
 def _archive(context: Context, log: Log, item: Input, batch: Batch) -> None:
@@ -76,7 +70,7 @@ def _archive(context: Context, log: Log, item: Input, batch: Batch) -> None:
     except FileNotFoundError:
         pass
     except READ_ERRORS as error:
-        batch.unreadable.append(unreadable(item.key, error))
+        batch.unreadable.append(unreadable(item.key, error, item.origin.source))
 
 
 def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) -> Iterator[Batch]:
@@ -84,14 +78,15 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
         log.compact()
     origin, streams = log.origin(), log.streams()
     if not origin:
-        last.unreadable += [Problem(str(log.path), 0, f"damaged: {fault}") for fault in log.faults]
+        last.unreadable += damage_of(log)
         return
     if context.is_forgotten(origin.session, origin.parent):  # It came back with a backup.
         with writing(log.path):
             log.path.unlink()
         log.changed = False
         return
-    last.from_start, last.yields = True, origin.source == ORIGINAL.name
+    last.from_start = True
+    last.fallback = origin.source if source_named(origin.source).fallback_for else ""
     if origin.attachment:
         last.state = LogState(0, origin.source, origin.session, None, origin.attachment)
         return
@@ -103,7 +98,7 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
     stream, unsent = None, 0
     for note, data in log.read():
         if unsent >= CHUNK_BYTES:
-            yield Batch(last.log, deriver.take_sessions(), last.yields)
+            yield Batch(last.log, deriver.take_sessions(), last.fallback)
             unsent = 0
         if stream not in (None, note.stream):
             deriver.pause(stream)
@@ -114,8 +109,36 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
     last.sessions, last.state = deriver.finish()
     if not log.is_intact():
         last.state.checkpoint = None
-    if origin.source == ORIGINAL.name:
-        add_leftovers(context, log, origin, last)
+    if last.fallback:
+        last.state.checkpoint = None
+        _add_what_the_transcript_lacks(context, log, origin, last)
+
+
+def _add_what_the_transcript_lacks(context: Context, fallback: Log, origin: Origin, batch: Batch) -> None:
+    """A transcript that was cut short or begun again lacks messages that a fallback has.
+
+    They become a session under the transcript's, so that they stay searchable and no message is renumbered.
+    """
+    source = source_named(origin.source)
+    name = log_name(source.fallback_for, origin.session)
+    transcript = context.archive.log(name)
+    size = transcript.stored_bytes()
+    lines = source.lines_missing_from(lines_of(fallback), lines_of(transcript), _texts(transcript)) if size else []
+    if batch.state and (lines or not size):
+        batch.state.attachment_reads[name] = size  # Look again when the transcript comes or grows.
+    if lines:
+        session = subagent_id(origin.session, source.name)
+        apart = msgspec.structs.replace(origin, session=session, parent=origin.session)
+        deriver = Deriver(context, new_checkpoint(apart, fallback.entries[0].note.modified), resumable=False)
+        deriver.feed(0, apart, b"\n".join([*lines, b""]))
+        title = f"Messages that only {source.label} kept"
+        batch.sessions += [msgspec.structs.replace(rows, own_title=title) for rows in deriver.finish()[0]]
+
+
+def _texts(transcript: Log) -> Iterator[str]:
+    for stream in transcript.streams().values():
+        for events in events_by_chunk(bare_parser(stream.origin), transcript.open_stream(stream.number)):
+            yield from (event.text for event in events if isinstance(event, Said | Aside))
 
 
 def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last: Batch) -> Iterator[Batch]:
@@ -134,7 +157,7 @@ def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last
         else:
             return
         while data := file.read(CHUNK_BYTES):
-            _append(log, checkpoint, Note(stream, item.modified), data)
+            _append(log, checkpoint, EntryNote(stream, item.modified), data)
             deriver.feed(stream, item.origin, data)
             if len(data) == CHUNK_BYTES:
                 yield Batch(last.log, deriver.take_sessions())
@@ -146,7 +169,7 @@ def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last
     last.files.append(SeenFile(item.key, item.signature))
 
 
-def _append(log: Log, checkpoint: Checkpoint, note: Note, data: bytes) -> None:
+def _append(log: Log, checkpoint: Checkpoint, note: EntryNote, data: bytes) -> None:
     stored = log.append(note, data)
     if len(data) < CHUNK_BYTES:
         checkpoint.loose_bytes += stored

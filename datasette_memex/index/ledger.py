@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import xxhash
 from msgspec import Struct
 
+from ..models.keeping import SkippedInput
+from ..wording import Note
 from .rows import Batch, LogState, Problem
 
 _HASH_PART_BYTES = 16384
@@ -136,10 +138,18 @@ class Ledger:
         )
 
 
-def read_problems(db: sqlite3.Connection, limit: int) -> tuple[int, int, list[Problem]]:
+def read_problems(db: sqlite3.Connection, limit: int) -> tuple[int, int, list[SkippedInput]]:
     """How many lines and how many files were skipped, and the first of them."""
     lines, files = db.execute(
         "SELECT coalesce(sum(lines * (line > 0)), 0), count(*) FILTER (WHERE line = 0) FROM problems"
     ).fetchone()
     query = "SELECT path, line, reason, lines FROM problems ORDER BY line > 0, path, line LIMIT ?"
-    return lines, files, [Problem(*row) for row in db.execute(query, (limit,))]
+    rows = db.execute(query, (limit,))
+    return lines, files, [SkippedInput(path, line, reason_of(text), count) for path, line, text, count in rows]
+
+
+def reason_of(stored: str) -> Note:
+    """The first release stored English sentences."""
+    if stored.startswith('{"skipped.'):
+        return Note.load(stored)
+    return Note(stored) if stored.startswith("skipped.") else Note("skipped.earlier_release", reason=stored)

@@ -26,7 +26,7 @@ class _Reader:
         try:
             self.db.executescript("PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY")
             if database.check_version(self.db, path) < SCHEMA_VERSION:
-                raise IndexUnusable(f"{path} is from an older Memex. Run `memex index` to upgrade it.")
+                raise IndexUnusable("storage.older_index", path=path)
         except BaseException:
             self.db.close()
             raise
@@ -54,7 +54,7 @@ class Readers:
             raise
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
-                raise Unavailable(f"That took over {seconds:g} s. Use rarer words or a filter.") from error
+                raise Unavailable("storage.too_slow", seconds=seconds) from error
             explained = database.explain(error, path)
             if isinstance(explained, IndexUnusable) and database.kind_of(path) == "memex":
                 database.report_damage(path)
@@ -67,7 +67,7 @@ class Readers:
         try:
             inode = os.stat(path).st_ino
         except OSError as error:
-            raise IndexUnusable(f"There is no index at {path} yet. Run `memex index`.") from error
+            raise IndexUnusable("storage.no_index", path=path) from error
         with self._lock:
             while self._idle:
                 reader = self._idle.pop()
@@ -75,7 +75,7 @@ class Readers:
                     return reader
                 reader.db.close()  # The file was replaced.
         if database.kind_of(path) != "memex":
-            raise IndexUnusable(f"{path} is not a Memex index. Run `memex index`, then `memex serve`.")
+            raise IndexUnusable("storage.not_an_index", path=path)
         return _Reader(path, inode)
 
     def _give_back(self, reader: _Reader) -> None:

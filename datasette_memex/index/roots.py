@@ -1,4 +1,4 @@
-"""The folders that a sync looks in."""
+"""The folders and files that a sync looks in."""
 
 import json
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from ..archive.durable import replacing
 from ..archive.folder import Archive
 from ..archive.locks import locked
 from ..config import Home
-from ..sources.registry import SOURCES
+from ..sources.registry import ALL_SOURCES
+from .database import kind_of
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,24 @@ class Root:
 
 def all_roots(home: Home) -> list[Root]:
     """Claude Code's first, whether or not they exist."""
-    roots = [Root(name, path) for name, source in SOURCES.items() for path in source.roots()]
+    roots = [Root(name, path) for name, source in ALL_SOURCES.items() for path in source.roots()]
     roots += [Root("claude", Path(path)) for path in _extra_roots(home)]
     return sorted(dict.fromkeys(roots), key=lambda root: root.source != "claude")
+
+
+def roots_to_read(home: Home) -> list[Root]:
+    """The agents' own places, and another program's files in the data folder."""
+    guests = [Root(name, path) for name, source in ALL_SOURCES.items() for path in source.roots_in(home.path)]
+    return all_roots(home) + guests
+
+
+def stray_file(home: Home) -> Path | None:
+    """A file in the index's place that no source reads. It may be an index that lost its first page."""
+    path = home.path / "memex.db"
+    if not path.is_file() or kind_of(path) != "foreign":
+        return None
+    readers = (ALL_SOURCES[root.source] for root in roots_to_read(home) if root.path == path)
+    return None if any(source.store_of(path) for source in readers) else path
 
 
 def add_root(home: Home, path: Path) -> bool:

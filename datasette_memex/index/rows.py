@@ -81,14 +81,14 @@ class SessionRows(Struct, gc=False):
 class Problem(Struct, frozen=True):
     path: str
     line: int  # 0 for the whole file
-    reason: str
+    reason: str  # a code of `wording/skipped.toml`, or a dumped note if it has values
     lines: int = 1
 
 
 class SeenFile(Struct, array_like=True):
     path: str
     signature: str
-    kept: bool = True  # False if it is forgotten or excluded
+    kept: bool = True  # False if it is forgotten or excluded, or is part of a store
 
 
 class LogState(Struct):
@@ -114,7 +114,7 @@ class Batch(Struct):
 
     log: str
     sessions: list[SessionRows] = []
-    yields: bool = False  # to any other log that holds the same session
+    fallback: str = ""  # the source's name, if its sessions give way to transcripts
     done: bool = False
     from_start: bool = False  # the whole log was read, so whatever it no longer gives is dropped
     state: LogState | None = None

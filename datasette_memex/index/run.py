@@ -24,7 +24,8 @@ _WORTH_ANNOUNCING = 20
 def run(
     context: Context, writer: Writer, found: Discovery, progress: Progress | None, *, parallel: bool
 ) -> None:
-    jobs, done, failed = found.jobs, 0, False
+    jobs, done = found.jobs, 0
+    failed = [problem.path for problem in found.unreadable]
     if len(jobs) >= _WORTH_ANNOUNCING:
         _commit_progress(writer, 0, len(jobs))
     deadline = time.monotonic() + _COMMIT_SECONDS
@@ -36,13 +37,15 @@ def run(
             for batch in batches:
                 writer.write(batch)
                 done += batch.done
-                failed |= bool(batch.unreadable)
+                failed += [problem.path for problem in batch.unreadable]
                 if progress:
                     progress(done, len(jobs))
                 if writer.uncommitted_bytes > _COMMIT_BYTES or time.monotonic() > deadline:
                     _commit_progress(writer, done, len(jobs))
                     deadline = time.monotonic() + _COMMIT_SECONDS
-    files = [] if failed else found.finished_databases
+    # A store of which some part could not be read is listed again by the next sync.
+    stores = (store for store in found.store_files if not any(path.startswith(str(store)) for path in failed))
+    files = [file for store in stores for file in found.store_files[store]]
     writer.write(Batch("", done=True, files=files, unreadable=found.unreadable))
     writer.db.execute("DELETE FROM meta WHERE key = 'progress'")
     write_meta(writer.db, "last_sync", now())

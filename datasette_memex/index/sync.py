@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -13,7 +12,8 @@ from ..archive.folder import Archive, digest
 from ..archive.locks import Busy, locked
 from ..config import Home, load_config
 from ..errors import BadRequest, IndexUnusable, NotFound, Unavailable
-from ..sources.registry import SOURCES
+from ..models.keeping import SyncReport
+from ..sources.registry import ALL_SOURCES
 from . import database
 from .context import Context
 from .counts import count_rows
@@ -21,38 +21,24 @@ from .derive import PARSER_VERSION
 from .discover import Discovery
 from .ledger import read_problems
 from .redact import SCANNER
-from .roots import Root, all_roots
-from .rows import Problem
+from .roots import Root, all_roots, roots_to_read
 from .run import Progress, index_annotation, run
 from .writer import Writer
 
 _MOST_REPORTED = 100
 
 
-@dataclass
-class SyncReport:
-    """The counts are of the whole index, apart from `files_read`."""
-
-    sessions: int = 0
-    messages: int = 0
-    tool_calls: int = 0
-    files_read: int = 0
-    skipped_lines: int = 0
-    skipped_files: int = 0
-    problems: list[Problem] = field(default_factory=list)
-    roots: list[Path] = field(default_factory=list)
-
-
 def sync(
     home: Home, paths: Sequence[Path] = (), *, progress: Progress | None = None, wait: bool = True
 ) -> SyncReport:
-    """Read the default roots, or else the given folders, files, archives and original databases.
+    """Read the default roots, or else the given folders, files, archives and stores.
 
     With `wait` off, does nothing if another sync is under way.
     """
     paths = [Path(path).expanduser().resolve() for path in paths]
-    if missing := [path for path in paths if not path.exists()]:
-        raise NotFound(f"{missing[0]} does not exist. Give a folder of transcripts, a file or an archive.")
+    for path in paths:
+        if not path.exists():
+            raise NotFound("storage.no_such_path", path=path)
     archives = {path: archive for path in paths if (archive := _archive_at(path))}
 
     if not home.archive.exists():
@@ -60,10 +46,10 @@ def sync(
 
     def plan(found: Discovery) -> None:
         found.compare_archive()
-        for root in [] if paths else all_roots(home):
-            found.add_path(root.path, [SOURCES[root.source]])
-        for path in paths or [home.path / "memex.db"]:
-            _plan_path(found, path, archives.get(path), named=bool(paths))
+        for root in [] if paths else roots_to_read(home):
+            found.add_path(root.path, [ALL_SOURCES[root.source]])
+        for path in paths:
+            _plan_path(found, path, archives.get(path))
 
     try:
         with holding(home, wait=wait) as archive:
@@ -90,10 +76,10 @@ def sync_changes(home: Home, changes: Sequence[Root], *, most_bytes: int) -> int
                 writer = Writer(db, context.archive)
                 found = Discovery(context, writer.ledger)
                 for change in changes:
-                    found.add_path(change.path, [SOURCES[change.source]])
+                    found.add_path(change.path, [ALL_SOURCES[change.source]])
                 if sum(job.cost for job in found.jobs.values()) > most_bytes:
                     return None
-                if found.jobs or found.unreadable:
+                if found.jobs or found.unreadable or found.store_files:
                     run(context, writer, found, None, parallel=False)
                 return len(found.jobs)
         except IndexUnusable:
@@ -132,8 +118,8 @@ def update(
 
     def attempt() -> int:
         path = database.locate(home)
-        for leftover in path.parent.glob(f"{_aside(path).name}*"):  # of a rebuild that was cut off
-            leftover.unlink()
+        for unfinished in path.parent.glob(f"{_aside(path).name}*"):  # of a rebuild that was cut off
+            unfinished.unlink()
         with closing(database.connect_for_writing(path)) as db, _explained(path):
             context = _catch_up(home, db, path, progress, afresh=afresh)
             writer = Writer(db, context.archive)
@@ -160,7 +146,7 @@ def _catch_up(
     config, archive = load_config(home), Archive(home.archive)
     context, built = Context(archive, config), database.read_meta(db, "rules")
     if built and built["parser"] > PARSER_VERSION:
-        raise Unavailable(f"{path} was written by a newer Memex. Upgrade Memex to use it.")
+        raise Unavailable("storage.newer", path=path)
     if built == _rules(context) and not afresh:
         return context
     archive.purge_forgotten()
@@ -224,9 +210,8 @@ def _explained(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         raise database.explain(error, path) from error
     except OSError as error:
-        raise Unavailable(
-            f"Cannot use {error.filename or path}: {error.strerror or error}. Mend that and try again."
-        ) from error
+        cause = error.strerror or error
+        raise Unavailable("storage.cannot_use", path=error.filename or path, cause=cause) from error
 
 
 def _archive_at(path: Path) -> Archive | None:
@@ -245,19 +230,14 @@ def _merge_additions(home: Home, archive: Archive, other: Archive) -> None:
         merge_annotations(archive, (a for a in read_annotations(other) if digest(a.session) not in forgotten))
 
 
-def _plan_path(found: Discovery, path: Path, archive: Archive | None, *, named: bool) -> None:
-    before = found.files_found + len(found.unreadable)
+def _plan_path(found: Discovery, path: Path, archive: Archive | None) -> None:
     if archive:
         found.add_archive(archive)
-    elif path.suffix != ".jsonl" and database.kind_of(path) == "original":
-        found.add_original(path)
-    elif named:
-        found.add_path(path, list(SOURCES.values()))
-        if path.is_file() and found.files_found + len(found.unreadable) == before:
-            raise BadRequest(
-                f"{path} is not a transcript or a database of the original Memex. "
-                "To merge another Memex's history, give its archive folder."
-            )
+        return
+    before = found.files_found + len(found.unreadable)
+    found.add_path(path, list(ALL_SOURCES.values()))
+    if path.is_file() and found.files_found + len(found.unreadable) == before:
+        raise BadRequest("storage.not_a_transcript", path=path)
 
 
 def _report(home: Home, files_read: int, roots: list[Path]) -> SyncReport:

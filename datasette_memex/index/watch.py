@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import watchfiles
@@ -15,7 +16,7 @@ from ..archive.locks import Busy
 from ..config import Home
 from ..errors import MemexError
 from . import database
-from .roots import Root, all_roots
+from .roots import Root, roots_to_read
 from .sync import sync_changes
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ logging.getLogger("watchfiles").setLevel(logging.WARNING)
 _TICK_MS = 700
 _FULL_SYNC_SECONDS = 1800  # Notifications can be lost, on network drives above all.
 _RETRY_SECONDS = 10
+_NEW_ROOTS_SECONDS = 3  # how often to look for an agent that has been installed since
 _LARGEST_IN_PROCESS_BYTES = 16 * 1024 * 1024
 
 
@@ -69,13 +71,10 @@ class Watcher:
 
     def _watch(self, polling: bool) -> None:
         """Returns when the set of folders to watch has changed."""
-        roots = all_roots(self._home)
-        present, settings = (
-            _identities(roots),
-            _signature(self._home.config, self._home.archive / "roots.json"),
-        )
-        original = self._original_signature()
-        folders = {root: root.path.resolve() for root in present}
+        present, settings = _identities(roots_to_read(self._home)), self._settings()
+        folders = {root: root.path.resolve() for root in present if root.path.is_dir()}
+        files = {root: _signature(root.path) for root in present if root not in folders}
+        next_look = time.monotonic() + _NEW_ROOTS_SECONDS
         notifications = (
             watchfiles.watch(
                 *folders.values(),
@@ -104,21 +103,25 @@ class Watcher:
                     for root, folder in folders.items()
                     if Path(name).is_relative_to(folder)
                 )
-            if settings != _signature(self._home.config, self._home.archive / "roots.json"):
+            for root, earlier in files.items():
+                files[root] = _signature(root.path)
+                if files[root] != earlier:
+                    self._waiting.add(root)
+            if settings != self._settings():
                 self._next_full_sync = 0
                 return
+            roots = list(present)
+            if time.monotonic() > next_look:
+                roots, next_look = roots_to_read(self._home), time.monotonic() + _NEW_ROOTS_SECONDS
             if present != _identities(roots):
                 return
-            if original != (original := self._original_signature()) or self._is_full_sync_due():
+            if self._is_full_sync_due():
                 self._sync_all()
             if self._waiting:
                 self._sync_waiting()
 
-    def _original_signature(self) -> object:
-        """Another program's `memex.db` is watched by its size and time."""
-        if not (self._home.path / "index").exists():
-            return None
-        return _signature(self._home.path / "memex.db", self._home.path / "memex.db-wal")
+    def _settings(self) -> object:
+        return _signature(self._home.config), _signature(self._home.archive / "roots.json")
 
     def _is_full_sync_due(self) -> bool:
         broken = database.needs_mending(database.locate(self._home))
@@ -144,7 +147,7 @@ class Watcher:
     def _sync_all(self) -> None:
         requested = self._requested
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "datasette_memex.index"],
+            [sys.executable, "-P", "-m", "datasette_memex.ingest"],
             env={**os.environ, "MEMEX_HOME": str(self._home.path)},
             stdin=subprocess.DEVNULL,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
@@ -171,7 +174,11 @@ def _identities(roots: list[Root]) -> dict[Root, int]:
     return found
 
 
-def _signature(*paths: Path) -> list[tuple[int, int]]:
-    return [
-        (status.st_size, status.st_mtime_ns) for status in (path.stat() for path in paths if path.exists())
-    ]
+def _signature(path: Path) -> list[tuple[int, int]]:
+    """The size and time of a file, and of its write-ahead log if it has one."""
+    found = []
+    for name in (path, f"{path}-wal"):
+        with suppress(OSError):
+            status = os.stat(name)
+            found.append((status.st_size, status.st_mtime_ns))
+    return found

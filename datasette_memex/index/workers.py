@@ -2,23 +2,26 @@
 
 import gc
 import os
+import queue
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 
-from ..errors import MemexError
+import msgspec
+
+from ..errors import MemexError, Unavailable
+from ..wording import Note
 from .context import Context
 from .jobs import Job, run_job
 from .redact import SCANNER
 from .rows import Batch
 
-if TYPE_CHECKING:
-    from socket import socket
-
 _WORTH_WORKERS_BYTES = 6 * 1024 * 1024
 _GROUP_BYTES = 2 * 1024 * 1024
-_PARCELS_IN_FLIGHT = 24
+_MESSAGE_BYTES = 512 * 1024
+_MESSAGES_IN_FLIGHT = 24
 _MOST_WORKERS = 4  # The writer cannot keep up with more.
 
 
@@ -48,9 +51,6 @@ def _groups(jobs: list[Job]) -> Iterator[list[Job]]:
 
 def _run_in_workers(context: Context, jobs: list[Job], count: int) -> Iterator[Batch]:
     import multiprocessing.connection
-    import socket
-
-    from .parcels import receive
 
     SCANNER.finish_compiling()
     # Forking saves each worker that and its imports, but is safe only while there is one thread.
@@ -60,9 +60,9 @@ def _run_in_workers(context: Context, jobs: list[Job], count: int) -> Iterator[B
     workers: dict[Any, Any] = {}  # by our end of each one's connection
     try:
         for _ in range(count):
-            ours, theirs = socket.socketpair()
+            ours, theirs = processes.Pipe()
             with theirs:
-                arguments = (context, tasks, theirs, _PARCELS_IN_FLIGHT // count)
+                arguments = (context, tasks, theirs, _MESSAGES_IN_FLIGHT // count)
                 workers[ours] = processes.Process(target=_work, args=arguments, daemon=True)
                 workers[ours].start()
         for group in _groups(jobs):
@@ -70,7 +70,7 @@ def _run_in_workers(context: Context, jobs: list[Job], count: int) -> Iterator[B
         while unfinished:
             ready: list[Any] = multiprocessing.connection.wait(workers)
             for connection in ready:
-                for batch in receive(connection):
+                for batch in _receive(connection):
                     unfinished -= batch.done
                     yield batch
     finally:
@@ -85,26 +85,48 @@ def _run_in_workers(context: Context, jobs: list[Job], count: int) -> Iterator[B
         tasks.close()
 
 
-def _work(context: Context, tasks: Any, connection: "socket", most_waiting: int) -> None:
+def _receive(connection: Any) -> list[Batch]:
+    try:
+        message: list[Batch] | str = msgspec.msgpack.decode(connection.recv_bytes(), type=list[Batch] | str)
+    except (EOFError, OSError) as error:
+        raise Unavailable("storage.worker_died") from error
+    if isinstance(message, str):
+        raise Unavailable(Note.load(message))
+    return message
+
+
+def _work(context: Context, tasks: Any, connection: Any, most_waiting: int) -> None:
     import signal
 
-    from .parcels import Outbox
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Messages wait here, so that the work goes on while the writer commits.
+    outbox: queue.Queue[bytes] = queue.Queue(most_waiting)
+    threading.Thread(target=_send, args=(outbox, connection), daemon=True).start()
     threading.Thread(target=_leave_with_parent, daemon=True).start()
-    outbox = Outbox(connection, most_waiting)
     if sys.platform != "win32":
         os.nice(10)  # The writer, which cannot be shared out, and searches go first.
     gc.freeze()
     gc.set_threshold(20_000)
     try:
         while True:
-            for job in tasks.get():
-                for batch in run_job(context, job):
-                    outbox.add(batch)
-            outbox.flush()
+            batches, weight = [], 0
+            for batch in (batch for job in tasks.get() for batch in run_job(context, job)):
+                batches.append(batch)
+                weight += batch.weight()
+                if weight >= _MESSAGE_BYTES:
+                    outbox.put(msgspec.msgpack.encode(batches))
+                    batches, weight = [], 0
+            outbox.put(msgspec.msgpack.encode(batches))
     except MemexError as error:
-        outbox.fail(str(error))
+        outbox.put(msgspec.msgpack.encode(error.note.dump()))
+        outbox.join()
+
+
+def _send(outbox: queue.Queue[bytes], connection: Any) -> None:
+    with suppress(ConnectionError):  # The writer has gone, and this process follows it.
+        while True:
+            connection.send_bytes(outbox.get())
+            outbox.task_done()
 
 
 def _leave_with_parent() -> None:

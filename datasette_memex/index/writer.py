@@ -7,7 +7,9 @@ from datetime import datetime
 
 from ..archive.durable import flush_files
 from ..archive.folder import Archive
+from ..sources.registry import ALL_SOURCES
 from ..text.paths import base_name
+from ..wording import Note
 from .database import write_meta
 from .facts.registry import delete_facts, write_facts
 from .fulltext import IndexedTables
@@ -19,6 +21,7 @@ from .rows import Batch, Problem, SessionRows
 
 _LAST_START = 3_600_000_000  # in 2084; sessions are numbered by how many seconds earlier they began
 _HIGHEST_NUMBER = 2**31 - 50_000_000  # leaves room for sessions that all claim to be from 1970
+_FALLBACKS = [name for name, source in ALL_SOURCES.items() if source.fallback_for]  # the best first
 
 _SESSION_COLUMNS = """
     id source parent_id cwd cwd_hash path own_title own_summary preview started_at updated_at
@@ -56,8 +59,8 @@ class Writer:
         self.begin()
         written = self._written.setdefault(batch.log, set())
         for rows in batch.sessions:
-            if batch.yields and rows.parent_id in written:
-                continue  # Its leftovers, which it shows itself while the transcript has no message.
+            if batch.fallback and rows.parent_id in written:
+                continue  # The messages that a transcript lacks are not shown apart while the whole copy is.
             if self._write_session(rows, batch):
                 written.add(rows.id)
         if batch.log_changed:
@@ -123,7 +126,7 @@ class Writer:
         if old:
             self._projects.touched.add(old[2])
         elif rows.parent_id:
-            self._drop_originals_subagent(base_name(rows.path).removesuffix(".jsonl"))
+            self._drop_fallback_subagent(base_name(rows.path).removesuffix(".jsonl"))
         if old and batch.done and batch.from_start:
             self._truncate(number, rows.message_count, rows.tool_count, rows.aside_count + 1)
         self._projects.adopt_subagents(rows.id, project)
@@ -131,22 +134,27 @@ class Writer:
         return True
 
     def _is_held_elsewhere(self, rows: SessionRows, batch: Batch, holder: str | None) -> bool:
-        if batch.yields and not holder and rows.id.startswith("agent-"):
-            # The original Memex named a subagent after its file.
+        """Whether another log gives a session with this id, and has the better claim to it."""
+        if batch.fallback and not holder and rows.id.startswith("agent-"):
+            # A fallback may know a subagent only by the name of its file.
             query = "SELECT 1 FROM sessions WHERE parent_id IS NOT NULL AND instr(path, ?)"
             return self.db.execute(query, (f"{rows.id}.jsonl",)).fetchone() is not None
-        if holder in (None, batch.log):
+        if holder is None or holder == batch.log:
             return False
-        if batch.yields:
-            return True
-        source = self.db.execute("SELECT source FROM logs WHERE name = ?", (holder,)).fetchone()
-        if source and source[0] not in ("original", rows.source) and batch.state:
-            batch.state.problems.append(Problem(rows.path, 0, f"a {source[0]} session has the same id"))
-        return bool(source) and source[0] != "original"
+        source = self._source_of(holder)
+        if source in _FALLBACKS:
+            return bool(batch.fallback) and _FALLBACKS.index(source) < _FALLBACKS.index(batch.fallback)
+        if source and source != rows.source and batch.state and not batch.fallback:
+            batch.state.problems.append(Problem(rows.path, 0, Note("skipped.same_id", source=source).dump()))
+        return bool(source or batch.fallback)
 
-    def _drop_originals_subagent(self, file_stem: str) -> None:
-        query = "SELECT log FROM sessions JOIN logs ON name = log WHERE id = ? AND logs.source = 'original'"
-        if file_stem.startswith("agent-") and (held := self.db.execute(query, (file_stem,)).fetchone()):
+    def _source_of(self, log: str) -> str:
+        row = self.db.execute("SELECT source FROM logs WHERE name = ?", (log,)).fetchone()
+        return row[0] if row else ""
+
+    def _drop_fallback_subagent(self, file_stem: str) -> None:
+        held = self.db.execute("SELECT log FROM sessions WHERE id = ?", (file_stem,)).fetchone()
+        if held and file_stem.startswith("agent-") and self._source_of(held[0]) in _FALLBACKS:
             self._drop_sessions(held[0], keep=set())
 
     def _write_rows(self, rows: SessionRows, number: int, *, is_new: bool) -> None:

@@ -1,1 +1,1 @@
-"""Keeps `python -m datasette_memex.ingest`, which a server of an earlier release runs after an upgrade."""
+"""`python -m datasette_memex.ingest`, which a server runs for each full sync."""

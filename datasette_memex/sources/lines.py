@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import IO
 
-from ..text.encoding import wide_encoding
+from ..text.encoding import encoding_of
 
 LONGEST_LINE = 64 * 1024 * 1024
 
@@ -38,7 +38,8 @@ class LineReader:
                 self._keep(data)
                 return
             self._at_start = False
-            if encoding := wide_encoding(data):
+            encoding = encoding_of(data)
+            if not encoding.startswith("utf-8"):
                 self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         if self._decoder:
             data = self._decoder.decode(data).encode()

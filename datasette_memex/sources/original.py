@@ -5,62 +5,33 @@ insertion times where they can, so that a session which that program imports aga
 """
 
 import json
+import re
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ..text.times import standard_time
-from .base import AttachmentReader, FileRole, Parser, Source
+from .base import AttachmentReader, FileRole, Parser, Source, StoredSession
 from .claude.prompts import read_prompt, without_reminders
+from .database import lenient_text, reading_store
 from .events import Aside, Called, Event, Returned, Said, Skipped, TurnEnded
+from .fields import dict_of, json_in
 from .records import RecordDecoder, text_of
 
+_SESSIONS = """
+SELECT session_id, min(id) || ':' || max(id) || ':' || count(*) FROM messages
+WHERE session_id NOT NULL GROUP BY 1
+"""
+_SESSION = """
+SELECT sessions.*, projects.path AS project_path
+FROM sessions LEFT JOIN projects ON projects.id = project_id WHERE sessions.id = ?
+"""
+_MESSAGES = "SELECT * FROM messages WHERE session_id = ? AND id BETWEEN ? AND ? ORDER BY id"
+_RECORD_ID = re.compile(rb'"uuid"\s*:\s*"([^"]+)"')
+_COMPARED_CHARACTERS = 200
+
 _decode = RecordDecoder(dict[str, Any])
-
-
-@dataclass(frozen=True)
-class OriginalSession:
-    id: str
-    first_row: int
-    last_row: int
-    signature: str
-
-
-def list_sessions(db: sqlite3.Connection) -> list[OriginalSession]:
-    query = "SELECT session_id, min(id), max(id), count(*) FROM messages WHERE session_id NOT NULL GROUP BY 1"
-    db.text_factory = _lenient_text
-    return [
-        OriginalSession(str(id_), first, last, f"{last}:{n}") for id_, first, last, n in db.execute(query)
-    ]
-
-
-def session_lines(db: sqlite3.Connection, session: OriginalSession) -> bytes:
-    db.text_factory, db.row_factory = _lenient_text, sqlite3.Row
-    found = db.execute(
-        "SELECT sessions.*, projects.path AS project_path FROM sessions "
-        "LEFT JOIN projects ON projects.id = project_id WHERE sessions.id = ?",
-        (session.id,),
-    ).fetchone()
-    about = dict(found or {})
-    header = {"type": "session", **{key: about.get(key) for key in ("project_path", "cwd", "source")}}
-    lines: list[dict[str, Any]] = [header]
-    for found in db.execute(
-        "SELECT * FROM messages WHERE session_id = ? AND id BETWEEN ? AND ? ORDER BY id",
-        (session.id, session.first_row, session.last_row),
-    ):
-        row = {key: value for key, value in dict(found).items() if value is not None}
-        for key in ("id", "session_id", *(["created_at"] if row.get("timestamp") else [])):
-            row.pop(key, None)
-        lines.append(row)
-    return "".join(
-        json.dumps(line, ensure_ascii=False, default=_lenient_text) + "\n" for line in lines
-    ).encode()
-
-
-def _lenient_text(data: bytes) -> str:
-    return data.decode(errors="replace")
 
 
 class OriginalParser(Parser):
@@ -119,12 +90,71 @@ def _arguments(text: object) -> Any:
 class OriginalSource(Source):
     name = "original"
     label = "the original Memex"
+    fallback_for = "claude"
 
     def roots(self) -> list[Path]:
         return []
 
-    def identify(self, path: Path) -> None:
-        """Ingest recognises the database itself, since one file holds many sessions."""
+    def roots_in(self, data_folder: Path) -> list[Path]:
+        """Memex's own index moves to `index/` when another program's file has its name."""
+        return [data_folder / "memex.db"] if (data_folder / "index").exists() else []
+
+    def may_hold(self, name: str) -> bool:
+        return not name.lower().endswith((".jsonl", ".json", ".txt", ".zst", "-shm"))
+
+    def store_of(self, path: Path) -> Path | None:
+        try:
+            with reading_store(path) as db:
+                db.execute("SELECT encoded_dir_name FROM projects, sessions, messages LIMIT 0")
+        except sqlite3.DatabaseError:
+            return None
+        return path
+
+    def sessions(self, store: Path) -> list[StoredSession]:
+        with reading_store(store) as db:
+            rows = db.execute(_SESSIONS).fetchall()
+        return [StoredSession(FileRole(str(session), "unknown"), signature) for session, signature in rows]
+
+    def read_rows(self, store: Path, session: StoredSession, since: str) -> Iterator[bytes]:
+        first, last, _ = map(int, session.signature.split(":"))
+        with reading_store(store) as db:
+            db.row_factory = sqlite3.Row
+            about = dict(db.execute(_SESSION, (session.role.session,)).fetchone() or {})
+            yield _line({"type": "session", **{key: about.get(key) for key in ("project_path", "cwd", "source")}})
+            for found in db.execute(_MESSAGES, (session.role.session, first, last)):
+                left_out = ("id", "session_id", "created_at" if dict(found).get("timestamp") else "")
+                yield _line({k: v for k, v in dict(found).items() if v is not None and k not in left_out})
 
     def parser(self, role: FileRole, read_attachment: AttachmentReader) -> OriginalParser:
         return OriginalParser(role, read_attachment)
+
+    def lines_missing_from(
+        self, lines: Iterable[bytes], transcript: Iterable[bytes], texts: Iterable[str]
+    ) -> list[bytes]:
+        """The header, and each missing message with the tool rows after it; none if no message is missing."""
+        ids = {id_.decode(errors="replace") for line in transcript for id_ in _RECORD_ID.findall(line)}
+        openings: set[str] = set()
+        missing, is_missing, any_missing = [], False, False
+        for line in lines:
+            row = dict_of(json_in(line))
+            if row.get("type") in ("user", "assistant"):
+                # A row without an id cannot be told from a record that Memex leaves out on purpose.
+                is_missing = isinstance(row.get("uuid"), str) and row["uuid"] not in ids
+                if is_missing:
+                    openings = openings or set(map(_opening, texts))
+                    is_missing = _opening(str(row.get("content", ""))) not in openings
+                any_missing |= is_missing
+            if is_missing or row.get("type") == "session":
+                missing.append(line)
+        return missing if any_missing else []
+
+    def can_restore(self, role: FileRole) -> bool:
+        return False
+
+
+def _line(row: dict[str, Any]) -> bytes:
+    return json.dumps(row, ensure_ascii=False, default=lenient_text).encode()
+
+
+def _opening(text: str) -> str:
+    return " ".join(text.split())[:_COMPARED_CHARACTERS]

@@ -195,7 +195,7 @@ def test_restore_puts_every_file_back_byte_for_byte_with_a_fresh_time(home, hist
     before, started = files_in(history.root), time.time() - 5
     sync(home)
     shutil.rmtree(history.root)
-    assert [file.written for file in restore(home, session.id[:8])] == [True] * 4
+    assert [file.written for file in restore(home, session.id)] == [True] * 4
     assert files_in(history.root) == before
     assert session.path.stat().st_mtime > started
     assert [file.written for file in restore(home, session.id)] == [False] * 4

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 from servers import serving, wait_for
@@ -12,10 +13,18 @@ from transcripts import History, assistant, chat, tool, user
 from datasette_memex.cli.checks import check_everything
 from datasette_memex.config import Home
 from datasette_memex.errors import BadRequest
-from datasette_memex.index.forget import forget, plan_forgetting
+from datasette_memex.index.database import locate
+from datasette_memex.index.forget import forget
+from datasette_memex.index.readers import Readers
+from datasette_memex.query import forgetting
 from datasette_memex.index.sync import rebuild, sync
 
 SECRET = "quokka"
+
+
+def plan_forgetting(home, **choice):
+    with closing(Readers()) as readers, readers.reading(locate(home)) as db:
+        return forgetting.plan_forgetting(db, home, **choice)
 
 
 def write_private(history, **options):
@@ -51,7 +60,7 @@ def test_forgetting_leaves_no_bytes_and_lasts(home, private, memex, choice):
     value = {"session": private.id[:8], "project": "acme", "before": "2026-05-01"}[choice]
     plan = plan_forgetting(home, **{choice: value})
     assert [each.parent_id for each in plan.sessions] == [None, private.id]
-    assert f"The transcript file {private.path} still holds it." in plan.copies
+    assert f"The transcript file {private.path} still holds it." in map(str, plan.copies)
     assert traces(home, private)
     forget(home, plan)
     assert traces(home, private) == []
@@ -104,7 +113,7 @@ def test_the_plan_names_a_title_in_another_transcript(home, history):
     session = history.session({**user("hello"), "uuid": "u"})
     _, titles = write_without_messages(history)
     sync(home)
-    assert f"Session {titles.id} holds its title" in plan_forgetting(home, session=session.id).copies[-1]
+    assert f"Session {titles.id} holds its title" in str(plan_forgetting(home, session=session.id).copies[-1])
 
 
 def test_an_index_that_lost_its_mark_is_named(home, private):
@@ -112,7 +121,7 @@ def test_an_index_that_lost_its_mark_is_named(home, private):
     with (home.path / "memex.db").open("r+b") as file:
         file.write(bytes(4096))
     sync(home)
-    assert str(home.path / "memex.db") in plan_forgetting(home, session=private.id).copies[-1]
+    assert str(home.path / "memex.db") in str(plan_forgetting(home, session=private.id).copies[-1])
     warnings = [finding.detail for finding in check_everything(home) if finding.check == "database"]
     assert f"{home.path / 'memex.db'} is damaged or another program's" in warnings
 
@@ -136,8 +145,8 @@ def test_the_plan_names_copies_and_the_originals_do_not_come_back(home, history,
     resumed = history.session(private.path.read_bytes().split(b"\n")[0] + b"\n")
     sync(home)
     plan = plan_forgetting(home, session=private.id)
-    assert f"The original Memex's database {home.path / 'memex.db'} still holds it." in plan.copies
-    assert resumed.id in plan.copies[-1]
+    assert f"The original Memex's database {home.path / 'memex.db'} still holds it." in map(str, plan.copies)
+    assert resumed.id in str(plan.copies[-1])
     forget(home, plan)
     forget(home, plan_forgetting(home, session=resumed.id))
     sync(home)

@@ -229,7 +229,7 @@ def test_a_50_mb_line_is_indexed_and_an_oversized_one_only_archived(home, histor
     large = tool("Bash", ("." * 999 + "\n") * 50_000 + "quokka", command="make")
     session = history.session(user("a"), *large, user("x" * LONGEST_LINE), user("b"))
     [problem] = sync(home).problems
-    assert (problem.line, problem.reason) == (4, "longer than 64 MiB; archived but not indexed")
+    assert (problem.line, str(problem.reason)) == (4, "longer than 64 MiB; archived but not indexed")
     assert texts(home, session.id) == ["a", "", "b"]
     assert [hit["tool"] for hit in memex.search({"query": "quokka"})["results"]] == ["Bash"]
     assert unpacked(log_of(home, session.id).path) == session.path.read_bytes()
@@ -242,7 +242,7 @@ def test_deep_nesting_costs_at_most_its_own_line(home, history, memex):
         session.append(line.replace(b'"@"', b"[" * depth + b'"quokka"' + b"]" * depth))
     session.append(b"[" * 1_000_000 + b"\n", user("b"))
     report = sync(home)
-    assert {problem.reason for problem in report.problems} == {"nested too deeply"}
+    assert {str(problem.reason) for problem in report.problems} == {"nested too deeply"}
     assert report.tool_calls + report.skipped_lines == 7
     assert texts(home, session.id) == ["a", "", "b"]
     assert memex.search({"query": "quokka"})["results"]

@@ -1,0 +1,229 @@
+"""Says what forgetting would remove, and which copies are not Memex's to remove.
+
+An *unlisted* session is an archived file that gives no session: it is excluded, or holds only titles, shell
+output or the like. No search shows it, but its bytes are Memex's, so forgetting must reach it.
+"""
+
+import json
+import os
+import sqlite3
+from array import array
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..archive.folder import Archive
+from ..archive.log import Log, Origin, Stream
+from ..config import Home
+from ..errors import BadRequest, NotFound
+from ..index.context import source_named
+from ..index.inputs import bare_parser, events_by_chunk, first_cwd
+from ..index.roots import stray_file
+from ..models.keeping import ForgetPlan, SessionToForget
+from ..sources.events import Event
+from ..text.paths import base_name, claude_folder, folder_hash, project_key, project_path
+from ..text.times import file_time
+from ..wording import Note
+from .filters import find_projects, parse_moment
+from .lookup import find_session
+
+_WITH_SUBAGENTS = """
+WITH RECURSIVE family (id) AS (
+    SELECT value FROM json_each(?) UNION SELECT sessions.id FROM sessions JOIN family ON parent_id = family.id
+)
+SELECT sessions.id, title, name, message_count, sessions.updated_at, parent_id
+FROM sessions JOIN projects ON projects.id = project_id WHERE sessions.id IN family
+ORDER BY sessions.updated_at
+"""
+_SHARING_MESSAGES = """
+WITH chosen AS (SELECT value FROM json_each(?))
+SELECT DISTINCT session_id FROM messages WHERE uid != '' AND session_id NOT IN chosen
+AND (uid, content) IN (SELECT uid, content FROM messages WHERE session_id IN chosen AND content != '')
+"""
+_FOLDERS = """
+SELECT path FROM projects WHERE id IN (SELECT value FROM json_each(?1))
+UNION SELECT cwd FROM sessions WHERE parent_id IS NULL AND project_id IN (SELECT value FROM json_each(?1))
+"""
+_RECORDS = """
+SELECT records FROM log_hashes JOIN logs ON name = log WHERE session_id IN (SELECT value FROM json_each(?))
+"""
+_TITLES_OF_OTHERS = """
+SELECT record_id, session_id FROM record_titles JOIN logs ON name = log
+WHERE session_id NOT IN (SELECT value FROM json_each(?))
+"""
+# Those with a parent go or stay with it. A session's transcript, if it has one, comes last.
+_UNLISTED_LOGS = """
+SELECT session_id, name, parent_id, excluded_project FROM logs
+WHERE session_id NOT IN (SELECT id FROM sessions) AND (session_id >= ?1 AND session_id < ?1 || char(1114111))
+AND (?1 != '' OR parent_id IS NULL OR parent_id NOT IN (SELECT session_id FROM logs))
+ORDER BY attachment DESC
+"""
+
+
+@dataclass(frozen=True)
+class _Unlisted:
+    id: str
+    parent_id: str | None
+    is_excluded: bool
+    cwd: str  # or its hash; '' if the file names neither
+    log: Log
+    stream: Stream  # its newest
+
+    @property
+    def folder(self) -> str:
+        """The one that its agent keeps it in, in lower case."""
+        return self.stream.origin.folder.lower()
+
+    def updated_at(self) -> str:
+        """The time of its last record that has one, else of the file. Reads all of it."""
+        latest = ""
+        if not self.stream.origin.attachment:
+            parser = bare_parser(self.stream.origin)
+            chunks = events_by_chunk(parser, self.log.open_stream(self.stream.number))
+            latest = max(map(_latest, chunks))
+            latest = max(latest, _latest(parser.finish()))
+        return latest or file_time(self.stream.modified)
+
+
+def plan_forgetting(
+    db: sqlite3.Connection,
+    home: Home,
+    *,
+    session: str | None = None,
+    project: str | None = None,
+    before: str | None = None,
+) -> ForgetPlan:
+    """`before` picks sessions whose last message is earlier. The conditions combine."""
+    if not (session or project or before):
+        raise BadRequest("forget.nothing_chosen")
+    archive = Archive(home.archive)
+    moment = parse_moment({"before": before}, "before") if before else None
+    unlisted = _unlisted(db, archive, session, project, moment)
+    try:
+        chosen = _chosen(db, session, project, moment)
+    except NotFound:
+        if not unlisted:
+            raise
+        chosen = []
+    ids = json.dumps(chosen + [each.id for each in unlisted])
+    sessions = [SessionToForget(*row) for row in db.execute(_WITH_SUBAGENTS, (ids,))]
+    sessions += map(_describe, unlisted)
+    ids = json.dumps([each.id for each in sessions])
+    copies = _copies(db, archive, ids) + _titles_elsewhere(db, ids)
+    if stray := stray_file(home):
+        copies.append(Note("forget.in_stray_index", path=stray))
+    return ForgetPlan(sessions, copies)
+
+
+def _chosen(
+    db: sqlite3.Connection, session: str | None, project: str | None, before: str | None
+) -> list[str]:
+    conditions, values = [], []
+    if session:
+        row = find_session(db, session)
+        holder = db.execute("SELECT session_id FROM logs WHERE name = ?", (row["log"],)).fetchone()
+        if holder and holder[0] != row["id"]:
+            raise BadRequest("forget.inside_parent", parent=holder[0])
+        conditions.append("id = ?")
+        values.append(row["id"])
+    else:  # A subagent goes or stays with its parent.
+        conditions.append("(parent_id IS NULL OR parent_id NOT IN (SELECT id FROM sessions))")
+    if project:
+        conditions.append("project_id IN (SELECT value FROM json_each(?))")
+        values.append(json.dumps(find_projects(db, project)))
+    if before:
+        conditions.append("updated_at < ?")
+        values.append(before)
+    return [id_ for (id_,) in db.execute(f"SELECT id FROM sessions WHERE {' AND '.join(conditions)}", values)]
+
+
+def _unlisted(
+    db: sqlite3.Connection, archive: Archive, session: str | None, project: str | None, before: str | None
+) -> list[_Unlisted]:
+    if session:
+        with suppress(NotFound):
+            find_session(db, session)
+            return []
+    found = _find_unlisted(db, archive, (session or "").strip())
+    if session and len(found) > 1:
+        raise BadRequest("forget.ambiguous", id=session[:80])
+    if project:
+        projects = []
+        with suppress(NotFound):
+            projects = find_projects(db, project)
+        found = _of_project(found, project, (cwd for (cwd,) in db.execute(_FOLDERS, (json.dumps(projects),))))
+    if before:
+        found = [each for each in found if each.updated_at() < before]
+    return found
+
+
+def _describe(each: _Unlisted) -> SessionToForget:
+    title = Note("forget.excluded_title") if each.is_excluded else Note("forget.empty_title")
+    project = base_name(project_path(each.cwd or each.folder))
+    return SessionToForget(each.id, str(title), project, 0, "", each.parent_id)
+
+
+def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[Note]:
+    holders: dict[str, Origin] = {}
+    query = "SELECT name FROM logs WHERE session_id IN (SELECT value FROM json_each(?))"
+    for (name,) in db.execute(query, (ids,)).fetchall():
+        origins = [stream.origin for stream in archive.log(name).streams().values()]
+        holders |= {origin.path: origin for origin in origins}
+        seen = db.execute("SELECT path FROM source_files WHERE log = ?", (name,))
+        holders |= {path: origins[-1] for (path,) in seen if origins}
+    holders = {path: origin for path, origin in holders.items() if os.path.exists(path)}
+    beside = {Path(path).with_suffix("") for path in holders}  # A session's other files are in its folder.
+    copies = []
+    for path, origin in sorted(holders.items()):
+        source = source_named(origin.source)
+        folder = next((folder for folder in Path(path).parents if folder in beside), None)
+        if folder:
+            copies.append(Note("forget.in_folder", path=folder))
+        elif origin.rows or source.fallback_for:
+            copies.append(Note("forget.in_store", source=source.label[0].upper() + source.label[1:], path=path))
+        else:
+            copies.append(Note("forget.in_file", path=path))
+    copies += [Note("forget.in_session", id=other) for (other,) in db.execute(_SHARING_MESSAGES, (ids,))]
+    return list({str(copy): copy for copy in copies}.values())
+
+
+def _titles_elsewhere(db: sqlite3.Connection, ids: str) -> list[Note]:
+    """Claude Code has written a session's title into the transcript of a later one."""
+    records = {record for (packed,) in db.execute(_RECORDS, (ids,)) for record in array("q", packed)}
+    holders = {session for record, session in db.execute(_TITLES_OF_OTHERS, (ids,)) if record in records}
+    return [Note("forget.title_elsewhere", id=other) for other in sorted(holders)]
+
+
+def _find_unlisted(db: sqlite3.Connection, archive: Archive, id_prefix: str = "") -> list[_Unlisted]:
+    logs = {row[0]: row[1:] for row in db.execute(_UNLISTED_LOGS, (id_prefix.encode(errors="replace").decode(),))}
+    found = []
+    for session, (name, parent, excluded_project) in logs.items():
+        log = archive.log(name)
+        if newest := log.newest():
+            cwd = excluded_project or _cwd(log, newest)
+            found.append(_Unlisted(session, parent, bool(excluded_project), cwd, log, newest))
+    return found
+
+
+def _of_project(unlisted: list[_Unlisted], project: str, known_paths: Iterable[str]) -> list[_Unlisted]:
+    """`known_paths` are the working directories of its listed sessions. Without any, a name is enough."""
+    paths = set(known_paths)
+    keys = set(map(project_key, paths))
+    wanted = project_key(os.path.expanduser(project))
+    for each in unlisted:
+        key = project_key(each.cwd)
+        is_named = not keys and base_name(key).casefold() == wanted.casefold()
+        if each.cwd and (key in keys or key.casefold() == wanted.casefold() or is_named):
+            paths.add(each.cwd)
+    paths |= {wanted} - {""}
+    places, folders = paths | set(map(folder_hash, paths)), set(map(claude_folder, paths))
+    return [each for each in unlisted if (each.cwd in places if each.cwd else each.folder in folders)]
+
+
+def _cwd(log: Log, stream: Stream) -> str:
+    return "" if stream.origin.attachment else first_cwd(stream.origin, log.open_stream(stream.number))
+
+
+def _latest(events: Iterable[Event]) -> str:
+    return max((getattr(event, "time", "") or "" for event in events), default="")
