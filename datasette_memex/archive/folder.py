@@ -88,7 +88,9 @@ class Archive:
             self.log(name).path for name, origin in origins.items() if digest(origin.session) in forgotten
         ]
         unwanted += [self.annotations / f"{name}.json" for name in forgotten]
-        unwanted += [path for path in self.annotations.glob(f"*{TEMPORARY_SUFFIX}") if _stem(path) in forgotten]
+        unwanted += [
+            path for path in self.annotations.glob(f"*{TEMPORARY_SUFFIX}") if _stem(path) in forgotten
+        ]
         for path in [*unwanted, *self._logs.glob(f"*/*{TEMPORARY_SUFFIX}")]:
             with writing(path):
                 path.unlink(missing_ok=True)

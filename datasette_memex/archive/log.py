@@ -186,7 +186,7 @@ class Log:
         return len(head) + len(frame)
 
     def absorb(self, open_file: Opener, origin: Origin, modified: int, *, here: bool = True) -> None:
-        """Make sure that the log holds this file's bytes. Of two versions that one starts, the longer is kept.
+        """Make sure that the log holds this file's bytes. A version that it extends is extended.
 
         `here` says that the file is on this machine, so that it may be a known one that has moved.
         """

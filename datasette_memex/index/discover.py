@@ -10,7 +10,17 @@ from ..archive.log import Origin
 from ..sources.base import RECORD_ERRORS, Source
 from ..text.encoding import printable
 from .context import Context, source_named
-from .inputs import READ_ERRORS, ArchivedInput, FileInput, Input, StoreInput, damage_of, origin_of, signature_of, unreadable
+from .inputs import (
+    READ_ERRORS,
+    ArchivedInput,
+    FileInput,
+    Input,
+    StoreInput,
+    damage_of,
+    origin_of,
+    signature_of,
+    unreadable,
+)
 from .jobs import Job
 from .ledger import Indexed, Ledger, hash64
 from .rows import Problem, SeenFile
@@ -50,7 +60,9 @@ class Discovery:
         """Plan what has changed in a folder, or in a file and its write-ahead log."""
         for name, status in self._walk([f"{path}{_WAL}", str(path)], sources):
             # Reading a database can change the status time of its write-ahead log.
-            signature = f"{status.st_size}:{status.st_mtime_ns}" if name.endswith(_WAL) else signature_of(status)
+            signature = (
+                f"{status.st_size}:{status.st_mtime_ns}" if name.endswith(_WAL) else signature_of(status)
+            )
             if not self._is_unchanged(printable(name), signature):
                 self._add_file(name, status, signature, sources)
 

@@ -143,7 +143,9 @@ def signature_of(status: os.stat_result) -> str:
 def unreadable(path: str, error: Exception, source: str = "") -> Problem:
     if isinstance(error, UnknownFormat):
         return Problem(path, 0, unknown_format(source, printable(str(error))))
-    return Problem(path, 0, Note("skipped.unreadable", cause=getattr(error, "strerror", None) or error).dump())
+    return Problem(
+        path, 0, Note("skipped.unreadable", cause=getattr(error, "strerror", None) or error).dump()
+    )
 
 
 def unknown_format(source: str, version: str) -> str:

@@ -21,7 +21,16 @@ from .derive import (
     decode_checkpoint,
     new_checkpoint,
 )
-from .inputs import READ_ERRORS, FileInput, Input, bare_parser, damage_of, events_by_chunk, lines_of, unreadable
+from .inputs import (
+    READ_ERRORS,
+    FileInput,
+    Input,
+    bare_parser,
+    damage_of,
+    events_by_chunk,
+    lines_of,
+    unreadable,
+)
 from .ledger import Indexed
 from .rows import Batch, LogState, SeenFile
 
@@ -32,7 +41,9 @@ class Job(msgspec.Struct, gc=False):
     indexed: Indexed | None = None  # None makes it derive from the start
     size: int = 0  # roughly the bytes to read
     modified: int = 0
-    stage: int = 1  # 0 for an attachment, which transcripts may read; 2 for a fallback, which reads transcripts
+    stage: int = (
+        1  # 0 for an attachment, which transcripts may read; 2 for a fallback, which reads transcripts
+    )
 
     @property
     def cost(self) -> int:
@@ -123,7 +134,11 @@ def _add_what_the_transcript_lacks(context: Context, fallback: Log, origin: Orig
     name = log_name(source.fallback_for, origin.session)
     transcript = context.archive.log(name)
     size = transcript.stored_bytes()
-    lines = source.lines_missing_from(lines_of(fallback), lines_of(transcript), _texts(transcript)) if size else []
+    lines = (
+        source.lines_missing_from(lines_of(fallback), lines_of(transcript), _texts(transcript))
+        if size
+        else []
+    )
     if batch.state and (lines or not size):
         batch.state.attachment_reads[name] = size  # Look again when the transcript comes or grows.
     if lines:

@@ -145,7 +145,11 @@ def read_problems(db: sqlite3.Connection, limit: int) -> tuple[int, int, list[Sk
     ).fetchone()
     query = "SELECT path, line, reason, lines FROM problems ORDER BY line > 0, path, line LIMIT ?"
     rows = db.execute(query, (limit,))
-    return lines, files, [SkippedInput(path, line, reason_of(text), count) for path, line, text, count in rows]
+    return (
+        lines,
+        files,
+        [SkippedInput(path, line, reason_of(text), count) for path, line, text, count in rows],
+    )
 
 
 def reason_of(stored: str) -> Note:

@@ -49,7 +49,9 @@ def _targets(home: Home, archive: Archive, session_id: str) -> dict[Path, tuple[
             streams.sort(key=partial(_holds_records, log))
         # Versions of one file compete; a session may also have files of different names.
         for stream in {PurePosixPath(stream.origin.relative).name: stream for stream in streams}.values():
-            if not stream.origin.rows and source_named(stream.origin.source).can_restore(role_of(stream.origin)):
+            if not stream.origin.rows and source_named(stream.origin.source).can_restore(
+                role_of(stream.origin)
+            ):
                 targets[_destination(home, stream)] = log, stream
     if not targets:
         raise NotFound("restore.no_transcript", id=session_id)
@@ -67,6 +69,8 @@ def _holds_records(log: Log, stream: Stream) -> bool:
 def _destination(home: Home, stream: Stream) -> Path:
     """Its old place if that is in a folder that Memex watches; else the same place in the agent's own."""
     origin = stream.origin
-    places = [place_below(root.path, origin.relative) for root in all_roots(home) if root.source == origin.source]
+    places = [
+        place_below(root.path, origin.relative) for root in all_roots(home) if root.source == origin.source
+    ]
     default = place_below(source_named(origin.source).restore_root(role_of(origin)), origin.relative)
     return next((place for place in places if str(place) == origin.path), default)

@@ -23,6 +23,7 @@ from .ledger import read_problems
 from .redact import SCANNER
 from .roots import Root, all_roots, roots_to_read
 from .run import Progress, index_annotation, run
+from .vector_cache import prune
 from .writer import Writer
 
 _MOST_REPORTED = 100
@@ -157,8 +158,6 @@ def _catch_up(
     if (built or context.forgotten) and home.vectors.exists():
         if not built:
             _rebuild_aside(context, db, path, progress)  # Pruning keeps only what the index holds.
-        from ..vectors.nearest import prune
-
         prune(home, db)
     # Written last, so that a rebuild or a forgetting that was cut off is done again.
     database.write_meta(db, "rules", _rules(context))

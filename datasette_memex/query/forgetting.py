@@ -181,7 +181,9 @@ def _copies(db: sqlite3.Connection, archive: Archive, ids: str) -> list[Note]:
         if folder:
             copies.append(Note("forget.in_folder", path=folder))
         elif origin.rows or source.fallback_for:
-            copies.append(Note("forget.in_store", source=source.label[0].upper() + source.label[1:], path=path))
+            copies.append(
+                Note("forget.in_store", source=source.label[0].upper() + source.label[1:], path=path)
+            )
         else:
             copies.append(Note("forget.in_file", path=path))
     copies += [Note("forget.in_session", id=other) for (other,) in db.execute(_SHARING_MESSAGES, (ids,))]
@@ -196,7 +198,9 @@ def _titles_elsewhere(db: sqlite3.Connection, ids: str) -> list[Note]:
 
 
 def _find_unlisted(db: sqlite3.Connection, archive: Archive, id_prefix: str = "") -> list[_Unlisted]:
-    logs = {row[0]: row[1:] for row in db.execute(_UNLISTED_LOGS, (id_prefix.encode(errors="replace").decode(),))}
+    logs = {
+        row[0]: row[1:] for row in db.execute(_UNLISTED_LOGS, (id_prefix.encode(errors="replace").decode(),))
+    }
     found = []
     for session, (name, parent, excluded_project) in logs.items():
         log = archive.log(name)

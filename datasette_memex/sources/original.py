@@ -106,7 +106,7 @@ class OriginalSource(Source):
         try:
             with reading_store(path) as db:
                 db.execute("SELECT encoded_dir_name FROM projects, sessions, messages LIMIT 0")
-        except sqlite3.DatabaseError:
+        except (sqlite3.DatabaseError, OSError):
             return None
         return path
 
@@ -120,7 +120,9 @@ class OriginalSource(Source):
         with reading_store(store) as db:
             db.row_factory = sqlite3.Row
             about = dict(db.execute(_SESSION, (session.role.session,)).fetchone() or {})
-            yield _line({"type": "session", **{key: about.get(key) for key in ("project_path", "cwd", "source")}})
+            yield _line(
+                {"type": "session", **{key: about.get(key) for key in ("project_path", "cwd", "source")}}
+            )
             for found in db.execute(_MESSAGES, (session.role.session, first, last)):
                 left_out = ("id", "session_id", "created_at" if dict(found).get("timestamp") else "")
                 yield _line({k: v for k, v in dict(found).items() if v is not None and k not in left_out})

@@ -16,8 +16,8 @@ from datasette_memex.errors import BadRequest
 from datasette_memex.index.database import locate
 from datasette_memex.index.forget import forget
 from datasette_memex.index.readers import Readers
-from datasette_memex.query import forgetting
 from datasette_memex.index.sync import rebuild, sync
+from datasette_memex.query import forgetting
 
 SECRET = "quokka"
 
