@@ -1,0 +1,107 @@
+"""The record of the work: files, commits, fixes and activity."""
+
+from ..wording import Note
+from .record import Record
+
+
+class FileChange(Record):
+    """One successful call that changed a file."""
+
+    version: int  # counts from 1 over all of the file's changes, whatever the filters
+    session_id: str
+    message_index: int
+    tool_index: int
+    timestamp: str
+    request: str  # the prompt that led to it, on one line
+    summary: str  # such as `Edit src/app.ts +4 −3`
+    source: str  # the agent
+    parent_session_id: str | None = None  # set if a subagent made it
+    worktree_path: str | None = None  # where the file was, if that is not the history's `path`
+    diff: str | None = None  # if asked for and known: lines that start with `+`, `-`, ` ` or `@@`
+
+
+class FileHistory(Record):
+    path: str
+    changes: list[FileChange]  # newest first
+    versions: int  # how many there are in all
+    next_offset: int | None = None
+    notes: list[Note] = []
+
+
+class FileVersion(Record):
+    """A file as one change left it."""
+
+    path: str
+    version: int
+    content: str
+    complete: bool  # if not, `content` is only what is known, and a note says what is missing
+    versions: int
+    change: FileChange
+    notes: list[Note] = []
+
+
+class Commit(Record):
+    hash: str  # as long as the transcript gives it
+    subject: str
+    message_index: int  # with `tool_index`, the call that made it
+    tool_index: int
+    branch: str | None = None
+    session_id: str | None = None  # left out where it is listed under that session
+
+
+class PullRequest(Record):
+    url: str
+    message_index: int
+    tool_index: int
+    title: str | None = None
+    branch: str | None = None
+    session_id: str | None = None  # left out where it is listed under that session
+
+
+class Fix(Record):
+    """What was done between an error and the proof that it was gone."""
+
+    error: str  # its telling line
+    steps: list[str]  # summaries of the commands and edits that changed something
+    session_id: str
+    message_index: int  # of the proof
+    timestamp: str
+    passed: str | None = None  # the call that then worked; None if the person said that it was fixed
+    explanation: str | None = None  # in the assistant's words
+
+
+class Turn(Record):
+    message_index: int  # of the request
+    timestamp: str
+    request: str
+    outcome: str  # the assistant's last words in the turn; empty if it said nothing
+
+
+class SessionActivity(Record):
+    session_id: str
+    title: str
+    turns: list[Turn]  # oldest first
+    omitted_turns: int = 0
+    files: list[str] = []  # changed, most often first; relative to the project where they are in it
+    omitted_files: int = 0
+    commits: list[Commit] = []
+    omitted_commits: int = 0
+    pull_requests: list[PullRequest] = []
+    open_tasks: list[str] = []
+    plan: str | None = None  # the start of the latest
+
+
+class ProjectActivity(Record):
+    name: str
+    path: str
+    sessions: list[SessionActivity]  # newest first
+    omitted_sessions: int = 0
+    automated_sessions: int = 0  # started by programs, and only counted
+
+
+class Activity(Record):
+    projects: list[ProjectActivity]  # newest first
+    since: str | None = None
+    until: str | None = None
+    next_offset: int | None = None
+    notes: list[Note] = []
