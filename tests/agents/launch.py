@@ -36,3 +36,24 @@ def gemini(sandbox, model, prompt, *arguments, env=None, **options):
         **(env or {}),
     }
     return sandbox.run("gemini", "-m", "gemini-2.5-pro", *arguments, "-p", prompt, env=environment, **options)
+
+
+def qwen(sandbox, model, prompt, *arguments, env=None, **options):
+    environment = {
+        "OPENAI_API_KEY": "dummy",
+        "OPENAI_BASE_URL": f"{model.url}/v1",
+        "OPENAI_MODEL": "stand-in",
+        **(env or {}),
+    }
+    return sandbox.run("qwen", "--auth-type", "openai", *arguments, "-p", prompt, env=environment, **options)
+
+
+def copilot(sandbox, model, prompt, *arguments, env=None, **options):
+    environment = {
+        "COPILOT_PROVIDER_BASE_URL": f"{model.url}/v1",
+        "COPILOT_MODEL": "stand-in",
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+        **(env or {}),
+    }
+    return sandbox.run("copilot", *arguments, "-p", prompt, env=environment, **options)
