@@ -44,6 +44,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     document: bool = False
     hints: dict[str, str] = {}
     rows: bool = False  # `path` is a store, and the bytes are one session's rows of it
+    recovered: bool = False  # the bytes are not the file's, but what the index had of a damaged log
 
     @property
     def folder(self) -> str:

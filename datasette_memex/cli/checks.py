@@ -131,11 +131,9 @@ def _check_database(home: Home) -> Iterator[Finding]:
 def _check_contents(home: Home) -> Iterator[Finding]:
     with Memex(home) as memex:
         status = memex.status()
-    yield Finding(
-        "database", "ok", f"{status['database']}, {counted(status['counts']['sessions'], 'session')}"
-    )
-    if examples := status["skipped"]["examples"]:
-        first = f"{skipped_place(examples[0]['path'], examples[0].get('line'))} ({examples[0]['reason']})"
+    yield Finding("database", "ok", f"{status.database}, {counted(status.counts.sessions, 'session')}")
+    if examples := status.skipped.examples:
+        first = f"{skipped_place(examples[0].path, examples[0].line)} ({examples[0].reason})"
         remedy = "`memex status` lists more. Everything else is indexed."
         yield Finding("database", "warning", f"some input was skipped, such as {first}", remedy)
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..config import Home
-from ..index import sync
+from ..api import Memex
 from ..models.keeping import SyncReport
 from .output import counted, no_history, progress_bar, skipped_place, warn
 
@@ -28,8 +27,8 @@ def index(paths: tuple[Path, ...]) -> None:
       memex index ~/backup/.claude/projects
       memex index /mnt/laptop/memex-data/archive
     """
-    with progress_bar("Indexing") as progress:
-        report = sync.sync(Home.from_environment(), [path.absolute() for path in paths], progress=progress)
+    with Memex() as memex, progress_bar("Indexing") as progress:
+        report = memex.sync(paths, progress=progress)
     _report(report, f"Read {counted(report.files_read, 'file')}.")
 
 
@@ -41,9 +40,8 @@ def rebuild() -> None:
     Example:
       memex rebuild
     """
-    home = Home.from_environment()
-    with progress_bar("Rebuilding") as progress:
-        report = sync.rebuild(home, progress=progress)
+    with Memex() as memex, progress_bar("Rebuilding") as progress:
+        report = memex.rebuild(progress=progress)
     _report(report, "Rebuilt from the archive.")
 
 

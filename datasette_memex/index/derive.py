@@ -1,8 +1,9 @@
 """Turns the bytes of one log into rows, from its start or from a checkpoint."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from ..archive.folder import log_name
 from ..archive.log import Origin
-from ..sources.base import RECORD_ERRORS, UnknownFormat
+from ..sources.base import RECORD_ERRORS, Parser, UnknownFormat
 from ..sources.events import (
     Aside,
     Called,
@@ -26,6 +27,7 @@ from ..sources.events import (
     Withdrew,
 )
 from ..sources.lines import LONGEST_LINE, LineReader
+from ..sources.recovered import read_recovered
 from ..text.shorten import shorten
 from ..text.times import file_time
 from ..wording import Note
@@ -108,6 +110,8 @@ class Deriver:
         self._cursors: dict[int, _Cursor] = {}
         self._assemblers: dict[str, Assembler] = {}
         self._records = bytearray()
+        self._recovered_streams: set[int] = set()
+        self._recovered_lines: list[bytes] = []
         self._state = LogState(0, origin.source, origin.session, origin.parent, "")
         role = role_of(origin)
         self._parser = source_named(origin.source).parser(role, self._read_attachment)
@@ -123,6 +127,8 @@ class Deriver:
             pass
 
     def feed(self, stream: int, origin: Origin, data: bytes) -> None:
+        if origin.recovered:
+            self._recovered_streams.add(stream)
         if stream not in self._cursors:
             self._checkpoint.streams[stream] = StreamMark(origin.path, origin.document)
             self._cursors[stream] = _Cursor(self._checkpoint.streams[stream])
@@ -146,7 +152,7 @@ class Deriver:
             self._skip(Note("skipped.too_long", mebibytes=LONGEST_LINE >> 20).dump(), number, stream)
             return
         try:
-            for event in self._parser.parse(line):
+            for event in self._events(line, stream):
                 self._apply(event, number, stream)
         except RecursionError:
             self._skip("skipped.too_deep", number, stream)
@@ -157,6 +163,19 @@ class Deriver:
             self._skip(reason, number, stream)
         except RECORD_ERRORS as error:
             self._skip(Note("skipped.parser_error", error=type(error).__name__).dump(), number, stream)
+
+    def _events(self, line: bytes, stream: int) -> Iterable[Event]:
+        if stream not in self._recovered_streams:
+            return self._parser.parse(line)
+        if type(self._parser).finish is Parser.finish:
+            return read_recovered(line, self._parser.sessions)
+        self._recovered_lines.append(line)  # They follow the events that the parser is holding back.
+        return ()
+
+    def unfinished_lines(self) -> dict[int, int]:
+        """The number of the half-written last line, for each stream that has one."""
+        readers = {stream: cursor.lines for stream, cursor in self._cursors.items()}
+        return {stream: lines.lines_read + 1 for stream, lines in readers.items() if lines.is_unfinished}
 
     def _apply(self, event: Event, number: int, stream: int) -> None:
         if isinstance(event, Skipped):
@@ -261,7 +280,8 @@ class Deriver:
     def finish(self) -> tuple[list[SessionRows], LogState]:
         """The last rows, and what to record of the log, all but its size."""
         last_stream = max(self._checkpoint.streams, default=0)
-        for event in self._parser.finish():
+        recovered = (read_recovered(line, self._parser.sessions) for line in self._recovered_lines)
+        for event in chain(self._parser.finish(), chain.from_iterable(recovered)):
             try:
                 self._apply(event, 1, last_stream)
             except RecursionError:

@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
-from msgspec import Struct
-
 from ..wording import Note
+from .record import Record
 
 
-class SkippedInput(Struct, frozen=True, rename="camel"):
+class SkippedInput(Record):
     path: str
     line: int  # 0 for the whole file
     reason: Note
     lines: int = 1  # how many lines it stands for
 
 
-class SyncReport(Struct, frozen=True, rename="camel"):
+class SyncReport(Record):
     """The counts are of the whole index, apart from `files_read`."""
 
     sessions: int
@@ -27,13 +26,13 @@ class SyncReport(Struct, frozen=True, rename="camel"):
     roots: list[Path]
 
 
-class RestoredFile(Struct, frozen=True, rename="camel"):
+class RestoredFile(Record):
     path: Path
     written: bool  # False if it was there already
     notes: list[Note] = []  # which version was chosen, and what else the person should know
 
 
-class SessionToForget(Struct, frozen=True, rename="camel"):
+class SessionToForget(Record):
     id: str
     title: str
     project: str
@@ -42,6 +41,6 @@ class SessionToForget(Struct, frozen=True, rename="camel"):
     parent_id: str | None
 
 
-class ForgetPlan(Struct, frozen=True, rename="camel"):
+class ForgetPlan(Record):
     sessions: list[SessionToForget]
     copies: list[Note]  # what holds them too, is not Memex's, and will stay

@@ -31,6 +31,11 @@ class LineReader:
             return None
         return self._rest_length
 
+    @property
+    def is_unfinished(self) -> bool:
+        """After `finish`: whether a half-written line is waiting."""
+        return any(part.strip(b"\xef\xbb\xbf\xff\xfe \t\r\n") for part in self._rest)
+
     def feed(self, data: bytes) -> Iterator[tuple[int, bytes | None]]:
         if self._at_start:
             data = self._take_rest() + data

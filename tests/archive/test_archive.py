@@ -7,11 +7,11 @@ import time
 from contextlib import closing
 
 import pytest
+from replies import Contract
 from servers import serving, wait_for
 from stored import column, content, files_in, log_of, rows, texts, unpacked
 from transcripts import History, chat, tool, user
 
-from datasette_memex.api import Memex
 from datasette_memex.archive.folder import Archive
 from datasette_memex.config import Home
 from datasette_memex.errors import Conflict, Unavailable
@@ -148,6 +148,7 @@ def test_a_sync_rebuilds_an_unusable_index_from_the_archive_alone(home, history,
     assert content(home) == before
 
 
+@pytest.mark.slow
 def test_rebuilding_under_a_running_server_keeps_every_answer(home, user_home, session):
     with serving(user_home) as server:
 
@@ -253,7 +254,7 @@ def test_annotations_merge_and_what_was_taken_back_stays_so(home, session, other
         return rows(home, "SELECT summary_by, tags FROM sessions WHERE id = ?", session.id)
 
     sync(other)
-    with Memex(other) as theirs:
+    with Contract(other) as theirs:
         theirs.annotate({"sessionId": session.id, "summary": "theirs", "addTags": ["b", "c"]})
     memex.annotate({"sessionId": session.id, "summary": "guess", "addTags": ["a"]}, by="model")
     sync(home, [other.archive])

@@ -126,6 +126,7 @@ def test_an_index_that_lost_its_mark_is_named(home, private):
     assert f"{home.path / 'memex.db'} is damaged or another program's" in warnings
 
 
+@pytest.mark.slow
 def test_forgetting_under_a_running_server(home, user_home, history, private):
     with serving(user_home) as server:
         private.append(user(f"{SECRET} again"))

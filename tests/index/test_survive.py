@@ -97,6 +97,7 @@ def start_indexer(user_home, action="sync"):
     return process
 
 
+@pytest.mark.slow
 def test_killed_twenty_times_at_random_points(home, user_home, clean):
     process, started = start_indexer(user_home), time.monotonic()
     assert process.wait() == 0
@@ -113,6 +114,7 @@ def test_killed_twenty_times_at_random_points(home, user_home, clean):
         assert not list(home.path.glob("*.rebuild*"))
 
 
+@pytest.mark.slow
 def test_two_indexers_a_server_and_32_clients_at_once(home, user_home, history, corpus, tmp_path):
     routes = ["search.json?query=word7", "sessions.json", "projects.json", "status.json"]
     shutil.copytree(corpus[0], tmp_path / "arriving")
@@ -136,6 +138,7 @@ def test_two_indexers_a_server_and_32_clients_at_once(home, user_home, history, 
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(home, user_home, clean):
     import resource
 
@@ -159,6 +162,7 @@ needs_workers = pytest.mark.skipif(
 
 
 @needs_workers
+@pytest.mark.slow
 def test_a_worker_that_dies_gives_a_clear_error_and_loses_nothing(home, user_home, clean):
     with subprocess.Popen([*MEMEX, "index"], env=environment(user_home), stderr=subprocess.PIPE) as indexer:
         workers = Path(f"/proc/{indexer.pid}/task/{indexer.pid}/children")
@@ -173,6 +177,7 @@ def test_a_worker_that_dies_gives_a_clear_error_and_loses_nothing(home, user_hom
 
 @needs_workers
 @pytest.mark.parametrize("folder", [b"data", b"caf\xe9"])
+@pytest.mark.slow
 def test_a_worker_that_cannot_write_says_why(user_home, clean, folder):
     home = Home(user_home / os.fsdecode(folder))
     home.archive.mkdir(parents=True)
@@ -185,6 +190,7 @@ def test_a_worker_that_cannot_write_says_why(user_home, clean, folder):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_log_that_cannot_grow_is_completed_later(home, user_home, history):
     import resource
 
@@ -212,6 +218,7 @@ RECORDS = [*varied_records(), b"damaged\n", b"\n"]
     st.permutations(RECORDS) | st.lists(st.sampled_from(RECORDS), min_size=5, max_size=30),
     st.lists(st.floats(0, 1), min_size=3, max_size=8),
 )
+@pytest.mark.slow
 def test_indexing_in_pieces_equals_indexing_at_once(records, cuts):
     with tempfile.TemporaryDirectory() as name:
         history, pieces, whole = History(Path(name, "projects")), Home(Path(name, "a")), Home(Path(name, "b"))
@@ -225,6 +232,7 @@ def test_indexing_in_pieces_equals_indexing_at_once(records, cuts):
         assert unpacked(log_of(pieces, "s").path) == data
 
 
+@pytest.mark.slow
 def test_a_50_mb_line_is_indexed_and_an_oversized_one_only_archived(home, history, memex):
     large = tool("Bash", ("." * 999 + "\n") * 50_000 + "quokka", command="make")
     session = history.session(user("a"), *large, user("x" * LONGEST_LINE), user("b"))
@@ -273,6 +281,7 @@ def test_a_file_name_that_is_no_unicode_is_read_once(home, history):
     assert [(report.messages, report.files_read) for report in (sync(home), sync(home))] == [(1, 1), (1, 0)]
 
 
+@pytest.mark.slow
 def test_fuzzed_records_never_cost_the_good_ones(home, history, memex):
     chance, sessions = random.Random(7), []
     for _ in range(150):

@@ -253,6 +253,7 @@ def finds(memex, word):
         return False
 
 
+@pytest.mark.slow
 def test_the_watcher_follows_new_folders_appends_and_settings(home, history, memex, tmp_path):
     with watching(home) as watcher:
         session = history.session(user("quokka"))
@@ -267,6 +268,7 @@ def test_the_watcher_follows_new_folders_appends_and_settings(home, history, mem
         wait_for(lambda: finds(memex, "dingo") and not finds(memex, "numbat"))
 
 
+@pytest.mark.slow
 def test_the_watcher_mends_a_deleted_or_corrupt_index(home, history, memex):
     history.session(user("quokka"))
     with watching(home):
@@ -282,6 +284,7 @@ def test_the_watcher_mends_a_deleted_or_corrupt_index(home, history, memex):
         wait_for(lambda: finds(memex, "quokka"))
 
 
+@pytest.mark.slow
 def test_the_watcher_follows_the_original_and_mends_the_index_beside_it(home, memex):
     with closing(Original(home.path / "memex.db")) as original, watching(home):
         original.add("old", "quokka")
