@@ -4,14 +4,16 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: help run demo test lint
+.PHONY: help run demo test test-fast lint
 
 help:
-	@echo "make run    index your history and serve it"
-	@echo "make demo   serve a sample history"
-	@echo "make test   run the tests"
-	@echo "make lint   run ruff and mypy"
+	@echo "make run         index your history and serve it"
+	@echo "make demo        serve a sample history"
+	@echo "make test        run all the tests"
+	@echo "make test-fast   run those that need no server, browser or agent"
+	@echo "make lint        run ruff and mypy"
 	@echo "Pass options with ARGS, as in: make run ARGS='--port 8001'"
 
 run: $(VENV)/.installed
@@ -21,8 +23,11 @@ demo: $(VENV)/.installed
 	$(BIN)/memex demo $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
-	@echo "Any skipped test is listed above as SKIPPED, with what it needs (chromium, nginx, ollama or a model)."
+	$(PYTEST) $(ARGS)
+	@echo "Any skipped test is listed above as SKIPPED, with what it needs (chromium, nginx, ollama, a model or an agent)."
+
+test-fast: $(VENV)/.installed-test
+	$(PYTEST) -m "not slow and not agents" $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -42,6 +47,9 @@ $(VENV)/.installed-test: $(VENV)/.created setup.py
 	$(INSTALL) ".[test,semantic]" || { echo "Going on without the semantic extra."; $(INSTALL) ".[test]"; }
 	@touch $@ $(VENV)/.installed
 
-$(VENV)/.installed-lint: $(VENV)/.created setup.py
+$(VENV)/.installed-test-fast: $(VENV)/.installed-test
+	$(PYTEST) -m "not slow and not agents" $(ARGS)
+
+lint: $(VENV)/.created setup.py
 	$(INSTALL) ".[lint,semantic]"
 	@touch $@ $(VENV)/.installed

@@ -12,6 +12,7 @@ from .errors import NotFound, Unavailable
 from .index.database import locate
 from .index.readers import TIME_LIMIT_SECONDS, Readers
 from .models.filters import Filters
+from .models.keeping import ForgetPlan, RestoredFile, SyncReport
 from .models.search import EntryType, Evidence, Mode, SearchRequest, SearchResults
 from .models.sessions import Annotation, Export, ProjectList, SessionList, SessionWindow
 from .models.status import Status
@@ -24,8 +25,6 @@ from .query.sessions import read_call, read_session, read_window
 from .query.status import index_notes, index_status
 
 if TYPE_CHECKING:
-    from .index.restore import Restored
-    from .index.sync import SyncReport
     from .render.language import Language
     from .vectors.backlog import Backlog
     from .vectors.model import Model
@@ -35,6 +34,7 @@ StrPath = str | os.PathLike[str]
 Progress = Callable[[int, int], None]  # is told how many files are done, of how many
 
 _MODEL_SECONDS = 30  # The first search by meaning loads a model.
+_PLANNING_SECONDS = 300
 _EVIDENCE_BYTES = 24_000
 
 
@@ -190,14 +190,14 @@ class Memex:
 
     # Keeping
 
-    def sync(self, paths: Iterable[StrPath] = (), *, progress: Progress | None = None) -> "SyncReport":
+    def sync(self, paths: Iterable[StrPath] = (), *, progress: Progress | None = None) -> SyncReport:
         """Archive and index what is new in the agents' folders, or else in `paths`."""
         from .index.sync import sync
 
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         return sync(self.home, [Path(path) for path in paths], progress=progress)
 
-    def rebuild(self, *, progress: Progress | None = None) -> "SyncReport":
+    def rebuild(self, *, progress: Progress | None = None) -> SyncReport:
         """Recreate the index from the archive alone."""
         from .index.sync import rebuild
 
@@ -235,7 +235,7 @@ class Memex:
         return Annotation(session.id, session.summary, session.summary_by, session.tags)
 
     @checked(argument.SESSION_ID)
-    def restore(self, session_id: str) -> "list[Restored]":
+    def restore(self, session_id: str) -> list[RestoredFile]:
         """Put a session's files back where its agent looks for them. No other file is overwritten."""
         from .index.restore import restore
 
@@ -269,6 +269,19 @@ class Memex:
         if not self._vectors or self._vectors[1] != config.embeddings:
             self._vectors = Vectors(self.home, config), config.embeddings
         return self._vectors[0]
+
+    def plan_forgetting(
+        self, *, session: str | None = None, project: str | None = None, before: str | None = None
+    ) -> ForgetPlan:
+        from .query.forgetting import plan_forgetting
+
+        with self.reading(_PLANNING_SECONDS) as db:
+            return plan_forgetting(db, self.home, session=session, project=project, before=before)
+
+    def forget(self, plan: ForgetPlan) -> None:
+        from .index.forget import forget
+
+        forget(self.home, plan)
 
     def short_ids(self, ids: Iterable[str]) -> dict[str, str]:
         with self.reading() as db:

@@ -1,10 +1,14 @@
 import os
 
 import pytest
+from hypothesis import settings
 from replies import Contract
 from transcripts import History
 
 from datasette_memex.config import Home
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 # Models are large: keep using the real user's download cache after HOME moves.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))

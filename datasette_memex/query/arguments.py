@@ -132,14 +132,14 @@ SINCE = Argument(
     help="From this date or time, or an age such as 7d.",
     metavar="WHEN",
     hint="2026-03-01, a time, or an age like 7d",
-    label="From",
+    label="Since",
 )
 UNTIL = Argument(
     "until",
     help="Up to and including this date or time.",
     metavar="WHEN",
     hint="Like since; inclusive",
-    label="To",
+    label="Until",
 )
 BRANCH = Argument("branch", help="Only sessions on this Git branch.", metavar="NAME", label="Branch")
 FILE = Argument(
@@ -181,7 +181,7 @@ TYPE = Argument(
     "type",
     help="Only what user, assistant or tool wrote.",
     metavar="WHO",
-    label="Speaker",
+    label="Who spoke",
     choices=get_args(EntryType),
 )
 TOOL = Argument(

@@ -15,6 +15,7 @@ from transcripts import assistant, chat, tool, user
 from datasette_memex.cli.output import display_width
 
 pty = pytest.importorskip("pty", reason="there are no pseudo-terminals on this system")
+pytestmark = pytest.mark.slow
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 HOSTILE = "\x1b]0;title\x07 \x1b[2J \x1b[8m \x9b2J \x1bc \x08 \r \u202e "
@@ -35,7 +36,10 @@ def on_terminal(user_home):
         }
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
         with subprocess.Popen(
-            [*program, *arguments], env=environment(user_home, **settings), **streams
+            [*program, *arguments],
+            env=environment(user_home, **settings),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
+            **streams,
         ) as process:
             os.close(theirs)
             output = b""
