@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import click
 from rich.console import Console
 from rich.progress import Progress
 from rich.text import Text
@@ -35,13 +36,15 @@ def clip(painted: str, width: int) -> str:
 
 def highlighted(safe_text: str, language: str) -> str:
     """Every character stays, so what is copied is what was written."""
-    from rich.syntax import Syntax
+    from pygments import highlight
+    from pygments.formatters.terminal import TerminalFormatter
+    from pygments.lexers import get_lexer_by_name
 
     if len(safe_text) > _LONGEST_HIGHLIGHTED:
         return safe_text
-    text = Syntax("", language, theme="ansi_dark").highlight(safe_text)
-    text.right_crop(len(text) - len(safe_text) if text.plain == f"{safe_text}\n" else 0)
-    return _ansi(text) if text.plain == safe_text else safe_text
+    lexer = get_lexer_by_name(language, stripnl=False)
+    coloured = highlight(f"{safe_text}\n", lexer, TerminalFormatter()).removesuffix("\n")
+    return coloured if click.unstyle(coloured) == safe_text else safe_text
 
 
 def start_bar(label: str, done: int, total: int) -> Progress:

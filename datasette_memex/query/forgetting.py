@@ -25,8 +25,9 @@ from ..sources.events import Event
 from ..text.paths import base_name, claude_folder, folder_hash, project_key, project_path
 from ..text.times import file_time
 from ..wording import Note
-from .filters import find_projects, parse_moment
+from .filters import find_projects
 from .lookup import find_session
+from .periods import parse_moment
 
 _WITH_SUBAGENTS = """
 WITH RECURSIVE family (id) AS (
@@ -98,7 +99,7 @@ def plan_forgetting(
     if not (session or project or before):
         raise BadRequest("forget.nothing_chosen")
     archive = Archive(home.archive)
-    moment = parse_moment({"before": before}, "before") if before else None
+    moment = parse_moment(before, "before") if before else None
     unlisted = _unlisted(db, archive, session, project, moment)
     try:
         chosen = _chosen(db, session, project, moment)

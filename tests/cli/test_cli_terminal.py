@@ -65,7 +65,7 @@ def test_matches_are_highlighted_and_lines_fit(history, on_terminal):
         *chat("Hello " * 20, "一些很长的中文句子" * 5 + " the migration failed " + "again and " * 9)
     )
     _, output = on_terminal("search", "migration", "--type", "assistant")
-    assert "\x1b[31m\x1b[1mmigration\x1b[0m" in output
+    assert "\x1b[1;31mmigration\x1b[0m" in output
     snippet = [line for line in output.splitlines() if line.startswith("    ")]
     assert len(snippet) > 1
     assert max(map(display_width, output.splitlines())) <= 60
@@ -136,7 +136,7 @@ def test_nothing_from_a_transcript_drives_the_terminal(history, on_terminal):
 def test_slow_work_shows_a_progress_bar(history, on_terminal):
     for _ in range(3):
         history.session(*chat("a", "b"))
-    at_once = "from datasette_memex.cli import main, progress; progress._QUIET_SECONDS = 0; main.main()"
+    at_once = "from datasette_memex.cli import main, output; output._QUIET_SECONDS = 0; main.main()"
     code, output = on_terminal("index", program=[sys.executable, "-c", at_once])
     assert (code, "Indexing" in output, "3 sessions" in output) == (0, True, True)
 

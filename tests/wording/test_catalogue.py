@@ -45,7 +45,7 @@ def test_every_note_and_error_is_a_code_with_the_values_that_its_wordings_need()
         return wordings and (None in given or all(fields(text) <= given for text in wordings.values()))
 
     assert len(CALLS) > 100
-    assert [ast.unparse(call)[:100] for call in CALLS if not is_right(call)] == []
+    assert {ast.unparse(call)[:100] for call in CALLS if not is_right(call)} == set()
 
 
 def test_every_wording_is_in_use():
