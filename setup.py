@@ -44,6 +44,7 @@ setup(
         "msgspec>=0.19,<1",
         "packaging>=23,<30",
         "pluggy>=1.3,<2",
+        "prompt-toolkit>=3.0.48,<4",
         "pygments>=2.18,<3",
         "rich>=13.9,<16",
         "sniffio>=1.3,<2",  # httpcore looks for it four times a request, slowly if it is missing
@@ -64,6 +65,7 @@ setup(
             "axe-playwright-python>=0.1.5,<1",
             "hypothesis>=6.120,<7",
             "playwright>=1.50,<2",
+            "pyte>=0.8,<1",
             "pytest>=8,<10",
             "pytest-xdist>=3.6,<4",
         ],
@@ -72,6 +74,7 @@ setup(
     entry_points={
         "console_scripts": [
             "memex = datasette_memex.cli.main:main",
+            "memex-hook = memex_mcp_bridge.hook:main",
             "memex-mcp = memex_mcp_bridge.__main__:main",
         ],
         "datasette": ["memex = datasette_memex.web.plugin"],

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
@@ -25,6 +26,7 @@ from .query.sessions import read_call, read_session, read_window
 from .query.status import index_notes, index_status
 
 if TYPE_CHECKING:
+    from .query.views import Views
     from .render.language import Language
     from .vectors.backlog import Backlog
     from .vectors.model import Model
@@ -139,8 +141,8 @@ class Memex:
     ) -> SessionWindow:
         """A session's messages from `offset` on; all of them without a `limit`.
 
-        `search` marks the matches and centres the window on the first. `tool_index` gives that call of the
-        message at `offset` in full.
+        A negative `offset` counts from the end. `search` marks the matches and centres the window on the
+        first. `tool_index` gives that call of the message at `offset` in full.
         """
         with self.reading() as db:
             try:
@@ -149,6 +151,8 @@ class Memex:
                 for cause in index_notes(db, self.home):
                     raise NotFound("session.explained", error=error.note, cause=cause) from None
                 raise
+            if offset < 0:
+                offset = max(session.message_count + offset, 0)
             if tool_index is not None:
                 return read_call(db, session, offset, tool_index)
             return read_window(db, session, offset=offset, limit=limit, search=search)
@@ -181,8 +185,7 @@ class Memex:
         from .render.export import export_session
         from .render.language import ENGLISH
 
-        exported = export_session(self, session_id, format, language or ENGLISH)
-        return Export(exported.file_name, exported.media_type, exported.text)
+        return export_session(self.views, session_id, format, language or ENGLISH)
 
     def status(self) -> Status:
         with self.reading() as db:
@@ -244,6 +247,12 @@ class Memex:
         return restore(self.home, session_id)
 
     # The rest serves Memex's own pages and commands, and may change in any release.
+
+    @cached_property
+    def views(self) -> "Views":
+        from .query.views import Views
+
+        return Views(self.reading)
 
     @property
     def config(self) -> Config:

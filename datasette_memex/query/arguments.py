@@ -202,9 +202,10 @@ SESSION_ID = Argument("session_id", hint="Whole id or a prefix", if_missing="arg
 FIRST_MESSAGE = Argument(
     "offset",
     "number",
-    help="Start at this message; the first is 0.",
+    help="Start at this message. The first is 0, and -1 is the last.",
+    least=-_LARGEST_NUMBER,
     metavar="N",
-    hint="Index of the first message",
+    hint="Index of the first message; negative counts from the end",
 )
 SEARCH_WITHIN = Argument(
     "search",

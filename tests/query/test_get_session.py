@@ -196,7 +196,7 @@ def test_a_char_offset_past_the_end_says_so(history, reader):
     [
         ({"sessionId": ""}, "sessionId is empty"),
         ({"sessionId": ["a"]}, "sessionId must be text"),
-        ({"offset": -1}, "offset must be a whole number"),
+        ({"offset": "last"}, "offset must be a whole number"),
         ({"offset": "1e3"}, "offset must be a whole number"),
         ({"offset": 10**30}, "offset must be a whole number"),
         ({"limit": 0}, "limit must be a whole number from 1 to 200"),
@@ -215,3 +215,13 @@ def test_bad_arguments(reader, long_session, arguments, complaint):
     with pytest.raises(BadRequest, match=complaint) as refusal:
         reader.session(long_session, **arguments)
     assert refusal.value.status == 400
+
+
+@pytest.mark.parametrize(
+    ("offset", "shown"), [(-2, [28, 29]), (-12, list(range(18, 28))), (-99, list(range(10)))]
+)
+def test_a_negative_offset_counts_from_the_end(history, memex, offset, shown):
+    session = history.session(*chat(*(f"turn {number}" for number in range(30))))
+    memex.sync()
+    reply = memex.session({"sessionId": session.id, "offset": offset})
+    assert ([message["index"] for message in reply["messages"]], reply["currentOffset"]) == (shown, shown[0])
