@@ -9,6 +9,7 @@ from ..errors import Unavailable
 from ..models.search import Passage
 from ..wording import Note
 from .chat import ChatModel, chat_settings
+from .endpoint import Cancellation
 
 _ANSWER_TOKENS = 800
 _INSTRUCTIONS = """\
@@ -18,21 +19,26 @@ may overturn an earlier one. After each claim, put the number of its passage in 
 If the passages do not hold the answer, say so. Be brief, and use the language of the question."""
 
 _NUMBERS = r"\d{1,9}(?:\s*[-–,;，、]\s*\d{1,9})*"
-# Code comes first so that its brackets are passed over; so is `items[0]`, as no passage has that number.
+# Brackets that follow a name or a call are an index: `items[1]`, `rows()[2][3]`. Chinese has no space
+# before a citation, so only ASCII counts as a name.
+_INDEX = r"[A-Za-z0-9_)](?:\[\d{1,9}\])+"
+# Code and indexes come first so that their brackets are passed over.
 _CODE_OR_CITATION = re.compile(
-    rf"```.*?(?:```|\Z)|`[^`\n]*`|\w\[0\]|[\[【［]\^?({_NUMBERS})[\]】］]", re.DOTALL
+    rf"```.*?(?:```|\Z)|`[^`\n]*`|{_INDEX}|[\[【［]\^?({_NUMBERS})[\]】］]", re.DOTALL
 )
 _NUMBER_OR_RANGE = re.compile(r"(\d+)(?:\s*[-–]\s*(\d+))?")
 _LONGEST_RANGE = 20
 
 
-def stream_answer(config: Config, question: str, passages: Sequence[Passage]) -> Iterator[str]:
+def stream_answer(
+    config: Config, question: str, passages: Sequence[Passage], cancellation: Cancellation | None = None
+) -> Iterator[str]:
     """The answer in pieces. With no passages it says so and calls no model. Raises `Unavailable`."""
     if not passages:
         yield str(Note("ask.no_evidence"))
         return
     prompt = "\n\n".join([*map(_quoted, passages), f"Question: {question}"])
-    with closing(ChatModel(chat_settings(config))) as model:
+    with closing(ChatModel(chat_settings(config), cancellation)) as model:
         pieces = model.stream(_INSTRUCTIONS, prompt, max_tokens=_ANSWER_TOKENS)
         first = next(pieces, None)
         if first is None:

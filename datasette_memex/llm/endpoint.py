@@ -3,9 +3,11 @@
 import ipaddress
 import json
 import os
+import socket
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import httpx
@@ -30,10 +32,41 @@ class Refused(Unavailable):
     """The endpoint answers, but would not take this input."""
 
 
+class Cancellation:
+    """Lets another thread end a request, even a silent one. A model stops when its socket shuts."""
+
+    def __init__(self) -> None:
+        self._event = threading.Event()
+        self._sockets: list[socket.socket] = []
+
+    @property
+    def is_set(self) -> bool:
+        return self._event.is_set()
+
+    def cancel(self) -> None:
+        self._event.set()
+        for connection in self._sockets:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def sleep(self, seconds: float) -> None:
+        self._event.wait(seconds)
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        """httpx's `trace` extension, which is told of each connection that is made."""
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._sockets.append(details["return_value"].get_extra_info("socket"))
+        if self.is_set:
+            self.cancel()
+
+
 class Endpoint:
     """With `patient`, a request to a busy server is tried again."""
 
-    def __init__(self, settings: Embeddings | Chat, *, patient: bool) -> None:
+    def __init__(
+        self, settings: Embeddings | Chat, *, patient: bool, cancellation: Cancellation | None = None
+    ) -> None:
+        self._cancellation = cancellation
         table = "chat" if isinstance(settings, Chat) else "embeddings"
         url = _base_url(settings, table)
         self._table = table
@@ -114,13 +147,16 @@ class Endpoint:
         request = self._client.build_request(
             "POST", path, content=content, headers={"Content-Type": "application/json"}
         )
+        if self._cancellation:
+            request.extensions["trace"] = self._cancellation.trace
         for wait in self._waits:
             response = self._client.send(request, stream=True)
             if response.status_code not in _BUSY:
                 return response
             response.close()
             asked = response.headers.get("Retry-After", "")
-            time.sleep(min(float(asked) if asked.isdecimal() else wait, _LONGEST_WAIT))
+            sleep = self._cancellation.sleep if self._cancellation else time.sleep
+            sleep(min(float(asked) if asked.isdecimal() else wait, _LONGEST_WAIT))
         return self._client.send(request, stream=True)
 
 

@@ -2,10 +2,11 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..text.shorten import excerpt
-from .chat import ChatModel
+from .chat import ChatModel, CutShort
 
 _SUMMARY_BYTES = 900
 _REPLY_TOKENS = 600
@@ -40,9 +41,11 @@ class Label:
 
 def write_label(model: ChatModel, conversation: str) -> Label | None:
     """None if the model's reply is of no use. Raises `Unavailable` if the endpoint fails."""
-    return parse_label(
-        "".join(model.stream(_INSTRUCTIONS, conversation, max_tokens=_REPLY_TOKENS, schema=_SCHEMA))
-    )
+    pieces = []
+    with suppress(CutShort):  # Its JSON may be whole all the same, with only white space after it.
+        for piece in model.stream(_INSTRUCTIONS, conversation, max_tokens=_REPLY_TOKENS, schema=_SCHEMA):
+            pieces.append(piece)
+    return parse_label("".join(pieces))
 
 
 def parse_label(reply: str) -> Label | None:

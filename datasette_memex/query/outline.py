@@ -4,9 +4,11 @@ import sqlite3
 from dataclasses import dataclass
 
 from ..index.ids import RowId
+from ..models.sessions import Session
 
 _OUTLINE_REACH = 1000  # messages on either side of the reader's place
 _OUTLINE_PROMPTS = 60  # likewise
+_LISTED = 40  # files and subagents
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class TouchedFile:
     edits: int
     message_index: int  # of the first call that edited it, or else read it
     tool_index: int
+    failed: bool  # every try to edit it did
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,22 @@ class Relative:
     tool_index: int | None = None
 
 
+@dataclass(frozen=True)
+class Overview:
+    prompts: list[Prompt]
+    files: list[TouchedFile]  # the most edited first
+    file_count: int
+    parent: Relative | None
+    subagents: list[Relative]
+
+
 _PROMPTS = """
 SELECT message_index, substr(content, 1, 160) FROM messages
 WHERE id BETWEEN ? AND ? AND type = 'user' AND coalesce(origin, '') != 'setting'
 ORDER BY id {direction} LIMIT ?
 """
 _FILES = """
-SELECT path, edits, message_id, tool_index, total FROM (
+SELECT path, edits, message_id, tool_index, total, failed AND summary GLOB '* +[0-9]*' AS failed FROM (
     SELECT path, sum(edited) AS edits, count(*) OVER () AS total,
            coalesce(min(CASE WHEN edited THEN tool_call_id END), min(tool_call_id)) AS call_id
     FROM touched_files WHERE tool_call_id BETWEEN ? AND ?
@@ -49,7 +61,24 @@ _SUBAGENTS = "SELECT id, title FROM sessions WHERE parent_id = ? ORDER BY update
 _LAUNCH = "SELECT message_id, tool_index FROM tool_calls WHERE id BETWEEN ? AND ? AND subagent_id = ? LIMIT 1"
 
 
-def outline(db: sqlite3.Connection, session_number: int, around: int) -> list[Prompt]:
+def overview(db: sqlite3.Connection, session: Session, around: int) -> Overview:
+    rows = db.execute(_FILES, (*RowId.range(session.number), _LISTED)).fetchall()
+    files = [
+        TouchedFile(
+            row["path"], row["edits"], RowId.place(row["message_id"]), row["tool_index"], row["failed"]
+        )
+        for row in rows
+    ]
+    return Overview(
+        prompts=_prompts(db, session.number, around),
+        files=files,
+        file_count=rows[0]["total"] if rows else 0,
+        parent=_parent(db, session),
+        subagents=subagents(db, session, _LISTED),
+    )
+
+
+def _prompts(db: sqlite3.Connection, session_number: int, around: int) -> list[Prompt]:
     """The prompts near message `around`: all of them, unless the session is very long."""
     first, last = RowId.range(session_number)
     here = first + around
@@ -60,30 +89,17 @@ def outline(db: sqlite3.Connection, session_number: int, around: int) -> list[Pr
     return [Prompt(index, " ".join(text.split())) for index, text in rows]
 
 
-def touched_files(db: sqlite3.Connection, session_number: int, limit: int) -> tuple[list[TouchedFile], int]:
-    """The most edited files first, and how many there are in all."""
-    rows = db.execute(_FILES, (*RowId.range(session_number), limit)).fetchall()
-    return [TouchedFile(row[0], row[1], RowId.place(row[2]), row[3]) for row in rows], rows[0][
-        4
-    ] if rows else 0
+def subagents(db: sqlite3.Connection, session: Session, limit: int = -1) -> list[Relative]:
+    return [Relative(*row) for row in db.execute(_SUBAGENTS, (session.id, limit))]
 
 
-def subagents(db: sqlite3.Connection, session_id: str, limit: int) -> list[Relative]:
-    return [Relative(*row) for row in db.execute(_SUBAGENTS, (session_id, limit))]
-
-
-def parent_of(db: sqlite3.Connection, session: sqlite3.Row) -> Relative | None:
+def _parent(db: sqlite3.Connection, session: Session) -> Relative | None:
     parent = db.execute(
-        "SELECT id, title, number FROM sessions WHERE id = ?", (session["parent_id"],)
+        "SELECT id, title, number FROM sessions WHERE id = ?", (session.parent_id,)
     ).fetchone()
     if parent is None:
         return None
-    launch = db.execute(_LAUNCH, (*RowId.range(parent["number"]), session["id"])).fetchone()
+    launch = db.execute(_LAUNCH, (*RowId.range(parent["number"]), session.id)).fetchone()
     if launch is None:
         return Relative(parent["id"], parent["title"])
     return Relative(parent["id"], parent["title"], RowId.place(launch["message_id"]), launch["tool_index"])
-
-
-def project_of(db: sqlite3.Connection, project_id: int) -> sqlite3.Row | None:
-    row: sqlite3.Row | None = db.execute("SELECT * FROM projects WHERE id = ?", (project_id,)).fetchone()
-    return row

@@ -2,20 +2,20 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from markupsafe import Markup
 
-from ..query.transcript import CallText
+from ..models.sessions import Aside, Message, ToolCall
 from ..sources.calls import command_of, patch_of, replacements_of
 from .code import LINE_NUMBER, code_block, language_of, listing
 from .diffs import Line, diff_html, diff_lines, diff_text, patch_lines
-from .markdown import render_markdown
+from .markdown import render_markdown, render_typed
+from .marks import Finder
 
 _PATH_KEYS = ("file_path", "notebook_path", "absolute_path")
 _EDIT_KEYS = ("old_string", "new_string", "content", "new_source", "edits")
-_PROSE_KEYS = ("plan", "prompt")
 _PROSE_TOOLS = ("Task", "Agent", "WebFetch")
 _READING_TOOLS = ("Read", "read_file")
 _PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)$", re.MULTILINE)
@@ -24,13 +24,10 @@ _EDIT_SIZE = re.compile(r" \+(\d+)(?: −(\d+))?$")
 
 @dataclass(frozen=True)
 class Block:
-    kind: Literal["fields", "code", "listing", "diff", "prose"]
+    kind: Literal["fields", "code", "listing", "diff", "prose", "typed"]
     text: str
     language: str = ""
     is_output: bool = False
-
-    def cut(self, start: int, end: int) -> "Block":
-        return replace(self, text=self.text[start:end])
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,28 @@ class Headline:
     removed: str = ""
 
 
+def steps_after_text(message: Message, first: int = 0, end: int | None = None) -> list[ToolCall | Aside]:
+    """The calls from `first` to `end`, and the asides among them, in the order they happened."""
+    calls = message.calls[first:end]
+    is_last = first + len(calls) >= len(message.calls)
+    asides = [
+        aside
+        for aside in message.asides
+        if first <= aside.calls_before and (is_last or aside.calls_before < first + len(calls))
+    ]
+    steps: list[ToolCall | Aside] = [*asides, *calls]
+    return sorted(steps, key=lambda step: step.index if isinstance(step, ToolCall) else step.calls_before)
+
+
+def asides_before_text(message: Message) -> list[Aside]:
+    return [aside for aside in message.asides if aside.calls_before < 0]
+
+
+def is_typed(message: Message) -> bool:
+    """Whether it is shown as it was typed. An approved plan is a model's Markdown."""
+    return message.type == "user" and message.origin != "plan"
+
+
 def headline(tool: str, summary: str) -> Headline:
     if summary.startswith("$ "):
         return Headline("$", summary[2:])
@@ -53,7 +72,7 @@ def headline(tool: str, summary: str) -> Headline:
     return Headline(verb, subject)
 
 
-def call_blocks(tool: str, call: CallText) -> list[Block]:
+def call_blocks(call: ToolCall) -> list[Block]:
     """Every argument and the output, each in the form that suits it."""
     fields = dict(call.input) if isinstance(call.input, dict) else {}
     path = next((fields[key] for key in _PATH_KEYS if isinstance(fields.get(key), str)), "")
@@ -61,25 +80,36 @@ def call_blocks(tool: str, call: CallText) -> list[Block]:
     if rest := "\n".join(f"{name}: {_plain(value)}" for name, value in fields.items()):
         blocks.insert(0, Block("fields", path if len(fields) == 1 and path else rest))
     if output := (call.output or "").strip("\n"):
-        if tool in _PROSE_TOOLS:
+        if call.tool in _PROSE_TOOLS:
             blocks.append(Block("prose", output, is_output=True))
-        elif tool in _READING_TOOLS and LINE_NUMBER.match(output):
+        elif call.tool in _READING_TOOLS and LINE_NUMBER.match(output):
             blocks.append(Block("listing", output, language_of(path), is_output=True))
         else:
             blocks.append(Block("code", output, is_output=True))
     return blocks
 
 
-def block_html(block: Block) -> Markup:
-    if block.kind == "diff":
-        return diff_html(patch_lines(block.text), block.language)
-    if block.kind == "listing":
-        return listing(block.text, block.language)
+def input_text(arguments: Any) -> str:
+    """Every value among a call's arguments, each on its own line."""
+    if isinstance(arguments, dict):
+        arguments = list(arguments.values())
+    return "\n".join(map(input_text, arguments)) if isinstance(arguments, list) else _plain(arguments)
+
+
+def block_html(block: Block, start: int = 0, end: int | None = None, find: Finder | None = None) -> Markup:
+    """Of the block's text from `start` to `end`."""
     if block.kind == "prose":
-        return Markup('<div class="prose">{}</div>').format(render_markdown(block.text))
+        return Markup('<div class="prose">{}</div>').format(render_markdown(block.text, start, end, find))
+    text = block.text[start:end]
+    if block.kind == "typed":
+        return Markup('<div class="prose typed">{}</div>').format(render_typed(text))
+    if block.kind == "diff":
+        return diff_html(patch_lines(text), block.language)
+    if block.kind == "listing":
+        return listing(text, block.language)
     if block.kind == "fields":
-        return Markup('<pre class="fields">{}</pre>').format(block.text)
-    return code_block(block.text, block.language)
+        return Markup('<pre class="fields">{}</pre>').format(text)
+    return code_block(text, block.language)
 
 
 def _input_blocks(arguments: Any, fields: dict[str, Any], language: str) -> list[Block]:
@@ -99,7 +129,12 @@ def _input_blocks(arguments: Any, fields: dict[str, Any], language: str) -> list
     if checklist := _checklist(fields.get("todos")):
         _drop(fields, "todos")
         return [Block("prose", checklist)]
-    return [Block("prose", fields.pop(key)) for key in _PROSE_KEYS if isinstance(fields.get(key), str)]
+    blocks = []
+    if isinstance(fields.get("plan"), str):
+        blocks.append(Block("prose", fields.pop("plan")))
+    if isinstance(fields.get("prompt"), str):
+        blocks.append(Block("typed", fields.pop("prompt")))
+    return blocks
 
 
 def _diff(lines: list[Line], language: str) -> Block:

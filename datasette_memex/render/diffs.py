@@ -8,7 +8,6 @@ from markupsafe import Markup
 
 from .code import highlight_lines
 
-_CONTEXT = 3
 _MOST_COMPARED_LINES = 1500  # difflib is quadratic at worst
 _HEADING = re.compile(r"^(\*\*\*|@@) ?")
 _TAGS = {"+": "ins", "-": "del"}
@@ -21,18 +20,17 @@ class Line:
 
 
 def diff_lines(old: str, new: str) -> list[Line]:
+    """Every line of both texts. An edit quotes only as much of a file as it needs."""
     before, after = _lines(old), _lines(new)
     if not before or len(before) + len(after) > _MOST_COMPARED_LINES:
         return [*(Line("-", text) for text in before), *(Line("+", text) for text in after)]
     lines: list[Line] = []
-    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT):
-        if lines:
-            lines.append(Line("@", "⋯"))
-        for kind, old_start, old_end, new_start, new_end in group:
-            lines += (Line(" " if kind == "equal" else "-", text) for text in before[old_start:old_end])
-            if kind != "equal":
-                lines += (Line("+", text) for text in after[new_start:new_end])
-    return lines or [Line(" ", text) for text in after]
+    matcher = difflib.SequenceMatcher(None, before, after)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        lines += (Line(" " if kind == "equal" else "-", text) for text in before[old_start:old_end])
+        if kind != "equal":
+            lines += (Line("+", text) for text in after[new_start:new_end])
+    return lines
 
 
 def patch_lines(patch: str) -> list[Line]:

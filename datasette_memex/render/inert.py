@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from markdown_it.token import Token
 
-from .markdown import WEB_LINK, AnyLinkParser, is_data
+from .markdown import WEB_LINK, AnyLinkParser, is_data, with_whole_rows
 
 # Viewers differ on tables, and a table's `|` cuts through code spans, so both readings are checked.
 _VIEWERS = [AnyLinkParser(preset, {"html": True}) for preset in ("js-default", "commonmark")]
@@ -18,6 +18,7 @@ def inert_markdown(text: str) -> str:
     """The text with HTML, images and other than web links escaped; fenced whole if that is not enough."""
     if is_data(text):
         return fenced(text)
+    written, text = text, with_whole_rows(text)
     if _is_inert(text):
         return text
     lines = text.split("\n")
@@ -31,7 +32,19 @@ def inert_markdown(text: str) -> str:
         line if number in verbatim else _CODE_SPAN_OR_RISK.sub(lambda at: at["keep"] or f"\\{at[0]}", line)
         for number, line in enumerate(lines)
     )
-    return escaped if _is_inert(escaped) else fenced(text)
+    return escaped if _is_inert(escaped) else fenced(written)
+
+
+def typed_markdown(text: str) -> str:
+    """What a person typed: as it is if a viewer would show it so, and else fenced."""
+    if is_data(text):
+        return fenced(text)
+    tokens = _VIEWERS[0].parse(text)
+    inline = [part for token in tokens for part in token.children or ()]
+    is_prose = all(token.type.startswith(("paragraph", "inline")) for token in tokens)
+    is_plain = all(part.type == "text" for part in inline)
+    is_same = "\n\n".join(part.content for part in inline) == text
+    return text if is_prose and is_plain and is_same else fenced(text)
 
 
 def fenced(text: str, language: str = "") -> str:

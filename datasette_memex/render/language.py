@@ -9,20 +9,21 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
+from ..query import arguments
 from ..wording import Note
 
-ARGUMENT_LABELS = {
-    "branch": "Branch",
-    "cwd": "Folder",
-    "file": "File",
-    "mode": "Mode",
-    "project": "Project",
-    "since": "Since",
-    "source": "Agent",
-    "tag": "Tag",
-    "tool": "Tool",
-    "type": "Who spoke",
-    "until": "Until",
+# What the screen calls the values of arguments. A flag's values are "true" and "false".
+VALUE_LABELS = {
+    "automated": {"": "Anyone", "false": "People", "true": "Programs"},
+    "failed": {"": "Any", "true": "Failed calls", "false": "No failed calls"},
+    "mode": {"fts": "Words", "hybrid": "Words and meaning", "vector": "Meaning"},
+    "sort": {"relevance": "Best first", "newest": "Newest first"},
+    "type": {"": "Anyone", "user": "You", "assistant": "Assistant", "tool": "Tools"},
+}
+_LABELS = VALUE_LABELS["mode"] | {
+    each.name: each.label
+    for each in vars(arguments).values()
+    if isinstance(each, arguments.Argument) and each.label
 }
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -46,7 +47,7 @@ class Language:
         """A note in words. It names an argument by its label on the screen."""
         if isinstance(note, str):
             return note
-        labels = {name: self.say(label) for name, label in ARGUMENT_LABELS.items()}
+        labels = {name: self.say(label) for name, label in _LABELS.items()}
         return note.text("zh" if self.code.startswith("zh") else "en", labels)
 
     def month(self, day: date) -> str:

@@ -1,8 +1,12 @@
-"""Markdown as HTML. Raw HTML is shown as text, images are never loaded, and only web links are links."""
+"""A model's Markdown, and a person's typing, as HTML.
+
+Raw HTML is shown as text, images are never loaded, and only web links are links.
+"""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
@@ -10,6 +14,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from .code import code_block
+from .marks import Finder
 
 WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _BARE_LINK = r"(?P<url>https?://[\w\-.~:/?#@!$&*+,;=%]*[\w/#=])"
@@ -21,6 +26,13 @@ _LINK = Markup('<a href="{}" rel="noopener noreferrer nofollow">')
 _DEEP_NESTING = re.compile(r"^ *(?:> ?|[-*+] |\d{1,9}[.)] ){20}|\[{20}", re.MULTILINE)
 _MOST_UNCLOSED = 100
 _MOST_CELLS = 10_000
+_FENCE = re.compile(r"^[ \t>]*(?:[-*+] |\d{1,9}[.)] )?(?P<fence>`{3,}|~{3,})(?P<info>[^`\n]*)$", re.MULTILINE)
+_CODE_IN_ROW = re.compile(r"(?<![`\\])(`{1,3})(?!`)[^\n]{1,400}?(?<!`)\1(?!`)")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_ROW = re.compile(r"([\s>]*\|?)(.*)")
+_IN_TYPING = re.compile(rf"{_BARE_LINK}|(?<!`)`[^`\n]{{1,400}}`(?!`)", re.ASCII)
+# What stands before a star that belongs to a pattern or a product: `dist/*.apk`, `a.*b`, `2*3`.
+_BEFORE_PLAIN_STAR = re.compile(r"[\w./\\]\Z", re.ASCII)
 
 # An excerpt can begin inside a span, so a pair counts only where it hugs its text.
 _CODE_SPAN = re.compile(r"(?<![\w`])`(?=\S)([^`\n]{1,160})(?<=\S)`(?![\w`])", re.ASCII)
@@ -32,7 +44,7 @@ _Tokens = Sequence[Token]
 
 
 class _Renderer(RendererHTML):
-    """Each method renders the token of its name. `env["links"]` holds the closing tags of open links."""
+    """Each method renders the token of its name. `env` holds what is open, and the reader's search."""
 
     def fence(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         return str(code_block(tokens[idx].content, "".join(tokens[idx].info.split()[:1])))
@@ -42,11 +54,30 @@ class _Renderer(RendererHTML):
     def link_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         target = str(tokens[idx].attrs["href"])
         is_web = WEB_LINK.match(target)
-        env["links"].append("</a>" if is_web else "</span>")
+        closing = Markup("</a>" if is_web else "</span>")
+        if env["find"] and tokens[idx].markup != "autolink" and env["find"](unquote(target)):
+            closing += Markup(' <span class="target">({})</span>').format(unquote(target))
+        env["links"].append(closing)
         return str((_LINK if is_web else Markup('<span class="reference" title="{}">')).format(target))
 
     def link_close(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         return str(env["links"].pop())
+
+    def em_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
+        before = tokens[idx - 1].content[-1:] if idx and tokens[idx - 1].type == "text" else ""
+        is_plain = _BEFORE_PLAIN_STAR.match(before) is not None
+        env["emphases"].append(tokens[idx].markup if is_plain else "</em>")
+        return tokens[idx].markup if is_plain else "<em>"
+
+    def em_close(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
+        return str(env["emphases"].pop())
+
+    def list_item_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
+        """An item keeps the number that it was given, and `+ new` stays apart from `- old`."""
+        token = tokens[idx]
+        if token.info:
+            return f'<li value="{int(token.info)}">'
+        return '<li class="plus">' if token.markup == "+" else "<li>"
 
     def image(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         token = tokens[idx]
@@ -96,15 +127,10 @@ class AnyLinkParser(MarkdownIt):
         return True
 
 
-def _parser(*disabled: str) -> MarkdownIt:
-    parser = AnyLinkParser("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-    # A link definition renders as nothing, and `[error]: disk` in a log looks just like one.
-    return parser.disable(["reference", *disabled])
-
-
-_WRITTEN = _parser()
-# People paste logs, paths and code without fences, so their indentation and backslashes are kept.
-_TYPED = _parser("code", "lheading", "hr", "escape", "entity", "newline")
+_PARSER = AnyLinkParser("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+# A link definition renders as nothing, and `[error]: disk` in a log looks just like one.
+_PARSER.disable("reference")
+_BLOCK_PARSER = MarkdownIt("js-default").disable("inline")
 
 
 def is_data(text: str) -> bool:
@@ -119,14 +145,86 @@ def is_data(text: str) -> bool:
     return cells > _MOST_CELLS or _DEEP_NESTING.search(text) is not None
 
 
-def render_markdown(text: str, *, typed: bool = False) -> Markup:
-    """`typed` text is a person's, to be shown with its white space."""
+def render_markdown(text: str, start: int = 0, end: int | None = None, find: Finder | None = None) -> Markup:
+    """`text[start:end]`, which may begin inside a code block. A link's target shows if `find` matches it."""
+    end = len(text) if end is None else end
+    for block in _fenced_blocks(text[:end]):
+        if block.start < start < block.end:
+            code = code_block(text[max(start, block.code_start) : block.code_end], block.language)
+            return code + render_markdown(text[block.end : end], find=find)
+    text = text[start:end]
     if is_data(text):
         return code_block(text)
-    rendered = (_TYPED if typed else _WRITTEN).render(text, {"links": []})
+    rendered = _PARSER.render(with_whole_rows(text), {"links": [], "emphases": [], "find": find})
     return Markup(
         _TASK.sub(lambda task: f'<li class="task">{task[1] or ""}{"☐☑"[task[2] != " "]} ', rendered)
     )
+
+
+def render_typed(text: str) -> Markup:
+    """Every character as it was typed. Links can be followed and code has its font, backticks and all."""
+    pieces, done = [], 0
+    for block in _fenced_blocks(text):
+        fenced = Markup('<span class="fenced">{}</span>').format(text[block.start : block.end])
+        pieces += [_typed_prose(text[done : block.start]), fenced]
+        done = block.end
+    return Markup("").join([*pieces, _typed_prose(text[done:])])
+
+
+def _typed_prose(text: str) -> Markup:
+    pieces, done = [], 0
+    for found in _IN_TYPING.finditer(text):
+        shape = _LINK + Markup("{}</a>") if found["url"] else Markup("<code>{}</code>")
+        pieces += [escape(text[done : found.start()]), shape.format(found[0], found[0])]
+        done = found.end()
+    return Markup("").join([*pieces, escape(text[done:])])
+
+
+class _FencedBlock(NamedTuple):
+    start: int
+    code_start: int
+    code_end: int
+    end: int
+    language: str
+
+
+def _fenced_blocks(text: str) -> Iterator[_FencedBlock]:
+    """One that is never closed runs to the end."""
+    fences = _FENCE.finditer(text)
+    for opening in fences:
+        closings = (
+            line for line in fences if line["fence"].startswith(opening["fence"]) and not line["info"].strip()
+        )
+        closing = next(closings, None)
+        code_end, end = closing.span() if closing else (len(text), len(text))
+        language = "".join(opening["info"].split()[:1])
+        yield _FencedBlock(opening.start(), opening.end() + 1, code_end, end, language)
+
+
+def with_whole_rows(text: str) -> str:
+    """Escapes the bars that would cost a table its cells: those in code, and those past the last column."""
+    if "|" not in text:
+        return text
+    lines = re.split(r"\r\n?|\n", text)
+    columns = 0
+    for token in _BLOCK_PARSER.parse(text):
+        if token.type == "table_open":
+            columns = 0
+        elif token.type == "th_open":
+            columns += 1
+        elif token.type == "tr_open" and columns and token.map:
+            lines[token.map[0]] = _whole_row(lines[token.map[0]], columns)
+    return "\n".join(lines)
+
+
+def _whole_row(line: str, columns: int) -> str:
+    margin, row = _ROW.findall(line)[0]
+    row = _CODE_IN_ROW.sub(lambda code: _CELL_BORDER.sub(r"\\|", code[0]), row)
+    cells = _CELL_BORDER.split(row)
+    closing = [] if cells[-1].strip() else [cells.pop()]
+    if len(cells) > columns:
+        cells[columns - 1 :] = ["\\|".join(cells[columns - 1 :])]
+    return str(margin) + "|".join([*cells, *closing])
 
 
 def with_inline_styles(content: str) -> Markup:

@@ -1,8 +1,9 @@
-"""Changes to the text of HTML that this package made, where every `<` opens one of our own tags."""
+"""Shows a search's matches in HTML that this package made, where every `<` opens one of our own tags."""
 
 import html
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
@@ -10,6 +11,15 @@ Finder = Callable[[str], Sequence[tuple[int, int]]]  # text, to its matches in o
 
 _TAG = re.compile(r"(<[^>]*>)")
 _VERBATIM_TAG = re.compile(r"<(/?)(?:a|code)[ >]")
+_SURROUNDINGS = 80
+
+
+@dataclass(frozen=True)
+class UnseenMatch:
+    """A match in a text that is not in the part of it on the page, with its surroundings."""
+
+    start: int
+    text: str
 
 
 def mark(content: str, find: Finder | None) -> Markup:
@@ -37,6 +47,24 @@ def mark(content: str, find: Finder | None) -> Markup:
             parts[2 * place] = "".join([*pieces, escape(text[done:])])
         start = end
     return Markup("".join(parts))
+
+
+def unseen_matches(text: str, shown: Markup, find: Finder | None, start: int, end: int) -> list[UnseenMatch]:
+    """`shown` renders `text[start:end]`. A match can lie outside that, or in markup that does not show."""
+    if find is None:
+        return []
+    visible = html.unescape(_TAG.sub("", str(shown)))
+    unseen: list[UnseenMatch] = []
+    covered = 0
+    for first, last in find(text):
+        is_seen = start <= first and last <= end and all(word in visible for word in text[first:last].split())
+        if not is_seen and last > covered:
+            earliest = max(first - _SURROUNDINGS, 0)
+            left = text.rfind("\n", earliest, first) + 1 or earliest
+            line = text[left:last] + text[last : last + _SURROUNDINGS].partition("\n")[0]
+            unseen.append(UnseenMatch(left, line))
+            covered = left + len(line)
+    return unseen
 
 
 def rewrite_prose(content: Markup, rewrite: Callable[[str], Markup]) -> Markup:

@@ -4,12 +4,12 @@ from importlib.resources import files
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from ..query.transcript import Call
+from ..models.sessions import ToolCall
 from ..sources.registry import SOURCES
 from ..text.paths import base_name
-from .calls import block_html, headline
+from .calls import asides_before_text, block_html, call_blocks, headline, is_typed, steps_after_text
 from .language import Language, compact, local
-from .markdown import beyond_title, render_markdown, with_inline_styles
+from .markdown import beyond_title, render_markdown, render_typed, with_inline_styles
 from .marks import mark
 
 
@@ -25,7 +25,9 @@ def environment(language: Language, *loaders: BaseLoader) -> Environment:
     jinja.globals.update(
         language=language, _=language.say, count=language.count, headline=headline, local=local
     )
-    jinja.globals["agents"] = sorted((name, source.label) for name, source in SOURCES.items())
+    jinja.globals.update(
+        asides_before_text=asides_before_text, call_blocks=call_blocks, steps_after_text=steps_after_text
+    )
     jinja.filters.update(
         agent=agent_label,
         base_name=base_name,
@@ -35,9 +37,12 @@ def environment(language: Language, *loaders: BaseLoader) -> Environment:
         compact=compact,
         markdown=render_markdown,
         mark=mark,
+        note=language.note,
         time=language.time,
+        typed=render_typed,
     )
-    jinja.tests["call"] = lambda step: isinstance(step, Call)
+    jinja.tests["call"] = lambda step: isinstance(step, ToolCall)
+    jinja.tests["typed"] = is_typed
     return jinja
 
 

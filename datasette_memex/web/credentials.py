@@ -4,12 +4,14 @@ import hmac
 import os
 import secrets
 import time
+from urllib.parse import parse_qs
 
 from filelock import FileLock
 
 from ..config import Home
 from ..errors import Unavailable
 from ..text.encoding import decode
+from ..wording import Note
 
 LINK_SECONDS = 24 * 3600
 
@@ -41,9 +43,17 @@ def sign_in_link(url: str, token: str, *, seconds: int = LINK_SECONDS) -> str:
     return f"{url}/-/memex?token={_ticket(token, str(int(time.time()) + seconds))}"
 
 
-def is_valid_ticket(given: str, token: str) -> bool:
+def why_refused(given: str, token: str) -> Note | None:
+    """None if `given` signs in: the token, a link's ticket, or the whole link as it was printed."""
+    given = given.strip()
+    if same(given, token):
+        return None
+    if "token=" in given:
+        given = parse_qs(given.partition("?")[2]).get("token", [""])[0]
     expiry = given.partition(".")[0]
-    return same(given, _ticket(token, expiry)) and int(expiry) > time.time()
+    if not same(given, _ticket(token, expiry)):
+        return Note("web.wrong_token")
+    return None if int(expiry) > time.time() else Note("web.expired_link")
 
 
 def _ticket(token: str, expiry: str) -> str:

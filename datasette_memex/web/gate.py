@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from datasette import Request, Response
 
@@ -15,11 +15,16 @@ from ..errors import BadRequest
 from ..wording import Note
 from .access import host_name, is_cross_site
 from .api import View
-from .credentials import derive, is_valid_ticket, same
+from .credentials import derive, same, why_refused
+from .pages.frame import sign_in_page
 from .replies import error_reply, read_body
 
 ACTOR = {"id": "memex"}
 _SIGN_IN = "/-/memex/-/sign-in"
+_SIGN_OUT = "/-/logout"  # Datasette's own, so that its button works too
+_HOME = "/-/memex"
+# Browsers read a second slash or a backslash as the start of another site's name.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 _COOKIE_SECONDS = 400 * 24 * 3600  # the most that browsers allow
 _READS = ("GET", "HEAD", "OPTIONS")
 _ASSETS = ("/-/static/", "/-/static-plugins/", "/-/memex/static/")
@@ -31,17 +36,6 @@ _PROTECTIONS = (
 )
 _DATASETTE_COOKIE = re.compile(rb'\bds_\w+=[\w."-]*')
 _NO_STORE = (b"cache-control", b"private, no-store")
-_SIGN_IN_PAGE = """<!doctype html>
-<html lang="en"><meta name="viewport" content="width=device-width">
-<meta name="color-scheme" content="light dark">
-<title>Sign in to Memex</title><link rel="icon" href="data:,">
-<main style="font: 1rem/1.6 system-ui; max-width: 32rem; margin: 15vh auto; padding: 1rem">
-<h1>Sign in to Memex</h1>
-<p>Run <code>memex open</code> in a terminal, or paste what <code>memex token</code> prints.
-<p lang="zh-Hans">在终端运行 <code>memex open</code>，或粘贴 <code>memex token</code> 的输出。
-<form method="post" action="{action}">
-<label>Token <input name="token" type="password" required autofocus></label> <button>Sign in</button>
-</form></main></html>"""
 
 
 @dataclass(frozen=True)
@@ -52,9 +46,6 @@ class GateSettings:
     address: Address
     host_names: frozenset[str]
     base_path: str  # empty, or with a leading and no closing slash
-
-
-Door = GateSettings
 
 
 class Gate:
@@ -112,13 +103,20 @@ class Gate:
             try:
                 form = dict(parse_qsl((await read_body(request)).decode(errors="replace")))
             except BadRequest as error:
-                return error_reply(str(error), error.status)
-            return self._sign_in(request, form.get("token", ""), "/-/memex", admitted)
-        is_page = path == "/" or (path.startswith("/-/memex") and not path.endswith(".json"))
+                return error_reply(error.note, error.status)
+            return self._sign_in(request, form.get("token", ""), form.get("next", ""), admitted)
+        if path == _SIGN_IN:
+            if admitted:
+                return Response.redirect(self._settings.base_path + _HOME, 303)
+            return self._refusal(request, _HOME, Note("web.signed_out") if "out" in request.args else None)
+        if path == _SIGN_OUT and request.method == "POST":
+            return self._redirect_with_cookie(request, f"{_SIGN_IN}?out=1", "")
+        is_page = path == "/" or (path.startswith(_HOME) and not path.endswith(".json"))
         if is_page and request.method == "GET" and "token" in request.args:
-            rest = urlencode([pair for pair in parse_qsl(request.query_string) if pair[0] != "token"])
-            return self._sign_in(request, request.args["token"], f"{path}?{rest}" if rest else path, admitted)
-        return None if admitted else self._refusal(request)
+            return self._sign_in(request, request.args["token"], _without_token(request, path), admitted)
+        if admitted:
+            return None
+        return self._refusal(request, _without_token(request, path) if request.method == "GET" else _HOME)
 
     def _has_cookie(self, headers: dict[str, str]) -> bool:
         # By hand: the standard parser gives up at the first odd cookie of another program on localhost.
@@ -126,14 +124,19 @@ class Gate:
         return any(name == self._cookie_name and same(value, self._cookie) for name, _, value in cookies)
 
     def _sign_in(self, request: Any, given: str, destination: str, admitted: bool) -> Any:
-        token = self._settings.token
-        if not (admitted or same(given.strip(), token) or is_valid_ticket(given, token)):
-            return self._refusal(request)
+        destination = destination if _OWN_PATH.fullmatch(destination) else _HOME
+        reason = None if admitted else why_refused(given, self._settings.token)
+        if reason:
+            return self._refusal(request, destination, reason)
+        return self._redirect_with_cookie(request, destination, self._cookie)
+
+    def _redirect_with_cookie(self, request: Any, destination: str, cookie: str) -> Any:
+        """An empty `cookie` takes it away."""
         reply = Response.redirect(self._settings.base_path + destination, 303)
         reply.set_cookie(
             self._cookie_name,
-            self._cookie,
-            max_age=_COOKIE_SECONDS,
+            cookie,
+            max_age=_COOKIE_SECONDS if cookie else 0,
             path=self._settings.base_path or "/",
             httponly=True,
             secure=request.scheme == "https",
@@ -141,12 +144,20 @@ class Gate:
         )
         return reply
 
-    def _refusal(self, request: Any) -> Any:
+    def _refusal(self, request: Any, destination: str, reason: Note | None = None) -> Any:
         headers = {"www-authenticate": 'Bearer realm="Memex"'}
         if "text/html" not in request.headers.get("accept", "") or request.path.endswith(".json"):
-            return error_reply(Note("web.no_credential"), 401, headers)
+            return error_reply(reason or Note("web.no_credential"), 401, headers)
         headers["content-security-policy"] = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-        return Response.html(_SIGN_IN_PAGE.format(action=self._settings.base_path + _SIGN_IN), 401, headers)
+        page = sign_in_page(request, self._settings.base_path + _SIGN_IN, destination, reason)
+        return Response.html(page, 401, headers)
+
+
+def _without_token(request: Any, path: str) -> str:
+    """The page that a request is for, as a path and query under the base path."""
+    query = urlencode([pair for pair in parse_qsl(request.query_string) if pair[0] != "token"])
+    path = quote(path, safe="/%~")
+    return f"{path}?{query}" if query else path
 
 
 def _without_foreign_cookies(scope: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from ..config import Home
 from ..errors import MemexError, NotFound, Unavailable
 from ..index.database import kind_of
 from ..index.schema import APPLICATION_ID
+from ..sources.registry import ALL_SOURCES
 from ..wording import Note
 
 # Enough that a few slow queries do not hold up the quick ones. Threads are made on demand.
@@ -66,7 +67,7 @@ def discover(datasette: Any) -> None:
         kind = kind_of(path)
         if kind == "memex":
             instance.indexes[name] = Memex(_home_of(path), path)
-        elif kind == "original":
+        elif kind == "foreign" and ALL_SOURCES["original"].store_of(path):
             instance.no_index = Unavailable, Note("web.original_database", name=path.name)
     chosen = settings(datasette).get("database")
     if chosen in instance.indexes:

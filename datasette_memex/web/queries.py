@@ -2,16 +2,15 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
-from typing import Any
 
 import msgspec
 
 from ..api import Memex
 from ..errors import BadRequest, NotFound
 from ..index.readers import TIME_LIMIT_SECONDS
-from ..query.lookup import find_session
+from ..query.arguments import CWD
 from ..text.tokens import table_match
+from ..wire.operations import RECENT, SEARCH, Operation
 
 ROWS = 50
 
@@ -25,7 +24,9 @@ select
   json_extract(hit.value, '$.timestamp') as timestamp,
   json_extract(hit.value, '$.snippet') as snippet,
   json_extract(hit.value, '$.content') as content,
-  json_extract(hit.value, '$.score') as score
+  json_extract(hit.value, '$.score') as score,
+  json_extract(hit.value, '$.toolIndex') as tool_index,
+  (select memex_cwd_note(:cwd)) as note
 from json_each(memex_search(:query, :cwd)) as hit
 order by hit.key"""
 
@@ -40,7 +41,8 @@ limit coalesce(nullif(max(cast(:limit as integer), 0), 0), 10)"""
 _RECENT_SESSIONS = """\
 select
   sessions.id, sessions.title, projects.name as project_name,
-  sessions.message_count, sessions.updated_at, sessions.preview
+  sessions.message_count, sessions.updated_at, sessions.preview,
+  (select memex_cwd_note(:cwd)) as note
 from json_each(memex_recent(:cwd)) as recent
 cross join sessions on sessions.id = json_extract(recent.value, '$.id')
 join projects on projects.id = sessions.project_id
@@ -76,6 +78,15 @@ QUERIES = {
 }
 
 
+def cwd_note(memex: Memex, cwd: object) -> str | None:
+    """What a reply would say of this `cwd`, such as that it matched no project."""
+    try:
+        notes = memex.views.notes_on({"cwd": CWD.read(cwd)})
+    except BadRequest as error:
+        notes = [error.note]
+    return " ".join(map(str, notes)) or None
+
+
 def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
     """A function can raise no message that SQLite would show, so unusable arguments give no rows."""
     deadline = 0.0
@@ -85,28 +96,26 @@ def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
         if not statement.startswith("--"):  # SQLite's own, inside another
             deadline = time.monotonic() + TIME_LIMIT_SECONDS
 
-    def listing(operation: Callable[[dict[str, Any]], dict[str, Any]], key: str, **arguments: object) -> str:
+    def listing(operation: Operation, key: str, **arguments: object) -> str:
         # Datasette looks at its clock every thousand steps, which is hundreds of searches.
         if time.monotonic() > deadline:
             db.interrupt()
             return "[]"
         try:
-            return msgspec.json.encode(operation({**arguments, "limit": ROWS})[key]).decode()
+            return msgspec.json.encode(operation.call(memex, {**arguments, "limit": ROWS})[key]).decode()
         except BadRequest:
             return "[]"
 
     def session_id(prefix: object) -> str | None:
         try:
-            with memex.reading() as index:
-                return str(find_session(index, str(prefix))["id"]) if prefix else None
+            return memex.views.session(str(prefix)).id if prefix else None
         except (BadRequest, NotFound):
             return None
 
+    db.create_function("memex_cwd_note", 1, lambda cwd: cwd_note(memex, cwd))
     db.set_trace_callback(start_clock)
-    db.create_function(
-        "memex_search", 2, lambda query, cwd: listing(memex.search, "results", query=query, cwd=cwd)
-    )
-    db.create_function("memex_recent", 1, lambda cwd: listing(memex.recent, "sessions", cwd=cwd))
+    db.create_function("memex_search", 2, lambda query, cwd: listing(SEARCH, "results", query=query, cwd=cwd))
+    db.create_function("memex_recent", 1, lambda cwd: listing(RECENT, "sessions", cwd=cwd))
     db.create_function("memex_session_id", 1, session_id)
     # Datasette passes `?_search=` through this; the index holds Memex's tokens, not the raw words.
     db.create_function("escape_fts", 1, lambda search: table_match(str(search or "")))

@@ -3,6 +3,9 @@
 Each version ignores the hooks that it does not have, so the hooks of both are declared here.
 """
 
+import re
+from functools import cache
+from importlib import metadata
 from typing import Any
 
 from datasette import Forbidden
@@ -10,6 +13,7 @@ from datasette.version import __version__
 from markupsafe import Markup, escape
 from pluggy import HookimplMarker
 
+from ..wording import Note
 from .instance import instance_of
 from .queries import QUERIES
 from .tables import CONTENT_TABLES, table_settings
@@ -32,6 +36,17 @@ async def may_visit(datasette: Any, actor: Any) -> bool:
     """Whether there are pages for `actor` to be led to."""
     instance = instance_of(datasette)
     return bool(instance.indexes) and await may_read(datasette, actor, instance.name)
+
+
+@cache
+def search_all_fault() -> Note | None:
+    """The installer accepts this pair, though every one of Datasette's own pages then fails."""
+    try:
+        version = metadata.version("datasette-search-all")
+    except metadata.PackageNotFoundError:
+        return None
+    release = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    return Note("web.search_all_too_old", version=version) if IS_1_0 and release < (1, 1, 5) else None
 
 
 def _invitation(datasette: Any) -> Markup:
@@ -89,16 +104,15 @@ def permission_allowed(datasette: Any, actor: Any, action: str, resource: Any) -
     return verdict
 
 
-@hookimpl
-async def extra_template_vars(datasette: Any, template: str, request: Any) -> dict[str, Any]:
+async def invitation_in_0_65(datasette: Any, template: str, request: Any) -> dict[str, Any]:
     """0.65 has no `top_homepage`, so there the link follows the instance's description."""
     if IS_1_0 or template != "index.html" or request is None:
         return {}
     if not await may_visit(datasette, request.actor):
         return {}
-    metadata = datasette.metadata()
-    description = metadata.get("description_html") or escape(metadata.get("description") or "")
-    return {"metadata": {**metadata, "description_html": f"{description}{_invitation(datasette)}"}}
+    own = datasette.metadata()
+    description = own.get("description_html") or escape(own.get("description") or "")
+    return {"metadata": {**own, "description_html": f"{description}{_invitation(datasette)}"}}
 
 
 # Datasette 1.0

@@ -54,7 +54,8 @@ def test_markdown(session):
     assert "It is the **cookie**." in text
     assert "```diff\n-strict\n+lax\n```" in text
     assert "### $ env (failed)\n\n```bash\nenv\n```\n\n````\n```\nTOKEN=" in text
-    assert " <b>" not in text
+    assert "```\n修复 the <b>login</b> with" in text
+    assert "### Thinking\n\nPerhaps the cookie.\n\n### Reply\n\nIt is the" in text
 
 
 def test_json(session):

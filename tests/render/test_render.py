@@ -1,6 +1,7 @@
 """Markdown, diffs, marks and translations."""
 
 import re
+from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -11,14 +12,15 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 import datasette_memex
-from datasette_memex.query.transcript import CallText
+from datasette_memex.models.sessions import ToolCall
 from datasette_memex.render.calls import Headline, block_html, call_blocks, headline
 from datasette_memex.render.code import highlight_lines
 from datasette_memex.render.diffs import diff_lines, diff_text
-from datasette_memex.render.inert import inert_markdown, literal
-from datasette_memex.render.language import ENGLISH, chinese, compact, language_for
-from datasette_memex.render.markdown import beyond_title, render_markdown, with_inline_styles
-from datasette_memex.render.marks import mark
+from datasette_memex.render.inert import inert_markdown, literal, typed_markdown
+from datasette_memex.render.language import ENGLISH, VALUE_LABELS, chinese, compact, language_for
+from datasette_memex.render.markdown import beyond_title, render_markdown, render_typed, with_inline_styles
+from datasette_memex.render.marks import mark, unseen_matches
+from datasette_memex.wire.operations import OPERATIONS
 
 PIECES = [
     *(
@@ -73,13 +75,28 @@ class Dangers(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         attributes = dict(attrs)
-        harmless = attributes.keys() <= {"class", "href", "rel", "title", "tabindex", "start", "style"}
+        harmless = attributes.keys() <= {
+            "class",
+            "href",
+            "rel",
+            "title",
+            "tabindex",
+            "start",
+            "style",
+            "value",
+        }
         link = attributes.get("href", "https:")
         if tag in ("script", "img") or not harmless or not link.startswith(("https:", "mailto:")):
             self.found.append((tag, attributes))
 
     def handle_comment(self, data):
         self.found.append(data)
+
+
+def call(tool, arguments, output=None):
+    return ToolCall(
+        0, tool, tool, "2026-03-02T09:00:00.000Z", False, False, None, input=arguments, output=output
+    )
 
 
 def finding(word):
@@ -89,7 +106,8 @@ def finding(word):
 @seeded
 @given(hostile_text, st.booleans())
 def test_rendered_text_never_runs_or_loads(text, typed):
-    assert Dangers(mark(render_markdown(text, typed=typed), finding("a"))).found == []
+    html = render_typed(text) if typed else render_markdown(text, find=finding("a"))
+    assert Dangers(mark(html, finding("a"))).found == []
 
 
 @seeded
@@ -97,7 +115,8 @@ def test_rendered_text_never_runs_or_loads(text, typed):
 def test_exported_markdown_is_harmless_in_a_trusting_viewer(first, second, flavour):
     viewer = MarkdownIt(flavour, {"html": True})
     viewer.validateLink = lambda url: True
-    document = f"{inert_markdown(first)}\n\n## {literal(first)}\n\n{inert_markdown(second)}"
+    parts = [inert_markdown(first), f"## {literal(first)}", typed_markdown(second), inert_markdown(second)]
+    document = "\n\n".join(parts)
     assert Dangers(viewer.render(document)).found == []
 
 
@@ -143,9 +162,64 @@ def test_text_that_would_defeat_the_parser_is_shown_whole(text):
     assert inert_markdown(text) == f"```\n{text}\n```"
 
 
-def test_a_pasted_log_keeps_its_shape():
-    log = "Traceback:\n    at C:\\app\\_lib &amp;\n-----"
-    assert render_markdown(log, typed=True).strip() == Markup("<p>{}</p>").format(log)
+def text_of(html):
+    return unescape(re.sub("<[^>]*>", "", html))
+
+
+@seeded
+@given(hostile_text)
+def test_typing_is_shown_character_for_character(text):
+    assert text_of(render_typed(text)) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ls dist/*.apk | grep 'a.*b'", "- old\n+ new", "1. one\n1. again\n7. seven", "a  \\_b &amp;\n---"],
+)
+def test_typing_is_exported_character_for_character(text):
+    assert text_of(MarkdownIt().render(typed_markdown(text))).strip("\n") == text
+
+
+def test_plain_typing_is_exported_unfenced():
+    assert typed_markdown("Fix the login.\n\n然后发布。") == "Fix the login.\n\n然后发布。"
+
+
+def test_a_reply_keeps_its_numbers_signs_and_stars():
+    assert re.findall(r'value="(\d+)"', render_markdown("1. a\n3. b\n3. c")) == ["1", "3", "3"]
+    assert render_markdown("- old\n+ new").count('class="plus"') == 1
+    assert text_of(render_markdown("2*3*4 and a.*b*c, *so*")).strip() == "2*3*4 and a.*b*c, so"
+
+
+@pytest.mark.parametrize("margin", ["", "> "])
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ("| `x || y` | either |", ["x || y", "either"]),
+        ("| a | ``b | `c` `` |", ["a", "b | `c` "]),
+        ("| `a \\| b` | c |", ["a | b", "c"]),
+        ("| one | two | three |", ["one", "two | three"]),
+    ],
+)
+def test_a_table_row_loses_no_cell(margin, row, cells):
+    table = "\n".join(margin + line for line in ("| A | B |", "|---|---|", row))
+    for html in (render_markdown(table), MarkdownIt("js-default").render(inert_markdown(table))):
+        assert [text_of(cell) for cell in re.findall("<td>(.*?)</td>", html)] == cells
+
+
+def test_an_excerpt_that_begins_in_code_goes_on_as_code():
+    text = "Intro\n\n````py\n# one\n```\n# two *a*\n````\n\n**After**"
+    html = render_markdown(text, text.index("```\n# two"))
+    assert text_of(html).split("\n")[:2] == ["```", "# two *a*"]
+    assert "<h3>" not in html and "<strong>After</strong>" in html
+
+
+def test_a_match_that_does_not_show_is_listed():
+    text = "[docs](https://example.com/okapi)\n\n```tapir\nx\n```\nfar okapi"
+    end = text.index("far")
+    assert "(https://example.com/okapi)" in text_of(render_markdown(text, find=finding("okapi")))
+    for word, line in (("okapi", "far okapi"), ("tapir", "```tapir")):
+        html = render_markdown(text, 0, end, finding(word))
+        assert [match.text for match in unseen_matches(text, html, finding(word), 0, end)] == [line]
 
 
 def test_marks_run_across_highlighting_and_never_into_tags_or_entities():
@@ -167,10 +241,10 @@ def test_highlighting_keeps_every_line(language):
     assert lines == code.split("\n")
 
 
-def test_a_diff_shows_changes_in_their_context():
-    old = "\n".join(map(str, range(20)))
-    new = old.replace("0\n1\n", "1\n").replace("19", "nineteen")
-    assert diff_text(diff_lines(old, new)) == "-0\n 1\n 2\n 3\n@@ ⋯\n 16\n 17\n 18\n-19\n+nineteen"
+def test_a_diff_shows_every_line_of_the_edit():
+    same = "".join(f"{number}\n" for number in range(20))
+    shown = diff_text(diff_lines(f"first\n{same}", f"{same}last"))
+    assert shown.split("\n") == ["-first", *(f" {number}" for number in range(20)), "+last"]
 
 
 @pytest.mark.parametrize(
@@ -190,13 +264,13 @@ def test_a_diff_shows_changes_in_their_context():
     ],
 )
 def test_each_call_takes_the_form_that_suits_it(tool, arguments, blocks):
-    made = call_blocks(tool, CallText(arguments, None))
+    made = call_blocks(call(tool, arguments))
     assert [(block.kind, block.text) for block in made] == blocks
     assert all(block_html(block) for block in made)
 
 
 def test_a_file_that_was_read_has_its_numbers_in_a_gutter():
-    (_, output) = call_blocks("Read", CallText({"file_path": "a.txt"}, "    9→a\n   10→b"))
+    (_, output) = call_blocks(call("Read", {"file_path": "a.txt"}, "    9→a\n   10→b"))
     assert '<span data-line="9">a\n</span><span data-line="10">b\n</span>' in block_html(output)
 
 
@@ -252,6 +326,8 @@ def test_every_phrase_is_translated():
     )
     phrases = {found[1] for found in re.findall(r"""\b_\((["'])(.+?)\1""", source)}
     phrases |= {f"{{n}} {noun}" for noun in re.findall(r"""\bcount\([^"'\n]+["']([a-z ]+)["']\)""", source)}
+    phrases |= {text for labels in VALUE_LABELS.values() for text in labels.values()}
+    phrases |= {each.label for operation in OPERATIONS for each in operation.arguments if each.label}
     assert len(phrases) > 100
     assert phrases - chinese().phrases.keys() == set()
 

@@ -1,7 +1,7 @@
 """The pages for people. Each has a URL and works without JavaScript."""
 
 from . import ask, browse, search, session
-from .frame import View, view
+from .frame import View, changes, view
 from .links import serve_asset
 
 
@@ -11,15 +11,18 @@ def routes() -> list[tuple[str, View]]:
     views = {
         r"": view(browse.home),
         r"/search": view(search.search),
-        r"/ask": view(ask.ask, post=ask.answer),
+        r"/ask": view(ask.ask, post=ask.start_answer),
         r"/status": view(browse.status),
+        r"/changes": view(changes),
         r"/projects": view(browse.projects),
         r"/projects/(?P<project>[0-9]{1,18})": view(browse.project),
         r"/sessions": view(browse.sessions),
         one_session: view(session.session),
+        one_session + r"/messages/(?P<message>[0-9]{1,9})": view(session.source),
         one_session + r"/calls/(?P<message>[0-9]{1,9})/(?P<call>[0-9]{1,9})": view(session.call),
         one_session + r"/export": view(session.export),
         one_session + r"/annotate": view(session.session_itself, post=session.annotate),
+        r"/rows/(?P<table>messages|tool_calls|asides)/(?P<row>[0-9]{1,18})": view(session.row),
         r"/static/(?P<name>[\w.-]+)": serve_asset,
     }
     return [(rf"^/-/memex{pattern}/?$", handler) for pattern, handler in views.items()]

@@ -2,8 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+import secrets
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,19 +15,20 @@ from markupsafe import Markup, escape
 from ...api import Memex
 from ...errors import MemexError
 from ...llm.answer import split_citations, stream_answer
-from ...query.ask.evidence import NO_EVIDENCE
-from ...query.statistics import filter_choices
+from ...llm.endpoint import Cancellation
+from ...models.search import Evidence, Passage
 from ...render.markdown import render_markdown
 from ...render.marks import rewrite_prose
-from .frame import FILTERS, HEADERS, Visit, attempt
+from ...wire.operations import ASK
+from ...wording import Note
+from .frame import HEADERS, Visit, redirect
+from .links import RecentValues
 
 # Where the template leaves room for the answer. Transcript text cannot forge it: its `<` is escaped.
 _SLOT = "<!--answer-->"
-_OPEN_CITATION = re.compile(r"[\[【［][^\]】］\n]{0,40}\Z")
-
+# A piece's last word is held back with its bracket, since `items[1]` is no citation.
+_UNSETTLED_END = re.compile(r"(?:[\w)]|\[[^\]\n]{0,40}\]){0,40}(?:[\[【［][^\]】］\n]{0,40})?\Z", re.ASCII)
 _LINE_START = re.compile(r"(?:\A|\n\n)#(\d{1,9}) ([^:\n]{1,120}): ")
-
-_Passages = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -36,93 +39,130 @@ class _Line:
     is_call: bool
 
 
+@dataclass
+class _Answer:
+    """Kept under a key in the page's URL, so that Back and a reload show it again and call no model."""
+
+    question: str
+    evidence: Evidence
+    model: str
+    text: str = ""
+    failure: Note | None = field(default_factory=lambda: Note("web.answer_stopped"))  # until it has ended
+    started: threading.Lock = field(default_factory=threading.Lock)  # taken by the visit that has it written
+
+
+_answers = RecentValues[_Answer](50)
+
+
 def ask(memex: Memex, visit: Visit) -> Any:
-    return visit.page("ask.html", **_evidence(memex, visit), answering=False)
-
-
-def answer(memex: Memex, visit: Visit) -> Any:
-    """Streams the page itself, so the answer appears word by word with no script."""
-    values = _evidence(memex, visit)
-    passages = values["reply"].get("passages")
-    if not passages or memex.config.chat is None:
-        return visit.page("ask.html", **values, answering=False)
-    del values["status"]
-    opening, closing = visit.html("ask.html", **values, answering=True).split(_SLOT)
+    key = visit.arguments.get("answer")
+    answer = _answers.get(key) if key else None
+    values = visit.form(memex, ASK, run=answer is None and "question" in visit.arguments)
+    evidence = answer.evidence if answer else values["found"]
+    notes = [note for note in evidence.notes if note.code != "ask.no_evidence"] if evidence else []
+    values |= {
+        "notes": [Note("web.answer_not_kept"), *notes] if key and not answer else notes,
+        "passages": evidence.passages if evidence else [],
+        "chat": memex.config.chat,
+        "answer": answer,
+        "lines_of": _lines_of,
+    }
+    if answer is None:
+        return visit.page("ask.html", **values)
+    opening, closing = visit.html("ask.html", **values).split(_SLOT)
 
     async def write(response: Any) -> None:
         await response.write(opening)
-        pieces = _answer_html(memex, visit, passages)
-        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
-            await response.write(str(piece))
-        await response.write(closing)
+        if answer.started.acquire(blocking=False):
+            await _write_draft(memex, visit, answer, response)
+        await response.write(str(_finished(visit, answer)) + closing)
 
     headers = {**HEADERS, "X-Accel-Buffering": "no"}
     return AsgiStream(write, headers=headers, content_type="text/html; charset=utf-8")
 
 
-def _evidence(memex: Memex, visit: Visit) -> dict[str, Any]:
-    wanted = visit.pick("question", *FILTERS)
-    reply, error = attempt(lambda: memex.ask(wanted) if "question" in wanted else {})
-    with memex.reading() as db:
-        choices = filter_choices(db)
-    return {
-        "status": error.status if error else 200,
-        "error": error,
-        "reply": reply,
-        "notes": [note for note in reply.get("notes", ()) if note != NO_EVIDENCE],  # The page says that.
-        "choices": choices,
-        "filters": visit.pick(*FILTERS),
-        "chat": memex.config.chat,
-        "lines_of": _lines_of,
-    }
+def start_answer(memex: Memex, visit: Visit) -> Any:
+    """Only a posted form has an answer written. The page that it leads to shows the writing."""
+    chat, key = memex.config.chat, None
+    evidence = visit.form(memex, ASK)["found"]
+    if chat and evidence and evidence.passages:
+        key = secrets.token_hex(12)
+        _answers.put(key, _Answer(visit.arguments["question"], evidence, chat.model))
+    return redirect(visit.links.to("ask", visit.arguments, answer=key))
 
 
-def _lines_of(passage: dict[str, Any]) -> Iterator[_Line]:
+async def _write_draft(memex: Memex, visit: Visit, answer: _Answer, response: Any) -> None:
+    """Streams the page itself, so the answer appears word by word with no script."""
+    cancellation = Cancellation()
+
+    async def cancel_on_leaving() -> None:
+        while visit.receive and (await visit.receive())["type"] != "http.disconnect":
+            pass
+        cancellation.cancel()
+
+    def pieces() -> Iterator[str]:
+        passages = answer.evidence.passages
+        for piece in stream_answer(memex.config, answer.question, passages, cancellation):
+            answer.text += piece
+            yield piece
+
+    watching = asyncio.create_task(cancel_on_leaving())
+    settled = _whole_citations(pieces())
+    try:
+        await response.write('<div class="draft">')
+        while (piece := await asyncio.to_thread(next, settled, None)) is not None:
+            await response.write(str(_with_citations(visit, answer.evidence.passages, piece)))
+        answer.failure = None
+    except MemexError as error:
+        if not cancellation.is_set:
+            answer.failure = error.note
+    finally:
+        watching.cancel()
+        cancellation.cancel()
+    await response.write("</div>")
+
+
+def _finished(visit: Visit, answer: _Answer) -> Markup:
+    """The answer as Markdown, which the styles show in place of the draft."""
+    passages = answer.evidence.passages
+    prose = rewrite_prose(render_markdown(answer.text), partial(_with_citations, visit, passages))
+    html = Markup('<div class="prose finished">{}</div>').format(prose)
+    if answer.failure:
+        notice = Markup('<p class="notice error" role="alert">{}</p>')
+        return html + notice.format(visit.language.note(answer.failure))
+    if not any(is_citation for _, _, is_citation in split_citations(answer.text, passages)):
+        notice = Markup('<p class="notice">{}</p>')
+        return html + notice.format(visit.language.say("This answer cites no passage."))
+    return html
+
+
+def _lines_of(passage: Passage) -> Iterator[_Line]:
     """A passage is written for a model, with `#3 user: ` before each thing said."""
-    content = passage["content"]
-    starts = [found for found in _LINE_START.finditer(content) if int(found[1]) in passage["messageIndexes"]]
+    content = passage.content
+    starts = [found for found in _LINE_START.finditer(content) if int(found[1]) in passage.message_indexes]
     for start, end in zip(starts, [*(found.start() for found in starts[1:]), len(content)], strict=False):
         speaker, call, _ = start[2].partition(" call")
         yield _Line(int(start[1]), speaker, content[start.end() : end], bool(call))
 
 
-def _answer_html(memex: Memex, visit: Visit, passages: _Passages) -> Generator[str, None, None]:
-    """A draft as it is written, then the same as Markdown, which the styles show in its place."""
-    cite = partial(_with_citations, visit, passages)
-    written, failure = "", None
-    yield '<div class="draft">'
-    try:
-        for piece in _whole_citations(stream_answer(memex.config, visit.arguments["question"], passages)):
-            written += piece
-            yield cite(piece)
-    except MemexError as error:
-        failure = error
-    yield Markup('</div><div class="prose finished">{}</div>').format(
-        rewrite_prose(render_markdown(written), cite)
-    )
-    if failure:
-        yield Markup('<p class="notice error" role="alert">{}</p>').format(visit.language.note(failure.note))
-    elif not any(is_citation for _, _, is_citation in split_citations(written, passages)):
-        yield Markup('<p class="notice">{}</p>').format(visit.language.say("This answer cites no passage."))
-
-
 def _whole_citations(pieces: Iterable[str]) -> Iterator[str]:
-    """Hold back a citation until its closing bracket has come."""
+    """Hold back what may be a citation until its closing bracket has come."""
     held = ""
     for piece in pieces:
         held += piece
-        cut = unfinished.start() if (unfinished := _OPEN_CITATION.search(held)) else len(held)
+        unsettled = _UNSETTLED_END.search(held)
+        cut = unsettled.start() if unsettled else len(held)
         if cut:
             yield held[:cut]
             held = held[cut:]
     yield held
 
 
-def _with_citations(visit: Visit, passages: _Passages, text: str) -> Markup:
+def _with_citations(visit: Visit, passages: list[Passage], text: str) -> Markup:
     pieces = []
     for part, passage, is_citation in split_citations(text, passages):
         if passage:
-            url = visit.links.message(passage["sessionId"], passage["messageIndex"], passage.get("toolIndex"))
+            url = visit.links.message(passage.session_id, passage.message_index, passage.tool_index)
             pieces.append(Markup('<a class="citation" href="{}">{}</a>').format(url, part))
         elif is_citation:
             warning = visit.language.say("no such passage")

@@ -1,78 +1,103 @@
-"""The home page, and the lists of sessions and projects."""
+"""The home page, the lists of sessions and projects, and the status."""
 
+import bisect
 import itertools
-from datetime import date
+from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any
 
 from ...api import Memex
-from ...errors import NotFound
-from ...query.outline import project_of
-from ...query.statistics import filter_choices, most_edited_files
+from ...models.sessions import Project, Session
 from ...render.language import local
-from .calendar import calendar
-from .frame import FILTERS, Visit, attempt
+from ...wire.operations import PROJECTS, RECENT
+from ..versions import search_all_fault
+from .frame import Visit
 
 _PAGE = 30
 _PROJECTS_PAGE = 120
+_WEEKS = 53
+
+
+@dataclass(frozen=True)
+class Day:
+    date: date
+    sessions: int
+    level: int  # 0 for none, to 4 for the busiest
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """A year of days, in weeks."""
+
+    weeks: list[list[Day]]
+    sessions: int
+    active_days: int
 
 
 def home(memex: Memex, visit: Visit) -> Any:
-    with memex.reading() as db:
-        year = calendar(db)
     return visit.page(
         "home.html",
         state=memex.status(),
-        sessions=memex.recent({"limit": 8})["sessions"],
-        projects=memex.projects({"limit": 14})["projects"],
-        calendar=year,
+        sessions=memex.recent(limit=8).sessions,
+        projects=memex.projects(limit=14).projects,
+        calendar=_calendar(memex),
     )
 
 
 def sessions(memex: Memex, visit: Visit) -> Any:
-    reply, error = attempt(lambda: memex.recent({"limit": _PAGE, **visit.pick(*FILTERS, "limit", "offset")}))
-    with memex.reading() as db:
-        choices = filter_choices(db)
-    return visit.page(
-        "sessions.html",
-        status=error.status if error else 200,
-        error=error,
-        reply=reply,
-        days=_by_day(reply.get("sessions", [])),
-        choices=choices,
-        filters=visit.pick(*FILTERS),
-        page_size=_PAGE,
-    )
+    values = visit.form(memex, RECENT, limit=_PAGE)
+    listed = values["found"].sessions if values["found"] else []
+    return visit.page("sessions.html", **values, days=_by_day(memex, visit, listed), page_size=_PAGE)
 
 
 def projects(memex: Memex, visit: Visit) -> Any:
-    reply = memex.projects({"limit": _PROJECTS_PAGE, **visit.pick("limit", "offset")})
-    return visit.page("projects.html", reply=reply, page_size=_PROJECTS_PAGE)
+    found = PROJECTS.run(memex, {"limit": _PROJECTS_PAGE} | PROJECTS.keywords(visit.arguments))
+    return visit.page("projects.html", found=found, page_size=_PROJECTS_PAGE)
 
 
 def project(memex: Memex, visit: Visit) -> Any:
-    with memex.reading() as db:
-        row = project_of(db, int(visit.path["project"]))
-        if row is None:
-            raise NotFound("web.unknown_project")
-        year, files = calendar(db, row["id"]), most_edited_files(db, row["id"], 15)
-    name = row["path"] or row["name"]
-    reply = memex.recent({"limit": _PAGE, **visit.pick("limit", "offset"), "project": name})
+    shown = memex.views.project(int(visit.path["project"]))
+    name = shown.path or str(shown.id)
+    found = RECENT.run(memex, {"limit": _PAGE} | RECENT.keywords(visit.arguments) | {"project": name})
+    is_empty = not found.sessions and "offset" not in visit.arguments
+    listed = memex.views.subagents_of_project(shown, _PAGE) if is_empty else found.sessions
     return visit.page(
         "project.html",
-        project=row,
+        project=shown,
         scope={"project": name},
-        reply=reply,
-        days=_by_day(reply["sessions"]),
-        files=files,
-        calendar=year,
+        found=found,
+        notes=[] if is_empty and listed else found.notes,
+        days=_by_day(memex, visit, listed),
+        files=memex.views.most_edited_files(shown, 15),
+        calendar=_calendar(memex, shown),
         page_size=_PAGE,
     )
 
 
 def status(memex: Memex, visit: Visit) -> Any:
-    return visit.page("status.html", state=memex.status())
+    return visit.page("status.html", state=memex.status(), plugin_fault=search_all_fault())
 
 
-def _by_day(found: list[dict[str, Any]]) -> list[tuple[date, list[dict[str, Any]]]]:
-    days = itertools.groupby(found, lambda session: local(session["updatedAt"]).date())
-    return [(day, list(group)) for day, group in days]
+def _by_day(
+    memex: Memex, visit: Visit, listed: list[Session]
+) -> list[tuple[date, list[tuple[str, Session]]]]:
+    """Each session with the time that it stands under: its last within the chosen period."""
+    if not listed:
+        return []
+    times = memex.views.last_active(listed, {"until": visit.arguments.get("until")})
+    timed = sorted(zip(times, listed, strict=True), key=lambda pair: local(pair[0]).date(), reverse=True)
+    days = itertools.groupby(timed, lambda pair: local(pair[0]).date())
+    return [(day, sorted(group, key=lambda pair: pair[0], reverse=True)) for day, group in days]
+
+
+def _calendar(memex: Memex, project: Project | None = None) -> Calendar:
+    busy = memex.views.sessions_per_day(_WEEKS, project)
+    dates = [busy.first + timedelta(days=place) for place in range((busy.last - busy.first).days + 1)]
+    active = [busy.counts[str(day)] for day in dates if str(day) in busy.counts]
+    ranked = sorted(set(active))
+    days = []
+    for day in dates:
+        count = busy.counts[str(day)]
+        level = 1 + 4 * bisect.bisect_left(ranked, count) // len(ranked) if count else 0
+        days.append(Day(day, count, level))
+    return Calendar([days[at : at + 7] for at in range(0, len(days), 7)], busy.sessions, len(active))

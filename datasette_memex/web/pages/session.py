@@ -1,100 +1,120 @@
-"""The session page, and what hangs off it: one tool call, the export, and editing summary and tags."""
+"""The session page, and what hangs off it: one message or call, the export, and editing summary and tags."""
 
-import json
 import re
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
 from urllib.parse import quote
 
 from datasette.utils.asgi import Response
 
 from ...api import Memex
-from ...errors import NotFound
-from ...query.lookup import find_session
-from ...query.outline import outline, parent_of, project_of, subagents, touched_files
-from ...query.resume import resume_for
-from ...query.transcript import read_call_text, read_calls, read_messages
-from ...render.calls import call_blocks
-from ...render.export import export_session
-from ...wire import arguments as read
-from .frame import HEADERS, Visit, redirect
-from .search import finder
-from .window import CALLS_IN_FOCUS, Focus, excerpt, read_window
-from .within import Matches, find_matches
+from ...errors import MemexError, NotFound
+from ...models.sessions import Message, Session
+from ...query import arguments as argument
+from ...query.arguments import Argument, standard_tag
+from ...query.views import RowTable
+from ...render.marks import unseen_matches
+from .frame import HEADERS, Visit, plain_text, redirect
+from .window import CALLS_IN_FOCUS, TEXT_IN_FOCUS, Focus, excerpt, lay_out, shown_call
+
+_Place = tuple[int, int | None]  # a message's index, and that of one of its calls
 
 _PAGE = 100
-_LISTED = 40  # files and subagents
+_AT = Argument("at", "number")
+_CALL_OFFSET = Argument("call_offset", "number")
 
 
-def session(memex: Memex, visit: Visit) -> Any:
-    offset, limit = read.window(visit.arguments, _PAGE)
-    search = read.text(visit.arguments, "search", longest=read.LONGEST_QUERY)
-    focus = _requested_focus(visit)
-    find = finder(search)
-    with memex.reading() as db:
-        row = find_session(db, visit.path["session"])
-        matches = Matches()
-        if search:
-            matches, focus = find_matches(db, row["number"], search, focus, offset)
-        if focus.index is not None:
-            if focus.index >= row["message_count"]:
-                raise NotFound("web.unknown_message", index=focus.index, total=row["message_count"])
-            if not offset <= focus.index < offset + limit * 0.9:
-                offset = max(focus.index - limit // 4, 0)
-        offset = min(offset, max(row["message_count"] - 1, 0))
-        files, file_count = touched_files(db, row["number"], _LISTED)
-        values: dict[str, Any] = {
-            "entries": read_window(db, row["number"], offset, limit, focus, find),
-            "outline": outline(db, row["number"], offset),
-            "project": project_of(db, row["project_id"]),
-            "parent": parent_of(db, row),
-            "subagents": subagents(db, row["id"], _LISTED),
-        }
+@dataclass(frozen=True)
+class Stepping:
+    """Where the reader is among the matches. It wraps round."""
+
+    total: int = 0
+    place: int = 0  # from 1; 0 if the focus is on none
+    previous: _Place | None = None
+    next: _Place | None = None
+
+
+def session(memex: Memex, visit: Visit, rejected: MemexError | None = None) -> Any:
+    """`rejected` is why the posted summary and tags, which stay in their form, were not saved."""
+    views = memex.views
+    shown = views.session(visit.path["session"])
+    limit = visit.read(argument.LIMIT) or _PAGE
+    offset = visit.read(argument.OFFSET) or 0
+    search = visit.read(argument.SEARCH_WITHIN)
+    matches = views.matches(shown, search) if search else None
+    places = matches.places if matches else []
+    find = matches.spans if matches else None
+    focus = _focus(visit, places, offset)
+    if focus.index is not None:
+        if focus.index >= shown.message_count:
+            raise NotFound("web.unknown_message", index=focus.index, total=shown.message_count)
+        # A link that names both means that very page. Otherwise what follows the focus must show too.
+        reach = limit if visit.arguments.keys() >= {"at", "offset"} else limit * 0.9
+        if not offset <= focus.index < offset + reach:
+            offset = max(focus.index - limit // 4, 0)
+    offset = min(offset, max(shown.message_count - 1, 0))
+    messages = views.messages(shown, offset, limit)
+    started = (call.subagent_id for message in messages for call in message.calls if call.subagent_id)
     return visit.page(
         "session.html",
-        **values,
-        session=row,
-        tags=json.loads(row["tags"]),
-        resume=resume_for(row),
-        files=files,
-        file_count=file_count,
+        status=rejected.status if rejected else 200,
+        rejected=rejected,
+        session=shown,
+        entries=lay_out(messages, focus, find, partial(views.in_full, shown)),
+        overview=views.overview(shown, offset),
+        subagent_titles=views.titles(started),
+        resume=views.resume(shown),
         offset=offset,
         limit=limit,
-        end=min(offset + limit, row["message_count"]),
-        kept=visit.pick("limit"),
+        end=offset + len(messages),
+        kept=visit.pick("limit", "search"),
         focus=focus,
         search=search,
         find=find,
-        matches=matches,
+        notes=matches.notes if matches else [],
+        stepping=_stepping(places, focus, offset),
         excerpt=excerpt,
+        shown_call=shown_call,
+        unseen_matches=unseen_matches,
         calls_per_page=CALLS_IN_FOCUS,
     )
 
 
+def source(memex: Memex, visit: Visit) -> Any:
+    """A message as it was written, to copy."""
+    return plain_text(_message(memex, visit, memex.views.session(visit.path["session"])).content)
+
+
 def call(memex: Memex, visit: Visit) -> Any:
     """One tool call in full. The session page's script takes a folded call's body from here."""
-    with memex.reading() as db:
-        row = find_session(db, visit.path["session"])
-        messages = read_messages(db, row["number"], int(visit.path["message"]), 1)
-        calls = read_calls(db, messages[0], int(visit.path["call"]), 1) if messages else []
-        if not calls:
-            raise NotFound("web.unknown_call")
-        text = read_call_text(db, calls[0])
+    shown = memex.views.session(visit.path["session"])
+    message, index = _message(memex, visit, shown), int(visit.path["call"])
+    if index >= len(message.calls):
+        raise NotFound("web.unknown_call")
+    whole = memex.views.in_full(shown, message, message.calls[index])
+    search = visit.read(argument.SEARCH_WITHIN)
+    find = memex.views.matches(shown, search).spans if search else None
     return visit.page(
         "call.html",
-        session=row,
-        message=messages[0],
-        step=calls[0],
-        blocks=call_blocks(calls[0].tool, text),
-        find=finder(read.text(visit.arguments, "search", longest=read.LONGEST_QUERY)),
-        start=read.number(visit.arguments, "charOffset"),
-        excerpt=excerpt,
+        session=shown,
+        message=message,
+        step=whole,
+        body=shown_call(whole, TEXT_IN_FOCUS, find, visit.read(argument.CHAR_OFFSET)),
+        search=search,
+        find=find,
     )
+
+
+def row(memex: Memex, visit: Visit) -> Any:
+    """Leads from a row of one of Datasette's tables to its place in the reader."""
+    place = memex.views.place_of_row(cast(RowTable, visit.path["table"]), int(visit.path["row"]))
+    return redirect(visit.links.message(*place, search=visit.arguments.get("search")))
 
 
 def export(memex: Memex, visit: Visit) -> Any:
-    exported = export_session(
-        memex, visit.path["session"], visit.arguments.get("format", "md"), visit.language
-    )
+    form: Any = visit.read(argument.FORMAT) or "md"
+    exported = memex.export(visit.path["session"], form, language=visit.language)
     headers = {**HEADERS, "Content-Disposition": f"attachment; filename*=UTF-8''{quote(exported.file_name)}"}
     return Response(exported.text, headers=headers, content_type=f"{exported.media_type}; charset=utf-8")
 
@@ -102,18 +122,22 @@ def export(memex: Memex, visit: Visit) -> Any:
 def annotate(memex: Memex, visit: Visit) -> Any:
     """Save only what the person changed, so that a generated summary does not become theirs by accident."""
     form = visit.posted
-    shown = {name: form.get(f"shown{name.title()}", "") for name in ("summary", "tags")}
-    before, after = _tags(shown["tags"]), _tags(form.get("tags", shown["tags"]))
-    changes: dict[str, Any] = {
-        "addTags": [tag for tag in after if tag not in before],
-        "removeTags": [tag for tag in before if tag.casefold() not in map(str.casefold, after)],
-    }
-    changes = {name: tags for name, tags in changes.items() if tags}
-    summary = form.get("summary", shown["summary"])
-    if summary.split() != shown["summary"].split():
-        changes["summary"] = summary.replace("\r\n", "\n").strip()
-    if changes:
-        memex.annotate({"sessionId": visit.path["session"], **changes})
+    shown_summary, shown_tags = form.get("shownSummary", ""), form.get("shownTags", "")
+    before, after = _tags(shown_tags), _tags(form.get("tags", shown_tags))
+    added = [tag for tag in after if tag not in before]
+    removed = [tag for tag in before if tag not in after]
+    summary = form.get("summary", shown_summary).replace("\r\n", "\n").strip()
+    is_rewritten = summary != shown_summary.replace("\r\n", "\n").strip()
+    try:
+        if is_rewritten or added or removed:
+            memex.annotate(
+                visit.path["session"],
+                summary=summary if is_rewritten else None,
+                add_tags=added,
+                remove_tags=removed,
+            )
+    except MemexError as error:
+        return session(memex, visit, error)
     return session_itself(memex, visit)
 
 
@@ -121,14 +145,39 @@ def session_itself(memex: Memex, visit: Visit) -> Any:
     return redirect(visit.links.session(visit.path["session"]))
 
 
-def _requested_focus(visit: Visit) -> Focus:
-    """As in the JSON route, `toolIndex` and `charOffset` speak of the message at `offset`, if not `at`."""
-    within = [read.number(visit.arguments, name) for name in ("toolIndex", "callOffset", "charOffset")]
-    index = read.number(visit.arguments, "at")
-    if index is None and any(value is not None for value in within):
-        index = read.number(visit.arguments, "offset") or 0
-    return Focus(index, *within)
+def _message(memex: Memex, visit: Visit, shown: Session) -> Message:
+    index = int(visit.path["message"])
+    if index >= shown.message_count:
+        raise NotFound("web.unknown_message", index=index, total=shown.message_count)
+    return memex.views.messages(shown, index, 1)[0]
+
+
+def _focus(visit: Visit, places: list[_Place], offset: int) -> Focus:
+    """As in the JSON route, `toolIndex` and `charOffset` speak of the message at `offset`, if not `at`.
+
+    Without any of them, the focus is on the first match at or after `offset`.
+    """
+    within = [visit.read(each) for each in (argument.TOOL_INDEX, _CALL_OFFSET, argument.CHAR_OFFSET)]
+    focus = Focus(visit.read(_AT), *within)
+    if focus.index is not None:
+        return focus
+    if any(value is not None for value in within):
+        return replace(focus, index=offset)
+    return next((Focus(*place) for place in places if place[0] >= offset), focus)
+
+
+def _stepping(places: list[_Place], focus: Focus, offset: int) -> Stepping:
+    def order(place: _Place) -> tuple[int, int]:
+        return place[0], -1 if place[1] is None else place[1]
+
+    if not places:
+        return Stepping()
+    here = (offset if focus.index is None else focus.index, focus.tool_index)
+    before = sum(order(place) < order(here) for place in places)
+    if here in places:
+        return Stepping(len(places), before + 1, places[before - 1], places[(before + 1) % len(places)])
+    return Stepping(len(places), 0, places[before - 1], places[before % len(places)])
 
 
 def _tags(text: str) -> list[str]:
-    return [tag.strip() for tag in re.split(r"[,，]", text) if tag.strip()]
+    return [standard_tag(tag) for tag in re.split(r"[,，]", text) if tag.strip()]

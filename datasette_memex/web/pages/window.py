@@ -1,26 +1,19 @@
 """The stretch of a session that one page shows. Its size is bounded, however large the session's parts."""
 
-import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ...query.transcript import (
-    Aside,
-    Call,
-    CallText,
-    Message,
-    Steps,
-    read_call_text,
-    read_messages,
-    read_steps,
-)
-from ...render.calls import Block, call_blocks
-from ...render.marks import Finder
+from markupsafe import Markup
+
+from ...models.sessions import Aside, Message, ToolCall
+from ...render.calls import Block, block_html, call_blocks, input_text, steps_after_text
+from ...render.marks import Finder, UnseenMatch, mark, unseen_matches
 
 CALLS_IN_FOCUS = 100  # of the message that the reader was sent to
+TEXT_IN_FOCUS = 60_000
 _CALLS = 25
 _FEW_CALLS = 4  # once the page is full
 _PAGE_CALLS = 400
-_TEXT_IN_FOCUS = 60_000
 _TEXT = 16_000
 _SHORT_TEXT = 1500  # once the page is full
 _PAGE_TEXT = 200_000
@@ -28,6 +21,7 @@ _PAGE_TEXT = 200_000
 _PAGE_CALL_TEXT = 40_000
 _SMALL_CALL = 2500
 _LEAD_IN = 300
+_CHARACTERS_A_BLOCK = 500  # A call with more blocks than fit its size at this rate is cut.
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,8 @@ class Focus:
 
 @dataclass(frozen=True)
 class Excerpt:
-    text: str
+    """The part of a text that is shown."""
+
     start: int
     end: int
     length: int
@@ -51,49 +46,92 @@ class Excerpt:
 @dataclass
 class ShownMessage:
     message: Message
-    steps: Steps
     excerpt: Excerpt
     in_focus: bool
-    aside_size: int = _TEXT_IN_FOCUS
-    blocks: dict[int, list[Block]] = field(default_factory=dict)  # by call index
-    opened: set[int] = field(default_factory=set)
+    aside_size: int
+    first_call: int
+    end_call: int
+    whole_calls: dict[int, ToolCall] = field(default_factory=dict)  # those that come with the page, by index
+
+    @property
+    def steps(self) -> list[ToolCall | Aside]:
+        return steps_after_text(self.message, self.first_call, self.end_call)
+
+
+@dataclass(frozen=True)
+class ShownBlock:
+    block: Block
+    html: Markup
+    excerpt: Excerpt
+    unseen: list[UnseenMatch]
+
+
+@dataclass(frozen=True)
+class ShownCall:
+    blocks: list[ShownBlock]
+    is_cut: bool  # it has more blocks
+    unseen: list[UnseenMatch]  # in arguments that no block shows
 
 
 def excerpt(text: str, size: int, find: Finder | None = None, start: int | None = None) -> Excerpt:
-    """`size` characters from `start`, or else from where they show the best match."""
+    """About `size` characters from `start`, or else from where they show the best match."""
+    if len(text) <= size and not start:
+        return Excerpt(0, len(text), len(text))
     if start is None:
-        best = _best_match(text, find) if find and len(text) > size else 0
+        best = _best_match(text, find) if find else 0
         earliest = best - _LEAD_IN
-        start = 0 if best + _LEAD_IN < size else text.find("\n", earliest, best) + 1 or earliest
+        start = 0 if best + 2 * _LEAD_IN < size else text.find("\n", earliest, best) + 1 or earliest
     start = min(start, len(text))
     end = min(start + size, len(text))
-    return Excerpt(text[start:end], start, end, len(text))
+    if end < len(text):  # A whole line, if one ends near: half a line of a diff or a table would be misread.
+        end = text.rfind("\n", end - _LEAD_IN, end) + 1 or end
+    return Excerpt(start, end, len(text))
 
 
-def read_window(
-    db: sqlite3.Connection, session_number: int, offset: int, limit: int, focus: Focus, find: Finder | None
+def shown_call(call: ToolCall, size: int, find: Finder | None, start: int | None = None) -> ShownCall:
+    """`start` applies to blocks of more than `size` characters."""
+    blocks = call_blocks(call)
+    shown = []
+    for block in blocks[: size // _CHARACTERS_A_BLOCK]:
+        part = excerpt(block.text, size, find, start if len(block.text) > size else None)
+        html = mark(block_html(block, part.start, part.end, find), find)
+        shown.append(
+            ShownBlock(block, html, part, unseen_matches(block.text, html, find, part.start, part.end))
+        )
+    arguments = input_text(call.input) if find else ""
+    in_blocks = Markup("\n").join(each.block.text for each in shown)
+    return ShownCall(
+        shown, len(shown) < len(blocks), unseen_matches(arguments, in_blocks, find, 0, len(arguments))
+    )
+
+
+def lay_out(
+    messages: list[Message],
+    focus: Focus,
+    find: Finder | None,
+    in_full: Callable[[Message, ToolCall], ToolCall],
 ) -> list[ShownMessage]:
-    entries = []
+    laid_out = []
     text_left, calls_left, call_text_left = _PAGE_TEXT, _PAGE_CALLS, _PAGE_CALL_TEXT
-    for message in read_messages(db, session_number, offset, limit):
+    for message in messages:
         if message.index == focus.index:
-            entry = _entry_in_focus(db, message, focus, find)
+            shown = _in_focus(message, focus, find, in_full)
         else:
-            steps = read_steps(db, message, 0, _CALLS if calls_left > 0 else _FEW_CALLS)
             size = _TEXT if text_left > 0 else _SHORT_TEXT
-            entry = ShownMessage(message, steps, excerpt(message.content, size), False, size)
-        for call in _calls(entry):
+            calls = min(len(message.calls), _CALLS if calls_left > 0 else _FEW_CALLS)
+            shown = ShownMessage(message, excerpt(message.content, size), False, size, 0, calls)
+        for call in message.calls[shown.first_call : shown.end_call]:
             calls_left -= 1
-            if call_text_left > 0 and call.index not in entry.blocks:
-                text = read_call_text(db, call)
-                size = _size(text)
+            if call_text_left > 0 and call.index not in shown.whole_calls:
+                whole = in_full(message, call)
+                size = len(str(whole.input)) + len(whole.output or "")
                 call_text_left -= min(size, _SMALL_CALL)
                 if size <= _SMALL_CALL:
-                    entry.blocks[call.index] = call_blocks(call.tool, text)
-        asides = [step for step in (*entry.steps.before, *entry.steps.after) if isinstance(step, Aside)]
-        text_left -= len(entry.excerpt.text) + sum(min(len(aside.content), _TEXT) for aside in asides)
-        entries.append(entry)
-    return entries
+                    shown.whole_calls[call.index] = whole
+        text_left -= shown.excerpt.end - shown.excerpt.start
+        text_left -= sum(min(len(aside.content), _TEXT) for aside in message.asides)
+        laid_out.append(shown)
+    return laid_out
 
 
 def _best_match(text: str, find: Finder) -> int:
@@ -101,33 +139,24 @@ def _best_match(text: str, find: Finder) -> int:
     spans = find(text)
 
     def worth(place: int) -> int:
-        near = (
-            text[start:end] for start, end in spans[place : place + 8] if start < spans[place][0] + _LEAD_IN
-        )
-        return sum(map(len, set(map(str.lower, near))))
+        reach = spans[place][0] + _LEAD_IN
+        near = {text[start:end].lower() for start, end in spans[place : place + 8] if start < reach}
+        return sum(map(len, near))
 
     return spans[max(range(len(spans)), key=worth)][0] if spans else 0
 
 
-def _entry_in_focus(
-    db: sqlite3.Connection, message: Message, focus: Focus, find: Finder | None
+def _in_focus(
+    message: Message, focus: Focus, find: Finder | None, in_full: Callable[[Message, ToolCall], ToolCall]
 ) -> ShownMessage:
-    first_call = focus.call_offset or 0
+    first = focus.call_offset or 0
     if focus.tool_index is not None and focus.tool_index >= CALLS_IN_FOCUS:
-        first_call = focus.tool_index - CALLS_IN_FOCUS // 4
-    steps = read_steps(db, message, first_call, CALLS_IN_FOCUS)
+        first = focus.tool_index - CALLS_IN_FOCUS // 4
+    first = min(first, max(len(message.calls) - 1, 0))
+    end = min(first + CALLS_IN_FOCUS, len(message.calls))
     char_offset = focus.char_offset if focus.tool_index is None else None
-    entry = ShownMessage(message, steps, excerpt(message.content, _TEXT_IN_FOCUS, find, char_offset), True)
-    for call in _calls(entry):
-        if call.index == focus.tool_index:
-            entry.opened.add(call.index)
-            entry.blocks[call.index] = call_blocks(call.tool, read_call_text(db, call))
-    return entry
-
-
-def _calls(entry: ShownMessage) -> list[Call]:
-    return [step for step in entry.steps.after if isinstance(step, Call)]
-
-
-def _size(text: CallText) -> int:
-    return len(str(text.input)) + len(text.output or "")
+    part = excerpt(message.content, TEXT_IN_FOCUS, find, char_offset)
+    shown = ShownMessage(message, part, True, TEXT_IN_FOCUS, first, end)
+    if focus.tool_index is not None and first <= focus.tool_index < end:
+        shown.whole_calls[focus.tool_index] = in_full(message, message.calls[focus.tool_index])
+    return shown

@@ -4,36 +4,39 @@ This is a package because, from Python 3.12 on, Datasette takes a `templates` fo
 as overrides for its own pages.
 """
 
+import asyncio
 import sqlite3
 from collections.abc import Generator
 from typing import Any
 
-from datasette import Response
+from datasette import Request, Response
 from datasette.utils.asgi import Base400
 from datasette.views.base import DatasetteError
 from markupsafe import Markup
 
 from .. import api, pages
+from ..cells import cell_html, current_request
 from ..instance import IndexFollower, discover, instance_of, is_index
-from ..queries import add_functions
-from ..replies import error_reply, log_fault
+from ..pages.links import Links
+from ..queries import QUERIES, add_functions, cwd_note
+from ..replies import error_reply, log, log_fault
 from ..versions import (
     HOME_PATH,
     canned_queries,
     describe_indexes,
-    extra_template_vars,
     get_metadata,
     hookimpl,
+    invitation_in_0_65,
     may_visit,
     permission_allowed,
     permission_resources_sql,
+    search_all_fault,
     top_homepage,
 )
 
 # Datasette finds hooks among this module's names.
 __all__ = [
     "canned_queries",
-    "extra_template_vars",
     "get_metadata",
     "permission_allowed",
     "permission_resources_sql",
@@ -45,6 +48,8 @@ __all__ = [
 async def startup(datasette: Any) -> None:
     discover(datasette)
     await describe_indexes(datasette)
+    if fault := search_all_fault():
+        log.warning("%s", fault)
 
 
 @hookimpl
@@ -68,6 +73,8 @@ def asgi_wrapper(datasette: Any) -> Any:
     def wrap(app: Any) -> Any:
         async def following(scope: Any, receive: Any, send: Any) -> None:
             follower.follow()
+            if scope["type"] == "http":
+                current_request.set(Request(scope, receive))
             await app(scope, receive, send)
 
         return following
@@ -88,22 +95,56 @@ async def menu_links(datasette: Any, actor: Any) -> list[dict[str, str]]:
     return [{"href": datasette.urls.path(HOME_PATH), "label": "Memex"}] if shown else []
 
 
+@hookimpl
+def render_cell(datasette: Any, database: str, table: str | None, row: Any, column: str, value: Any) -> Any:
+    if not _is_shown(datasette, database):
+        return None
+    return cell_html(Links.of(datasette), row, table, column, value)
+
+
+@hookimpl
+def extra_js_urls(datasette: Any, template: str) -> list[str]:
+    instance = instance_of(datasette)
+    if template != "search_all.html" or not instance.indexes:
+        return []
+    return [Links.of(datasette).asset("search-all.js", database=instance.name)]
+
+
+@hookimpl
+async def extra_template_vars(datasette: Any, template: str, database: str, request: Any) -> dict[str, Any]:
+    """Above the rows of a canned query, says when its `cwd` matched nothing."""
+    if request and request.path.rpartition("/")[2] in QUERIES and template == "query.html":
+        memex = instance_of(datasette).indexes.get(database)
+        note = await asyncio.to_thread(cwd_note, memex, request.args.get("cwd")) if memex else None
+        return {"error": note} if note else {}
+    return await invitation_in_0_65(datasette, template, request)
+
+
 @hookimpl(wrapper=True)
 def handle_exception(datasette: Any, request: Any, exception: Exception) -> Generator[None, Any, Any]:
     """Under `memex serve`, answers in place of Datasette, which would log the request's every variable."""
     handlers = yield
-    if not instance_of(datasette).gated:
+    fault = search_all_fault()  # Datasette's error page fails too, then.
+    if not (fault or instance_of(datasette).gated):
         return handlers
-    if isinstance(exception, DatasetteError):
+    if fault and isinstance(exception, AttributeError):
+        status, message = 503, str(fault)
+    elif isinstance(exception, DatasetteError):
         status = exception.status
         message = Markup(exception.message) if exception.message_is_html else exception.message
     elif isinstance(exception, Base400):
         status, message = exception.status, str(exception)
     else:
-        status, message = 503, log_fault(exception)
+        status, message = 503, str(log_fault(exception))
     if request.path.endswith(".json"):
         return [error_reply(str(message), status)]
     page = Markup(
         '<!doctype html><title>Error {0}</title><h1>Error {0}</h1><p>{1}</p><a href="{2}">Memex</a>'
     )
     return [Response.html(page.format(status, message, datasette.urls.path(HOME_PATH)), status)]
+
+
+def _is_shown(datasette: Any, database: str) -> bool:
+    """Whether the reader shows this database."""
+    instance = instance_of(datasette)
+    return bool(instance.indexes) and database == instance.name

@@ -6,6 +6,8 @@ const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const TYPING_PAUSE_MS = 140;
 const POLL_MS = 2000;
+const READING_MS = 1500; // Results that were on show this long get a place in the browser's history.
+const LONGEST_URL = 4000; // Proxies refuse twice this.
 const FINDER_HEIGHT = 72;
 
 // Storage throws where the browser blocks it.
@@ -30,106 +32,143 @@ function switchTheme() {
 
 // Pieces of other pages
 
+// Resolves to the page and its address. A long query is posted, and the server gives it a short address.
 async function fetchPage(url, signal) {
-  const response = await fetch(url, { signal });
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  url = new URL(url, location.href);
+  const isLong = url.href.length > LONGEST_URL;
+  const response = await ask(isLong ? url.pathname : url, isLong ? { signal, method: "POST", body: url.searchParams } : { signal });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return { page, address: response.url };
 }
 
-function refreshFrom(page) {
-  for (const region of all("[data-live]")) {
+// Every request goes through here, so that the page can say when the server is gone, and when it is back.
+async function ask(url, options) {
+  const notice = document.getElementById("offline");
+  try {
+    const response = await fetch(url, options);
+    notice.hidden = response.status !== 502 && response.status !== 504;
+    if (notice.hidden) return response;
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    notice.hidden = false;
+  }
+  throw new DOMException("The server did not answer", "NetworkError");
+}
+
+function ignoreNetwork(error) {
+  if (!["AbortError", "NetworkError"].includes(error.name)) throw error;
+}
+
+// What each live region held when it came from the server, before the reader opened or typed anything in it.
+const served = new WeakMap();
+
+function refreshFrom(page, regions = all("[data-live]")) {
+  for (const region of regions) {
     const fresh = page.getElementById(region.id);
     if (!fresh) return false;
-    region.toggleAttribute("data-poll", fresh.hasAttribute("data-poll"));
-    enhance(fresh);
-    if (region.innerHTML !== fresh.innerHTML) region.replaceChildren(...fresh.childNodes);
+    if (served.get(region) === fresh.innerHTML || region.matches(".field:focus-within")) continue;
+    served.set(region, fresh.innerHTML);
+    const focused = region.contains(document.activeElement) && document.activeElement.getAttribute("href");
+    const opened = all("details[id][open]", region).map((details) => details.id);
+    region.replaceChildren(...enhance(fresh).childNodes);
+    for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+    all("a", region).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
   }
-  document.title = page.title;
   return true;
 }
 
-function urlOf(form) {
+// While `typing`, a value that is not yet whole is left out, such as a date in the year 20.
+function urlOf(form, typing) {
   const url = new URL(form.action);
-  url.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
+  const isUsable = (field) => field.validity.valid || (!typing && field.type !== "date");
+  const fields = [...form.elements].filter((field) => field.name && field.value.trim() && isUsable(field));
+  url.search = new URLSearchParams(fields.map((field) => [field.name, field.value]));
   return url;
 }
 
 // Calls `act` once typing pauses, but never while an input method is composing a word.
 function afterTyping(form, act) {
   let timer;
+  let pending;
+  const run = (field) => {
+    pending?.abort();
+    pending = new AbortController();
+    act(field, pending.signal).catch(ignoreNetwork);
+  };
   const schedule = (event) => {
     clearTimeout(timer);
-    if (!event.isComposing && event.type !== "compositionstart") timer = setTimeout(act, TYPING_PAUSE_MS);
+    if (event.isComposing || event.type === "compositionstart") return;
+    timer = setTimeout(run, TYPING_PAUSE_MS, event.target);
   };
   for (const type of ["input", "compositionstart", "compositionend"]) form.addEventListener(type, schedule);
-  form.addEventListener("submit", () => clearTimeout(timer));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    run(null);
+  });
 }
 
-function showOffline(region) {
-  const notice = Object.assign(document.createElement("p"), { className: "notice error", role: "alert" });
-  notice.textContent = root.dataset.offline;
-  region.replaceChildren(notice);
+// Each search is a step for Back, but the letters of one search are not.
+let shownSearch = location.pathname + location.search;
+let typed = null;
+
+function showAddress(address, field) {
+  const text = field?.matches("input") ? field.value : null;
+  const isSameField = text !== null && typed?.field === field;
+  const isCorrection = isSameField && performance.now() - typed.at < READING_MS && text[0] === typed.text[0];
+  const goesOn = isSameField && (text.startsWith(typed.text) || isCorrection);
+  const isNew = address !== location.href;
+  if (isNew) history[goesOn ? "replaceState" : "pushState"](null, "", address);
+  if (isNew || !field) typed = text === null ? null : { field, text, at: performance.now() };
+  shownSearch = location.pathname + location.search;
 }
 
 function updateWhileTyping(form) {
-  let pending;
-  afterTyping(form, async () => {
-    pending?.abort();
-    pending = new AbortController();
-    const url = urlOf(form);
-    try {
-      const page = await fetchPage(url, pending.signal);
-      if (refreshFrom(page)) history.replaceState(null, "", url);
-      else location.assign(url);
-    } catch (error) {
-      if (error.name !== "AbortError") showOffline(document.getElementById("results"));
-    }
-  });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    location.assign(urlOf(form));
+  afterTyping(form, async (field, signal) => {
+    const { page, address } = await fetchPage(urlOf(form, Boolean(field)), signal);
+    if (!refreshFrom(page)) return location.assign(address);
+    showAddress(address, field);
+    document.title = page.title;
   });
 }
 
-// The home page shows the search page's results in place of its overview.
+// The home page shows the search page's results in place of its overview, under the search page's address.
 function previewWhileTyping(form) {
   const overview = document.getElementById("overview");
   const preview = Object.assign(document.createElement("div"), { className: "preview", hidden: true });
   overview.before(preview);
-  let pending;
-  const update = async () => {
-    pending?.abort();
-    pending = new AbortController();
-    const url = urlOf(form);
-    try {
-      if (url.search) {
-        const results = (await fetchPage(url, pending.signal)).getElementById("results");
-        if (!results) return location.assign(url);
-        preview.replaceChildren(...enhance(results).childNodes);
-      }
-    } catch (error) {
-      if (error.name === "AbortError") return;
-      showOffline(preview);
-    }
-    history.replaceState(form.elements.query.value, "");
-    preview.hidden = !url.search;
+  const home = { address: location.href, title: document.title };
+  afterTyping(form, async (field, signal) => {
+    const url = urlOf(form, true);
+    const { page, address } = url.search || !field ? await fetchPage(url, signal) : home;
+    const results = page?.getElementById("results");
+    if (page && !(results && field)) return location.assign(address);
+    preview.replaceChildren(...(results ? enhance(results).childNodes : []));
+    preview.hidden = !results;
     overview.hidden = !preview.hidden;
-  };
-  afterTyping(form, update);
-  // Coming back from a result shows the results again.
-  if (history.state) {
-    form.elements.query.value = history.state;
-    update();
-  }
+    showAddress(address, field);
+    document.title = page?.title ?? home.title;
+  });
 }
 
-async function pollWhileIndexing() {
-  while (document.querySelector("[data-poll]")) {
+// Keeps an open page current. It asks only whether the index changed, and reads itself again if so.
+async function followChanges() {
+  const own = location.pathname;
+  let stamp = root.dataset.stamp;
+  for (;;) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     if (document.hidden) continue;
     try {
-      if (!refreshFrom(await fetchPage(location.href))) return;
-    } catch {
-      return;
+      const response = await ask(root.dataset.changes);
+      const latest = await response.text();
+      const isStale = latest !== stamp || document.querySelector("[data-poll]");
+      // Results that are being read do not move.
+      const regions = all("[data-live]").filter((region) => !(region.matches("[data-still]") && document.querySelector(".hit")));
+      if (!response.ok || !isStale || !regions.length || location.pathname !== own) continue;
+      const address = location.href;
+      const { page } = await fetchPage(address);
+      if (address === location.href && refreshFrom(page, regions)) stamp = latest;
+    } catch (error) {
+      ignoreNetwork(error);
     }
   }
 }
@@ -139,7 +178,7 @@ async function loadCall(call) {
   if (!link) return;
   link.removeAttribute("data-load");
   try {
-    const body = (await fetchPage(link.href)).querySelector(".call-body");
+    const body = (await fetchPage(link.href)).page.querySelector(".call-body");
     if (body) link.closest(".call-body").replaceWith(enhance(body));
   } catch {
     link.setAttribute("data-load", "");
@@ -172,6 +211,13 @@ function showInBrowserZone(time) {
   time.textContent = forms[time.dataset.form] ?? time.textContent;
 }
 
+function confirmCopy(button) {
+  const label = button.textContent;
+  if (label === root.dataset.copied) return;
+  button.textContent = root.dataset.copied;
+  setTimeout(() => (button.textContent = label), 1500);
+}
+
 async function copy(button) {
   const code = button.parentElement.querySelector("code");
   try {
@@ -181,8 +227,21 @@ async function copy(button) {
     getSelection().selectAllChildren(code);
     if (!document.execCommand("copy")) return;
   }
-  button.textContent = root.dataset.copied;
-  setTimeout(() => (button.textContent = root.dataset.copy), 1500);
+  confirmCopy(button);
+}
+
+// Copies the plain text that a link leads to. Where the clipboard is closed to us, the link is followed.
+async function copyLinked(link) {
+  try {
+    const text = ask(link.href).then(async (response) => {
+      if (!response.ok) throw new Error(response.statusText);
+      return new Blob([await response.text()], { type: "text/plain" });
+    });
+    await navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
+    confirmCopy(link);
+  } catch {
+    if (document.getElementById("offline").hidden) location.assign(link.href);
+  }
 }
 
 function unfold(button) {
@@ -266,22 +325,31 @@ function followOutline() {
 document.addEventListener("keydown", onKey);
 document.addEventListener("toggle", ({ target }) => target.open && target.matches(".call") && loadCall(target), true);
 document.addEventListener("change", ({ target }) => target.classList.toggle("filled", Boolean(target.value)));
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (target.matches("[data-copy-linked]") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    copyLinked(target);
+  }
   if (target.closest("[data-theme-switch]")) switchTheme();
   else if (target.matches(".copy")) copy(target);
   else if (target.matches("[data-unfold]")) unfold(target);
 });
+document.addEventListener("submit", ({ target: form, submitter }) => {
+  if (urlOf(form).href.length <= LONGEST_URL) return;
+  form.method = "post";
+  if (submitter) submitter.formMethod = "post";
+});
+addEventListener("popstate", () => shownSearch === location.pathname + location.search || location.reload());
 document.addEventListener("DOMContentLoaded", () => {
+  for (const region of all("[data-live]")) served.set(region, region.innerHTML);
   enhance(document);
   if (matchMedia("(max-width: 56rem)").matches) {
     for (const panel of all("[data-fold-when-narrow]")) panel.open = false;
   }
   all("[data-live-form]").forEach(updateWhileTyping);
   all("[data-search-on-typing]").forEach(previewWhileTyping);
-  // An answer arrives by POST; give it the address that shows its evidence again.
-  const address = document.querySelector("form[method=post][data-address]")?.dataset.address;
-  if (address) history.replaceState(null, "", address);
   followOutline();
-  pollWhileIndexing();
+  followChanges();
 });
 addEventListener("load", () => requestAnimationFrame(revealMatch));

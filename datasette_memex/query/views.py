@@ -1,0 +1,144 @@
+"""The reads that only the pages and the export need, as `Memex.views`. They may change in any release."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from datetime import date
+from typing import Literal, NamedTuple
+
+from ..errors import NotFound
+from ..index.ids import RowId
+from ..models.filters import Filters
+from ..models.sessions import Message, Project, Session, ToolCall
+from ..wording import Note
+from . import outline, statistics
+from .filters import resolve_scope
+from .lookup import find_session
+from .places import SessionMatches, matches_in_session
+from .resume import Resume, resume_for
+from .sessions import in_full, read_messages, read_project, read_session, session_from
+
+RowTable = Literal["messages", "tool_calls", "asides"]
+
+_PLACE_OF_ROW = {
+    "messages": "SELECT id, NULL FROM messages WHERE id = ?",
+    "tool_calls": "SELECT message_id, tool_index FROM tool_calls WHERE id = ?",
+    "asides": "SELECT message_id, NULL FROM asides WHERE id = ?",
+}
+_SUBAGENTS_OF_PROJECT = """
+SELECT * FROM sessions WHERE project_id = ? AND parent_id IS NOT NULL ORDER BY updated_at DESC LIMIT ?
+"""
+_LAST_MESSAGE_UNTIL = "SELECT max(timestamp) FROM messages WHERE id BETWEEN ? AND ? AND timestamp <= ?"
+
+
+class Place(NamedTuple):
+    session_id: str
+    message_index: int
+    tool_index: int | None
+
+
+class Views:
+    def __init__(self, reading: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> None:
+        self._reading = reading
+
+    # One session
+
+    def session(self, id_or_prefix: str) -> Session:
+        with self._reading() as db:
+            return read_session(db, id_or_prefix)
+
+    def messages(self, session: Session, offset: int, limit: int) -> list[Message]:
+        with self._reading() as db:
+            return read_messages(db, session, offset, limit)
+
+    def in_full(self, session: Session, message: Message, call: ToolCall) -> ToolCall:
+        with self._reading() as db:
+            return in_full(db, session, message, call)
+
+    def whole_messages(self, session_id: str, offset: int, limit: int) -> list[Message]:
+        """With every call's input and output."""
+        with self._reading() as db:
+            session = read_session(db, session_id)
+            messages = read_messages(db, session, offset, limit)
+            for message in messages:
+                message.calls = [in_full(db, session, message, call) for call in message.calls]
+            return messages
+
+    def matches(self, session: Session, text: str) -> SessionMatches:
+        with self._reading() as db:
+            return matches_in_session(db, session.number, text)
+
+    def overview(self, session: Session, around: int) -> outline.Overview:
+        with self._reading() as db:
+            return outline.overview(db, session, around)
+
+    def subagents(self, session: Session) -> list[outline.Relative]:
+        with self._reading() as db:
+            return outline.subagents(db, session)
+
+    def resume(self, session: Session) -> Resume | None:
+        with self._reading() as db:
+            return resume_for(find_session(db, session.id))
+
+    def titles(self, session_ids: Iterable[str]) -> dict[str, str]:
+        """Of those that are in the index."""
+        sql = "SELECT id, title FROM sessions WHERE id = ?"
+        with self._reading() as db:
+            return {id_: title for wanted in set(session_ids) for id_, title in db.execute(sql, (wanted,))}
+
+    def place_of_row(self, table: RowTable, row_id: int) -> Place:
+        with self._reading() as db:
+            row = db.execute(_PLACE_OF_ROW[table], (row_id,)).fetchone()
+            owner = db.execute(
+                "SELECT id FROM sessions WHERE number = ?", (RowId.session(row_id),)
+            ).fetchone()
+        if not (row and owner):
+            raise NotFound("web.unknown_row")
+        return Place(owner["id"], RowId.place(row[0]), row[1])
+
+    # Many sessions
+
+    def project(self, project_id: int) -> Project:
+        with self._reading() as db:
+            project = read_project(db, project_id)
+        if project is None:
+            raise NotFound("web.unknown_project")
+        return project
+
+    def last_active(self, sessions: Sequence[Session], filters: Filters) -> list[str]:
+        """The time of each session's last message within the filters' period."""
+        with self._reading() as db:
+            until = resolve_scope(db, {"until": filters.get("until")}).until
+            times = [session.updated_at for session in sessions]
+            for place, session in enumerate(sessions):
+                if until and session.updated_at > until:
+                    (last,) = db.execute(
+                        _LAST_MESSAGE_UNTIL, (*RowId.range(session.number), until)
+                    ).fetchone()
+                    times[place] = last or session.started_at
+            return times
+
+    def sessions_per_day(self, weeks: int, project: Project | None) -> statistics.BusyDays:
+        with self._reading() as db:
+            return statistics.sessions_per_day(db, date.today(), weeks, _of(project))
+
+    def most_edited_files(self, project: Project, limit: int) -> list[statistics.EditedFile]:
+        with self._reading() as db:
+            return statistics.most_edited_files(db, _of(project), limit)
+
+    def subagents_of_project(self, project: Project, limit: int) -> list[Session]:
+        with self._reading() as db:
+            return [session_from(db, row) for row in db.execute(_SUBAGENTS_OF_PROJECT, (project.id, limit))]
+
+    def filter_choices(self) -> statistics.Choices:
+        with self._reading() as db:
+            return statistics.filter_choices(db)
+
+    def notes_on(self, filters: Filters) -> list[Note]:
+        """What a reply would say of these filters, such as that no project has the `cwd`."""
+        with self._reading() as db:
+            return resolve_scope(db, filters).notes
+
+
+def _of(project: Project | None) -> Filters:
+    return {"project": project.path or str(project.id)} if project else {}

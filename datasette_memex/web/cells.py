@@ -1,0 +1,81 @@
+"""Cells on Datasette's own pages: they link to their place in the reader, and long ones are cut."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from markupsafe import Markup
+
+from .pages.links import Links
+
+# Datasette 0.65 does not tell a cell's renderer which request it is for.
+current_request: ContextVar[Any] = ContextVar("current_request")
+
+_LONGEST_CELL = 300
+_LEAD_IN = 60
+_SESSION_COLUMNS = ("session_id", "parent_id", "subagent_id", "copied_from")
+_ROW_COLUMNS = {"message_id": "messages", "tool_call_id": "tool_calls"}
+_PLACE_COLUMNS = ("message_index", "tool_index", "title", "name")
+_READABLE_TABLES = ("messages", "tool_calls", "asides")
+
+
+def cell_html(links: Links, row: Any, table: str | None, column: str, value: Any) -> Markup | None:
+    """None leaves the cell to Datasette. `table` is None for a query, whose columns are known by name."""
+    request = current_request.get(None)
+    search = request.args.get("_search") or request.args.get("query") if request else None
+    fields = {name: _key(row[name]) for name in row.keys()}  # noqa: SIM118 (a row iterates over its values)
+    place = _place_of(links, fields, table, search)
+    if value is None:
+        return None
+    if column in _SESSION_COLUMNS:
+        return _link(links.session(str(_key(value))), value)
+    if column in _ROW_COLUMNS:
+        return _link(links.row(_ROW_COLUMNS[column], _key(value)), value)
+    if column == "path" and (table == "touched_files" or "version" in fields):
+        return _link(links.to("files", path=value), value)
+    if place and (column in _PLACE_COLUMNS or (table, column) == ("tool_calls", "summary")):
+        return _link(place, value)
+    if not isinstance(value, str) or len(value) <= _LONGEST_CELL:
+        return None
+    is_row_page = table and request and request.path.rpartition("/")[0].endswith(f"/{table}")
+    if is_row_page or not place:
+        return None
+    return Markup('{} <a href="{}">Read on</a>').format(_cut(value, search), place)
+
+
+def _place_of(links: Links, fields: Mapping[str, Any], table: str | None, search: str | None) -> str | None:
+    if table in _READABLE_TABLES and "id" in fields:
+        return links.row(table, fields["id"], search=search)
+    if fields.get("tool_call_id"):
+        return links.row("tool_calls", fields["tool_call_id"], search=search)
+    if fields.get("session_id"):
+        session_id, index = str(fields["session_id"]), fields.get("message_index")
+        if index is None:
+            return links.session(session_id)
+        return links.message(session_id, index, fields.get("tool_index"), search=search)
+    if "id" in fields and (table == "sessions" or "message_count" in fields):
+        return links.session(str(fields["id"]))
+    if "id" in fields and (table == "projects" or "session_count" in fields):
+        return links.to(f"projects/{fields['id']}")
+    return None
+
+
+def _key(value: Any) -> Any:
+    """Datasette expands a foreign key into its value and its label."""
+    return value["value"] if isinstance(value, dict) else value
+
+
+def _link(url: str, value: Any) -> Markup:
+    if isinstance(value, dict):
+        value = value["value"] if value["label"] in (None, "") else value["label"]
+    return Markup('<a href="{}">{}</a>').format(url, _cut(str(value), None))
+
+
+def _cut(text: str, search: str | None) -> str:
+    """From a little before the first searched word, if that would not show otherwise."""
+    lowered = text.lower()
+    places = [lowered.find(word.strip('"*')) for word in (search or "").lower().split()]
+    first = min((place for place in places if place >= 0), default=0)
+    start = first - _LEAD_IN if first > _LONGEST_CELL - _LEAD_IN else 0
+    end = start + _LONGEST_CELL
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))

@@ -1,0 +1,41 @@
+// On datasette-search-all's page, whose tables are drawn in the browser: leads each row of the index to its
+// place in the reader, and cuts long cells around the match.
+"use strict";
+
+(() => {
+  const LONGEST_CELL = 300;
+  const LEAD_IN = 60;
+  const address = new URL(document.currentScript.src);
+  const reader = address.pathname.replace(/\/static\/[^/]*$/, "");
+  const database = address.searchParams.get("database");
+  const search = new URLSearchParams(location.search).get("q") ?? "";
+
+  function cut(text) {
+    const words = search.toLowerCase().match(/[^\s"*]+/g) ?? [];
+    const places = words.map((word) => text.toLowerCase().indexOf(word)).filter((place) => place >= 0);
+    const first = places.length ? Math.min(...places) : 0;
+    const start = first > LONGEST_CELL - LEAD_IN ? first - LEAD_IN : 0;
+    const end = start + LONGEST_CELL;
+    return (start ? "…" : "") + text.slice(start, end) + (end < text.length ? "…" : "");
+  }
+
+  function link(results) {
+    const heading = results.querySelector("h2")?.textContent ?? "";
+    const table = ["messages", "tool_calls"].find((name) => heading.endsWith(` in ${database}: ${name}`));
+    if (!table) return;
+    for (const row of results.querySelectorAll("tr:has(td)")) {
+      const id = row.cells[0];
+      const href = `${reader}/rows/${table}/${id.textContent}?${new URLSearchParams({ search })}`;
+      id.replaceChildren(Object.assign(document.createElement("a"), { href, textContent: "Read in Memex" }));
+      for (const cell of row.cells) {
+        if (cell.textContent.length > LONGEST_CELL) cell.textContent = cut(cell.textContent);
+      }
+    }
+  }
+
+  new MutationObserver((changes) => {
+    for (const { target, addedNodes } of changes) {
+      if (target.id === "search-all-results") [...addedNodes].filter((node) => node.tagName === "DIV").forEach(link);
+    }
+  }).observe(document.documentElement, { childList: true, subtree: true });
+})();
