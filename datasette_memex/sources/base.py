@@ -55,6 +55,9 @@ RECORD_ERRORS = (ValueError, TypeError, AttributeError, LookupError, OverflowErr
 # Gives the archived bytes of (session, attachment name), or None.
 AttachmentReader = Callable[[str, str], bytes | None]
 
+# Gives each archived version of another session of the same source, with its lines.
+VersionReader = Callable[[str], Iterable[tuple[FileRole, Iterable[bytes]]]]
+
 
 class Parser(ABC):
     """Reads every version of one session's transcript, in the order the bytes were archived."""
@@ -62,6 +65,8 @@ class Parser(ABC):
     def __init__(self, role: FileRole, read_attachment: AttachmentReader) -> None:
         self.role = role  # of the version written last
         self.read_attachment = read_attachment
+        # Set while indexing. A parser that reads to the end is run again when that session grows.
+        self.read_versions: VersionReader = lambda session: ()
         self.sessions = {role.session: SessionFacts(parent=role.parent)}
         self.unknown_types: dict[str, int] = {}
         # Ids that a `TitledRecord` may name. Ingest empties the list as it goes.
@@ -97,6 +102,8 @@ class Source(ABC):
     # Set for a partial copy of another source's sessions, to that source's name. A session of the copy gives
     # way to any transcript with its id. Of two copies, the one that is listed first in the registry stays.
     fallback_for: str = ""
+    # Whether the agent can read a transcript made of the lines of several versions, one after the other.
+    versions_join: bool = False
 
     # Finding sessions
 
