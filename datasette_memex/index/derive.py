@@ -38,7 +38,7 @@ from .ledger import hash64, packed_hashes
 from .rows import LogState, Problem, SessionRows
 
 # Raise this when the same bytes would give other rows or tokens. Indexes then rebuild themselves.
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 # Up to this size, all that was read before is checked. Above it, the inode and both edges are.
 FULL_CHECK_BYTES = 1024 * 1024

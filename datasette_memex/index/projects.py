@@ -28,7 +28,7 @@ class Projects:
             path, self._known[cwd] = project_path(cwd), project_id(cwd)
             # Of several spellings the first in sort order stays.
             self._db.execute(
-                "INSERT INTO projects (id, name, path) VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
+                "INSERT INTO projects (id, name, path, label) VALUES (?1, ?2, ?3, ?2) ON CONFLICT DO UPDATE "
                 "SET name = excluded.name, path = excluded.path WHERE excluded.path < path",
                 (self._known[cwd], base_name(path), path),
             )

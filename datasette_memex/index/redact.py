@@ -8,12 +8,12 @@ import msgspec
 from ..config import Redaction
 from ..text.controls import strip_controls
 from ..text.scanner import Scanner
-from ..text.secrets import RULES, Finding, is_secret, may_name_secret
+from ..text.secrets import RULES, Finding, is_secret_argument
 
 _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
 
 # A tab counts among the escaped controls: in JSON it no longer reads as space.
-SCANNER = Scanner([*(rule.sign for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"])
+SCANNER = Scanner([*(rule.trigger for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"])
 _scan = SCANNER.scan
 _CONTROL = len(RULES)
 
@@ -26,24 +26,24 @@ class Redactor:
         self._patterns = [re.compile(pattern) for pattern in settings.patterns]
 
     def text(self, text: str) -> str:
-        signs = _scan(text.encode(errors="replace"))
-        return self._redact(text, signs) if signs or self._patterns else text
+        triggered = _scan(text.encode(errors="replace"))
+        return self._redact(text, triggered) if triggered or self._patterns else text
 
     def encoded(self, text: str) -> bytes:
         """The same as `text`, in UTF-8."""
         data = text.encode(errors="replace")
-        signs = _scan(data)
-        return self._redact(text, signs).encode(errors="replace") if signs or self._patterns else data
+        triggered = _scan(data)
+        return self._redact(text, triggered).encode(errors="replace") if triggered or self._patterns else data
 
-    def _redact(self, text: str, signs: list[int]) -> str:
+    def _redact(self, text: str, triggered: list[int]) -> str:
         # Colour codes go first: one in the middle of a key would hide it.
-        if _CONTROL in signs:
+        if _CONTROL in triggered:
             text = strip_controls(text)
-            signs = _scan(text.encode(errors="replace"))
+            triggered = _scan(text.encode(errors="replace"))
         if not self._enabled:
             return text
         findings = [
-            found for place in sorted(signs) if place < len(RULES) for found in RULES[place].find(text)
+            found for place in sorted(triggered) if place < len(RULES) for found in RULES[place].find(text)
         ]
         for pattern in self._patterns:
             findings += _own_findings(pattern, text)
@@ -60,7 +60,7 @@ class Redactor:
     def value(self, value: Any, name: str = "") -> Any:
         """Redact decoded JSON, where an object's key can show its value to be a secret."""
         if isinstance(value, str):
-            if self._enabled and may_name_secret(name) and is_secret(name, value):
+            if self._enabled and name and is_secret_argument(name, value):
                 return "[REDACTED:secret]"
             return self.text(value)
         if isinstance(value, dict):

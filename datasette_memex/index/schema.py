@@ -181,17 +181,67 @@ CREATE TABLE annotations (  -- a copy of archive/annotations
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;  -- values are JSON
 """
 
-MIGRATIONS = (_TABLES,)
+# Rows of the first schema answer with these defaults until the index has been rebuilt.
+_COPIES_AND_FOLDERS = """
+ALTER TABLE projects ADD COLUMN label TEXT NOT NULL DEFAULT '' /* the name, made unique: work/shop */;
+ALTER TABLE projects ADD COLUMN path_key TEXT NOT NULL DEFAULT '' /* one spelling of the path */;
+ALTER TABLE projects ADD COLUMN checkout TEXT /* tells its git checkout from others, also after a move */;
+UPDATE projects SET label = name;
+CREATE INDEX projects_by_path ON projects (path_key);
+CREATE INDEX projects_by_name ON projects (name COLLATE NOCASE);
+
+CREATE TABLE project_aliases (  -- worktrees of a project, and its paths before a renaming
+    id INTEGER PRIMARY KEY,  -- follows from the path, as a project's does
+    project_id INTEGER NOT NULL
+);
+
+ALTER TABLE sessions ADD COLUMN prompts_only INTEGER NOT NULL DEFAULT 0 /* its transcript is lost */;
+ALTER TABLE sessions ADD COLUMN is_copy INTEGER NOT NULL DEFAULT 0 /* it only repeats other sessions */;
+ALTER TABLE sessions ADD COLUMN copied_from TEXT /* the session whose history it took over */;
+ALTER TABLE sessions ADD COLUMN copied_message_count INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN copied_tool_count INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN forked INTEGER NOT NULL DEFAULT 0 /* its transcript says that it is a copy */;
+ALTER TABLE sessions ADD COLUMN repository TEXT /* the main checkout, if `cwd` is in a worktree */;
+ALTER TABLE sessions ADD COLUMN filed_under TEXT /* its agent's folder for it, if `cwd` gives another */;
+CREATE INDEX sessions_listed ON sessions (automated, updated_at DESC) WHERE parent_id IS NULL AND NOT is_copy;
+CREATE INDEX tool_calls_awaiting_subagent ON tool_calls (session_id)
+    WHERE subagent_id IS NULL AND tool IN ('Task', 'Agent');
+
+-- What a resume, a fork or a background copy repeats. The rows stay in both sessions; leave these out to
+-- count each once.
+CREATE TABLE copied_messages (
+    id INTEGER PRIMARY KEY REFERENCES messages (id),
+    original_id INTEGER NOT NULL REFERENCES messages (id)
+);
+CREATE TABLE copied_calls (
+    id INTEGER PRIMARY KEY REFERENCES tool_calls (id),
+    original_id INTEGER NOT NULL REFERENCES tool_calls (id)
+);
+CREATE TABLE copied_asides (
+    id INTEGER PRIMARY KEY REFERENCES asides (id),
+    original_id INTEGER NOT NULL REFERENCES asides (id)
+);
+
+CREATE TABLE fingerprints (  -- a message and its copies have the same one
+    message_id INTEGER PRIMARY KEY,
+    fingerprint INTEGER NOT NULL
+);
+CREATE INDEX fingerprints_by_value ON fingerprints (fingerprint);
+"""
+
+MIGRATIONS = (_TABLES, _COPIES_AND_FOLDERS)
 SCHEMA_VERSION = len(MIGRATIONS)
 
 BOOKKEEPING_TABLES = (
     "annotations",
     "attachment_reads",
     "checkpoints",
+    "fingerprints",
     "log_hashes",
     "logs",
     "meta",
     "problems",
+    "project_aliases",
     "record_titles",
     "source_files",
 )

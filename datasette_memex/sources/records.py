@@ -41,11 +41,11 @@ class RecordDecoder(Generic[Record]):
         except (ValueError, msgspec.DecodeError):
             pass
         except RecursionError:
-            return [Skipped("nested too deeply")]
+            return [Skipped("skipped.too_deep")]
         try:
             return list(self._salvage(line))
         except RecursionError:
-            return [Skipped("nested too deeply")]
+            return [Skipped("skipped.too_deep")]
 
     def _salvage(self, line: bytes) -> Iterator[Record | Skipped]:
         text = line.decode(errors="replace").replace("\0", "").strip("\ufeff \t\r\n")
@@ -53,12 +53,12 @@ class RecordDecoder(Generic[Record]):
             return
         values, damaged = _whole_values(text)
         if damaged or not values:
-            yield Skipped("not valid JSON")
+            yield Skipped("skipped.invalid_json")
         for value in values:
             try:
                 yield self._decode(msgspec.json.encode(without_surrogates(value)))
             except (ValueError, msgspec.DecodeError):
-                yield Skipped("not a record of the expected form")
+                yield Skipped("skipped.unexpected_record")
 
 
 def _whole_values(text: str) -> tuple[list[Any], bool]:

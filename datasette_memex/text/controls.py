@@ -3,7 +3,8 @@
 import re
 
 _ESCAPE_SEQUENCE = re.compile(
-    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]+[0-~]|[78=>Mc])"
+    r"\x1b(?:\[[0-?]{0,200}[ -/]{0,9}[@-~]|[\]PX^_][^\x07\x1b\n]{0,8000}+(?:\x07|\x1b\\)"
+    r"|[ -/]{1,9}[0-~]|[78=>Mc])"
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _LINE_BREAK = re.compile(r"\r+\n?|[\x0b\x0c]")

@@ -1,0 +1,168 @@
+"""Secrets that their own form gives away, or their place in a URL, a header or a command."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+from .values import is_placeholder, looks_generated, looks_like_password
+
+Finding = tuple[int, int, str]  # start, end, kind
+
+
+class Rule(NamedTuple):
+    """`find` is slow, so it runs only on text in which the quick `trigger` occurs."""
+
+    trigger: bytes  # a `Scanner` pattern that occurs wherever `find` has a finding, also inside JSON
+    find: Callable[[str], Iterator[Finding]]
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Most runs need few of the patterns, and compiling them all would slow every start."""
+    return re.compile(pattern)
+
+
+KEY_FORMATS = {
+    "api-key": r"""sk-(?:ant|proj|svcacct|admin|or-v1|lf|kimi)-[\w-]{20,} | sk-[A-Za-z0-9]{20,}
+        | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_[A-Za-z0-9+/=]{24,} | AIza[\w-]{30,}
+        | (?:gsk_|xai-|pplx-|r8_|lin_api_|ntn_|tvly-)[A-Za-z0-9]{30,} | nvapi-[\w-]{40,}
+        | SG\.[\w-]{20,80}\.[\w-]{30,} | LTAI[A-Za-z0-9]{16,26}\b | AKID[A-Za-z0-9]{32}\b""",
+    "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "token": r"""gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{22,} | gl(?:pat|dt|rt|ptt)-[\w-]{20,}
+        | xox[abeoprs]-[0-9][A-Za-z0-9-]{14,} | xapp-[0-9][A-Za-z0-9-]{14,} | ya29\.[\w.-]{30,}
+        | GOCSPX-[\w-]{20,} | npm_[A-Za-z0-9]{30,} | pypi-Ag[\w-]{30,} | hf_[A-Za-z0-9]{30,}
+        | do[por]_v1_[a-f0-9]{40,} | shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32} | dckr_pat_[\w-]{20,}
+        | sbp_[a-f0-9]{40} | dapi[a-f0-9]{32} | hvs\.[\w-]{24,} | sntry[su]_[\w+/=]{40,}""",
+    "private-key": r"""AGE-SECRET-KEY-1[A-Z0-9]{50,}
+        | LS0tLS1CRUdJTiB(?:SU0EgUFJJ|FQyBQUklW|QUklW)[\w+/=]{20,}""",  # the second is PEM in base64
+}
+_KEY_KINDS = tuple(KEY_FORMATS)
+# A key may follow an escape such as `\n` or `%20`, but is not the tail of a longer word.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_KEY = f"(?ax){_WORD_START}(?:{'|'.join(f'({pattern})' for pattern in KEY_FORMATS.values())})"
+_KEY_TRIGGER = (
+    rb"sk-(?:ant|proj|svcacct|admin|or-v1|lf|kimi)-|sk-[A-Za-z0-9]{14}|[sr]k_(?:live|test)_|shp(?:at|ca|pa|ss)_"
+    rb"|sbp_|sntry|r8_|whsec_|A(?:Iza|KI[AD]|[SB]IA|CCA|GE-S)|g(?:sk_|h[pousr]_|ithub_pat|l(?:pa|d|r|pt)t-)"
+    rb"|x(?:ai-|ox[a-s]-|app-)|p(?:plx-|ypi-A)|lin_api|n(?:tn_|vapi|pm_)|tvly|SG\.|LTAI|ya29|GOCSPX"
+    rb"|h(?:f_|vs\.)|d(?:o[por]_v1|ckr_|api)|LS0tLS1"
+)
+# The later parts are optional so that a failed start is passed over once, not tried again from inside.
+_JWT = rf"(?a){_WORD_START}eyJ[\w-]{{8,}}(?:\.eyJ[\w-]{{4,}}(\.[\w-]*)?)?"
+
+_PRIVATE_KEY = (
+    r"(?s)-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:(?!-----BEGIN ).){16,16000}?-----END [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
+    r"|(?:(?:\s|\\[rn]|\d{1,9}[→\t]){0,100}+[A-Za-z0-9+/=]{16,})+)"  # cut short by `head`
+)
+_URL_PASSWORD = (
+    r"://[^\s/:\"'<>]{0,100}+:([^\s/\"'<>]{1,200}"
+    # A slash after a port begins a path.
+    r"|(?!\d{1,5}/)(?=[^@]{0,200}\d)[A-Za-z0-9+/=_!-]{8,200}+)@(?=[\w\[])"
+)
+_URL_TOKEN = r"(?a)https?://([\w-]{20,200}+)@\w"
+_DSN_PASSWORD = r"\w:([^\s:/\"'<>]{4,100})@(?:(?:tcp|unix)\(|[\w.-]{1,100}+:\d\d)"
+_WEBHOOK = (
+    r"(?a)://(?:hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot"
+    r"|open\.feishu\.cn/open-apis/bot/v2/hook/)([\w/:-]{24,})"
+)
+_URL_SIGNATURE = r"(?a)[?&](?:sig|(?:X-Amz-|X-Goog-)?Signature)=([\w%+/=-]{20,})"
+_AUTHORIZATION = (
+    r"(?a)(?i:bearer|authorization[\"'*`]{0,3}[:=,：][ \"'*`]{0,6}(?:basic|token|bot|api-?key))"
+    r" {1,4}`?([\w.~+/=|-]{12,})"
+)
+_COOKIES = r"(?:(?i:cookies?)[\\\"'`*\]]{0,3} ?[:=：是]|--cookie |curl [^\n]{0,300}?-b )([^\n]+)"
+_COOKIE_VALUE = r"(?a)(?:\w=|^[ \"'`*]{0,4}(?=[\w%.+/-]{16,200}+(?!=\w)))\"?([\w%.:+/|~-]{12,}=?=?)"
+_SESSION_COOKIE = r"(?a)(?:sessionid|SESSIONID|SESSID|SESSDATA|\.sid|_session)=([\w%.+/-]{16,}=?=?)"
+
+_ARGUMENT = r"""(?:\\?"([^"\n]{4,200}?)\\?"|'([^'\n]{4,200})'|(?!-)([^\s"'`;|\\]{4,200}))"""
+_OPTIONS = r"(?: [^\n|;&]{0,200}?)?"
+# Programs that take a password in a short option or in a fixed place: trigger, and what precedes the value.
+_COMMANDS = {
+    "sshpass": r"sshpass -p ?",
+    "mysql|mariadb|7za? |rar ": rf"\b(?:mysql|mariadb|7z|rar|unrar)\w{{0,10}}{_OPTIONS} -p",
+    " login ": rf"\b(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login{_OPTIONS} -p[ =]?",
+    "mongo": rf"\bmongo(?:sh|dump|restore|export|import)?{_OPTIONS} -p ?",
+    "redis-cli": rf"redis-cli{_OPTIONS} (?:-a|AUTH|auth) ",
+    "ldap": rf"\bldap[a-z]{{3,8}}{_OPTIONS} -w ?",
+    "sqlcmd|bcp |mosquitto_|ipmitool|zip ": rf"(?:sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|zip){_OPTIONS} -P ?",
+    "openssl ": rf"openssl{_OPTIONS} (?:-k |-pass(?:in|out|word)? pass:)",
+    "htpasswd ": r"htpasswd -(?=[A-Za-z]{0,4}b)(?:\w{0,4}n\w{0,4}|\w{1,5} \S{1,200}) \S{1,100} ",
+    "smbclient": rf"smbclient{_OPTIONS} -U ?[^\s%]{{1,100}}%",
+    "sqlplus": r"sqlplus (?:-\w )?\w{1,100}/",
+    "net user ": r"net user \S{1,100} (?!/)",
+    "rabbitmqctl": r"rabbitmqctl (?:add_user|change_password) \S{1,100} ",
+    "SecureString": r"ConvertTo-SecureString (?:-String )?",
+    "(?i)identified ": (
+        r"(?i:(?:\b(?:user|to) \S{1,100}|['`]) identified (?:with \w{1,40} )?by|(?-i:IDENTIFIED BY)) "
+    ),
+}
+_USER_AND_PASSWORD = (
+    rf"\b(?:curl{_OPTIONS} (?:-u|--user|--proxy-user)|https?{_OPTIONS} (?:-a|--auth))[ =]?[\"']?"
+    r"[^\s:]{1,100}+:([^\s\"']{4,200})"
+)
+_PIPED_PASSWORD = (
+    rf"(?:echo|printf)(?: -n)? {_ARGUMENT} ?\| ?"
+    r"(?:sudo -S|(?:sudo )?chpasswd|[^\n|;&]{0,200}?(?:--password-stdin|--with-token|passwd --stdin))"
+)
+_SECOND_ARGUMENT = (
+    r"(?:auth ?= ?|Auth|\.login|Credentials?)\("
+    r"(?:[\"'][^\"'\n]{1,100}[\"']|\w{1,40}), ?[\"']([^\"'\n]{6,200})[\"']"
+)
+
+
+def _keys(text: str) -> Iterator[Finding]:
+    for match in compiled(_KEY).finditer(text):
+        if "xxxxxxxx" not in match[0].lower():
+            yield match.start(), match.end(), _KEY_KINDS[(match.lastindex or 1) - 1]
+
+
+def _jwts(text: str) -> Iterator[Finding]:
+    return ((*match.span(), "jwt") for match in compiled(_JWT).finditer(text) if match[1])
+
+
+def _cookies(text: str) -> Iterator[Finding]:
+    for header in compiled(_COOKIES).finditer(text):
+        for start, end, kind in _matches(_COOKIE_VALUE, "token", _is_token, header[1]):
+            yield header.start(1) + start, header.start(1) + end, kind
+
+
+def _is_token(value: str) -> bool:
+    return looks_generated(value, 12) or looks_like_password(value[:100])
+
+
+def _is_literal(value: str) -> bool:
+    return not is_placeholder(value)
+
+
+def _matches(pattern: str, kind: str, accept: Callable[[str], object], text: str) -> Iterator[Finding]:
+    """The secret is the last group that matched, or else the whole match."""
+    for match in compiled(pattern).finditer(text):
+        group = match.lastindex or 0
+        if accept(match[group]):
+            yield *match.span(group), kind
+
+
+def _rule(trigger: str, pattern: str, kind: str, accept: Callable[[str], object] = bool) -> Rule:
+    return Rule(trigger.encode(), partial(_matches, pattern, kind, accept))
+
+
+RULES = (
+    Rule(_KEY_TRIGGER, _keys),
+    Rule(rb"\.eyJ", _jwts),
+    _rule("PRIVATE KEY", _PRIVATE_KEY, "private-key"),
+    _rule(r'://[^ \n/:]{0,400}:[^ \n"]', _URL_PASSWORD, "password", _is_literal),
+    _rule(r"://[\w-]{20}", _URL_TOKEN, "token", lambda value: looks_generated(value, 20)),
+    _rule(r"@(?:tcp|unix)\(|@[\w.-]{1,100}:\d\d", _DSN_PASSWORD, "password", looks_like_password),
+    _rule(r"://(?:hooks\.slack|discord|api\.telegram|open\.feishu)", _WEBHOOK, "token"),
+    _rule("[?&]sig=|Signature=", _URL_SIGNATURE, "token"),
+    _rule("(?i)bearer |authorization", _AUTHORIZATION, "token", lambda v: _is_token(v) or v.endswith("=")),
+    Rule(b"(?i)cookie|curl ", _cookies),
+    _rule(
+        r"(?i)sess(?:ionid|id|data|ion)=|\.sid=", _SESSION_COOKIE, "token", lambda v: looks_generated(v, 16)
+    ),
+    *(_rule(trigger, before + _ARGUMENT, "password", _is_literal) for trigger, before in _COMMANDS.items()),
+    _rule("curl | -a| --auth", _USER_AND_PASSWORD, "password", _is_literal),
+    _rule("sudo -S|chpasswd|-stdin|--with-token", _PIPED_PASSWORD, "password", _is_literal),
+    _rule(r"(?:auth ?= ?|Auth|\.login|Credentials?)\(", _SECOND_ARGUMENT, "password", looks_like_password),
+)

@@ -1,0 +1,262 @@
+"""Secrets beside a telling name: in code and configuration, and in prose, Markdown and tables."""
+
+import string
+from collections.abc import Iterator
+from functools import partial
+
+from .formats import Finding, Rule, compiled
+from .values import JUDGED_LENGTH, Link, Name, is_secret, looks_generated, read_name
+
+# Every telling name in English holds one of these. `values.read_name` judges the whole name.
+_STEMS = ("pass", "pw", "psw", "psk", "secret", "token", "key", "cred", "auth")
+_OTHER_LANGUAGES = {
+    Name.PASSWORD: [
+        *"密码 密碼 口令 パスワード パスフレーズ 暗証番号 비밀번호 Passwort Kennwort Пароль пароль".split(),
+        *("Contraseña", "contraseña", "Senha", "senha", "Mot de passe", "mot de passe"),
+    ],
+    Name.KEY: """密钥 密鑰 秘钥 私钥 金鑰 令牌 權杖 凭证 凭据 授权码 トークン シークレット キー 秘密鍵 토큰
+        Токен токен""".split(),
+}
+_FOREIGN_NAMES = {word: kind for kind, words in _OTHER_LANGUAGES.items() for word in words}
+_FOREIGN_NAME = "|".join(_FOREIGN_NAMES)
+
+_LONGEST_NAME = 60
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+_REST_OF_NAME = r"(?a)(?:[.-]?\w){0,60}"
+_WORD_BEFORE = r"([A-Za-z]{1,20}) \Z"
+
+# What stands between a name and its value in code.
+_ASSIGNMENT = r"""(?x)
+    \\?["'`]?\]?[ \t]{0,40}+
+    (?: := | :- | => | \?= | :[ ]?&?[Ss]tr(?:ing)?[ ]?= | :[ ][|>]-?(?=\r?\n) | :(?!:|//) | =(?!=)
+      | \r?\n[ \t]{0,40}+value: | ,?[ ]?\\?["']?[Vv]alue\\?["']?[ ]?[:=] )
+    [ \t]{0,40}+
+    (?: \r?\n[ \t\d→+]{0,40}+(?=["']\w) | (?<=[|>-])\r?\n[ \t]{1,40}+ )?  # a wrapped line, perhaps numbered
+"""
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# What stands between them in prose, Markdown, a table's row, XML or a list of arguments.
+_MENTION = rf"""(?xi)
+    (?:[\\"'`*_\]】」』”）)]|</(?:b|strong|code)>){{0,6}}+
+    (?:[ ]?[(（][^()（）\n]{{1,40}}+[)）][*_]{{0,2}})?  # Password (staging)
+    (?:
+        (?P<direct>
+            [ \t\u3000]{{0,40}}+
+            (?: [:：＝=|｜│→—–] | [-=]> | -[ ] | [是为為はが는은]：?
+              | (?:is|was|ist|es|est|é)\b(?![ ]\w{{1,12}}[ ]to\b)(?:[ ](?:now|still|just)\b)?:? )
+        )
+      | [ ](?:for|of|on|to|in|at|from|has|was|is|will|should|I|we|you|für|de|del|для|от)\b
+        (?:[ ][^\s,;:()\[\]]{{1,40}}+){{0,6}}?(?:：|:(?=[\s*])|[ ](?:is|was|to|be|as|=|ist|es|est)\b:?)
+      | [ ]?[{_CJK}]{{0,12}}?(?:[是为為成はをが][:：、]?|[:：])
+      | [ ](?:to|as|of|(?:set|changed|reset|updated)[ ]to)\b
+      | ,(?=[ ]?\\?["']) | \((?=["']) | [ \t\u3000]
+      | > | </\w{{1,10}}>\s{{0,40}}+<\w{{1,10}}>
+      | (?<![\x00-\x7f])
+    )
+    (?:[ \t\u3000*]|_{{1,2}}[ ]|</?(?:b|strong|code)>){{0,40}}+
+    (?:(?:\r?\n[ \t>]{{0,20}}+){{1,2}}(?:```\w{{0,10}}\r?\n[ \t]{{0,20}}+|[-*][ ])?(?P<next_line>))?
+    (?:`?[\w.@-]{{1,40}}+`?[ ]/[ ])?  # admin / password
+"""
+_QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "「": "」", "『": "』", "【": "】", "«": "»"}
+_LONGEST_QUOTED = 4000
+# Chinese after a value is prose, so the value ends there.
+_BARE_VALUE = r"""(?:[!#-&(-\[\]-_a-~¡-ɿΐ-ӿ€]|\\(?![nr"]))"""
+_VALUE_HEAD = f"{_BARE_VALUE}{{1,{JUDGED_LENGTH}}}"
+_VALUE_TAIL = f"{_BARE_VALUE}*"
+_LOOKUP = r"^(os|process|self|settings|config|env)\.|\.[A-Z_]{1,100}$|[(\[][^)\]]{0,200}$"
+_CODE = r"""(?x)[&*!]{0,2}[A-Za-z_](?:
+      [\w.]{0,100}+(?:[(\[<]|::|->|\?\.)
+    | \w{0,100}+(?:\.[A-Za-z_]\w{0,100}+){1,20}\W{0,20}$
+    | [A-Za-z_]{0,100}+\W{0,20}$
+    | (?:[A-Za-z_]{0,3}|[A-Za-z]{0,30}[_A-Z][A-Za-z_]{0,30})\d$
+    | [A-Za-z]{0,20}+\d{1,5}(?:[A-Z][a-z]{2,20}+\d{0,5}+){2,8}$  # Ed25519PrivateKey
+)"""
+_VALUE_FIRST = (
+    r"(?:[`\"'“「]|\*\*| )([!#-&(-)+-_a-~]{6,200}+)(?:[`\"'”」]|\*\*)? ?"
+    r"(?:(?:as|is|for) (?:the|my|your|our|its|a) (?:\w{1,20} ){0,2}|作为|是)\Z"
+)
+_CELL_SEPARATORS = "|│\t,"
+_MOST_COLUMNS = 40
+
+
+def _english_names(stem: bytes, text: str) -> Iterator[Finding]:
+    lowered = text.encode("ascii", "replace").lower()  # One byte for each character keeps the positions.
+    rest_of_name = compiled(_REST_OF_NAME).match
+    position = table_end = 0
+    while (found := lowered.find(stem, position)) >= 0:
+        earliest = max(0, found - _LONGEST_NAME)
+        start = earliest + len(text[earliest:found].rstrip(_NAME_CHARACTERS))
+        rest = rest_of_name(text, found)
+        position = end = rest.end() if rest else found + 1
+        before = compiled(_WORD_BEFORE).search(text, max(0, start - 14), start)
+        if kind := read_name(text[start:end], before[1] if before else ""):
+            for finding in _values_of(kind, text, start, end):
+                position = max(position, finding[1])
+                yield finding
+            if end > table_end:
+                findings, table_end = _column_below(kind, text, start, end)
+                yield from findings
+
+
+def _foreign_names(text: str) -> Iterator[Finding]:
+    position = table_end = 0
+    while name := compiled(_FOREIGN_NAME).search(text, position):
+        kind, position = _FOREIGN_NAMES[name[0]], name.end()
+        for finding in _values_of(kind, text, *name.span()):
+            position = max(position, finding[1])
+            yield finding
+        if name.end() > table_end:
+            findings, table_end = _column_below(kind, text, *name.span())
+            yield from findings
+
+
+def _values_of(kind: Name, text: str, start: int, end: int) -> Iterator[Finding]:
+    """The secret that goes with the name at `start:end`, if there is one."""
+    if text[start : end + 2] == "PASS: ":  # a test's result
+        return
+    span = _assigned(kind, text, start, end) or _mentioned(kind, text, start, end)
+    if not span and text[start - 1 : start] in (" ", "为", "是") and kind is not Name.ANY_KEY:
+        span = _named_afterwards(kind, text, start)
+    if span:
+        yield *span, "secret"
+
+
+def _assigned(kind: Name, text: str, name_start: int, name_end: int) -> tuple[int, int] | None:
+    sign = compiled(_ASSIGNMENT).match(text, name_end)
+    if not sign:
+        return None
+    name, before = text[name_start:name_end], text[name_start - 1 : name_start]
+    # `NAME=value` as a shell or an .env file has it: whatever stands there is the value itself.
+    in_shell = sign[0] == "=" and before != "(" and (name.isupper() or name.startswith("--"))
+    if quoted := _quoted(text, sign.end()):
+        link = Link.LITERAL if in_shell or name.isupper() else Link.ASSIGNED
+        return quoted if is_secret(kind, text[slice(*quoted)], link) else None
+    start = sign.end()
+    value = _bare(text, start, stops="&)" if before in ("?", "&") else "").rstrip(",;)}]")
+    if value.startswith("**") or text[name_start - 2 : name_start] in ("**", "__"):
+        return None  # Markdown, which `_mentioned` reads.
+    is_literal = in_shell and not compiled(_LOOKUP).search(value)
+    if not is_literal and compiled(_CODE).match(value):
+        return None
+    if not is_secret(kind, value, Link.LITERAL if in_shell else Link.ASSIGNED):
+        return None
+    return start, _end_of_bare(text, start, value)
+
+
+def _mentioned(kind: Name, text: str, name_start: int, name_end: int) -> tuple[int, int] | None:
+    words = compiled(_MENTION).match(text, name_end)
+    if not words:
+        return None
+    name, start = text[name_start:name_end], words.end()
+    is_option = name.startswith("-") and words[0] == " "
+    if "|" in words[0] and not _is_in_table(text, name_start):
+        return None
+    if kind is Name.LIKELY_PASSWORD and not (words["direct"] or is_option or name.isupper()):
+        is_argument = "," in words[0] or words[0] == "("
+        if is_argument or name.lower() == "pass":  # `password.encode("latin1")`, "a first pass of gh-1845"
+            return None
+    if quoted := _quoted(text, start):
+        # Backticks also mark the names of types and variables, and a table's cells describe them.
+        is_plain = words["direct"] and text[start] != "`" and words["next_line"] is None
+        is_sql = text[name_start:start] == "PASSWORD "
+        link = Link.LITERAL if is_option or is_sql else Link.ASSIGNED if is_plain else Link.NEARBY
+        return quoted if is_secret(kind, text[slice(*quoted)], link) else None
+    value = _bare(text, start, stops="<" * (">" in words[0]) + "|" * ("|" in words[0]))
+    value = value.rstrip(".,;:)}]").removesuffix("**")
+    if words["next_line"] is not None and text[start + len(value) : start + len(value) + 1].strip():
+        return None
+    if words["next_line"] is not None and not (words["direct"] or ":" in words[0] or "：" in words[0]):
+        return None
+    if value.isdigit() and not (words["direct"] or is_option or not text[name_start].isascii()):
+        return None
+    if text[start - 1] == " " and text[name_end] == " " and value.startswith("-"):
+        return None  # the next option
+    if compiled(_CODE).match(value) and not looks_generated(value, 16) and not value[-2:].isdigit():
+        return None
+    return (start, _end_of_bare(text, start, value)) if is_secret(kind, value, Link.NEARBY) else None
+
+
+def _is_in_table(text: str, position: int) -> bool:
+    """A bar in code, as in `"password" | "radio"`, separates no cells."""
+    line = text[max(0, position - 400) : position].rpartition("\n")[2]
+    return line.lstrip(" \t0123456789→+->").startswith("|") or not line.strip(" *`")
+
+
+def _named_afterwards(kind: Name, text: str, name_start: int) -> tuple[int, int] | None:
+    """As in "use hunter22 as the password"."""
+    near = text[max(0, name_start - 50) : name_start]
+    if not any(word in near for word in (" as ", " is ", " for ", "作为", "是")):
+        return None
+    value = compiled(_VALUE_FIRST).search(text, max(0, name_start - 120), name_start)
+    return value.span(1) if value and is_secret(kind, value[1], Link.NEARBY) else None
+
+
+def _quoted(text: str, position: int) -> tuple[int, int] | None:
+    escaped = text.startswith("\\", position)
+    closing = _QUOTES.get(text[position + escaped : position + escaped + 1])
+    if not closing:
+        return None
+    start = position + escaped + 1
+    end = text.find(closing, start, start + _LONGEST_QUOTED)
+    if end <= start or text.find("\n", start, end) >= 0:
+        return None
+    return start, end - (escaped and text[end - 1] == "\\")
+
+
+def _bare(text: str, start: int, *, stops: str) -> str:
+    """The start of an unquoted value."""
+    head = compiled(_VALUE_HEAD).match(text, start)
+    value = head[0] if head else ""
+    for stop in stops:
+        value = value.partition(stop)[0]
+    return value
+
+
+def _end_of_bare(text: str, start: int, head: str) -> int:
+    tail = compiled(_VALUE_TAIL).match(text, start) if len(head) > JUDGED_LENGTH - 10 else None
+    return tail.end() if tail else start + len(head)
+
+
+def _column_below(kind: Name, text: str, start: int, end: int) -> tuple[list[Finding], int]:
+    """If the name heads a column of a table, the secrets of that table, and where the table ends."""
+    after, before = text[end : end + 40].lstrip("*` "), text[max(0, start - 40) : start]
+    separator = after[:1] if after[:1] not in ("\n", "\r") else before.rstrip("*` ")[-1:]
+    if not separator or separator not in _CELL_SEPARATORS or kind is Name.ANY_KEY:
+        return [], 0
+    line_start = text.rfind("\n", max(0, start - 400), start) + 1
+    line_end = text.find("\n", end, end + 400)
+    if line_end < 0 or start - line_start > 400:
+        return [], 0
+    headings = text[line_start:line_end].split(separator)
+    if len(headings) > _MOST_COLUMNS or sum(bool(heading.strip()) for heading in headings) < 2:
+        return [], 0
+    if separator == "," and ", " in text[line_start:line_end]:
+        return [], 0
+    kinds = [_heading_kind(heading) for heading in headings]
+    findings: list[Finding] = []
+    position = line_end + 1
+    while row := compiled(r"[^\n]{1,4000}\n?").match(text, position):
+        cells = row[0].split(separator)
+        if len(cells) != len(headings) and row[0].strip("-+=─┼├┤|: \r\n"):
+            break
+        for cell, column_kind in zip(cells, kinds, strict=False):
+            value = cell.strip("*`\"' \r\n")
+            if column_kind and is_secret(column_kind, value, Link.NEARBY):
+                value_start = position + cell.index(value)
+                findings.append((value_start, value_start + len(value), "secret"))
+            position += len(cell) + 1
+        position = row.end()
+    return findings, position - 1
+
+
+def _heading_kind(heading: str) -> Name | None:
+    heading = heading.strip("*`\"' \r")
+    if len(heading) > 40:
+        return None
+    foreign = compiled(f"(?:{_FOREIGN_NAME})$").search(heading)
+    return _FOREIGN_NAMES[foreign[0]] if foreign else read_name(heading)
+
+
+RULES = (
+    *(Rule(f"(?i){stem}".encode(), partial(_english_names, stem.encode())) for stem in _STEMS),
+    Rule(_FOREIGN_NAME.encode(), _foreign_names),
+)
