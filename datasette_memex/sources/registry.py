@@ -2,17 +2,30 @@
 
 from .base import Source
 from .claude import ClaudeSource
+from .cline import ClineSource
 from .codex import CodexSource
+from .cursor import CursorSource, CursorTranscriptSource
 from .gemini import GeminiSource
+from .kimi import KimiSource
+from .opencode import OpenCodeSource
 from .original import OriginalSource
+from .pi import PiSource
 
-# For a file in an arbitrary folder, the first source to identify it is right. Claude Code's takes any
-# `.jsonl`, so it stays last.
-ALL_SOURCES: dict[str, Source] = {
-    source.name: source for source in (OriginalSource(), GeminiSource(), CodexSource(), ClaudeSource())
-}
+# For a file in an arbitrary folder, the first source to identify it is right. So those that go by its path
+# come before those that must open it, and Claude Code's, which takes any `.jsonl`, stays last.
+_IN_ORDER = (
+    OpenCodeSource(),
+    CursorSource(),
+    CursorTranscriptSource(),
+    KimiSource(),
+    ClineSource(),
+    OriginalSource(),
+    GeminiSource(),
+    CodexSource(),
+    PiSource(),
+    ClaudeSource(),
+)
+ALL_SOURCES: dict[str, Source] = {source.name: source for source in _IN_ORDER}
 
 # The agents, as replies and the `source` filter name them.
-SOURCES = {
-    name: source for name, source in ALL_SOURCES.items() if not source.fallback_for and name != "original"
-}
+SOURCES = {name: source for name, source in ALL_SOURCES.items() if not source.fallback_for}

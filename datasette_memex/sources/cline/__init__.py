@@ -1,0 +1,5 @@
+"""Cline's sessions."""
+
+from .files import ClineSource
+
+__all__ = ["ClineSource"]

@@ -1,0 +1,119 @@
+"""Where Cursor keeps conversations: the editor's database, and transcripts that its agent writes as well."""
+
+import contextlib
+import glob
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..base import AttachmentReader, FileRole, Parser, Source, StoredSession
+from ..fields import dict_of, id_of, own_id
+from ..places import editor_settings, read_json
+from ..records import text_of
+
+_TRANSCRIPT = re.compile(r"([^/]+)/agent-transcripts/(?:([^/]+)/(subagents/)?)?([^/]+)\.(?:jsonl|txt)$")
+_TRUSTED_PATH = ".workspace-trusted"
+
+
+class CursorSource(Source):
+    name = "cursor"
+    label = "Cursor"
+    environment = ("XDG_CONFIG_HOME", "APPDATA")
+
+    def roots(self) -> list[Path]:
+        return [editor_settings("Cursor") / "globalStorage" / "state.vscdb"]
+
+    def may_hold(self, name: str) -> bool:
+        return name == "state.vscdb"
+
+    def store_of(self, path: Path) -> Path | None:
+        """The workspaces' databases are read along with the global one."""
+        return path if self.may_hold(path.name) and path.parent.parent.name != "workspaceStorage" else None
+
+    def sessions(self, store: Path) -> Iterable[StoredSession]:
+        from .rows import list_chats
+
+        return list_chats(store)
+
+    def read_rows(self, store: Path, session: StoredSession, since: str) -> Iterable[bytes]:
+        from .rows import chat_lines
+
+        return chat_lines(store, session, since)
+
+    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
+        from .chats import ChatParser
+
+        return ChatParser(role, read_attachment)
+
+    def resume_command(self, session_id: str) -> list[str] | None:
+        """Only a chat that began in the terminal can be resumed there."""
+        chats = Path.home() / ".cursor" / "chats"
+        is_there = any(chats.glob(f"*/{glob.escape(session_id)}"))
+        return ["cursor-agent", "--resume", session_id] if is_there else None
+
+
+class CursorTranscriptSource(Source):
+    """Transcripts lack outputs and most times, so they count only for chats that the editor does not have."""
+
+    name = "cursor-transcripts"
+    label = "Cursor"
+    fallback_for = "cursor"
+
+    def roots(self) -> list[Path]:
+        return [Path.home() / ".cursor" / "projects"]
+
+    def may_enter(self, folder: Path) -> bool:
+        return folder.parent.name == "projects" or "agent-transcripts" in folder.parts[-3:]
+
+    def may_hold(self, name: str) -> bool:
+        return name.endswith((".jsonl", ".txt"))
+
+    def identify(self, path: Path) -> FileRole | None:
+        found = _TRANSCRIPT.search("/".join(path.parts[-5:]))
+        if not found or not id_of(found[4]):
+            return None
+        parent = (id_of(found[2]) or None) if found[3] else None
+        project = path.parents[found[0].count("/") - 1]
+        cwd = text_of(dict_of(read_json(project / _TRUSTED_PATH)).get("workspacePath")) or _folder_named(
+            project.name
+        )
+        hints = {"cwd": cwd} if cwd else {}
+        return FileRole(
+            own_id(found[4], parent), found[0], parent, document=path.suffix == ".txt", hints=hints
+        )
+
+    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
+        from .transcripts import TranscriptParser
+
+        return TranscriptParser(role, read_attachment)
+
+    def supersedes(self, old: bytes, new: bytes) -> bool:
+        return new.startswith(old)
+
+    def can_restore(self, role: FileRole) -> bool:
+        """Cursor writes its transcripts but does not resume from them."""
+        return False
+
+
+def project_name(path: str) -> str:
+    """What Cursor calls a project's folder: its path, with a hyphen for each run of other characters."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", path).strip("-").lower()
+
+
+def _folder_named(name: str) -> str:
+    """The folder on this machine whose path gives this name, or '' if there is none."""
+    drive = Path(f"{name[0]}:/") if sys.platform == "win32" else Path("/")
+    wanted, waiting = name.lower(), [drive]
+    while waiting:
+        folder = waiting.pop()
+        if project_name(str(folder)) == wanted:
+            return str(folder)
+        with contextlib.suppress(OSError):
+            for child in sorted(folder.iterdir()):
+                so_far = project_name(str(child))
+                # A name in another script adds nothing to the project's, so a link with one could loop.
+                may_loop = not project_name(child.name) and child.is_symlink()
+                if f"{wanted}-".startswith(f"{so_far}-".lstrip("-")) and child.is_dir() and not may_loop:
+                    waiting.append(child)
+    return ""

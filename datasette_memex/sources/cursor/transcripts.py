@@ -1,0 +1,145 @@
+"""Cursor's agent transcripts: JSON lines of `role` and `message`, or in older releases plain text.
+
+They have no ids and no outputs, and only prompts have a time.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import xxhash
+
+from ...text.encoding import decode
+from ...text.times import standard_time
+from ..base import AttachmentReader, FileRole
+from ..conversation import ConversationParser, blocks_of, inside, text_in, without_blocks
+from ..events import Event
+from ..fields import dict_of
+from ..records import text_of
+from .chats import merged_tasks
+from .files import project_name
+
+_TIME = re.compile(
+    r"(\w{3})\w* (\d\d?), (\d{4}),? (\d\d?):(\d\d)\s?([AP]M) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
+)
+_CONTEXT = """
+    timestamp attached_files code_selection open_and_recently_viewed_files image_files external_links
+    user_info rules cursor_commands manually_attached_skills git_status agent_transcripts agent_skills
+    system_notification
+    """.split()
+_SPEAKER = re.compile(r"^(user|assistant|A):[ \t]*\r?\n", re.MULTILINE)
+_MARK = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
+_ARGUMENT = re.compile(r"^  (\w+): ?", re.MULTILINE)
+_PATH_KEYS = ("path", "file_path", "working_directory", "target_directory")
+
+
+class TranscriptParser(ConversationParser):
+    def __init__(self, role: FileRole, read_attachment: AttachmentReader) -> None:
+        super().__init__(role, read_attachment)
+        self.facts.source = "cursor"
+        self._tasks: dict[str, dict[str, Any]] = {}
+        self._records: list[dict[str, Any]] = []
+        self._text_records: list[dict[str, Any]] = []
+
+    def parse(self, line: bytes) -> Iterator[Event]:
+        if line.lstrip(b"\xef\xbb\xbf \t\r\n\0").startswith(b"{") or not _SPEAKER.search(decode(line)):
+            yield from super().parse(line)
+        else:
+            self._text_records = list(_records_in_text(decode(line)))
+
+    def read(self, record: dict[str, Any]) -> Iterator[Event]:
+        if "role" not in record and record.get("type") != "turn_ended":
+            self.count_unknown(text_of(record.get("type")) or "no type")
+        elif "role" in record:
+            self._records.append(record)
+        yield from ()
+
+    def finish(self) -> Iterator[Event]:
+        """Cursor may rewrite a transcript. Its first prompt, met again, then starts a new version."""
+        records = self._records or self._text_records
+        previous = ""
+        for place, record in enumerate(records):
+            content = dict_of(record.get("message")).get("content") or record.get("content")
+            if place and record == records[0] and self._is_restart(records, place):
+                previous = ""
+            # Named after all that came before, so a rewritten file has the same names until it differs.
+            uid = xxhash.xxh3_64_hexdigest(repr([previous or self.session, content]).encode())
+            is_new = uid not in self.tree.entries
+            self.tree.add(uid, uid, after=previous)
+            self.uid = previous = uid
+            if is_new and record.get("role") == "user":
+                yield from self._prompt(text_in(content))
+            elif is_new and record.get("role") == "assistant":
+                yield from self._reply(blocks_of(content))
+        yield from super().finish()
+
+    def _is_restart(self, records: list[dict[str, Any]], place: int) -> bool:
+        """The person may repeat their first words too, but at another time and with another reply."""
+        has_time = "<timestamp>" in text_in(dict_of(records[0].get("message")).get("content"))
+        return has_time or records[place + 1 : place + 2] == records[1:2] or place == 1
+
+    def _prompt(self, text: str) -> Iterator[Event]:
+        self.time = _time_in(inside(text, "timestamp")) or self.time
+        yield from self.aside("notice", inside(text, "system_notification"))
+        yield from self.prompt(inside(text, "user_query") or without_blocks(text, *_CONTEXT))
+
+    def _reply(self, blocks: list[dict[str, Any]]) -> Iterator[Event]:
+        for place, block in enumerate(blocks):
+            if block.get("type") == "tool_use":
+                tool, arguments = text_of(block.get("name")), block.get("input")
+                fields = dict_of(arguments)
+                self._look_for_project(fields)
+                if "todo" in tool.lower() and isinstance(fields.get("todos"), list):
+                    arguments = {"todos": merged_tasks(self._tasks, fields)}
+                elif tool == "CallMcpTool":
+                    tool, arguments = (
+                        f"mcp__{fields.get('server')}__{fields.get('toolName')}",
+                        fields.get("arguments"),
+                    )
+                call_id = f"{self.uid}/{place}"
+                yield self.call(call_id, tool, arguments)
+                # No outcome is recorded. Without one, an edit would not count as made.
+                yield self.result(call_id, "")
+            else:
+                yield from self.aside("thinking", block.get("thinking"))
+                yield from self.reply(text_of(block.get("text")).rstrip().removesuffix("[REDACTED]"))
+
+    def _look_for_project(self, arguments: dict[str, Any]) -> None:
+        """A project that is gone from this machine may still be a folder above a path that the agent used."""
+        wanted = self.role.relative.partition("/")[0].lower()
+        for path in () if self.facts.cwd else (text_of(arguments.get(key))[:1000] for key in _PATH_KEYS):
+            for end in re.finditer(r"[\\/]|$", path):
+                if project_name(path[: end.start()]) == wanted:
+                    self.facts.cwd = path[: end.start()]
+
+
+def _time_in(text: str) -> str | None:
+    """Such as `Monday, Oct 26, 2026, 7:24 PM (UTC+8)`."""
+    found = _TIME.search(text[:100])
+    if not found:
+        return None
+    month, day, year, hour, minute, half, sign, hours, minutes = found.groups()
+    clock = f"{int(hour) % 12 + 12 * (half == 'PM'):02}:{minute}"
+    return standard_time(f"{day} {month} {year} {clock} {sign or '+'}{int(hours or 0):02}{minutes or '00'}")
+
+
+def _records_in_text(text: str) -> Iterator[dict[str, Any]]:
+    """The records that a `.txt` transcript would have as JSON lines."""
+    _, *pieces = _SPEAKER.split(text.replace("\r\n", "\n"))
+    for speaker, body in zip(pieces[::2], pieces[1::2], strict=True):
+        if speaker == "user":
+            yield {"role": "user", "content": body}
+            continue
+        prose, *marked = _MARK.split(body)
+        blocks: list[dict[str, Any]] = [{"text": prose}]
+        for mark, rest in zip(marked[::2], marked[1::2], strict=True):
+            if mark == "Tool call":
+                tool, *arguments = _ARGUMENT.split(rest)
+                values = dict(
+                    zip(arguments[::2], (value.rstrip("\n") for value in arguments[1::2]), strict=True)
+                )
+                blocks.append({"type": "tool_use", "name": tool.strip().partition("\n")[0], "input": values})
+            elif mark == "Thinking":
+                thought, _, words = rest.partition("\n")
+                blocks.append({"thinking": thought, "text": words})
+        yield {"role": "assistant", "content": blocks}

@@ -1,0 +1,5 @@
+"""Kimi Code's sessions."""
+
+from .files import KimiSource
+
+__all__ = ["KimiSource"]

@@ -1,0 +1,5 @@
+"""OpenCode's sessions."""
+
+from .files import OpenCodeSource
+
+__all__ = ["OpenCodeSource"]

@@ -1,0 +1,5 @@
+"""pi's sessions."""
+
+from .files import PiSource
+
+__all__ = ["PiSource"]
