@@ -41,7 +41,7 @@ class FileVersion(Record):
 
 
 class Commit(Record):
-    hash: str  # as long as the transcript gives it
+    hash: str  # as far as the transcript gives it; empty if Git was told to be quiet
     subject: str
     message_index: int  # with `tool_index`, the call that made it
     tool_index: int
@@ -88,6 +88,7 @@ class SessionActivity(Record):
     omitted_commits: int = 0
     pull_requests: list[PullRequest] = []
     open_tasks: list[str] = []
+    omitted_tasks: int = 0
     plan: str | None = None  # the start of the latest
 
 

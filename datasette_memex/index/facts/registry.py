@@ -2,6 +2,8 @@
 
 import sqlite3
 from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
 
 from msgspec import Struct, field, structs
 
@@ -10,6 +12,10 @@ from ...sources.details import NO_DETAILS, Details
 from ..ids import RowId
 from ..rows import CallRow, FactRows, MessageRow
 from .base import Call, Fact, Row, Table
+from .commits import Commits
+from .fixes import Fixes
+from .plans import Plans
+from .pull_requests import PullRequests
 from .summary import Summary
 from .touched_files import TouchedFiles
 
@@ -18,6 +24,10 @@ class Facts(Struct):
     """A new fact is one line here."""
 
     touched_files: TouchedFiles = field(default_factory=TouchedFiles)
+    commits: Commits = field(default_factory=Commits)
+    pull_requests: PullRequests = field(default_factory=PullRequests)
+    plans: Plans = field(default_factory=Plans)
+    fixes: Fixes = field(default_factory=Fixes)
 
 
 TABLES: dict[str, Table] = {fact.table.name: fact.table for fact in structs.astuple(Facts())}
@@ -62,7 +72,11 @@ class Extractor:
         call = Call(call_id, row, facts, details or NO_DETAILS)
         self._state.summary.returned(call)
         for fact in self._facts:
-            self._keep(fact, fact.returned(call))
+            rows = fact.returned(call)
+            self._keep(fact, rows)
+            if rows and isinstance(fact, Commits):
+                for _, _, subject, *_ in rows:
+                    self._state.summary.committed(subject)
 
     def linked(self, url: str, last_call: int) -> None:
         for fact in self._facts:
@@ -95,10 +109,19 @@ def write_facts(db: sqlite3.Connection, session_number: int, rows: FactRows, *, 
         delete_facts(db, session_number)
     first = RowId.of(session_number, 0)
     for name, values in rows.tables.items():
-        ids = len(TABLES[name].id_columns)
-        marks = [f"?1 + ?{column + 2}" if column < ids else "?" for column in range(len(values[0]))]
-        query = f"INSERT OR REPLACE INTO {name} VALUES ({', '.join(marks)})"
-        db.executemany(query, [(first, *row) for row in values])
+        for width, run in groupby(values, key=len):
+            db.executemany(_statement(name, width), [(first, *row) for row in run])
+
+
+@cache
+def _statement(name: str, width: int) -> str:
+    """Its first parameter is the session's first id, which turns places into ids."""
+    table = TABLES[name]
+    ids = len(table.id_columns)
+    marks = ", ".join(f"?1 + ?{column + 2}" if column < ids else f"?{column + 2}" for column in range(width))
+    if width == len(table.key):
+        return f"DELETE FROM {name} WHERE ({', '.join(table.key)}) = ({marks})"
+    return f"INSERT OR REPLACE INTO {name} VALUES ({marks})"
 
 
 def delete_facts(db: sqlite3.Connection, session_number: int) -> None:

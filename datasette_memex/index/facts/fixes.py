@@ -1,0 +1,259 @@
+"""Errors that were fixed: something failed, something was changed, and the same thing then worked."""
+
+import re
+from collections.abc import Sequence
+
+import xxhash
+from msgspec import Struct
+
+from ...sources.shell import Step, git_action, is_change, steps_of
+from ...text.error_lines import ErrorLine, error_lines
+from ...text.paths import base_name
+from ...text.prompts import confirms_a_fix, denies_a_fix
+from ..rows import MessageRow
+from .base import Call, Fact, Row, Table
+
+_SQL = """
+CREATE TABLE fixes (
+    message_id INTEGER NOT NULL REFERENCES messages (id),  -- where the error was last seen
+    tool_call_id INTEGER REFERENCES tool_calls (id),  -- the call that failed; null if the person pasted it
+    first_step_id INTEGER REFERENCES tool_calls (id),  -- the first and the last call that changed something;
+    last_step_id INTEGER REFERENCES tool_calls (id),  -- null if running the command another way was the fix
+    passed_call_id INTEGER REFERENCES tool_calls (id),  -- null if the person said that it was fixed
+    proof_message_id INTEGER NOT NULL REFERENCES messages (id),  -- has that call, or those words
+    signature INTEGER NOT NULL,  -- of the error without its folders, line numbers, ids and times
+    error TEXT NOT NULL,
+    PRIMARY KEY (message_id, signature)
+) WITHOUT ROWID;
+CREATE INDEX fixes_by_signature ON fixes (signature);
+"""
+_ID_COLUMNS = (
+    "message_id", "tool_call_id", "first_step_id", "last_step_id", "passed_call_id", "proof_message_id"
+)  # fmt: skip
+
+# After more calls or changes than this, nobody can tell what the fix was.
+_MOST_CALLS = 40
+_MOST_STEPS = 12
+_MOST_ERRORS = 24
+_PASTED = 0  # stands for the task of an error that the person pasted
+
+# Options that change only how much is printed, and those with which a run proves nothing.
+_VERBOSITY = re.compile(r"-[vqxs]+|--(verbos\w+|quiet|silent|tb|color|no-header|reporter)(=.*)?|\d")
+_NO_PROOF = re.compile(
+    r"--(help|version|dry-run|collect-only|co|no-verify|deselect|ignore|exit-zero|passWithNoTests)(=.*)?|-h"
+)
+_NOT_FINISHED = re.compile(r"Command (running in|was manually|timed out)|Process running with|Script running")
+_REPORTS_FAILURE = re.compile(
+    r"\b[1-9]\d* (?:failed|failing|errors?)\b|^FAIL|^\W{0,4}[✗❌]|no tests ran|^Ran 0 tests|^Traceback",
+    re.MULTILINE,
+)
+_WRONG_FOLDER = re.compile(r"\bcd:|cannot change to|can't open file|file (or directory )?not found")
+_CHECK = re.compile(
+    r"\b(tests?|unittest|build|check|typecheck|lint|compile|pytest|tsc|mypy|pyright|make|jest|vitest|rspec|tox)\b"
+)
+_CONTEXT_LENGTH = 1000
+_SEEN_ELSEWHERE = re.compile(
+    r"https?://|\bCI\b|(?i:deploy|browser|console|production|vercel|runner)|线上|浏览器"
+)
+
+
+class OpenError(Struct, array_like=True):
+    """An error that is not known to be fixed yet."""
+
+    task: int  # a hash of what was run, which other ways of running the same thing share
+    form: int  # a hash of how it was run
+    context: str  # the text around it; empty for a pasted error that no command here would show
+    signature: int
+    text: str
+    message: int
+    call: int | None
+    seen_after: int  # how many calls the session had
+    steps: list[int] = []  # the calls since then that changed something
+    is_addressed: bool = False  # by a command, or by an edit of a file that it names
+    is_gone: bool = False  # A later run got as far as another error, so later steps are not its fix.
+    is_changed_form: bool = False  # by that run
+
+
+class Fixes(Fact):
+    table = Table("fixes", _ID_COLUMNS, migration=2, sql=_SQL)
+
+    errors: list[OpenError] = []
+    calls: int = 0
+    is_stashed: bool = False
+
+    def said(self, message: MessageRow) -> Sequence[Row]:
+        if message.type != "user" or message.origin not in ("typed", "queued", "feedback", "command"):
+            return ()
+        text = message.content
+        found = error_lines(text)
+        pasted = [error for error in self.errors if error.task == _PASTED]
+        rows = []
+        if pasted and not found and confirms_a_fix(text):
+            rows = [_row(error, None, message.place) for error in pasted if error.steps]
+        # An error waits through "go ahead", but what follows a change of subject is no fix for it.
+        waiting = [error for error in pasted if not error.steps or denies_a_fix(text)]
+        for error in waiting:
+            error.steps = []
+        keeps_waiting = not found and len(text) < 80
+        self.errors = [error for error in self.errors if error.task != _PASTED] + waiting * keeps_waiting
+        context = "" if not found or _SEEN_ELSEWHERE.search(text) else text[: _CONTEXT_LENGTH + 1]
+        for line in found:
+            self.errors.append(
+                OpenError(_PASTED, 0, context, line.signature, line.text, message.place, None, self.calls)
+            )
+        return rows
+
+    def returned(self, call: Call) -> Sequence[Row]:
+        row, facts = call.row, call.facts
+        self.calls = row.place + 1
+        if not (self.errors or row.failed or "|" in facts.command or "stash" in facts.command):
+            return ()
+        self.errors = [
+            error
+            for error in self.errors[-_MOST_ERRORS:]
+            if row.place - error.seen_after < _MOST_CALLS and len(error.steps) <= _MOST_STEPS
+        ]
+        if facts.edits and not row.failed:
+            self._note_change(row.place, facts.files)
+        elif facts.command and not facts.recalls:
+            return self._ran_command(call)
+        elif row.tool.startswith("mcp") and not facts.recalls:
+            task = _hash([row.tool, row.input])
+            return self._ran(call, task, task, "", [])
+        return ()
+
+    def _ran_command(self, call: Call) -> Sequence[Row]:
+        steps = steps_of(call.facts.command)
+        was_stashed = self._follow_stash(steps)
+        if was_stashed:
+            return ()
+        working = [place for place, step in enumerate(steps) if step.does_work()]
+        rows: Sequence[Row] = ()
+        if working:
+            before, last, after = steps[: working[-1]], steps[working[-1]], steps[working[-1] + 1 :]
+            if not call.row.failed and is_change([step for step in before if not step.sets_up()]):
+                self._note_change(call.row.place)  # as in `pip install x && pytest`
+            if not any(map(_NO_PROOF.fullmatch, last.words)):
+                command = "" if last.changes_something() else " ".join(last.bare())
+                rows = self._ran(call, _task_of(last), _form_of(before, last), command, after)
+        if self.errors and not call.row.failed and is_change(steps):
+            self._note_change(call.row.place)
+        return rows
+
+    def _follow_stash(self, steps: list[Step]) -> bool:
+        """Whether the command ran with the work set aside, as is done to see a test fail without it."""
+        was_stashed = self.is_stashed
+        for words in (step.bare() for step in steps if "stash" in step.words):
+            if git_action(words) == "stash" and not {"list", "show"} & set(words):
+                self.is_stashed, was_stashed = not {"pop", "apply", "drop"} & set(words), True
+        return was_stashed
+
+    def _note_change(self, place: int, files: Sequence[str] = ()) -> None:
+        for error in self.errors:
+            if not error.is_gone and place not in error.steps:
+                error.steps.append(place)
+                error.is_addressed |= not files or any(base_name(path) in error.context for path in files)
+
+    def _ran(self, call: Call, task: int, form: int, command: str, after: list[Step]) -> Sequence[Row]:
+        """`after` are the steps that follow the one that matters, as in `pytest | tail`."""
+        row = call.row
+        same = [error for error in self.errors if error.task == task or _is_check_of(error, command)]
+        hides_status = any(step.after != "&&" for step in after)
+        if not (same or row.failed or hides_status):
+            return ()
+        output = (row.output or b"").decode()
+        if _NOT_FINISHED.match(output):
+            return ()
+        found = error_lines(output, nested=row.failed)
+        if row.failed or (hides_status and found):
+            if not _WRONG_FOLDER.search(output[:400]):
+                self._failed(call, task, form, output, found, same)
+            return ()
+        if not same or found or _REPORTS_FAILURE.search(output[-2000:]) or _hides_output(after, output):
+            return ()
+        self.errors = [error for error in self.errors if error not in same]
+        return [
+            _row(error, row.place, row.message)
+            for error in same
+            if _was_fixed(error, form) and error.text[:60] not in output
+        ]
+
+    def _failed(
+        self, call: Call, task: int, form: int, output: str, found: list[ErrorLine], earlier: list[OpenError]
+    ) -> None:
+        again = {line.signature for line in found}
+        for error in earlier:
+            persists = error.signature in again or error.text[:60] in output
+            if error.task == _PASTED:
+                error.steps = [] if persists else error.steps
+            elif persists or not found or not _was_fixed(error, form):
+                self.errors.remove(error)
+            elif not error.is_gone:
+                error.is_gone, error.is_changed_form, error.form = True, error.form != form, form
+        row, context = call.row, output[-_CONTEXT_LENGTH // 2 :]
+        self.errors += [
+            OpenError(task, form, context, line.signature, line.text, row.message, row.place, row.place)
+            for line in found
+        ]
+
+
+def _hides_output(after: list[Step], output: str) -> bool:
+    """Whether a filter may have dropped the lines that would show a failure."""
+    for words in (step.bare() for step in after if step.after == "|"):
+        if words[:1] == ["head"]:
+            count = re.search(r"\d+", " ".join(words))
+            if output.count("\n") + 1 >= int(count[0] if count else 10):
+                return True
+        elif words[:1] not in (["tail"], ["tee"], ["cat"]):
+            return True
+    return False
+
+
+def _form_of(before: list[Step], step: Step) -> int:
+    """The program, its options and its environment count. The folder and the amount of output do not."""
+    words = [word for word in step.words if not _VERBOSITY.fullmatch(word)]
+    arguments = [word if "=" in word else base_name(word) for word in words[1:]]
+    return _hash(
+        [*(word for other in before if other.sets_up() for word in other.words), *words[:1], *arguments]
+    )
+
+
+def _task_of(step: Step) -> int:
+    """`python a.py` and `cd x && python3 -u ./a.py` are one task."""
+    words = step.bare()
+    if words[0] == "git" and git_action(words) == "commit":
+        return _hash(["git", "commit"])
+    subjects = [base_name(word) for word in words if not word.startswith("-") and not word.isdigit()]
+    return _hash([*subjects, step.document or ""])
+
+
+def _is_check_of(error: OpenError, command: str) -> bool:
+    """Whether a command would show a pasted error if it were still there."""
+    if error.task != _PASTED or not error.context or not command:
+        return False
+    words = command.split()[:3]
+    scripts = (base_name(word) for word in words if "." in word.strip("."))
+    if command in error.context or any(name in error.context for name in scripts):
+        return True
+    # A long prompt, such as a bug report, is about more than its error, which tests may never reach.
+    return len(error.context) <= _CONTEXT_LENGTH and bool(_CHECK.search(" ".join(words)))
+
+
+def _was_fixed(error: OpenError, form: int) -> bool:
+    """Whether it is clear what took the error away, now that the task has run in this form without it."""
+    if error.task == _PASTED:
+        return bool(error.steps)
+    if error.is_gone:
+        return error.form == form or not error.is_changed_form
+    if error.form == form:
+        return bool(error.steps)
+    return error.is_addressed or not error.steps
+
+
+def _row(error: OpenError, passed_call: int | None, proof_message: int) -> Row:
+    first, last = (error.steps[0], error.steps[-1]) if error.steps else (None, None)
+    return error.message, error.call, first, last, passed_call, proof_message, error.signature, error.text
+
+
+def _hash(words: list[str]) -> int:
+    return xxhash.xxh3_64_intdigest("\0".join(words).encode(errors="replace")) >> 1

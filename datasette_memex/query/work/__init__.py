@@ -1,0 +1,1 @@
+"""The record of the work: files and their versions, commits, fixes and activity."""

@@ -1,0 +1,278 @@
+"""What was done in a period, or where things stand, condensed to fit one reply."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from msgspec import structs
+
+from ...index.ids import RowId
+from ...models.record import json_size
+from ...models.work import Activity, Commit, ProjectActivity, SessionActivity, Turn
+from ...text.prompts import gist
+from ...text.shorten import shorten
+from ...wording import Note
+from ..filters import Scope
+from . import session as record
+from .session import Period, Request
+
+Item = TypeVar("Item")
+
+_LEAST_SESSION_BYTES = 450
+_LATEST_SESSION_BYTES = 1200
+_UNLIMITED_BYTES = 1_000_000
+
+_IS_LISTED = "parent_id IS NULL AND NOT is_copy AND sessions.id IS NOT ?"
+# A session that begins and ends outside the period may have slept through it.
+_IN_PERIOD = f"""
+SELECT number, project_id, automated FROM sessions WHERE {_IS_LISTED} AND {{where}} AND (
+    updated_at <= ? OR EXISTS (
+        SELECT 1 FROM messages WHERE {RowId.in_session_sql("messages.id", "number")}
+        AND timestamp BETWEEN ? AND ? AND messages.id NOT IN (SELECT id FROM copied_messages)))
+ORDER BY updated_at DESC, number
+"""
+_LATEST = f"""
+SELECT number, project_id, automated FROM sessions WHERE {_IS_LISTED} AND {{where}} AND automated = ?
+ORDER BY updated_at DESC, number LIMIT ?
+"""
+_SESSION = """
+SELECT sessions.id, title, sessions.updated_at, project_id, label, projects.path
+FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
+"""
+
+
+class Detail(NamedTuple):
+    """How much is said of each session."""
+
+    turns: int
+    characters: int  # of a request or an outcome
+    items: int  # files, commits or tasks
+
+
+_DETAILS = [
+    Detail(*each)
+    for each in [
+        (200, 400, 60), (40, 400, 20), (24, 240, 12), (16, 180, 10), (12, 140, 8), (8, 140, 6), (6, 120, 5),
+        (4, 120, 4), (3, 100, 3), (2, 90, 3), (1, 80, 2),
+    ]
+]  # fmt: skip
+_LATEST_DETAILS = [
+    Detail(*each) for each in [(6, 400, 12), (4, 300, 8), (3, 220, 6), (3, 140, 5), (2, 90, 3), (1, 60, 2)]
+]
+
+
+def activity(
+    db: sqlite3.Connection,
+    scope: Scope,
+    *,
+    offset: int = 0,
+    max_bytes: int | None = 6000,
+    without_session: str | None = None,
+) -> Activity:
+    """A stand-up if the scope has a period, else the latest sessions. `offset` counts sessions."""
+    max_bytes = max_bytes or _UNLIMITED_BYTES
+    if scope.since or scope.until:
+        report: _Report = _StandUp(db, scope, without_session)
+        most = max_bytes // _LEAST_SESSION_BYTES
+    else:
+        most = max_bytes // _LATEST_SESSION_BYTES
+        report = _Latest(db, scope, without_session, offset + most + 2)
+    sessions = [
+        _Session(db, number, report.period) for number in report.numbers[offset : offset + max(most, 1)]
+    ]
+    for detail in report.details:
+        reply = report.build(sessions, offset, detail)
+        if json_size(reply) <= max_bytes:
+            return reply
+    while len(sessions) > 1 and (size := json_size(reply)) > max_bytes:
+        del sessions[max(len(sessions) * max_bytes // size, 1) :]
+        reply = report.build(sessions, offset, report.details[-1])
+    return reply
+
+
+class _Session:
+    """Reads each part of a session's record once, however often it is condensed."""
+
+    def __init__(self, db: sqlite3.Connection, number: int, period: Period) -> None:
+        self.row = db.execute(_SESSION, (number,)).fetchone()
+        self.requests = record.requests_in(db, number, period)
+        self._db, self._number, self._period = db, number, period
+        self._files = record.changed_files(db, number, period)
+        self._commits = record.session_commits(db, number, period)
+        self._pull_requests = record.session_pull_requests(db, number, period)
+        self._tasks = record.open_tasks(db, number) if self.row["updated_at"] <= period.until else []
+        self._outcomes: dict[int, str] = {}
+
+    @cached_property
+    def plan(self) -> str | None:
+        return record.latest_plan(self._db, self._number)
+
+    def turn(self, request: Request, length: int, outcome_length: int) -> Turn:
+        if request.id not in self._outcomes:
+            self._outcomes[request.id] = record.outcome_of(self._db, request, self._period)
+        return record.as_turn(request, self._outcomes[request.id], length, outcome_length)
+
+    def describe(self, turns: list[Turn], detail: Detail) -> SessionActivity:
+        commits = [_shortened(commit, detail) for commit in self._commits[-detail.items :]]
+        tasks = [shorten(task, detail.characters) for task in self._tasks[: detail.items * 2]]
+        return SessionActivity(
+            session_id=self.row["id"],
+            title=shorten(self.row["title"], min(detail.characters, 80)),
+            turns=turns,
+            omitted_turns=len(self.requests) - len(turns),
+            files=[path if len(path) < 200 else f"…{path[-200:]}" for path in self._files[: detail.items]],
+            omitted_files=max(len(self._files) - detail.items, 0),
+            commits=commits,
+            omitted_commits=len(self._commits) - len(commits),
+            pull_requests=self._pull_requests[-detail.items :],
+            open_tasks=tasks,
+            omitted_tasks=len(self._tasks) - len(tasks),
+        )
+
+
+def _shortened(commit: Commit, detail: Detail) -> Commit:
+    return structs.replace(commit, hash=commit.hash[:12], subject=shorten(commit.subject, detail.characters))
+
+
+class _Report:
+    period = record.ALL_TIME
+    details = _DETAILS
+    numbers: list[int]  # of the sessions, in the order in which they earn a place
+
+    def __init__(self, db: sqlite3.Connection, scope: Scope) -> None:
+        self._db, self._scope = db, scope
+
+    def build(self, sessions: list[_Session], offset: int, detail: Detail) -> Activity:
+        projects: dict[int, ProjectActivity] = {}
+        described = zip(sessions, self.describe(sessions, detail), strict=True)
+        for session, entry in sorted(described, key=lambda pair: pair[0].row["updated_at"], reverse=True):
+            row = session.row
+            project = projects.setdefault(row["project_id"], ProjectActivity(row["label"], row["path"], []))
+            project.sessions.append(entry)
+        end = offset + len(sessions)
+        scope = self._scope
+        notes = (
+            [*scope.notes, *self.account_for(projects)]
+            if self.numbers
+            else [*scope.notes, *self._why_empty()]
+        )
+        next_offset = end if end < len(self.numbers) else None
+        return Activity(list(projects.values()), scope.since, scope.until, next_offset, notes)
+
+    def describe(self, sessions: list[_Session], detail: Detail) -> list[SessionActivity]:
+        raise NotImplementedError
+
+    def account_for(self, projects: dict[int, ProjectActivity]) -> list[Note]:
+        """Say what is left out."""
+        return []
+
+    def _why_empty(self) -> list[Note]:
+        query = (
+            "SELECT min(started_at), max(updated_at), max(iif(updated_at < ?, updated_at, '')) FROM sessions"
+        )
+        first, last, before = self._db.execute(query, (self.period.since,)).fetchone()
+        if first is None:
+            return []
+        if set(self._scope.names) - {"since", "until"}:
+            return [Note("filters.no_session_passes", filters=self._scope.names)]
+        notes = [Note("work.quiet_period", first=_day(first), last=_day(last))]
+        return [*notes, Note("work.last_before", day=_day(before))] if before and before != last else notes
+
+
+def _day(timestamp: str) -> str:
+    try:
+        return str(datetime.fromisoformat(timestamp).astimezone().date())
+    except (ValueError, OverflowError, OSError):
+        return timestamp[:10]
+
+
+class _StandUp(_Report):
+    """Projects take turns, and each spreads its sessions and their turns over the whole period."""
+
+    def __init__(self, db: sqlite3.Connection, scope: Scope, without_session: str | None) -> None:
+        super().__init__(db, scope)
+        self.period = Period(scope.since or "", scope.until or record.ALL_TIME.until)
+        values = [without_session, *scope.values, self.period.until, *self.period]
+        rows = db.execute(_IN_PERIOD.format(where=scope.where), values).fetchall()
+        listed = [row for row in rows if not row[2]] or rows
+        self._automated = Counter(row[1] for row in rows if row[2] and listed is not rows)
+        self._by_project: dict[int, list[int]] = {}
+        for number, project, _ in listed:
+            self._by_project.setdefault(project, []).append(number)
+        queues = [_spread(numbers) for numbers in _spread(list(self._by_project.values()))]
+        ranked = sorted(
+            (rank, turn, number) for turn, queue in enumerate(queues) for rank, number in enumerate(queue)
+        )
+        self.numbers = [number for _, _, number in ranked]
+
+    def describe(self, sessions: list[_Session], detail: Detail) -> list[SessionActivity]:
+        described = []
+        for session in sessions:
+            requests = sorted(_spread(session.requests[::-1])[: detail.turns])
+            turns = [session.turn(request, detail.characters, detail.characters) for request in requests]
+            described.append(session.describe(turns, detail))
+        return described
+
+    def account_for(self, projects: dict[int, ProjectActivity]) -> list[Note]:
+        for project_id, project in projects.items():
+            project.omitted_sessions = len(self._by_project[project_id]) - len(project.sessions)
+            project.automated_sessions = self._automated[project_id]
+        shown = [session for project in projects.values() for session in project.sessions]
+        notes = []
+        if len(shown) < len(self.numbers):
+            counts = {"sessions": len(self.numbers), "projects": len(self._by_project)}
+            notes.append(
+                Note("work.sessions_left_out", shown=len(shown), shown_projects=len(projects), **counts)
+            )
+        if turns := sum(session.omitted_turns for session in shown):
+            notes.append(Note("work.turns_left_out", turns=turns))
+        if self._automated:
+            notes.append(Note("work.automated", sessions=self._automated.total()))
+        return notes
+
+
+def _spread(items: Sequence[Item]) -> list[Item]:
+    """First, last, middle, quarters and so on, so that any start of the result is an even sample."""
+    places = [0, len(items) - 1][: len(items)]
+    gaps = [(0, len(items) - 1)]
+    for low, high in gaps:
+        if high - low > 1:
+            middle = (low + high) // 2
+            places.append(middle)
+            gaps += [(low, middle), (middle, high)]
+    return [items[place] for place in places]
+
+
+class _Latest(_Report):
+    """The newest session gets the most room, and most of all its last answer."""
+
+    details = _LATEST_DETAILS
+
+    def __init__(self, db: sqlite3.Connection, scope: Scope, without_session: str | None, limit: int) -> None:
+        super().__init__(db, scope)
+        query, values = _LATEST.format(where=scope.where), [without_session, *scope.values]
+        rows = db.execute(query, [*values, False, limit]).fetchall() or db.execute(
+            query, [*values, True, limit]
+        )
+        self.numbers = [row[0] for row in rows]
+
+    def describe(self, sessions: list[_Session], detail: Detail) -> list[SessionActivity]:
+        described = []
+        planned: set[int] = set()
+        for place, session in enumerate(sessions):
+            requests = session.requests[-(detail.turns if place == 0 else (detail.turns + 1) // 2) :]
+            length = detail.characters if place == 0 else detail.characters * 2 // 3
+            turns = [
+                session.turn(
+                    request, length, length * 4 if place == 0 and request is requests[-1] else length
+                )
+                for request in requests
+            ]
+            described.append(session.describe(turns, detail))
+            if session.row["project_id"] not in planned and session.plan:
+                planned.add(session.row["project_id"])
+                described[-1].plan = gist(session.plan, detail.characters * 2)
+        return described

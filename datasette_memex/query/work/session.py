@@ -1,0 +1,201 @@
+"""What one session asked, did and left open. What its subagents did counts as its own."""
+
+import json
+import re
+import sqlite3
+from collections import Counter
+from typing import NamedTuple
+
+from ...index.ids import RowId
+from ...models.work import Commit, PullRequest, Turn
+from ...sources.edits import command_of, first_text
+from ...sources.shell import steps_of
+from ...sources.tasks import TaskList
+from ...text.paths import relative_to
+from ...text.prompts import gist, only_assents
+from ...text.shorten import shorten
+
+IS_ORIGINAL_CALL = "tool_calls.id NOT IN (SELECT id FROM copied_calls)"
+_IS_REQUEST = "type = 'user' AND NOT withdrawn AND origin NOT IN ('setting', 'answer', 'feedback')"
+_MOST_READ_CHARACTERS = 4000
+_MOST_COMMANDS_READ = 300
+_WORKTREE = re.compile(r"/\.(?:claude/)?worktrees/[^/]+")
+
+_WITH_SUBAGENTS = """
+WITH RECURSIVE family (id, number) AS (
+    SELECT id, number FROM sessions WHERE number = :number
+    UNION SELECT sessions.id, sessions.number FROM family CROSS JOIN sessions ON parent_id = family.id
+)
+"""
+_REQUESTS = f"""
+SELECT id, timestamp, substr(content, 1, {_MOST_READ_CHARACTERS}), id IN (SELECT id FROM copied_messages)
+FROM messages WHERE id BETWEEN ? AND ? AND {_IS_REQUEST} ORDER BY id
+"""
+_REQUESTS_BEFORE = f"""
+SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages
+WHERE id BETWEEN ? AND ? AND type = 'user' AND origin NOT IN ('setting', 'answer') ORDER BY id DESC LIMIT 4
+"""
+_LAST_WORDS = f"""
+SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages
+WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' AND NOT withdrawn
+    AND timestamp BETWEEN ? AND ? AND id NOT IN (SELECT id FROM copied_messages)
+ORDER BY id DESC LIMIT 1
+"""
+_PLAN_CALLS = f"""{_WITH_SUBAGENTS}
+SELECT kind, tool_call_id FROM family CROSS JOIN plans ON {RowId.in_session_sql("tool_call_id", "number")}
+CROSS JOIN tool_calls ON tool_calls.id = tool_call_id CROSS JOIN messages ON messages.id = message_id
+WHERE NOT withdrawn AND (number = :number OR tool = 'TaskUpdate') ORDER BY tool_calls.timestamp, tool_call_id
+"""
+_PLAN_AS_PROMPT = "SELECT content FROM messages WHERE id BETWEEN ? AND ? AND origin = 'plan' ORDER BY id DESC"
+_COMMANDS = f"""
+SELECT summary, input, failed FROM tool_calls
+WHERE id BETWEEN ? AND ? AND summary LIKE '$ %' AND NOT recalls AND typeof(output) != 'null'
+ORDER BY id DESC LIMIT {_MOST_COMMANDS_READ}
+"""
+
+
+class Period(NamedTuple):
+    since: str = ""
+    until: str = "9999"
+
+
+ALL_TIME = Period()
+
+
+class Request(NamedTuple):
+    """The start of a turn, which goes on through "yes" and "continue"."""
+
+    id: int
+    last_id: int  # of any message in the turn
+    timestamp: str
+    text: str
+
+
+def requests_in(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[Request]:
+    """The turns that were begun, or were still being answered, in the period. Copies are left out."""
+    first, last = RowId.range(session_number)
+    rows = db.execute(_REQUESTS, (first, last)).fetchall()
+    starts = [row for place, row in enumerate(rows) if place == 0 or not only_assents(row[2])]
+    requests = []
+    for place, (message, timestamp, text, is_copy) in enumerate(starts):
+        following = starts[place + 1] if place + 1 < len(starts) else None
+        request = Request(message, following[0] - 1 if following else last, timestamp, text)
+        if timestamp > period.until or (following and following[1] < period.since):
+            continue
+        if (timestamp >= period.since and not is_copy) or outcome_of(db, request, period):
+            requests.append(request)
+    return requests
+
+
+def outcome_of(db: sqlite3.Connection, request: Request, period: Period = ALL_TIME) -> str:
+    row = db.execute(_LAST_WORDS, (request.id, request.last_id, *period)).fetchone()
+    return row[0] if row else ""
+
+
+def as_turn(request: Request, outcome: str, length: int, outcome_length: int) -> Turn:
+    text = shorten(request.text, length)
+    return Turn(RowId.place(request.id), request.timestamp, text, gist(outcome, outcome_length))
+
+
+def last_turns(db: sqlite3.Connection, session_number: int, limit: int = 3, length: int = 300) -> list[Turn]:
+    """Oldest first."""
+    requests = requests_in(db, session_number)[-limit:]
+    return [as_turn(request, outcome_of(db, request), length, length) for request in requests]
+
+
+def request_behind(db: sqlite3.Connection, message_id: int) -> str:
+    """The last prompt before a message that says more than "go ahead"."""
+    first, _ = RowId.range(RowId.session(message_id))
+    prompts: list[str] = [text for (text,) in db.execute(_REQUESTS_BEFORE, (first, message_id))]
+    return next((text for text in prompts if not only_assents(text)), prompts[0] if prompts else "")
+
+
+def changed_files(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[str]:
+    """Most often changed first, and relative to the session's folder where they are in it."""
+    rows = _facts(db, "touched_files", "path", session_number, period, "edited AND typeof(output) != 'null'")
+    (cwd,) = db.execute("SELECT cwd FROM sessions WHERE number = ?", (session_number,)).fetchone()
+    folder = cwd.replace("\\", "/")
+    counts = Counter(relative_to(without_worktree(row["path"]), without_worktree(folder)) for row in rows)
+    return [path for path, _ in counts.most_common()]
+
+
+def without_worktree(path: str) -> str:
+    """A path in a worktree inside its repository, as the repository has it."""
+    return _WORKTREE.sub("", path)
+
+
+def session_commits(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[Commit]:
+    """Oldest first. Those of a subagent name it as their session."""
+    rows = _facts(db, "commits", "hash, subject, branch", session_number, period)
+    return [as_commit(row, own=RowId.session(row["message_id"]) == session_number) for row in rows]
+
+
+def as_commit(row: sqlite3.Row, *, own: bool = False) -> Commit:
+    place, session = RowId.place(row["message_id"]), None if own else row["session_id"]
+    return Commit(row["hash"], row["subject"], place, row["tool_index"], row["branch"], session)
+
+
+def session_pull_requests(
+    db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME
+) -> list[PullRequest]:
+    found: dict[str, PullRequest] = {}
+    for row in _facts(db, "pull_requests", "url, title, branch", session_number, period):
+        session = None if RowId.session(row["message_id"]) == session_number else row["session_id"]
+        place = RowId.place(row["message_id"])
+        if row["title"] or row["url"] not in found:
+            found[row["url"]] = PullRequest(
+                row["url"], place, row["tool_index"], row["title"], row["branch"], session
+            )
+    return list(found.values())
+
+
+def _facts(
+    db: sqlite3.Connection, table: str, columns: str, number: int, period: Period, condition: str = "1"
+) -> list[sqlite3.Row]:
+    query = f"""{_WITH_SUBAGENTS}
+        SELECT {columns}, session_id, message_id, tool_index
+        FROM family CROSS JOIN {table} ON {RowId.in_session_sql("tool_call_id", "number")}
+        CROSS JOIN tool_calls ON tool_calls.id = tool_call_id
+        WHERE {condition} AND timestamp BETWEEN :since AND :until AND {IS_ORIGINAL_CALL}
+        ORDER BY timestamp, tool_call_id
+    """
+    return db.execute(query, {"number": number, **period._asdict()}).fetchall()
+
+
+def open_tasks(db: sqlite3.Connection, session_number: int) -> list[str]:
+    calls = db.execute(_PLAN_CALLS, {"number": session_number}).fetchall()
+    whole_lists = [call for kind, call in calls if kind == "tasks"]
+    tasks = TaskList()
+    for call in [*(call for kind, call in calls if kind == "task"), *sorted(whole_lists)[-1:]]:
+        arguments, output = db.execute(
+            "SELECT input, output FROM tool_calls WHERE id = ?", (call,)
+        ).fetchone()
+        tasks.follow(json.loads(arguments), output or "")
+    return tasks.still_open()
+
+
+def latest_plan(db: sqlite3.Connection, session_number: int) -> str | None:
+    """The last plan that was not turned down, or the one that the session was started to carry out."""
+    plans = [call for kind, call in db.execute(_PLAN_CALLS, {"number": session_number}) if kind == "plan"]
+    if plans:
+        (arguments,) = db.execute("SELECT input FROM tool_calls WHERE id = ?", (max(plans),)).fetchone()
+        return first_text(json.loads(arguments), ("plan",))
+    row = db.execute(_PLAN_AS_PROMPT, RowId.range(session_number)).fetchone()
+    return row[0] if row else None
+
+
+def working_commands(db: sqlite3.Connection, session_number: int, limit: int = 8) -> list[str]:
+    """Commands whose last run worked, the latest first. Git's, and those that only look, are left out."""
+    seen: set[str] = set()
+    commands: list[str] = []
+    for summary, arguments, failed in db.execute(_COMMANDS, RowId.range(session_number)).fetchall():
+        if summary in seen:
+            continue
+        seen.add(summary)
+        command = command_of(json.loads(arguments)).strip()
+        if failed or "\n" in command or len(commands) >= limit:
+            continue
+        steps = (step for step in steps_of(command) if not step.only_looks())
+        if any(step.bare()[:1] not in (["git"], ["rm"], ["mkdir"]) for step in steps):
+            commands.append(shorten(command, 200))
+    return commands

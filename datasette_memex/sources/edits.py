@@ -1,0 +1,168 @@
+"""What a call does to files, read from its input. Agents name tools differently but arguments alike."""
+
+import posixpath
+import re
+import shlex
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from .shell import steps_of
+
+_FILE_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path")
+_OLD_KEYS = ("old_string", "oldString", "old_str", "oldText")
+_NEW_KEYS = ("new_string", "newString", "new_str", "newText")
+_FRAGMENT_KEYS = (*_NEW_KEYS, "new_source", "insert_text")
+_WHOLE_KEYS = ("content", "file_text")
+_EVERYWHERE_KEYS = ("replace_all", "replaceAll", "allow_multiple")
+# Tools whose `path` is one file. For others it is a folder to search, or no file at all.
+_FILE_TOOL = re.compile(r"(.*__)?((read|write|edit|create|view)(_(text_)?file)?|str_replace\w*)", re.I)
+_PATCH = re.compile(r"(?:\A\s*|\bapply_?patch\s+(?:<<\S+\s+|['\"]))(\*\*\* Begin Patch\n)")
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
+_ABSOLUTE = re.compile(r"[\\/~]|[A-Za-z]:")
+
+
+class Replacement(Struct, gc=False):
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+class Edit(Struct, gc=False):
+    """What one call does to one file. `unknown` is a change whose result the input does not give."""
+
+    path: str
+    kind: Literal["write", "append", "replace", "patch", "delete", "unknown"]
+    text: str = ""  # what is written or appended, or a patch's hunks
+    replacements: list[Replacement] = []
+    moved_from: str = ""
+
+
+def edits_of(tool: str, arguments: Any, cwd: str = "") -> list[Edit]:
+    """The edits of an editing tool or a patch. Those of other shell commands are `shell_edits`."""
+    fields = arguments if isinstance(arguments, dict) else {}
+    if patch := patch_of(arguments):
+        return _patch_edits(patch, shell_folder(fields, cwd))
+    path = file_of(tool, fields, cwd)
+    if not path:
+        return []
+    if fields.get("delete") is True:
+        return [Edit(path, "delete")]
+    says_where = not fields.keys().isdisjoint(_OLD_KEYS)
+    if "edit_mode" in fields or not (says_where or fields.keys().isdisjoint(_FRAGMENT_KEYS)):
+        return [Edit(path, "unknown", first_text(fields, _FRAGMENT_KEYS))]
+    if replacements := _replacements(fields):
+        if len(replacements) == 1 and not replacements[0].old:  # An edit of nothing makes a new file.
+            return [Edit(path, "write", replacements[0].new)]
+        return [Edit(path, "replace", replacements=replacements)]
+    return [Edit(path, "write", fields[key]) for key in _WHOLE_KEYS if isinstance(fields.get(key), str)][:1]
+
+
+def shell_edits(command: str, folder: str) -> list[Edit]:
+    """The files that a command, begun in `folder`, writes from here-documents."""
+    edits = []
+    for step in steps_of(command) if "<<" in command else ():
+        words = step.bare()
+        if words[:1] == ["cd"] and len(words) == 2:
+            folder = in_folder(words[1], folder)
+        target, appends = step.target, step.appends
+        if words[:1] == ["tee"] and len(words) > 1:
+            target, appends = words[-1], "-a" in words
+        elif words != ["cat"]:
+            continue
+        if step.document is not None and target and "$" not in (path := in_folder(target, folder)):
+            kind: Literal["append", "write"] = "append" if appends else "write"
+            edits.append(Edit(path, "unknown" if step.expands else kind, step.document))
+    return edits
+
+
+def file_of(tool: str, fields: dict[str, Any], cwd: str = "") -> str:
+    """The one file that a call reads or edits, or ''."""
+    path = first_text(fields, _FILE_KEYS)
+    if not path and "path" in fields and _FILE_TOOL.fullmatch(tool):
+        path = first_text(fields, ("path",))
+    return in_folder(path, cwd) if path else ""
+
+
+def command_of(fields: dict[str, Any]) -> str:
+    """The shell command that a call ran, or ''."""
+    command = fields.get("command") or fields.get("cmd")
+    if isinstance(command, list):
+        words = [str(word) for word in command]
+        return words[2] if len(words) == 3 and words[1] in ("-c", "-lc", "-Command") else shlex.join(words)
+    return command if isinstance(command, str) else ""
+
+
+def shell_folder(fields: dict[str, Any], cwd: str) -> str:
+    """Where a call's command starts."""
+    folder = first_text(fields, ("workdir", "dir_path", "directory", "cwd"))
+    return in_folder(folder, cwd) if folder else cwd
+
+
+def patch_of(arguments: Any) -> str:
+    """The `*** Begin Patch` text that a call applied, or ''. A command that only mentions one has none."""
+    if isinstance(arguments, dict):
+        get = arguments.get
+        arguments = get("patch") or get("patchText") or get("input") or get("command") or get("cmd")
+    if isinstance(arguments, list) and arguments:
+        arguments = arguments[-1]
+    if not isinstance(arguments, str) or "*** Begin Patch" not in arguments[:400]:
+        return ""
+    start = _PATCH.search(arguments, 0, 500)
+    if not start:
+        return ""
+    patch, end, _ = arguments[start.start(1) :].partition("\n*** End Patch")
+    return patch + end
+
+
+def replacements_of(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """The (old, new) texts of an edit. A written file has no old text."""
+    pairs = [(replacement.old, replacement.new) for replacement in _replacements(fields)]
+    written = (fields.get(key) for key in (*_WHOLE_KEYS, "new_source"))
+    return pairs or [("", text) for text in written if isinstance(text, str)][:1]
+
+
+def in_folder(path: str, folder: str) -> str:
+    """Some agents name files from the working directory. One file must have one path, whoever touched it."""
+    if not folder or _ABSOLUTE.match(path) or path.startswith(f"{folder}/"):
+        return path
+    return posixpath.normpath(folder.rstrip("\\/") + "/" + path)
+
+
+def first_text(fields: dict[str, Any], keys: tuple[str, ...]) -> str:
+    for key in keys:
+        value = fields.get(key)
+        if value and isinstance(value, str):
+            return value
+    return ""
+
+
+def _replacements(fields: dict[str, Any]) -> list[Replacement]:
+    listed = fields.get("edits")
+    replacements = []
+    for edit in listed if isinstance(listed, list) else [fields]:
+        if isinstance(edit, dict) and any(isinstance(edit.get(key), str) for key in _NEW_KEYS):
+            several = edit.get("expected_replacements") not in (None, 1)
+            everywhere = several or any(edit.get(key) in (True, "true") for key in _EVERYWHERE_KEYS)
+            replacements.append(
+                Replacement(first_text(edit, _OLD_KEYS), first_text(edit, _NEW_KEYS), everywhere)
+            )
+    return replacements
+
+
+def _patch_edits(patch: str, folder: str) -> list[Edit]:
+    parts = _PATCHED_FILE.split(patch.removesuffix("*** End Patch"))[1:]
+    edits = []
+    for action, name, new_name, body in zip(*(parts[place::4] for place in range(4)), strict=True):
+        path = in_folder(name.strip(), folder)
+        if action == "Add":
+            text = "".join(f"{line[1:]}\n" for line in body.split("\n") if line.startswith("+"))
+            edits.append(Edit(path, "write", text))
+        elif action == "Delete":
+            edits.append(Edit(path, "delete"))
+        elif new_name:
+            edits.append(Edit(path, "delete"))
+            edits.append(Edit(in_folder(new_name.strip(), folder), "patch", body, moved_from=path))
+        else:
+            edits.append(Edit(path, "patch", body))
+    return edits

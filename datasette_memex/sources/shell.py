@@ -1,0 +1,187 @@
+"""Reads a shell command line as text: its steps, and whether they change anything. Nothing is run."""
+
+import re
+
+from msgspec import Struct
+
+from ..text.paths import base_name
+
+_TOKEN = re.compile(
+    r"""(?P<comment>\#[^\n]*)
+    |(?P<operator>&&|\|\||\|&?|[;\n()]|&(?!>))
+    |(?P<redirect>\d?>&[\d-]|<<<|<<-?|<|[\d&]?>>?)
+    |(?P<word>(?:[^\s'"\\;&|<>()]++|'[^']*+'?
+        |"(?:\$\(cat\ <<-?\ ?['"]?(?P<end>\w+)['"]?\n.*?\n\s*(?P=end)\s*\)|[^"\\$]++|\$|\\.)*+"?
+        |\\[^\n])++)""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTING = re.compile(r"""'([^']*)'?|"((?:[^"\\]++|\\.)*+)"?|\\([ '"$;&|<>()])""", re.DOTALL)
+_DOCUMENT_AS_WORD = re.compile(r""""\$\(cat <<-? ?['"]?(\w+)['"]?\n(.*)\n\s*\1\s*\)\"""", re.DOTALL)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PYTHON = re.compile(r"python[\d.]*|py")
+
+# They run the command that follows them.
+_PREFIXES = frozenset("sudo time env exec nohup timeout npx bunx uvx xargs do then else if !".split())
+_RUNNERS = frozenset("uv poetry pipenv pdm hatch conda bundle".split())
+_LOOKING = frozenset(
+    """
+    ls cat head tail less more grep egrep rg ag find fd tree pwd which whereis type file stat wc du df echo
+    printf sort uniq cut tr awk sed jq diff cmp test [ true false sleep date whoami ps lsof printenv nl tee
+    basename dirname realpath readlink od xxd column done fi for while get-content get-childitem dir
+    select-string select-object
+    """.split()
+)
+_SETTING_UP = ("export", "source", ".", "unset")
+_GIT_LOOKING = frozenset("status diff log show blame grep branch rev-parse ls-files remote describe".split())
+_CHANGING = frozenset(
+    """
+    rm rmdir mv cp ln mkdir touch chmod chown patch export unset source . kill pkill killall unzip tar
+    ldconfig black isort
+    """.split()
+)
+_CHANGING_WORDS = frozenset(
+    """
+    install reinstall uninstall i ci add remove update upgrade sync lock link unlink generate migrate
+    makemigrations build build_ext rebuild clean prune purge init create venv develop start stop restart up
+    down enable login use activate set fix format fmt tidy get pull setup configure bootstrap seed reset
+    --fix --write
+    """.split()
+)
+_GIT_CHANGING = frozenset(
+    """
+    add checkout switch restore reset revert pull fetch merge rebase cherry-pick apply stash clean clone
+    config submodule mv rm init lfs
+    """.split()
+)
+
+
+class Step(Struct, gc=False):
+    """One simple command."""
+
+    words: list[str]  # without their quotes
+    after: str = ""  # the operator before it: `&&`, `|`, `;`, …
+    target: str = ""  # the file that its output is sent to
+    appends: bool = False
+    document: str | None = None  # its here-document
+    expands: bool = False  # the shell puts values into that document
+
+    def bare(self) -> list[str]:
+        """The program's name and its arguments, without variables or wrappers such as `sudo` and `uv run`."""
+        words, start = self.words, 0
+        while start < len(words):
+            name, following = base_name(words[start]).lower(), words[start + 1 : start + 2]
+            if name in _PREFIXES or _ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
+                start += 1
+            elif name in _RUNNERS and following in (["run"], ["exec"]):
+                start += 2
+            elif not _PYTHON.fullmatch(name):
+                return [name.removesuffix(".exe"), *words[start + 1 :]]
+            elif following == ["-m"]:
+                start += 2
+            else:
+                return ["python", *words[start + 1 :]]
+        return []
+
+    def only_looks(self) -> bool:
+        words = self.bare()
+        if not words or words[0] in ("cd", "pushd", "popd"):
+            return True
+        if self.changes_something():
+            return False
+        return words[0] in _LOOKING or (words[0] == "git" and git_action(words) in _GIT_LOOKING)
+
+    def sets_up(self) -> bool:
+        """Whether it only prepares the shell, as `export` and `source` do."""
+        words = self.bare()
+        return bool(words) and words[0] in _SETTING_UP
+
+    def does_work(self) -> bool:
+        return self.after != "|" and bool(self.bare()) and not (self.only_looks() or self.sets_up())
+
+    def changes_something(self) -> bool:
+        """Whether it is of a kind that changes files or the environment. Running tests is not."""
+        words = self.bare()
+        if not words or (self.target and words[0] in _LOOKING):
+            return bool(self.target)
+        program = words[0]
+        if program == "git":
+            return git_action(words) in _GIT_CHANGING and not {"list", "show", "status", "--get"} & set(words)
+        if program in ("sed", "perl"):
+            return any(re.match(r"-[a-zA-Z]?i|--in-place", word) for word in words[1:])
+        if program == "find":
+            return "-delete" in words or "rm" in words
+        if program in _LOOKING or "--help" in words or "--check" in words or "--dry-run" in words:
+            return False
+        # A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`.
+        verbs = {part for word in words[:4] for part in word.removesuffix(".sh").split(":")}
+        return program in _CHANGING or not _CHANGING_WORDS.isdisjoint([*verbs, *_options(words)])
+
+
+def is_change(steps: list[Step]) -> bool:
+    """Whether a command changes something. Preparing the shell for its own later steps does not count."""
+    works = any(step.does_work() for step in steps)
+    return any(step.changes_something() and not (works and step.sets_up()) for step in steps)
+
+
+def _options(words: list[str]) -> list[str]:
+    return [word for word in words if word.startswith("--")]
+
+
+def git_action(words: list[str]) -> str:
+    """The subcommand in the bare words of a `git` step."""
+    place = 1
+    while place < len(words) and words[place].startswith("-"):
+        place += 2 if words[place] in ("-C", "-c") else 1
+    return words[place] if place < len(words) else ""
+
+
+def option_value(words: list[str], *names: str) -> str:
+    """The value of the first of these options."""
+    for place, word in enumerate(words):
+        name, equals, value = word.partition("=")
+        if name in names:
+            return value if equals else "".join(words[place + 1 : place + 2])
+    return ""
+
+
+def steps_of(command: str) -> list[Step]:
+    steps = [Step([])]
+    waiting: list[tuple[Step, str]] = []  # here-documents start on the next line
+    redirect, position = "", 0
+    while token := _TOKEN.search(command, position):
+        position, text, step = token.end(), token[0], steps[-1]
+        if token["word"]:
+            if not redirect:
+                step.words.append(_unquoted(text))
+            elif redirect in ("<<", "<<-"):
+                waiting.append((step, text))
+            elif redirect in (">", ">>", "1>", "&>") and not text.startswith("/dev/"):
+                step.target, step.appends = _unquoted(text), redirect == ">>"
+            redirect = ""
+        elif token["redirect"]:
+            redirect = "" if ">&" in text else text
+        elif token["operator"]:
+            while text == "\n" and waiting:
+                position = _read_document(command, position, *waiting.pop(0))
+            if text == "\n" and command[token.start() - 1] == "\\":
+                continue
+            if step.words or step.target:
+                steps.append(Step([], after=text))
+    return [step for step in steps if step.words or step.target]
+
+
+def _read_document(command: str, start: int, step: Step, delimiter: str) -> int:
+    """Returns where the command goes on."""
+    word = _unquoted(delimiter).lstrip("\\")
+    end = re.compile(rf"^\t*{re.escape(word)}$", re.MULTILINE).search(command, start)
+    step.document = command[start : end.start() if end else len(command)]
+    step.expands = word == delimiter and any(mark in step.document for mark in "$`\\")
+    return end.end() if end else len(command)
+
+
+def _unquoted(word: str) -> str:
+    if "'" not in word and '"' not in word and "\\" not in word:
+        return word
+    if document := _DOCUMENT_AS_WORD.fullmatch(word):
+        return document[2]
+    return _QUOTING.sub(lambda part: part[1] or part[3] or (part[2] or "").replace('\\"', '"'), word)

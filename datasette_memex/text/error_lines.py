@@ -1,0 +1,108 @@
+"""Finds the lines of a text that state an error, and knows an error again when its details differ."""
+
+import re
+from typing import NamedTuple
+
+import xxhash
+
+from .shorten import shorten
+
+_MOST_ERRORS = 4
+_HEAD_CHARACTERS = 2000
+_TAIL_CHARACTERS = 6000
+_LINE_LENGTH = 400
+
+# A quick test, which spares most lines the patterns below.
+_HINT = re.compile(
+    r"rror|ERR|xception|atal|FATAL|ail|FAIL|anic|ot found|o such|enied|efused|o module|annot|ould not|blocked"
+    r"|undefined ref|fault|错误|失败|异常|找不到|无法|不是内部"
+)
+# The error starts at its label. What comes before is a place, a time or a logger's prefix.
+_LABEL = re.compile(
+    r"(?<![\w'\"`(/-])(?:[\w.]{0,80}\.)?("
+    r"\w{0,60}(?:Error|Exception)(?: \[\w+\])?: "
+    r"|(?i:error|fatal(?: error)?|panic)(?: ?\[[\w-]+\]| [A-Z]+\d+)?: "
+    r"|npm (?:error|ERR!) (?!code |errno |A complete log|This is|path |command |Log files)"
+    r"|(?:错误|异常)[:：])(?=\s*\S)"
+)
+_PHRASE = re.compile(
+    r"(?i:command not found|no such file or directory|permission denied|connection refused|no module named"
+    r"|cannot find module|could not resolve|undefined reference to|address already in use|segmentation fault"
+    r"|is not recognized as|was blocked|verification failed|: not found$)"
+    r"|^\s*(?:FAILED|FAIL:?|--- FAIL:|ERROR) +\w|不是内部或外部命令|未找到命令|没有那个文件|权限不够"
+)
+_TEST_FAILURE = re.compile(r"\s*(?:FAIL|--- FAIL|ERROR )")
+_SOURCE_CODE = re.compile(
+    r"\s*(?:raise|except|throw|catch|class|def|print|console\.|return|if|//|#|[+>-] )\b"
+)
+_SHELL_PREFIX = re.compile(r"^\S*(?:sh|\(eval\)):(?: line)? ?(?:\d+:)? ?")
+_PLACE = re.compile(
+    r"\([^()]*[/\\][^()]*\)"  # (/srv/venv/urls.py)
+    r"|(?:\b(?:at|in) )?(?<!\S)\S+\.\w+(?::\d+|\(\d+,\d+\))\S*"  # at src/app.ts:12:3
+)
+_FOLDERS = re.compile(r"(?<![^\s'\"`(=“])(?!@)[^\s'\"`(=“]*[/\\](?=[^\s'\"`/\\])")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.,]+Z?)?|\d+:\d\d:\d\d\S*|\b[\d.]+ ?(?:ms|s|[kKMG]i?B)\b")
+_IDENTIFIER = re.compile(r"\b[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}\b|\b0x\w+|\btmp\w{6,}")
+_STATUS = re.compile(r"(?i)\b(status|code|http|error|errno) (\d{2,4})\b")
+_WORD = re.compile(r"\w+")
+_RANDOM_WORD = re.compile(r"\d+|(?=.*\d)[0-9a-f]{6,}|(?=.*\d[a-z]+\d).{8,}")
+# An error in these words alone has many causes, so one fix says nothing about another.
+_VAGUE_WORDS = frozenset(
+    """
+    a an the is not no to of in on with and or be but got for was has have more some one see
+    invalid syntax assert true false none null undefined expected actual received equal unexpected token
+    error errors failed failure fail command process exit exited code status returned non zero build test
+    tests script unknown occurred found indent eof end input while parsing object
+    """.split()
+)
+
+
+class ErrorLine(NamedTuple):
+    text: str
+    signature: int  # equal for the same error with other folders, line numbers, ids and times
+    is_specific: bool  # enough so that it probably has the same cause wherever it is met
+
+
+def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
+    """The distinct errors in a text, the last first. Vague ones count only where none is specific.
+
+    An indented error is usually quoted inside a warning or another error. Such errors count only where there
+    is no other, and not at all without `nested`.
+    """
+    if len(text) > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
+        head = text[:_HEAD_CHARACTERS].rpartition("\n")[0]
+        text = f"{head}\n{text[-_TAIL_CHARACTERS:].partition(chr(10))[2]}"
+    outer: dict[int, ErrorLine] = {}
+    inner: dict[int, ErrorLine] = {}
+    for line in reversed(text.split("\n")):
+        if _HINT.search(line) and (error := _error_in(line[:_LINE_LENGTH])):
+            (inner if line.startswith("  ") else outer).setdefault(error.signature, error)
+    errors = outer or (inner if nested else {})
+    specific = [error for error in errors.values() if error.is_specific]
+    return (specific or list(errors.values()))[:_MOST_ERRORS]
+
+
+def _error_in(line: str) -> ErrorLine | None:
+    if _SOURCE_CODE.match(line):
+        return None
+    if label := _LABEL.search(line):
+        name, message, shown = label[1], line[label.end() :], line[label.start() :]
+    elif _PHRASE.search(line):
+        name, message, shown = "", _SHELL_PREFIX.sub("", line.strip()), line
+    else:
+        return None
+    words = _lasting_words(message)
+    signature = xxhash.xxh3_64_intdigest(
+        " ".join([*_WORD.findall(name.lower()), *words]).encode(errors="replace")
+    )
+    # A test can fail for many reasons.
+    is_specific = not _VAGUE_WORDS.issuperset(words) and bool(name or not _TEST_FAILURE.match(line))
+    return ErrorLine(shorten(shown, 160), signature >> 16, is_specific)
+
+
+def _lasting_words(message: str) -> list[str]:
+    """Of a path, only the file's name is kept: another missing file is another error."""
+    for pattern in (_TIME, _PLACE, _IDENTIFIER):
+        message = pattern.sub(" ", message)
+    message = _STATUS.sub(r"\1_\2", _FOLDERS.sub("", message))
+    return [word for word in _WORD.findall(message.lower()) if not _RANDOM_WORD.fullmatch(word)]
