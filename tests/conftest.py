@@ -2,7 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
-from replies import Contract
+from replies import Contract, moves_a_folder
 from transcripts import History
 
 from datasette_memex.config import Home
@@ -22,7 +22,7 @@ def user_home(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(path))
     for name in list(os.environ):
-        if name.startswith(("MEMEX_", "CLAUDE", "CODEX_", "GEMINI_")):
+        if moves_a_folder(name):
             monkeypatch.delenv(name)
     return path
 

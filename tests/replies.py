@@ -11,7 +11,15 @@ from datasette_memex import as_json
 from datasette_memex.api import Memex
 from datasette_memex.config import Home
 from datasette_memex.index.sync import sync
+from datasette_memex.sources.registry import ALL_SOURCES
 from datasette_memex.wire.operations import ANNOTATE, OPERATIONS
+
+
+def moves_a_folder(variable):
+    """Whether it could lead a test out of its scratch HOME."""
+    of_agents = any(variable in source.environment for source in ALL_SOURCES.values())
+    is_ours = variable.startswith(("MEMEX_", "CLAUDE")) and not variable.startswith("MEMEX_TEST_")
+    return of_agents or is_ours
 
 
 class Contract:
@@ -89,9 +97,7 @@ def indexed(tmp_path_factory, write):
         with pytest.MonkeyPatch.context() as patch:
             for name in ("HOME", "USERPROFILE"):
                 patch.setenv(name, str(user_home))
-            for name in [
-                name for name in os.environ if name.startswith(("MEMEX_", "CLAUDE", "CODEX_", "GEMINI_"))
-            ]:
+            for name in filter(moves_a_folder, list(os.environ)):
                 patch.delenv(name)
             reader.sync()
         yield reader

@@ -12,7 +12,7 @@ import click
 from memex_mcp_bridge.version import __version__
 
 from ..errors import MemexError
-from .output import Exit, complain, print_json, wants_json
+from .output import Exit, complain, on_terminal, print_json, wants_json
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -20,13 +20,15 @@ if TYPE_CHECKING:
 # Heading, to name, to ("module:function", summary). The summaries are here so that help imports nothing.
 SECTIONS = {
     "Find and read": {
+        "pick": ("picker:pick", "Search as you type. `memex` alone does this."),
         "search": ("search:search", "Search every conversation."),
         "show": ("show:show", "Read a session."),
+        "resume": ("resume:resume", "Take a session up again in its agent."),
         "recent": ("listings:recent", "List the latest sessions."),
         "projects": ("listings:projects", "List the projects."),
         "ask": ("ask:ask", "Gather the passages that answer a question."),
         "export": ("export:export", "Save a session as Markdown, JSON or HTML."),
-        "open": ("server:open_browser", "Open the history in a browser."),
+        "open": ("browser:open_browser", "Open the history in a browser."),
     },
     "Keep": {
         "index": ("indexing:index", "Archive and index transcripts now."),
@@ -66,6 +68,12 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(importlib.import_module(f".{module}", __package__), function)
         command.name = cmd_name
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_interactive = on_terminal() and sys.stdin is not None and sys.stdin.isatty()
+        if not args and is_interactive and os.environ.get("TERM") != "dumb" and not ctx.resilient_parsing:
+            args = ["pick"]
+        return super().parse_args(ctx, args)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -118,12 +126,13 @@ def _fail(ctx: click.Context, message: str, code: Exit) -> NoReturn:
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="memex", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Memex keeps your coding agents' conversations and finds the right moment in them.
+    """Memex keeps your coding agents' conversations and gives back the answer.
 
     \b
     Examples:
       memex install                      let Claude Code search its history
       memex search how did we fix CORS   search it yourself
+      memex                              search as you type
       memex open                         read it in a browser
     """
 

@@ -8,6 +8,7 @@ from memex_mcp_bridge.address import live_address
 
 from ..api import Memex
 from ..errors import NotFound, Unavailable
+from ..models.search import SearchResults
 from ..wording import Note
 from .output import note, one_line, paint, progress_bar, warn
 
@@ -43,6 +44,10 @@ def print_notes(notes: Iterable[Note], next_offset: int | None = None) -> None:
         note(each)
     if next_offset is not None:
         note(f"There is more: add --offset {next_offset}.")
+
+
+def search_remarks(found: SearchResults) -> list[str]:
+    return [str(each) for each in found.notes]
 
 
 def short_ids(memex: Memex, ids: Iterable[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ import click
 from ..models.search import Hit
 from ..wire.operations import SEARCH
 from .opening import print_notes, project_label, short_ids, synced_memex
-from .options import options_of
+from .options import Place, options_of
 from .output import (
     Exit,
     clipped,
@@ -26,24 +26,29 @@ from .output import (
     speaker,
     wrapped,
 )
+from .words import FreeText
 
 
-# With no short options, and unknown ones let through, `rm -rf` and `--no-verify` are words to search for.
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(cls=FreeText)
 @click.argument("words", metavar="QUERY...", nargs=-1, required=True, type=click.UNPROCESSED)
-@options_of(SEARCH)
+@options_of(SEARCH, short=False)
+@click.option("--oneline", is_flag=True, help="One line a hit: place, time, project, who and text.")
 @json_option
 @click.pass_context
-def search(ctx: click.Context, /, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def search(
+    ctx: click.Context, /, words: tuple[str, ...], oneline: bool, as_json: bool, **options: Any
+) -> None:
     """Search every conversation for words, an exact string or the answer to a question.
 
     A leading dash is text. To search for one of the options below, put `--` before it.
+    Before the query, `-n 3` is short for `--limit 3`.
     Exits with 1 if nothing is found, unless --json is given.
 
     \b
     Examples:
       memex search how did we fix the migration
       memex search --no-verify
+      memex search -n 3 --oneline rm -rf
       memex search '"connection reset" NOT test' --cwd . --since 7d
       memex search 依赖注入 --type user --json
     """
@@ -55,17 +60,15 @@ def search(ctx: click.Context, /, words: tuple[str, ...], as_json: bool, **optio
         found = memex.search(query, marks=in_colour(), **options)
         hits = found.results
         ids = short_ids(memex, (hit.session_id for hit in hits))
-    page(_lines(hits, ids))
+    page(_one_line_each(hits, ids) if oneline else _lines(hits, ids))
     if not hits:
         note("Nothing found.")
     print_notes(found.notes, found.next_offset)
-    _point_out_near_options(ctx, words)
     if not hits:
         ctx.exit(Exit.NOTHING)
     if on_terminal():
         best = hits[0]
-        call = "" if best.tool_index is None else f" --tool-index {best.tool_index}"
-        note(f"Read the first: memex show {ids[best.session_id]} --offset {best.message_index}{call}")
+        note(f"Read the first: memex show {Place(ids[best.session_id], best.message_index, best.tool_index)}")
 
 
 def _lines(hits: list[Hit], ids: dict[str, str]) -> Iterator[str]:
@@ -100,12 +103,8 @@ def _snippet(hit: Hit) -> str:
     ).strip()
 
 
-def _point_out_near_options(ctx: click.Context, words: tuple[str, ...]) -> None:
-    """A misspelt option becomes part of the query, which should not pass in silence."""
-    names = [name for option in ctx.command.params for name in option.opts if name.startswith("--")]
-    for word in words:
-        if word.startswith("--") and word not in names:
-            import difflib
-
-            for name in difflib.get_close_matches(word.partition("=")[0], names, n=1, cutoff=0.85):
-                note(f"{word} was searched for as text. Did you mean the option {name}?")
+def _one_line_each(hits: list[Hit], ids: dict[str, str]) -> Iterator[str]:
+    for hit in hits:
+        place = Place(ids[hit.session_id], hit.message_index, hit.tool_index)
+        about = map(one_line, (local_time(hit.timestamp), hit.project_name, hit.tool or hit.type))
+        yield "\t".join([paint(place, "id"), *about, _snippet(hit)])

@@ -1,6 +1,5 @@
 """`memex show`."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,8 +14,9 @@ from ..query.search.snippets import match_spans
 from ..wire.operations import SESSION
 from ..wire.replies import call_line
 from .opening import print_notes, project_label, synced_memex
-from .options import options_of, session_argument
+from .options import Place, options_of, place_argument
 from .output import (
+    Style,
     counted,
     in_colour,
     json_option,
@@ -31,30 +31,37 @@ from .output import (
 )
 
 _WINDOW = 200
+_DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "@": "tool"}
 
 
 @click.command()
-@session_argument
+@place_argument(required=True)
 @options_of(SESSION)
 @json_option
-def show(as_json: bool, **options: Any) -> None:
-    """Read a session. ID is its id, or the start of it.
+def show(place: Place, as_json: bool, **options: Any) -> None:
+    """Read a session. ID is its id, the start of it, or `last`.
 
-    It shows every message from --offset on, or ten with --search or --json.
+    It shows every message from --offset on, or ten with --search or --json. `ID:12` starts at message 12,
+    and `ID:12.0` shows that message's first tool call in full, an edit as a diff.
 
     \b
     Examples:
       memex show 3fa85f64
       memex show 3fa8 --search migration
-      memex show 3fa8 --offset 12 --tool-index 0
+      memex show 3fa8:12.0
+      memex show last --offset -5
     """
+    options["session_id"] = place.session_id
+    for keyword, number in (("offset", place.message), ("tool_index", place.call)):
+        if options.get(keyword) is None:
+            options[keyword] = number
     with synced_memex() as memex:
         if as_json:
             print_json(SESSION.answer(memex, options))
             return
-        to_the_end = all(options[name] is None for name in ("limit", "search", "tool_index"))
+        to_the_end = all(options.get(name) is None for name in ("limit", "search", "tool_index"))
         window: SessionWindow = SESSION.run(memex, {**options, "limit": _WINDOW} if to_the_end else options)
-        skipped = CHAR_OFFSET.read(options["char_offset"]) or 0
+        skipped = CHAR_OFFSET.read(options.get("char_offset")) or 0
         if window.tool_call:
             page(_call_lines(window.tool_call, skipped, is_explained=bool(window.notes)))
         else:
@@ -65,7 +72,7 @@ def show(as_json: bool, **options: Any) -> None:
                 else message
                 for message in messages
             )
-            page(_session_lines(window.session, shown, options["search"]))
+            page(_session_lines(window.session, shown, options.get("search")))
     if window.match_indexes:
         note(f"Matches are in {', '.join(f'#{index}' for index in window.match_indexes)}.")
     print_notes(window.notes, None if to_the_end else window.next_offset)
@@ -116,10 +123,14 @@ def _content(message: Message, search: str | None) -> str:
 
 
 def _call_lines(call: ToolCall, skipped: int, *, is_explained: bool) -> Iterator[str]:
+    from ..render.calls import call_blocks
+
     yield paint(one_line(call.summary), "tool") + (paint("  failed", "bad") if call.failed else "")
-    for name, value in call.input.items() if isinstance(call.input, dict) else [("input", call.input)]:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        yield paint(f"{one_line(name)}:", "dim") + ("\n" if "\n" in text else " ") + safe(text)
+    for block in call_blocks(replace(call, output=None)):
+        if block.kind == "diff":
+            yield from (paint(line, _DIFF_STYLES.get(line[:1], "plain")) for line in block.text.split("\n"))
+        else:
+            yield paint(block.text, "dim" if block.kind == "fields" else "plain")
     if call.output:
         yield from ("", safe(call.output[skipped:]))
     elif not is_explained:

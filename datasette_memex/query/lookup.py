@@ -12,6 +12,9 @@ _BY_PREFIX = """
 SELECT * FROM sessions WHERE id >= ?1 COLLATE NOCASE AND id < ?1 || char(1114111) COLLATE NOCASE
 ORDER BY id COLLATE NOCASE LIMIT ?2
 """
+_LAST = (
+    "SELECT * FROM sessions WHERE parent_id IS NULL ORDER BY automated, updated_at DESC, rowid DESC LIMIT 1"
+)
 _TO_COMPLETE = """
 SELECT id, title FROM sessions WHERE parent_id IS NULL AND substr(id, 1, length(?1)) = ?1
 ORDER BY updated_at DESC LIMIT 50
@@ -23,11 +26,13 @@ SELECT (SELECT max(id COLLATE NOCASE) FROM sessions WHERE id < :id COLLATE NOCAS
 
 
 def find_session(db: sqlite3.Connection, id_or_prefix: str) -> sqlite3.Row:
-    """Its row. Raises `NotFound`, or `BadRequest` for a prefix of several ids."""
+    """Its row; `last` is the person's latest. Raises `NotFound`, or `BadRequest` if ambiguous."""
     wanted = id_or_prefix.strip().encode(errors="replace").decode()
     if not wanted:
         raise BadRequest("arguments.no_session_id")
     rows: list[sqlite3.Row] = db.execute(_BY_PREFIX, (wanted, _MOST_CANDIDATES + 1)).fetchall()
+    if not rows and wanted.lower() == "last":
+        rows = db.execute(_LAST).fetchall()
     whole = [row for row in rows if len(row["id"]) == len(wanted)]
     rows = [row for row in whole if row["id"] == wanted] or whole or rows
     if len(rows) == 1:

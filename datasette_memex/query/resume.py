@@ -3,9 +3,11 @@
 import os
 import re
 import shlex
-import sqlite3
 from dataclasses import dataclass
+from pathlib import Path
 
+from ..models.sessions import Session
+from ..sources.base import Source
 from ..sources.registry import SOURCES
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
@@ -20,25 +22,51 @@ class Resume:
     command: str
     restores: bool  # the transcript is gone, so the command puts it back first
     powershell: bool
+    arguments: list[str]  # the agent's own part of the command
+    folder: str | None  # where to start the agent; it may have to be made first
 
 
-def resume_for(session: sqlite3.Row) -> Resume | None:
-    """None for a subagent, and for a session known only from the original Memex's database."""
-    source = SOURCES.get(session["source"])
-    if source is None or session["parent_id"] or not session["path"].endswith(_TRANSCRIPT_SUFFIXES):
+def resume_for(session: Session) -> Resume | None:
+    """None for a subagent, and for a session of which Memex has only a partial copy."""
+    source = SOURCES.get(session.source)
+    if source is None or session.parent_id:
         return None
-    words = source.resume_command(session["id"])
+    is_in_store = not session.path.endswith(_TRANSCRIPT_SUFFIXES)
+    if is_in_store and not source.store_of(Path(session.path)):
+        return None
+    arguments = source.resume_command(session.id)
     # No quoting keeps an id that begins with a dash from being read as an option.
-    if words is None or session["id"].startswith("-"):
+    if arguments is None or session.id.startswith("-"):
         return None
-    restores = not os.path.exists(session["path"])
-    restore = [["memex", "restore", session["id"]]] if restores else []
-    folder = session["cwd"]
-    if _WINDOWS_PATH.match(folder):
-        steps = [*restore, ["cd", "-LiteralPath", folder], words]
-        return Resume("; ".join(" ".join(map(_for_powershell, step)) for step in steps), restores, True)
-    enter = [["cd", folder]] if folder.startswith("/") else []  # Else only a name or hash of it is known.
-    return Resume(" && ".join(map(shlex.join, [*restore, *enter, words])), restores, False)
+    restores = not (is_in_store or os.path.exists(session.path))
+    steps = [["memex", "restore", session.id]] if restores else []
+    folder = _folder(session, source)
+    powershell = bool(_WINDOWS_PATH.match(session.cwd))
+    if folder and _is_gone(folder):
+        steps.append(["mkdir", "-Force" if powershell else "-p", folder])
+    if folder:
+        steps.append(["cd", "-LiteralPath", folder] if powershell else ["cd", folder])
+    steps.append(arguments)
+    if powershell:
+        command = "; ".join(" ".join(map(_for_powershell, step)) for step in steps)
+    else:
+        command = " && ".join(map(shlex.join, steps))
+    return Resume(command, restores, powershell, arguments, folder)
+
+
+def _folder(session: Session, source: Source) -> str | None:
+    """Where it was begun. If that is gone, as a worktree soon is, the repository or else no folder."""
+    if not (session.cwd.startswith("/") or _WINDOWS_PATH.match(session.cwd)):
+        return None  # Only a name or a hash of it is known.
+    if getattr(source, "resumes_only_in_its_folder", False):
+        return session.cwd
+    return next((folder for folder in (session.cwd, session.project.path) if not _is_gone(folder)), None)
+
+
+def _is_gone(folder: str) -> bool:
+    """A path of another system cannot be checked from here."""
+    is_of_this_system = bool(_WINDOWS_PATH.match(folder)) == (os.name == "nt")
+    return is_of_this_system and not os.path.isdir(folder)
 
 
 def _for_powershell(word: str) -> str:

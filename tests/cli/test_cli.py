@@ -83,6 +83,53 @@ def test_a_query_may_start_with_a_dash(shop, words, index):
     assert reply_of("search", *words)["results"][0]["messageIndex"] == index
 
 
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [
+        ("-n 1 walrus", 1),
+        ("-n2 walrus", 2),
+        ("--type user -n 1 walrus", 1),
+        ("walrus -n 1", 4),
+        ("-n walrus", 4),
+    ],
+)
+def test_n_limits_the_hits_only_before_the_query(history, words, count):
+    history.session(*chat(*(f"walrus -n 1, take {word}" for word in ("one", "two", "three", "four"))))
+    assert len(reply_of("search", *words.split())["results"]) == count
+
+
+@pytest.mark.parametrize(
+    ("word", "option"),
+    [("--limt", "limit"), ("-limit", "limit"), ("--proj=x", "project"), ("--jsno", "json"), ("-h", "help")],
+)
+def test_a_word_like_an_option_gets_a_warning(shop, word, option):
+    assert f"Did you mean the option --{option}?" in run("search", "migration", word, "--json").stderr
+
+
+@pytest.mark.parametrize("words", ["--no-verify", "rm -rf", "--force", "ls -la", "-- --limt", "-- --json"])
+def test_other_dashed_words_get_none(shop, words):
+    assert "Did you mean" not in run("search", *words.split()).stderr
+
+
+def test_one_line_for_each_hit_starts_with_a_place_that_show_takes(shop):
+    [line] = run("search", "--oneline", "--tool", "Bash", "skipped").stdout.splitlines()
+    place, _, project, who, text = line.split("\t")
+    assert (place, project, who, "[skipped]" in text) == ("3fa85f64:1.0", "shop", "Bash", True)
+    assert reply_of("show", place)["toolCall"]["output"] == "hook skipped"
+    assert reply_of("show", "3fa85f64:2")["currentOffset"] == 2
+    assert reply_of("tag", place)["sessionId"] == FIRST
+
+
+def test_last_is_the_latest_session(shop):
+    assert reply_of("show", "last:-1")["messages"][0]["content"] == "Done."
+
+
+def test_an_edit_prints_as_a_diff(history):
+    edit = tool("Edit", "Updated.", file_path="/work/shop/a.py", old_string="a\nb\nc", new_string="a\nB\nc")
+    session = history.session(user("Change it"), *edit)
+    assert "\n a\n-b\n+B\n c\n" in run("show", f"{session.id}:1.0").stdout
+
+
 def test_an_option_can_be_searched_for_and_a_misspelt_one_is_pointed_out(history):
     history.session(*chat("Pass --json to it", "Yes."))
     assert "Pass" in run("search", "--", "--json").stdout
@@ -221,10 +268,7 @@ def test_restore(shop):
     original = shop.path.read_bytes()
     run("index")
     shop.path.unlink()
-    assert (
-        run("restore", "3fa8").stdout
-        == f"Restored {shop.path}\nTo resume it: cd /work/shop && claude --resume {FIRST}\n"
-    )
+    assert run("restore", "3fa8").stdout == f"Restored {shop.path}\nTo resume it: claude --resume {FIRST}\n"
     assert shop.path.read_bytes() == original
     assert run("restore", "3fa8").stdout.startswith("Already there")
 

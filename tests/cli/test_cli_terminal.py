@@ -124,8 +124,9 @@ def test_nothing_from_a_transcript_drives_the_terminal(history, on_terminal):
         ["tag", session.id, "--summary", HOSTILE],
     ]
     commands += [["doctor"], ["restore", session.id], ["forget", session.id, "--yes"]]
+    without_bar = "from datasette_memex.cli import main, output; output._QUIET_SECONDS = 1e9; main.main()"
     for command in commands:
-        _, output = on_terminal(*command)
+        _, output = on_terminal(*command, program=[sys.executable, "-c", without_bar])
         assert "Traceback" not in output
         assert "\x1b[8m" not in output
         assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", COLOUR.sub("", output)), command

@@ -1,0 +1,261 @@
+"""`memex` alone on a terminal: results as you type, a preview, and keys to act on one."""
+
+import asyncio
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import click
+from prompt_toolkit import Application
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.data_structures import Point
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import BufferControl, Dimension, FormattedTextControl, HSplit, Layout, Window
+from prompt_toolkit.layout.processors import BeforeInput
+from prompt_toolkit.styles import Style
+
+from ..api import Memex
+from ..errors import MemexError
+from ..wire.replies import call_line
+from .browser import open_browser
+from .opening import search_remarks, synced_memex
+from .options import Place
+from .output import local_time, on_terminal, one_line, safe
+from .resume import resume
+from .show import show
+
+Action = Literal["read", "resume", "open"]
+
+_ROWS = 50
+_PAUSE_SECONDS = 0.04  # between keys, before a search starts
+_PREVIEW_MESSAGES = 6
+_PREVIEW_CHARACTERS = 1500  # of each message
+_PREVIEW_CALLS = 8
+_LEAD_IN = 30  # characters of a row before its first match
+_KEYS = "enter read · ^R resume · ^O browser · tab {scope} · esc quit"
+_STYLES = {
+    "selected": "reverse",
+    "match": "ansired bold",
+    "project": "ansicyan",
+    "dim": "ansibrightblack",
+    "title": "bold",
+    "user": "ansigreen bold",
+    "assistant": "ansiblue bold",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    place: Place
+    timestamp: str
+    project: str
+    parts: list[tuple[str, bool]]  # (text, is a match)
+
+
+@dataclass(frozen=True)
+class Results:
+    asked: tuple[str, str | None] | None = None  # the query and the folder
+    rows: list[Row] = field(default_factory=list)
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Choice:
+    action: Action
+    place: Place
+
+
+@click.command()
+@click.pass_context
+def pick(ctx: click.Context) -> None:
+    """Search as you type, with a preview. `memex` alone on a terminal does the same.
+
+    Enter reads the chosen hit, Ctrl-R resumes its session, and Ctrl-O opens it in a browser. Tab keeps to
+    the current folder's project.
+    """
+    if not (on_terminal() and sys.stdin.isatty()):
+        ctx.fail("The picker needs a terminal. In a pipe, use `memex search --oneline`.")
+    with synced_memex() as memex:
+        choice = Picker(memex).run()
+    if choice:
+        commands = {"read": show, "resume": resume, "open": open_browser}
+        ctx.invoke(commands[choice.action], place=choice.place)
+
+
+class Picker:
+    def __init__(self, memex: Memex) -> None:
+        self._memex = memex
+        self._folder: str | None = None  # set while only its project is shown
+        self._results = Results()
+        self._selected = 0
+        self._preview: StyleAndTextTuples = []
+        self._is_searching = False
+        self._query = Buffer(multiline=False, on_text_changed=lambda _: self._search_soon())
+        self._app: Application[Choice | None] = Application(
+            Layout(self._screen()),
+            style=Style.from_dict(_STYLES),
+            key_bindings=self._keys(),
+            full_screen=True,
+        )
+        self._app.ttimeoutlen = 0.05  # or Escape would wait half a second for the rest of a key
+
+    def run(self) -> Choice | None:
+        """None if the person left without choosing."""
+        self._show(self._search(self._asked))
+        return self._app.run()
+
+    @property
+    def _asked(self) -> tuple[str, str | None]:
+        return self._query.text.strip(), self._folder
+
+    def _screen(self) -> HSplit:
+        rows = FormattedTextControl(self._row_fragments, get_cursor_position=lambda: Point(0, self._selected))
+        return HSplit(
+            [
+                Window(BufferControl(self._query, input_processors=[BeforeInput("> ")]), height=1),
+                Window(FormattedTextControl(lambda: [("class:dim", self._results.remark)]), height=1),
+                Window(rows, height=Dimension(weight=2, preferred=0)),
+                Window(height=1, char="─", style="class:dim"),
+                Window(
+                    FormattedTextControl(lambda: self._preview),
+                    wrap_lines=True,
+                    height=Dimension(weight=3, preferred=0),
+                ),
+                Window(FormattedTextControl(self._key_fragments), height=1),
+            ]
+        )
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+        for key, step in {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "pageup": -10, "pagedown": 10}.items():
+            keys.add(key)(partial(self._move, step))
+        actions: dict[str, Action] = {"enter": "read", "c-r": "resume", "c-o": "open"}
+        for key, action in actions.items():
+            keys.add(key)(partial(self._choose, action))
+        for key in ("escape", "c-c", "c-d"):
+            keys.add(key, eager=True)(lambda event: event.app.exit(result=None))
+        keys.add("tab")(self._switch_scope)
+        return keys
+
+    def _move(self, step: int, event: KeyPressEvent) -> None:
+        self._catch_up()
+        self._select(self._selected + step)
+
+    def _choose(self, action: Action, event: KeyPressEvent) -> None:
+        self._catch_up()
+        if self._results.rows:
+            event.app.exit(result=Choice(action, self._results.rows[self._selected].place))
+
+    def _switch_scope(self, event: KeyPressEvent) -> None:
+        self._folder = None if self._folder else os.getcwd()
+        self._search_soon()
+
+    def _catch_up(self) -> None:
+        """A key pressed right after typing must act on the results of what was typed."""
+        if self._results.asked != self._asked:
+            self._show(self._search(self._asked))
+
+    def _search_soon(self) -> None:
+        if not self._is_searching:
+            self._is_searching = True
+            self._app.create_background_task(self._follow_typing())
+
+    async def _follow_typing(self) -> None:
+        """One search at a time, off the thread that draws, always for the latest text."""
+        while self._results.asked != self._asked:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            results = await asyncio.to_thread(self._search, self._asked)
+            if self._results.asked != self._asked:
+                self._show(results)
+                self._app.invalidate()
+        self._is_searching = False
+
+    def _search(self, asked: tuple[str, str | None]) -> Results:
+        query, folder = asked
+        try:
+            if not query:
+                listed = self._memex.recent(cwd=folder, limit=_ROWS)
+                rows = [
+                    Row(Place(each.id), each.updated_at, each.project.name, [(each.title, False)])
+                    for each in listed.sessions
+                ]
+                return Results(asked, rows, one_line(listed.notes[0]) if listed.notes else "Latest sessions")
+            found = self._memex.search(query, cwd=folder, limit=_ROWS, marks=True)
+        except MemexError as error:
+            return Results(asked, [], one_line(error))
+        rows = [
+            Row(
+                Place(hit.session_id, hit.message_index, hit.tool_index),
+                hit.timestamp,
+                hit.project_name,
+                hit.snippet_parts or [(hit.snippet, False)],
+            )
+            for hit in found.results
+        ]
+        remarks = search_remarks(found) or ([] if rows else ["Nothing found."])
+        return Results(asked, rows, one_line(" ".join(remarks)))
+
+    def _show(self, results: Results) -> None:
+        self._results = results
+        self._select(0)
+
+    def _select(self, index: int) -> None:
+        rows = self._results.rows
+        self._selected = max(0, min(index, len(rows) - 1))
+        try:
+            self._preview = self._preview_of(rows[self._selected]) if rows else []
+        except MemexError as error:
+            self._preview = [("", one_line(error))]
+
+    def _preview_of(self, row: Row) -> StyleAndTextTuples:
+        """A hit with what followed it, or how a session ended."""
+        place = row.place
+        offset = -_PREVIEW_MESSAGES // 2 if place.message is None else place.message
+        window = self._memex.session(place.session_id, offset=offset, limit=_PREVIEW_MESSAGES)
+        session = window.session
+        fragments: StyleAndTextTuples = [
+            ("class:title", one_line(session.title, 70)),
+            ("class:dim", f"  {one_line(session.id)}\n"),
+        ]
+        if place.message is not None:
+            fragments += [*_marked(row.parts), ("", "\n")]
+        for message in window.messages:
+            fragments += [(f"class:{message.type}", f"\n#{message.index} {message.type}  ")]
+            fragments += [("", safe(message.content[:_PREVIEW_CHARACTERS]).expandtabs(4) + "\n")]
+            for call in message.calls[:_PREVIEW_CALLS]:
+                fragments += [("class:project", f"  {one_line(call_line(call))}\n")]
+        return fragments
+
+    def _row_fragments(self) -> StyleAndTextTuples:
+        fragments: StyleAndTextTuples = []
+        for index, row in enumerate(self._results.rows):
+            is_selected = index == self._selected
+            fragments += [
+                ("class:selected", ">") if is_selected else ("", " "),
+                ("class:dim", f" {local_time(row.timestamp)[:10]} "),
+                ("class:project", f"{one_line(row.project, 20)}  "),
+                *_marked(_from_first_match(row.parts), "class:title" if is_selected else ""),
+                ("", "\n"),
+            ]
+        return fragments
+
+    def _key_fragments(self) -> StyleAndTextTuples:
+        return [("class:dim", _KEYS.format(scope="all projects" if self._folder else "this project"))]
+
+
+def _marked(parts: list[tuple[str, bool]], style: str = "") -> StyleAndTextTuples:
+    return [
+        ("class:match" if is_match else style, re.sub(r"\s+", " ", safe(text))) for text, is_match in parts
+    ]
+
+
+def _from_first_match(parts: list[tuple[str, bool]]) -> list[tuple[str, bool]]:
+    """A row is one line, and its match must be on the screen."""
+    (lead_in, is_match), *rest = parts
+    if is_match or not rest or len(lead_in) <= _LEAD_IN:
+        return parts
+    return [("…" + lead_in[-_LEAD_IN:], False), *rest]
