@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .api import Memex
     from .errors import BadRequest, Conflict, MemexError, NotFound, Unavailable
     from .models.filters import Filters
+    from .models.keeping import RestoredFile, SyncReport
     from .models.record import as_json
     from .models.search import Evidence, Hit, Passage, SearchResults
     from .models.sessions import (
@@ -27,16 +28,23 @@ if TYPE_CHECKING:
         ToolCall,
     )
     from .models.status import Status
+    from .models.work import Activity, Commit, FileChange, FileHistory, FileVersion, Fix
     from .wording import Note
 
 __all__ = [
+    "Activity",
     "Annotation",
     "Aside",
     "BadRequest",
+    "Commit",
     "Conflict",
     "Evidence",
     "Export",
+    "FileChange",
+    "FileHistory",
+    "FileVersion",
     "Filters",
+    "Fix",
     "Hit",
     "Memex",
     "MemexError",
@@ -46,11 +54,13 @@ __all__ = [
     "Passage",
     "Project",
     "ProjectList",
+    "RestoredFile",
     "SearchResults",
     "Session",
     "SessionList",
     "SessionWindow",
     "Status",
+    "SyncReport",
     "ToolCall",
     "Unavailable",
     "__version__",
@@ -65,6 +75,8 @@ _DEFINED_IN = (
     "models.sessions",
     "models.search",
     "models.status",
+    "models.keeping",
+    "models.work",
     "api",
 )
 

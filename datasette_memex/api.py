@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack
 
-from .config import Config, Home, load_config
 from .errors import NotFound, Unavailable
-from .index.database import locate
-from .index.readers import TIME_LIMIT_SECONDS, Readers
+from .index.readers import TIME_LIMIT_SECONDS
 from .models.filters import Filters
 from .models.keeping import ForgetPlan, RestoredFile, SyncReport
+from .models.record import json_size
 from .models.search import EntryType, Evidence, Mode, SearchRequest, SearchResults
 from .models.sessions import Annotation, Export, ProjectList, SessionList, SessionWindow
 from .models.status import Status
 from .query import arguments as argument
 from .query.arguments import checked
+from .query.filters import resolve_scope
+from .query.folder import OpenFolder, StrPath
 from .query.listings import list_projects, recent_sessions
 from .query.lookup import short_ids, titles_by_prefix
 from .query.search.replies import search_history
@@ -26,46 +27,27 @@ from .query.sessions import read_call, read_session, read_window
 from .query.status import index_notes, index_status
 
 if TYPE_CHECKING:
+    from .models.work import Activity, Commit, FileHistory, FileVersion, Fix
     from .query.views import Views
     from .render.language import Language
     from .vectors.backlog import Backlog
     from .vectors.model import Model
     from .vectors.nearest import Vectors
 
-StrPath = str | os.PathLike[str]
 Progress = Callable[[int, int], None]  # is told how many files are done, of how many
 
+ACTIVITY_BYTES = 6000
 _MODEL_SECONDS = 30  # The first search by meaning loads a model.
 _PLANNING_SECONDS = 300
 _EVIDENCE_BYTES = 24_000
 
 
-class Memex:
+class Memex(OpenFolder):
     """The history in one data folder: `folder`, else `MEMEX_HOME`, else `~/memex-data`.
 
     It is safe to share between threads and to use beside a running server. Methods raise `MemexError`.
     Modules that only some methods need are imported by those methods, so that a search starts quickly.
     """
-
-    def __init__(self, folder: StrPath | Home | None = None, database: StrPath | None = None) -> None:
-        if folder is None:
-            folder = Home.from_environment()
-        self.home = folder if isinstance(folder, Home) else Home(Path(folder).expanduser().absolute())
-        self._given_database = Path(database) if database else None
-        self._located: tuple[Path, object] | None = None
-        self._config: tuple[Config, object] | None = None
-        self._vectors: tuple[Vectors, object] | None = None
-        self._config_file = str(self.home.config)
-        self._readers = Readers()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._readers.close()
 
     # Reading
 
@@ -191,6 +173,70 @@ class Memex:
         with self.reading() as db:
             return index_status(db, self.home, self.database, self.vectors)
 
+    # The record of the work
+
+    @checked(argument.PATH, *argument.OF_LISTING, argument.DIFFS)
+    def file_history(
+        self,
+        path: StrPath,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        diffs: bool = False,
+        **filters: Unpack[Filters],
+    ) -> "FileHistory":
+        """Every successful change to a file, newest first. The end of its path is enough."""
+        from .query.work.files import file_history
+
+        with self.reading() as db:
+            found = file_history(
+                db, str(path), resolve_scope(db, filters), limit=limit, offset=offset, diffs=diffs
+            )
+            found.notes[:0] = index_notes(db, self.home)
+            return found
+
+    @checked(argument.PATH, argument.VERSION)
+    def file_version(
+        self, path: StrPath, version: int | None = None, **filters: Unpack[Filters]
+    ) -> "FileVersion":
+        """A file's text as one change left it; by default the latest that passes the filters."""
+        from .query.work.versions import file_version
+
+        with self.reading() as db:
+            found = file_version(db, self.home, str(path), resolve_scope(db, filters), version=version)
+            found.notes[:0] = index_notes(db, self.home)
+            return found
+
+    @checked(argument.OFFSET, argument.MAX_BYTES)
+    def activity(
+        self, *, offset: int = 0, max_bytes: int = ACTIVITY_BYTES, **filters: Unpack[Filters]
+    ) -> "Activity":
+        """With `since` or `until`, what was done in that period; else where things stand."""
+        from .query.work.activity import activity
+
+        with self.reading() as db:
+            notes = index_notes(db, self.home)
+            room = max_bytes - (json_size({"notes": notes}) if notes else 0)
+            found = activity(db, resolve_scope(db, filters), offset=offset, max_bytes=room)
+            found.notes[:0] = notes
+            return found
+
+    @checked(argument.HASH)
+    def commits(self, hash: str) -> "list[Commit]":
+        """The commits that sessions made with this hash, of which seven digits are enough."""
+        from .query.work.commits import find_commits
+
+        with self.reading() as db:
+            return find_commits(db, hash)
+
+    @checked(argument.ERROR)
+    def fixes(self, error: str, **filters: Unpack[Filters]) -> "list[Fix]":
+        """How this error was fixed before, though its paths, numbers and times differed."""
+        from .query.work.fixes import find_fixes
+
+        with self.reading() as db:
+            return find_fixes(db, error, resolve_scope(db, filters))
+
     # Keeping
 
     def sync(self, paths: Iterable[StrPath] = (), *, progress: Progress | None = None) -> SyncReport:
@@ -254,31 +300,6 @@ class Memex:
 
         return Views(self.reading)
 
-    @property
-    def config(self) -> Config:
-        stamp = _stamp(self._config_file, lambda status: (status.st_mtime_ns, status.st_size))
-        if not self._config or self._config[1] != stamp:
-            self._config = load_config(self.home), stamp
-        return self._config[0]
-
-    @property
-    def database(self) -> Path:
-        if self._given_database:
-            return self._given_database
-        if not (self._located and self._located[1] and self._located[1] == _inode(self._located[0])):
-            path = locate(self.home)
-            self._located = path, _inode(path)
-        return self._located[0]
-
-    @property
-    def vectors(self) -> "Vectors":
-        from .vectors.nearest import Vectors
-
-        config = self.config
-        if not self._vectors or self._vectors[1] != config.embeddings:
-            self._vectors = Vectors(self.home, config), config.embeddings
-        return self._vectors[0]
-
     def plan_forgetting(
         self, *, session: str | None = None, project: str | None = None, before: str | None = None
     ) -> ForgetPlan:
@@ -319,22 +340,8 @@ class Memex:
 
         return Backlog(self.reading, model, cache_path(self.home, model))
 
-    def reading(self, seconds: float = TIME_LIMIT_SECONDS) -> AbstractContextManager[sqlite3.Connection]:
-        return self._readers.reading(self.database, seconds)
-
     def _searching(self, request: SearchRequest) -> AbstractContextManager[sqlite3.Connection]:
         return self.reading(TIME_LIMIT_SECONDS if request.mode == "fts" else _MODEL_SECONDS)
 
     def _vectors_for(self, request: SearchRequest) -> "Vectors | None":
         return None if request.mode == "fts" else self.vectors
-
-
-def _stamp(path: str | Path, pick: Callable[[os.stat_result], object]) -> object:
-    try:
-        return pick(os.stat(path))
-    except OSError:
-        return None
-
-
-def _inode(path: Path) -> object:
-    return _stamp(path, lambda status: status.st_ino)

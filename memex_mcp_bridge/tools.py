@@ -21,6 +21,7 @@ class Tool:
     required: list[str]
     writes: bool
     ranks: bool  # told the caller's session, to rank it lower
+    reply_bytes: int
     always_loaded: bool
 
     @property

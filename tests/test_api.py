@@ -19,9 +19,12 @@ PAGE = (Path(__file__).parents[1] / "docs" / "library.md").read_text(encoding="u
 EXPORTS = """
     Annotation Aside BadRequest Conflict Evidence Export Filters Hit Memex MemexError Message NotFound Note
     Passage Project ProjectList SearchResults Session SessionList SessionWindow Status ToolCall Unavailable
-    __version__ as_json
+    __version__ as_json Activity Commit FileChange FileHistory FileVersion Fix RestoredFile SyncReport
 """.split()
-METHODS = "annotate ask close export projects rebuild recent restore search session status sync".split()
+METHODS = """
+    activity annotate ask close commits export file_history file_version fixes projects rebuild recent restore
+    search session status sync
+""".split()
 
 
 @pytest.fixture

@@ -80,6 +80,11 @@ def paint(text: object, style: Style, *, err: bool = False) -> str:
     return "\n".join(line and click.style(line, **_STYLES[style]) for line in plain.split("\n"))
 
 
+def painted_diff(diff: str) -> str:
+    styles: dict[str, Style] = {"+": "good", "-": "bad", "@": "tool"}
+    return "\n".join(paint(line, styles.get(line[:1], "plain")) for line in diff.split("\n"))
+
+
 def note(text: object) -> None:
     """A remark beside the output, kept out of pipes."""
     click.echo(paint(text, "dim", err=True), err=True)

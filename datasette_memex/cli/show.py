@@ -1,5 +1,6 @@
 """`memex show`."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,6 @@ from ..wire.replies import call_line
 from .opening import print_notes, project_label, synced_memex
 from .options import Place, options_of, place_argument
 from .output import (
-    Style,
     counted,
     in_colour,
     json_option,
@@ -25,13 +25,13 @@ from .output import (
     one_line,
     page,
     paint,
+    painted_diff,
     print_json,
     safe,
     speaker,
 )
 
 _WINDOW = 200
-_DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "@": "tool"}
 
 
 @click.command()
@@ -126,11 +126,14 @@ def _call_lines(call: ToolCall, skipped: int, *, is_explained: bool) -> Iterator
     from ..render.calls import call_blocks
 
     yield paint(one_line(call.summary), "tool") + (paint("  failed", "bad") if call.failed else "")
-    for block in call_blocks(replace(call, output=None)):
-        if block.kind == "diff":
-            yield from (paint(line, _DIFF_STYLES.get(line[:1], "plain")) for line in block.text.split("\n"))
-        else:
-            yield paint(block.text, "dim" if block.kind == "fields" else "plain")
+    blocks = call_blocks(replace(call, output=None))
+    if any(block.kind == "diff" for block in blocks):
+        for block in blocks:
+            yield painted_diff(block.text) if block.kind == "diff" else paint(block.text, "dim")
+    else:
+        for name, value in call.input.items() if isinstance(call.input, dict) else [("input", call.input)]:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield paint(f"{one_line(name)}:", "dim") + ("\n" if "\n" in text else " ") + safe(text)
     if call.output:
         yield from ("", safe(call.output[skipped:]))
     elif not is_explained:

@@ -26,7 +26,7 @@ class FreeText(click.Command):
             if isinstance(option, click.Option)
             for flag in option.opts + option.secondary_opts
         }
-        before_dashes = args[: args.index("--")] if "--" in args else args
+        before_dashes = args[: args.index("--")] if "--" in args else args[:]  # Click empties `args`.
         rest = super().parse_args(ctx, _with_long_limit(args, options) if "--limit" in options else args)
         if not ctx.resilient_parsing:
             for word in ctx.params["words"]:

@@ -229,6 +229,19 @@ CHAR_OFFSET = Argument(
     hint="nextCharOffset of truncated text, to read on",
 )
 
+PATH = Argument("path", hint="Whole, or its end", if_missing="arguments.no_path")
+VERSION = Argument(
+    "version",
+    "number",
+    help="The file as this change left it. The first is 1, and -1 is the latest.",
+    metavar="N",
+    hint="Return the text after this change; -1 is the latest",
+    least=-_LARGEST_NUMBER,
+)
+DIFFS = Argument("diffs", "flag")
+HASH = Argument("hash", if_missing="arguments.no_query")
+ERROR = Argument("error", most=LONGEST_QUERY, if_missing="arguments.no_query")
+
 SUMMARY = Argument("summary", label="Summary", most=2000, may_be_empty=True)
 ADD_TAGS = Argument("add_tags", "list", label="Tags", most=60, standardize=standard_tag)
 REMOVE_TAGS = Argument("remove_tags", "list", label="Tags", most=60, standardize=standard_tag)

@@ -9,8 +9,9 @@ from functools import cached_property
 from inspect import signature
 from typing import Any
 
-from ..api import Memex
+from ..api import ACTIVITY_BYTES, Memex
 from ..models.filters import Filters
+from ..models.work import FileHistory, FileVersion
 from ..query import arguments as argument
 from ..query.arguments import Argument
 from . import replies
@@ -24,6 +25,7 @@ class Tool:
     name: str
     title: str
     description: str
+    reply_bytes: int = 24_000  # what the bridge asks for as `maxBytes`
     always_loaded: bool = False  # Claude Code hides the other tools until the model searches for them.
 
 
@@ -69,6 +71,22 @@ class Operation:
         return self.answer(memex, self.keywords(request))
 
 
+def file_history(
+    memex: Memex,
+    path: str = "",
+    *,
+    version: int | None = None,
+    limit: int,
+    offset: int,
+    diffs: bool = False,
+    **filters: Any,
+) -> FileHistory | FileVersion:
+    """One operation gives a file's changes or, with `version`, its text."""
+    if version is not None:
+        return memex.file_version(path, version, **filters)
+    return memex.file_history(path, limit=limit, offset=offset, diffs=diffs, **filters)
+
+
 SEARCH = Operation(
     route="search.json",
     method=Memex.search,
@@ -79,6 +97,7 @@ SEARCH = Operation(
         "Search past coding conversations: messages, commands, edits and tool output, in any language. "
         "Best hits first. followUp shows how a matched question or failure was answered. "
         "Read around a hit with get_session(sessionId, offset=messageIndex).",
+        always_loaded=True,
     ),
     arguments=(
         argument.QUERY,
@@ -114,7 +133,7 @@ RECENT = Operation(
     tool=Tool(
         "get_recent_sessions",
         "List recent sessions",
-        'List past sessions, newest first, with title and summary. For "last week" pass since=7d.',
+        "Which sessions were there? Lists them newest first, with title and summary.",
     ),
     arguments=(*argument.FILTERS, *argument.OF_LISTING),
     route_arguments=(argument.MAX_BYTES,),
@@ -150,6 +169,42 @@ ASK = Operation(
         argument.MAX_BYTES,
     ),
 )
+FILES = Operation(
+    route="files.json",
+    method=file_history,
+    reply=replies.file,
+    tool=Tool(
+        "get_file_history",
+        "Read a file's history",
+        "Who changed this file, and why? Lists its changes, each with the request behind it. "
+        "With version, returns the text as it was then, to get a lost file back.",
+    ),
+    arguments=(
+        argument.PATH,
+        argument.VERSION,
+        argument.CHAR_OFFSET,
+        *argument.FILTERS,
+        *argument.OF_LISTING,
+    ),
+    route_arguments=(argument.DIFFS, argument.MAX_BYTES),
+    reply_arguments=(argument.MAX_BYTES, argument.OFFSET, argument.CHAR_OFFSET),
+    defaults={"limit": 20, "offset": 0},
+)
+ACTIVITY = Operation(
+    route="activity.json",
+    method=Memex.activity,
+    reply=replies.whole,
+    tool=Tool(
+        "get_activity",
+        "See what was done",
+        "Where did we leave off? The last requests, answers, open tasks and commits. "
+        "With since or until: what was done in that period, by project.",
+        reply_bytes=ACTIVITY_BYTES,
+    ),
+    arguments=(*argument.FILTERS, argument.OFFSET),
+    route_arguments=(argument.MAX_BYTES,),
+    defaults={"offset": 0},
+)
 ANNOTATE = Operation(
     route="sessions/{sessionId}/annotate.json",
     method=Memex.annotate,
@@ -164,4 +219,4 @@ ANNOTATE = Operation(
 )
 STATUS = Operation(route="status.json", method=Memex.status, reply=replies.status)
 
-OPERATIONS = (SEARCH, SESSION, RECENT, PROJECTS, ASK, ANNOTATE, STATUS)
+OPERATIONS = (SEARCH, SESSION, RECENT, PROJECTS, ASK, FILES, ACTIVITY, ANNOTATE, STATUS)

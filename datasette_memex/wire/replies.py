@@ -6,6 +6,7 @@ from ..models.record import Record, as_json
 from ..models.search import SearchResults
 from ..models.sessions import Message, ProjectList, Session, SessionList, SessionWindow, ToolCall
 from ..models.status import Status
+from ..models.work import FileHistory, FileVersion
 from ..wording import Note
 from .budget import Reply, fit, fit_listing, present, with_text
 
@@ -40,6 +41,25 @@ def _cut_hit(hit: Reply, length: int) -> Reply:
     if "tool" in hit:
         cut.pop("nextCharOffset", None)  # With toolIndex it would be taken for a place in the output.
     return cut
+
+
+def file(
+    found: FileHistory | FileVersion, *, max_bytes: int | None, offset: int | None, char_offset: int | None
+) -> Reply:
+    reply = whole(found)
+    if isinstance(found, FileHistory):
+        return fit_listing(
+            reply, "changes", offset or 0, max_bytes, cut=_cut_diff, least_characters=_LEAST_CHARACTERS
+        )
+    start = char_offset or 0
+    if start:
+        reply |= present(notes=as_json([*found.notes, *_past_the_end(start, found.content)]))
+    return fit(lambda _, length: with_text(reply, "content", found.content, length, start), 1, max_bytes)
+
+
+def _cut_diff(change: Reply, length: int) -> Reply:
+    is_long = len(change.get("diff", "")) > length
+    return {**change, "diff": change["diff"][:length], "truncated": True} if is_long else change
 
 
 def projects(found: ProjectList, *, max_bytes: int | None, offset: int | None) -> Reply:

@@ -26,6 +26,7 @@ def _definition(operation: Operation, tool: Tool) -> dict[str, Any]:
         "required": [each.name for each in operation.arguments if each.if_missing],
         "writes": operation.writes,
         "ranks": CURRENT_SESSION in operation.route_arguments,
+        "reply_bytes": tool.reply_bytes,
         "always_loaded": tool.always_loaded,
     }
 
