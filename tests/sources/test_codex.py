@@ -19,9 +19,9 @@ from other_agents import (
     session_row,
     spoken,
 )
+from replies import Contract
 from transcripts import new_id
 
-from datasette_memex.api import Memex
 from datasette_memex.config import Home
 from datasette_memex.index.restore import restore
 from datasette_memex.index.sync import rebuild, sync
@@ -219,7 +219,7 @@ def test_compressed_rollouts_are_read_and_a_damaged_one_is_named(codex, home, me
     damaged.write_bytes(b"not compressed at all")
     report = sync(home)
     assert len(spoken(memex, log.id)) == 2
-    assert [(str(problem.path), "Zstandard" in problem.reason) for problem in report.problems] == [
+    assert [(str(problem.path), "Zstandard" in str(problem.reason)) for problem in report.problems] == [
         (str(damaged), True)
     ]
 
@@ -271,7 +271,7 @@ def test_rolled_back_turns_stay_marked(codex, home, memex):
 
 def test_a_rolled_back_turn_is_not_the_outcome(codex, home, memex):
     log = codex.session(*exchange("one", "1"), *exchange("two", "2"), *exchange("three", "3"))
-    for turns, summary in [(0, "one → 3"), (2, "one → 1"), (1, "one")]:
+    for turns, summary in [(0, "one … three → 3"), (2, "one → 1"), (1, "one")]:
         log.append(event("thread_rolled_back", num_turns=turns))
         sync(home)
         assert memex.recent({})["sessions"][0]["summary"] == summary
@@ -309,13 +309,13 @@ def test_indexing_in_pieces_equals_indexing_at_once(codex, home, memex, tmp_path
         sync(home)
     fresh = Home(tmp_path / "fresh")
     sync(fresh)
-    with Memex(fresh) as at_once:
+    with Contract(fresh) as at_once:
         assert contents(memex) == contents(at_once)
     assert len(spoken(memex, log.id)) == 12
 
 
 def test_a_sizeable_rollout_with_no_message_is_reported(codex, home):
     log = codex.session(*(line("utterance", words="lorem ipsum " * 100) for _ in range(200)))
-    assert [(str(problem.path), "format" in problem.reason) for problem in sync(home).problems] == [
+    assert [(str(problem.path), "format" in str(problem.reason)) for problem in sync(home).problems] == [
         (str(log.path), True)
     ]

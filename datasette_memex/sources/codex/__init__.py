@@ -1,0 +1,5 @@
+"""Codex CLI's rollouts."""
+
+from .files import CodexSource
+
+__all__ = ["CodexSource"]
