@@ -3,30 +3,35 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ...text.encoding import decode
 from ...text.paths import folder_hash
-from ..base import AttachmentReader, FileRole, Source
+from ...wording import Note
+from ..base import AttachmentReader, FileRole, Parser, Source
 from ..claude.records import subagent_id
 from ..fields import dict_of, first_records, id_of, json_in, own_id
 from ..lines import LONGEST_LINE
 from ..records import text_of
 from .messages import decode_record, holds
-from .parser import GeminiParser
+from .restoring import as_updated_now
 
 
 class GeminiSource(Source):
     name = "gemini"
     label = "Gemini CLI"
+    environment = ("GEMINI_CLI_HOME",)
+    resumes_only_in_its_folder = True
 
     def roots(self) -> list[Path]:
         return [Path(os.environ.get("GEMINI_CLI_HOME") or "~").expanduser().absolute() / ".gemini" / "tmp"]
 
     def may_hold(self, name: str) -> bool:
-        return name.endswith((".json", ".jsonl"))
+        return name.endswith((".json", ".jsonl", ".txt"))
 
     def identify(self, path: Path) -> FileRole | None:
+        if path.suffix == ".txt":
+            return _tool_output(path)
         parts = path.parts
         nested = parts[-3:-2] == ("chats",) and parts[-2] != "chats"
         in_store = len(parts) > 3 and (nested or parts[-2] == "chats")
@@ -50,8 +55,15 @@ class GeminiSource(Source):
             own_id(session, parent), relative, parent, document=path.suffix == ".json", hints=hints
         )
 
-    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> GeminiParser:
+    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
+        from .parser import GeminiParser
+
         return GeminiParser(role, read_attachment)
+
+    def transcript_of(self, attachment: Path) -> Path | None:
+        session = _owner_of(attachment)
+        chats = attachment.parents[2].glob(f"chats/session-*-{session[:8]}.json*") if session else ()
+        return next(iter(chats), None)
 
     def supersedes(self, old: bytes, new: bytes) -> bool:
         before, after = (dict_of(json_in(data)).get("messages") for data in (old, new))
@@ -59,8 +71,32 @@ class GeminiSource(Source):
             return False
         return all(map(holds, map(dict_of, after), map(dict_of, before)))
 
+    def as_restored(self, role: FileRole, file: IO[bytes]) -> IO[bytes]:
+        return as_updated_now(file, document=role.document) if _is_main_chat(role) else file
+
+    def restore_note(self, role: FileRole) -> Note | None:
+        return Note("gemini.restored") if _is_main_chat(role) else None
+
     def resume_command(self, session_id: str) -> list[str]:
         return ["gemini", "--resume", session_id]
+
+
+def _is_main_chat(role: FileRole) -> bool:
+    """Gemini CLI's clean-up looks at these, and removes subagents' chats and tool output with them."""
+    return not role.attachment and role.relative.split("/")[-2:-1] == ["chats"]
+
+
+def _owner_of(output: Path) -> str:
+    """The session that a file in `<project>/tool-outputs/session-<id>/` belongs to, or ''."""
+    named = re.fullmatch(r"session-([\w-]+)", output.parent.name)
+    return named[1] if named and output.parent.parent.name == "tool-outputs" else ""
+
+
+def _tool_output(path: Path) -> FileRole | None:
+    session = _owner_of(path)
+    if not session:
+        return None
+    return FileRole(session, "/".join(path.parts[-4:]), attachment=f"tool-outputs/{path.name}")
 
 
 def _header_of(path: Path) -> dict[str, Any]:

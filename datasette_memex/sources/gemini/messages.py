@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from ...text.times import standard_time
 from ..fields import dict_of, id_of, json_in, list_of
 from ..records import RecordDecoder, text_of
+from .results import parts_of, response_text, text_in, without_wrappers
 
-_INJECTED_BLOCK = re.compile(r"^<(session_context|hook_context)>.*?(?:</\1>|\Z)", re.DOTALL | re.MULTILINE)
+_SESSION_CONTEXT = re.compile(r"^<session_context>.*?(?:</session_context>|\Z)", re.DOTALL | re.MULTILINE)
 _INJECTED_OPENINGS = (
     "This is the Gemini CLI. We are setting up the context",
     "System: Please continue.",
@@ -18,9 +19,11 @@ _INJECTED_OPENINGS = (
     "Here is the user's editor context as a JSON object",
     "Here is a summary of changes in the user's editor context",
 )
+# Older versions record a tool's result as a prompt, with a placeholder for each part that is not text.
+_FUNCTION_RESPONSE = re.compile(r"\s*\[Function Response: [^\]\n]*\]")
+_LAST_CHANCE = "You have one final chance to complete the task"
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _MASKED = "<tool_output_masked>"
-_FAILED_COMMAND = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _MCP_SERVER = re.compile(r"\((\S+) MCP Server\)$")
 
 decode_record = RecordDecoder(dict[str, Any])
@@ -33,6 +36,7 @@ class Call(Struct):
     output: str | None
     failed: bool
     agent: str
+    display: Any  # what the person was shown of the result, if it is structured
 
 
 class Message(Struct):
@@ -103,27 +107,20 @@ def gist(message: Message) -> tuple[str, ...]:
     return message.type, message.text, *message.calls
 
 
-def _parts(content: Any) -> list[dict[str, Any]]:
-    parts = content if isinstance(content, list) else [content]
-    return [{"text": part} if isinstance(part, str) else dict_of(part) for part in parts]
-
-
-def text_in(content: Any) -> str:
-    return "".join(text_of(part.get("text")) for part in _parts(content) if not part.get("thought"))
-
-
 def _typed(content: Any) -> str:
     """What the person wrote, without what the client put around it."""
-    parts = _parts(content)
-    if any("functionResponse" in part for part in parts):
-        return ""
+    parts = parts_of(content)
     texts = [text_of(part.get("text")) for part in parts]
-    own = (
-        _INJECTED_BLOCK.sub("", text) for text in texts if not text.lstrip().startswith(_INJECTED_OPENINGS)
-    )
+    if any("functionResponse" in part for part in parts) or any(map(_FUNCTION_RESPONSE.match, texts[:1])):
+        return ""
+    own = (without_wrappers(_SESSION_CONTEXT.sub("", text)) for text in texts if not _is_injected(text))
     text = "".join(own).partition(_REFERENCED_FILES)[0]
     has_file = any("inlineData" in part or "fileData" in part for part in parts)
     return text.strip() or ("[attachment]" if has_file else "")
+
+
+def _is_injected(text: str) -> bool:
+    return text.lstrip().startswith(_INJECTED_OPENINGS) or _LAST_CHANCE in text[:200]
 
 
 def _read_call(call: dict[str, Any]) -> Call:
@@ -131,23 +128,18 @@ def _read_call(call: dict[str, Any]) -> Call:
     # Older versions name an MCP tool's server only for display.
     if (server := _MCP_SERVER.search(text_of(call.get("displayName")))) and server[1] not in tool:
         tool = f"mcp_{server[1]}_{tool}"
-    found = [
-        dict_of(part["functionResponse"]) for part in _parts(call.get("result")) if "functionResponse" in part
-    ]
+    parts = parts_of(call.get("result"))
+    found = [dict_of(part["functionResponse"]) for part in parts if "functionResponse" in part]
     # A result can hold the responses of all the calls that ran together.
     own = [item for item in found if item.get("id") == call.get("id")] or found
     responses = [dict_of(item.get("response")) for item in own]
-    texts = [text_in(response.get(key)) for response in responses for key in ("output", "content", "error")]
-    output = "\n".join(filter(None, [*texts, text_in(call.get("result"))])) or text_of(
-        call.get("resultDisplay")
-    )
-    failed = call.get("status") in ("error", "cancelled") or any(
-        "error" in response for response in responses
-    )
-    failed |= tool == "run_shell_command" and _FAILED_COMMAND.search(output[-400:]) is not None
+    display = call.get("resultDisplay")
+    output = "\n".join(filter(None, [*map(response_text, responses), text_in(parts)])) or text_of(display)
+    has_error = any("error" in response for response in responses)
+    failed = has_error or call.get("status") in ("error", "cancelled")
     returned = output or responses or failed or call.get("status") == "success"
     time, agent = standard_time(call.get("timestamp")), id_of(call.get("agentId"))
-    return Call(tool, call.get("args"), time, output if returned else None, failed, agent)
+    return Call(tool, call.get("args"), time, output if returned else None, failed, agent, dict_of(display))
 
 
 def answers_in(call: Call) -> str:

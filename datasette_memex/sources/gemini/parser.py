@@ -6,19 +6,30 @@ is yielded until all has been read. A message has the place of its first write a
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
+from ...text.encoding import decode
 from ...text.paths import folder_hash
-from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, Parser
 from ..events import Aside, Called, Event, Origin, Returned, Said, Skipped, Used
 from ..fields import dict_of, list_of, own_id
 from ..records import count_of, text_of
-from .messages import Message, answers_in, decode_record, gist, is_real, merged, read_message, text_in
+from .messages import Call, Message, answers_in, decode_record, gist, is_real, merged, read_message
+from .restoring import last_updated
+from .results import read_result, text_in
 
 _ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
 _NOTICES = ("info", "error", "warning")
 _LISTED_FOLDER = re.compile(r"(?:^ *- |directory: )((?:/|[A-Za-z]:\\).*)$", re.MULTILINE)
+_MENTIONED_PATH = re.compile(r"""(?:^|[\s@"'`(])((?:/|[A-Za-z]:\\)(?:\\ |[^\s"'`])+)""")
+_MOVED_OUTPUT = re.compile(
+    r"(?:Output too large|<tool_output_masked>).*?(?:For full output see|Full output available at): "
+    r"[^\n]*?[\\/]tool-outputs[\\/]session-([\w-]+)[\\/]([^\n\\/]+?\.txt)",
+    re.DOTALL,
+)
+_LONGEST_STUB = 4000  # how far into a shortened output the path of the whole one is looked for
+_MOST_MENTIONS = 20
 _PATH_KEYS = ("file_path", "absolute_path", "dir_path", "path")
 
 
@@ -29,9 +40,8 @@ class GeminiParser(Parser):
         self._facts.cwd = role.hints.get("cwd", "")
         self._messages: dict[str, Message] = {}
         self._live: dict[str, None] = {}  # the messages that the file being read still counts, in order
-        self._snapshots: dict[
-            str, tuple[str, list[str]]
-        ] = {}  # first message, to the latest (time, messages)
+        # By a file's first message: when such a file was last updated, and the messages that it then counted.
+        self._snapshots: dict[str, tuple[str, list[str]]] = {}
         self._copies: dict[str, str] = {}  # ids that compression gave to known messages, to their first ids
         self._tried_folders: set[str] = set()
         self._updated = ""
@@ -58,7 +68,7 @@ class GeminiParser(Parser):
             first = next(iter(self._live))
             latest = self._snapshots.get(first, ("", []))
             self._snapshots[first] = max(latest, (self._updated, list(self._live)), key=lambda seen: seen[0])
-        self._live, self._updated = {}, standard_time(header.get("lastUpdated")) or ""
+        self._live, self._updated = {}, last_updated(header)
         self._facts.cwd_hash = self._facts.cwd_hash or text_of(header.get("projectHash"))
         self._update({**header, "messages": None})
         records = [record for record in map(dict_of, list_of(header.get("messages"))) if "id" in record]
@@ -73,7 +83,7 @@ class GeminiParser(Parser):
 
     def _update(self, fields: dict[str, Any]) -> None:
         self._facts.title = text_of(fields.get("summary")).strip() or self._facts.title
-        self._updated = max(self._updated, standard_time(fields.get("lastUpdated")) or "")
+        self._updated = max(self._updated, last_updated(fields))
         self._look_for_project(list_of(fields.get("directories")))
         # A batch is what the model now sees. What it leaves out was compressed, not taken back.
         batch = [record for record in map(dict_of, list_of(fields.get("messages"))) if "id" in record]
@@ -108,15 +118,22 @@ class GeminiParser(Parser):
             self.count_unknown(message.type or "no type")
         elif message.type == "user" and not message.text:
             self._look_for_project(_LISTED_FOLDER.findall(text_in(record.get("content"))))
+        elif not self._facts.cwd:
+            self._look_for_project(_paths_in(message.text))
         for call in message.calls.values():
             self._look_for_project(map(dict_of(call.arguments).get, _PATH_KEYS))
+            if not self._facts.cwd:
+                self._look_for_project(_paths_in(text_of(dict_of(call.arguments).get("command"))))
+                self._look_for_project(_paths_in(call.output or ""))
         self._messages[key], self._live[key] = message, None
         self._updated = max(self._updated, message.time or "")
 
     def _look_for_project(self, paths: Iterable[object]) -> None:
         """A folder at or above a path that the chat mentions may be the one that has the project's hash."""
-        for path in () if self._facts.cwd else map(text_of, paths):
-            folders = {path[: end.start()] for end in re.finditer(r"[\\/]|$", path[:1000])}
+        if self._facts.cwd:
+            return
+        for path in map(text_of, paths):
+            folders = {path[: end.start()] for end in re.finditer(r"[\\/]|[.,:;)]?$", path[:1000])}
             for folder in folders - self._tried_folders:
                 self._tried_folders.add(folder)
                 if folder_hash(folder) == self._facts.cwd_hash:
@@ -159,13 +176,12 @@ class GeminiParser(Parser):
         if message.text:
             yield Said(session, "assistant", message.text, time, key, key, withdrawn=withdrawn)
         for call_id, call in message.calls.items():
-            unique = f"{key}/{call_id}"
-            yield Called(
-                session, unique, call.tool, call.arguments, call.time or time, key, key, self._facts.cwd
-            )
+            called_at = call.time or time
+            yield Called(session, call_id, call.tool, call.arguments, called_at, key, key, self._facts.cwd)
             if call.output is not None:
+                result = read_result(call.tool, self._whole_output(call), call.display, failed=call.failed)
                 agent = own_id(call.agent, session) or None
-                yield Returned(session, unique, call.output, call.time or time, call.failed, agent)
+                yield Returned(session, call_id, result.text, called_at, result.failed, agent, result.details)
         for call_id, call in message.calls.items():
             if call.tool == "ask_user" and (answers := answers_in(call)):
                 uid = f"{key}/{call_id}"
@@ -177,3 +193,17 @@ class GeminiParser(Parser):
                 count_of(message.tokens.get(name)) for name in ("input", "cached", "output", "thoughts")
             )
             yield Used(session, key, max(read - cached, 0), sum(written), cached)
+
+    def _whole_output(self, call: Call) -> str:
+        """Long output is cut in the chat and kept whole beside it. The path is never opened as written."""
+        output = call.output or ""
+        moved = _MOVED_OUTPUT.match(output, 0, _LONGEST_STUB)
+        if not moved or moved[1] not in (self.role.session, self.role.parent):
+            return output
+        whole = self.read_attachment(moved[1], f"tool-outputs/{moved[2]}")
+        return decode(whole) if whole else output
+
+
+def _paths_in(text: str) -> list[str]:
+    mentions = islice(_MENTIONED_PATH.finditer(text), _MOST_MENTIONS)
+    return [mention[1].replace("\\ ", " ") for mention in mentions]
