@@ -4,12 +4,14 @@ from .base import Source
 from .claude import ClaudeSource
 from .cline import ClineSource
 from .codex import CodexSource
+from .copilot import CopilotSource
 from .cursor import CursorSource, CursorTranscriptSource
 from .gemini import GeminiSource
 from .kimi import KimiSource
 from .opencode import OpenCodeSource
 from .original import OriginalSource
 from .pi import PiSource
+from .qwen import QwenSource
 
 # For a file in an arbitrary folder, the first source to identify it is right. So those that go by its path
 # come before those that must open it, and Claude Code's, which takes any `.jsonl`, stays last.
@@ -22,6 +24,8 @@ _IN_ORDER = (
     OriginalSource(),
     GeminiSource(),
     CodexSource(),
+    CopilotSource(),
+    QwenSource(),
     PiSource(),
     ClaudeSource(),
 )

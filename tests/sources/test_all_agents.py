@@ -22,9 +22,9 @@ from other_agents import (
     tool_call,
     turn,
 )
+from replies import Contract
 from transcripts import chat
 
-from datasette_memex.api import Memex
 from datasette_memex.archive.folder import Archive
 from datasette_memex.config import Home
 from datasette_memex.index.restore import restore
@@ -124,7 +124,7 @@ def test_files_resaved_by_an_editor_read_the_same(write_all, user_home, tmp_path
         log.path.write_bytes(log.path.read_bytes().decode().replace("\n", "\r\n\r\n").encode(encoding))
     fresh = Home(tmp_path / "fresh")
     assert sync(fresh).problems == []
-    with Memex(fresh) as resaved:
+    with Contract(fresh) as resaved:
         assert contents(resaved) == contents(memex)
 
 

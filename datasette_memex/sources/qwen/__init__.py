@@ -1,0 +1,5 @@
+"""Qwen Code's chats."""
+
+from .files import QwenSource
+
+__all__ = ["QwenSource"]

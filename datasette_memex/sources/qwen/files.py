@@ -1,0 +1,96 @@
+"""What each file in Qwen Code's `projects` folder is."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ..base import AttachmentReader, FileRole, Parser, Source
+from ..claude.records import subagent_id
+from ..fields import dict_of, first_records, id_of
+from ..records import RecordDecoder, text_of
+
+_MARKS = (b'"parts"', b'"provenance"', b'"systemPayload"')
+_HEAD_BYTES = 2048
+_decode = RecordDecoder(dict[str, Any])
+
+
+class QwenSource(Source):
+    name = "qwen"
+    label = "Qwen Code"
+    environment = ("QWEN_HOME", "QWEN_RUNTIME_DIR")
+    resumes_only_in_its_folder = True
+
+    def roots(self) -> list[Path]:
+        home = os.environ.get("QWEN_RUNTIME_DIR") or os.environ.get("QWEN_HOME") or "~/.qwen"
+        return [Path(home).expanduser().absolute() / "projects"]
+
+    def may_hold(self, name: str) -> bool:
+        return name.endswith((".jsonl", ".meta.json"))
+
+    def identify(self, path: Path) -> FileRole | None:
+        parent = _parent_of(path)
+        if path.name.endswith(".meta.json"):
+            relative = "/".join(path.parts[-4:])
+            return FileRole(parent, relative, attachment=f"subagents/{path.name}") if parent else None
+        record = _first_record(path, in_store=bool(parent) or "chats" in path.parts[-3:-1])
+        if record is None:
+            return None
+        parent = parent or (id_of(record.get("sessionId")) if record.get("agentId") else "")
+        project = _project_folder(path, text_of(record.get("cwd")))
+        if parent:
+            session = subagent_id(parent, path.stem.removeprefix("agent-"))
+            return FileRole(session, f"{project}/subagents/{parent}/{path.name}", parent)
+        # An archived chat is restored as an active one, which `qwen --resume` finds.
+        session = id_of(record.get("sessionId")) or id_of(path.stem)
+        return FileRole(session, f"{project}/chats/{session}.jsonl") if session else None
+
+    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
+        from .parser import QwenParser
+
+        return QwenParser(role, read_attachment)
+
+    def transcript_of(self, attachment: Path) -> Path | None:
+        parent = _parent_of(attachment)
+        if not parent:
+            return None
+        chats = (attachment.parents[2] / folder / f"{parent}.jsonl" for folder in ("chats", "chats/archive"))
+        return next((chat for chat in chats if chat.is_file()), None)
+
+    def attachments_of_subagent(self, role: FileRole, lines: Iterable[bytes]) -> Callable[[str], bool]:
+        own = f"subagents/{PurePosixPath(role.relative).stem}.meta.json"
+        return lambda name: name == own
+
+    def resume_command(self, session_id: str) -> list[str]:
+        return ["qwen", "--resume", session_id]
+
+
+def _parent_of(path: Path) -> str:
+    """The session that a file in `<project>/subagents/<session>/` belongs to, or ''."""
+    is_agent = len(path.parts) > 4 and path.parts[-3] == "subagents" and path.name.startswith("agent-")
+    return id_of(path.parent.name) if is_agent and path.parent.name != "workflows" else ""
+
+
+def _first_record(path: Path, *, in_store: bool) -> dict[str, Any] | None:
+    """Claude Code's records look much the same, but their messages have `content` in place of `parts`."""
+    with path.open("rb") as file:
+        if not in_store:
+            head = file.read(_HEAD_BYTES)
+            if not any(mark in head for mark in _MARKS):
+                return None
+            file.seek(0)
+        records = first_records(file, _decode)
+    for record in records:
+        if "parts" in dict_of(record.get("message")) or "provenance" in record or "systemPayload" in record:
+            return record
+    # In its own folder, a file of another form is taken too, so that it is archived and reported.
+    is_own = in_store and path.is_relative_to(QwenSource().roots()[0])
+    return records[0] if records and is_own else None
+
+
+def _project_folder(path: Path, cwd: str) -> str:
+    for place in (-2, -3):
+        if len(path.parts) > 1 - place and path.parts[place] in ("chats", "subagents"):
+            return path.parts[place - 1]
+    return re.sub("[^A-Za-z0-9]", "-", cwd) or "unknown"
