@@ -1,14 +1,19 @@
 """Summaries and tags, kept in the archive as one small JSON file a session."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from .durable import replacing
-from .folder import Archive, digest
+from ..text.times import format_time
+from .durable import TEMPORARY_SUFFIX, delete, replacing, writing
+from .folder import NAME, Archive, digest
 
 Author = Literal["person", "model"]
+
+_DAMAGED_SUFFIX = ".damaged"
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -39,6 +44,14 @@ class Annotation(msgspec.Struct):
             if change.outranks(self.tags.get(tag)):
                 self.tags[tag] = change
 
+    def time_for_change(self, now: str) -> str:
+        """A change made here and now must win, also over one from a machine whose clock was ahead."""
+        latest = max((change.at for change in (self.summary, *self.tags.values()) if change), default="")
+        try:
+            return max(now, format_time(datetime.fromisoformat(latest) + timedelta(milliseconds=1)))
+        except (ValueError, OverflowError):
+            return max(now, latest)
+
     def current_tags(self) -> list[str]:
         return sorted(tag for tag, change in self.tags.items() if change.value)
 
@@ -46,30 +59,69 @@ class Annotation(msgspec.Struct):
 _decode = msgspec.json.Decoder(Annotation).decode
 
 
-def read_annotation(archive: Archive, session: str) -> Annotation:
+def _path(archive: Archive, session: str) -> Path:
+    return archive.annotations / f"{digest(session)}.json"
+
+
+def _read(path: Path) -> Annotation | None:
+    """None if the file is missing or damaged."""
     try:
-        return _decode((archive.annotations / f"{digest(session)}.json").read_bytes())
-    except (FileNotFoundError, msgspec.DecodeError):
-        return Annotation(session)
+        return _decode(path.read_bytes())
+    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+        return None
+
+
+def _files(archive: Archive) -> list[Path]:
+    """The annotations, and the copies of them that a sync tool has made."""
+    paths = (path for path in archive.annotations.glob("*") if NAME.match(path.name))
+    return [path for path in paths if path.suffix not in (TEMPORARY_SUFFIX, _DAMAGED_SUFFIX)]
+
+
+def has_annotation(archive: Archive, session: str) -> bool:
+    return _read(_path(archive, session)) is not None
+
+
+def read_annotation(archive: Archive, session: str) -> Annotation:
+    return _read(_path(archive, session)) or Annotation(session)
 
 
 def read_annotations(archive: Archive) -> Iterator[Annotation]:
-    for path in archive.annotations.glob("*.json"):
-        try:
-            yield _decode(path.read_bytes())
-        except (FileNotFoundError, msgspec.DecodeError):
-            continue
+    return filter(None, map(_read, _files(archive)))
+
+
+def damaged_annotations(archive: Archive) -> list[Path]:
+    return [path for path in _files(archive) if not _read(path)]
+
+
+def merge_annotation_copies(archive: Archive) -> None:
+    """Merge and delete a sync tool's conflict copies. The caller holds the annotations lock."""
+    for path in _files(archive):
+        is_copy = not (NAME.fullmatch(path.stem) and path.suffix == ".json")
+        annotation = _read(path) if is_copy else None
+        if annotation:
+            merge_annotations(archive, [annotation])
+            delete(path)
 
 
 def merge_annotations(archive: Archive, changes: Iterable[Annotation]) -> list[Annotation]:
-    """Apply `changes` and return the results. The caller holds the annotations lock."""
+    """Apply `changes` and return the results. The caller holds the annotations lock.
+
+    A damaged file is set aside, never overwritten.
+    """
     results = []
     for change in changes:
-        annotation = read_annotation(archive, change.session)
+        path = _path(archive, change.session)
+        stored = _read(path)
+        annotation = stored or Annotation(change.session)
         before = msgspec.json.encode(annotation)
         annotation.merge(change)
-        if (after := msgspec.json.encode(annotation)) != before:
-            with replacing(archive.annotations / f"{digest(change.session)}.json") as file:
+        after = msgspec.json.encode(annotation)
+        is_damaged = not stored and path.exists()
+        if is_damaged:
+            with writing(path):
+                path.replace(path.with_suffix(_DAMAGED_SUFFIX))
+        if after != before:
+            with replacing(path) as file:
                 file.write(after)
         results.append(annotation)
     return results

@@ -55,6 +55,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             temporary.unlink(missing_ok=True)
 
 
+def delete(path: Path) -> None:
+    with writing(path):
+        path.unlink(missing_ok=True)
+
+
 def flush_files(paths: Collection[str]) -> None:
     """Return once these files, and their names, are on disk."""
     if len(paths) > _MANY_FILES and _flush_file_system(next(iter(paths))):

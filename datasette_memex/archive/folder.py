@@ -3,25 +3,36 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from ..errors import Unavailable
-from .durable import TEMPORARY_SUFFIX, replacing, writing
-from .log import Log
+from .durable import TEMPORARY_SUFFIX, delete, flush_files, replacing
+from .log import Log, Origin
 
 ARCHIVE_FORMAT = 1
 _MARKER = "memex-archive.json"
 _LOG_SUFFIX = ".zst"
+_NAME_LENGTH = 24
+NAME = re.compile("[0-9a-f]{24}")
 
 
 def digest(*parts: str) -> str:
     """Names files, so that any id is safe on any file system and a forgotten one leaves no trace."""
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:24]
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:_NAME_LENGTH]
 
 
 def log_name(source: str, session: str, attachment: str = "") -> str:
     return digest(source, session, attachment)
+
+
+def is_forgotten(origin: Origin, forgotten: Container[str]) -> bool:
+    """A file goes with its session or that session's parent. An attachment can also go alone."""
+    names = [digest(origin.session), digest(origin.parent or "")]
+    if origin.attachment:
+        names.append(digest(origin.session, origin.attachment))
+    return any(name in forgotten for name in names)
 
 
 class Archive:
@@ -57,16 +68,43 @@ class Archive:
         return Log(os.sep.join((str(self._logs), name[:2], name + _LOG_SUFFIX)))
 
     def log_sizes(self) -> dict[str, int]:
-        return {
-            entry.name.removesuffix(_LOG_SUFFIX): entry.stat().st_size
-            for folder in _list(self._logs)
-            for entry in _list(folder)
-            if entry.name.endswith(_LOG_SUFFIX) and entry.name.startswith(folder.name)
-        }
+        files = self._log_files()
+        return {file.name[:_NAME_LENGTH]: file.stat().st_size for file, is_log in files if is_log}
+
+    def _log_files(self) -> "Iterator[tuple[os.DirEntry[str], bool]]":
+        """Each file, and whether it has a log's very name and place."""
+        for folder in _list(self._logs):
+            for file in _list(folder):
+                yield file, file.name[_NAME_LENGTH:] == _LOG_SUFFIX and file.name[:2] == folder.name
+
+    def conflict_copies(self) -> list[tuple[str, Log]]:
+        """Copies of logs that a sync tool has made, with the logs' names. Every tool keeps a name's start."""
+        return [
+            (file.name[:_NAME_LENGTH], Log(file.path))
+            for file, is_log in self._log_files()
+            if not is_log and NAME.match(file.name) and not file.name.endswith(TEMPORARY_SUFFIX)
+        ]
+
+    def merge_conflict_copies(self) -> None:
+        """A damaged copy stays, for `verify` to name."""
+        for name, copy in self.conflict_copies():
+            if copy.origin():
+                log = self.log(name)
+                log.absorb_log(copy)
+                flush_files([log.location])
+                if copy.verify():
+                    delete(copy.path)
+
+    def delete_logs(self, names: Container[str]) -> None:
+        """With every copy that has one of the names in its own."""
+        for file, _ in self._log_files():
+            if any(name in names for name in NAME.findall(file.name)):
+                delete(Path(file.path))
 
     def forgotten(self) -> frozenset[str]:
-        """The `digest` of each forgotten session's id."""
-        return frozenset(entry.name for entry in _list(self._forgotten) if "." not in entry.name)
+        """The `digest` of each forgotten session's id, or of a session's id and an attachment's name."""
+        names = (entry.name for entry in _list(self._forgotten) if not entry.name.endswith(TEMPORARY_SUFFIX))
+        return frozenset(name[:_NAME_LENGTH] for name in names if NAME.match(name))
 
     def record_forgotten(self, digests: Iterable[str]) -> None:
         for name in digests:
@@ -84,32 +122,25 @@ class Archive:
         }.difference(forgotten):
             self.record_forgotten(children)
             forgotten |= children
-        unwanted = [
-            self.log(name).path for name, origin in origins.items() if digest(origin.session) in forgotten
-        ]
-        unwanted += [self.annotations / f"{name}.json" for name in forgotten]
-        unwanted += [
-            path for path in self.annotations.glob(f"*{TEMPORARY_SUFFIX}") if _stem(path) in forgotten
-        ]
-        for path in [*unwanted, *self._logs.glob(f"*/*{TEMPORARY_SUFFIX}")]:
-            with writing(path):
-                path.unlink(missing_ok=True)
+        self.delete_logs({name for name, origin in origins.items() if is_forgotten(origin, forgotten)})
+        for path in self._logs.glob(f"*/*{TEMPORARY_SUFFIX}"):
+            delete(path)
+        self.purge_annotations(forgotten)
+
+    def purge_annotations(self, forgotten: Container[str]) -> None:
+        for file in _list(self.annotations):
+            if any(name in forgotten for name in NAME.findall(file.name)):
+                delete(Path(file.path))
 
     def verify(self) -> list[str]:
-        """Read every byte against its checksum, and describe the damage."""
+        """Read every byte of the logs against its checksum, and describe the damage."""
         self.check_format()
         faults = []
-        for name in sorted(self.log_sizes()):
-            log = self.log(name)
-            for _ in log.read():
-                pass
+        for log in [*map(self.log, sorted(self.log_sizes())), *(copy for _, copy in self.conflict_copies())]:
+            log.verify()
             origin = log.origin()
             faults += [f"{log.path} ({origin.path if origin else 'origin unknown'}): {f}" for f in log.faults]
         return faults
-
-
-def _stem(path: Path) -> str:
-    return path.name.partition(".")[0]
 
 
 def _list(folder: "Path | os.DirEntry[str]") -> "list[os.DirEntry[str]]":

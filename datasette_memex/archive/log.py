@@ -13,7 +13,8 @@ import threading
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -136,26 +137,37 @@ class Log:
     def streams(self) -> dict[int, Stream]:
         streams: dict[int, Stream] = {}
         latest = self.origin()
-        for entry in self.entries if latest else ():
+        if not latest:
+            return streams
+        assumed = msgspec.structs.replace(latest, recovered=False)  # for a stream whose first entry is lost
+        for entry in self.entries:
             note = entry.note
-            stream = streams.setdefault(note.stream, Stream(note.stream, note.origin or latest))  # type: ignore[arg-type]
+            stream = streams.setdefault(note.stream, Stream(note.stream, assumed))
             stream.origin = note.origin or stream.origin
             stream.size += note.size
             stream.modified = note.modified
         return streams
 
     def origin(self) -> Origin | None:
-        """The origin noted last."""
-        return next((entry.note.origin for entry in reversed(self.entries) if entry.note.origin), None)
+        """The origin noted last, of the file itself if any is."""
+        origins = [entry.note.origin for entry in reversed(self.entries) if entry.note.origin]
+        return min(origins, key=lambda origin: origin.recovered, default=None)
 
     def newest(self) -> Stream | None:
-        return max(self.streams().values(), key=lambda stream: (stream.modified, stream.number), default=None)
+        streams = self.streams().values()
+        return max(streams, key=lambda s: (not s.origin.recovered, s.modified, s.number), default=None)
 
     def read(self, stream: int | None = None) -> Iterator[tuple[EntryNote, bytes]]:
         """The entries of one stream, or of all."""
         for entry in self.entries:
             if stream in (None, entry.note.stream):
                 yield entry.note, self._data(entry) if entry.data is None else entry.data
+
+    def verify(self) -> bool:
+        """Read every byte against its checksum. `faults` then describes the damage."""
+        for _ in self.read():
+            pass
+        return not self.faults
 
     def is_whole(self, stream: int) -> bool:
         """Whether all of a stream's bytes pass their checksums, and no unreadable entry can have been its."""
@@ -204,7 +216,7 @@ class Log:
                 return
             if shared is not None and (base is None or stream.size > base.size):
                 base = stream
-        number = base.number if base else self._next_stream()
+        number = base.number if base else self.next_stream()
         announce = None if base and base.origin == origin else origin
         with open_file() as file:
             for _ in _chunks(file, base.size if base else 0):
@@ -223,6 +235,26 @@ class Log:
             shared += len(piece)
         return shared, shared == stream.size and bool(file.read(1))
 
+    def absorb_log(self, other: "Log") -> None:
+        """Make sure that this log holds every version that the other does."""
+        if not self.entries:
+            self._copy_from(other)  # A copy keeps the order in which versions grew, and so message indexes.
+            return
+        for stream in other.streams().values():
+            self.absorb(partial(other.open_stream, stream.number), stream.origin, stream.modified, here=False)
+
+    def keep_torn_entry(self) -> None:
+        """Make an entry of what can still be unpacked of a last one that has been cut short."""
+        if self.stored_bytes() == (self.entries[-1].end if self.entries else 0) or self._torn_at is None:
+            return
+        with self.path.open("rb") as file:
+            torn = _entry_at(file, self._torn_at)
+            frame = file.read()
+        with suppress(zstandard.ZstdError):
+            data = zstandard.ZstdDecompressor().decompressobj().decompress(frame)
+            if torn and data:
+                self.append(torn.note, data)
+
     def add_lines(self, lines: Iterable[bytes], origin: Origin, modified: int) -> None:
         """Append those of the lines that the log lacks to its last version."""
         streams = self.streams()
@@ -233,15 +265,15 @@ class Log:
             if known[hash(line)] < 0:
                 new += line
         last = streams.get(self.entries[-1].note.stream) if streams else None
-        if last and not self.is_whole(last.number):
+        if last and (last.origin.recovered != origin.recovered or not self.is_whole(last.number)):
             last = None
-        number = last.number if last else self._next_stream()
+        number = last.number if last else self.next_stream()
         announce = None if last and last.origin == origin else origin
         for start in range(0, max(len(new), bool(last and announce)), CHUNK_BYTES):
             self.append(EntryNote(number, modified, origin=announce), bytes(new[start : start + CHUNK_BYTES]))
             announce = None
 
-    def _next_stream(self) -> int:
+    def next_stream(self) -> int:
         return max((entry.note.stream + 1 for entry in self.entries), default=0)
 
     def replace_last_stream(self, data: bytes, origin: Origin, modified: int) -> None:
@@ -249,7 +281,7 @@ class Log:
         kept = [[entry] for entry in self.entries if entry.note.stream != number]
         self._rewrite(kept, b"".join(_encode(EntryNote(number, modified, origin=origin), data)))
 
-    def copy_from(self, other: "Log") -> None:
+    def _copy_from(self, other: "Log") -> None:
         with replacing(self.path) as new, other.path.open("rb") as old:
             shutil.copyfileobj(old, new, CHUNK_BYTES)
         self.faults.clear()
@@ -295,8 +327,12 @@ class Log:
         self._replaced()
 
     def _replaced(self) -> None:
+        self.reload()
+        self.changed = True
+
+    def reload(self) -> None:
         self.__dict__.pop("entries", None)
-        self.changed, self._torn_at = True, None
+        self._torn_at = None
 
     def _data(self, entry: Entry) -> bytes:
         if not entry.note.stored:

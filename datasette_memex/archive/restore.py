@@ -1,13 +1,26 @@
 """Writes archived files back to where their agent looks for them."""
 
+import json
 import os
 import shutil
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from glob import escape
 from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
 
+from ..config import Home
 from ..errors import Conflict, Unavailable
-from .durable import replacing
+from .durable import TEMPORARY_SUFFIX, delete, make_private_folder, replacing, writing
 from .log import CHUNK_BYTES, Opener
+
+_JOURNAL = "restoring.json"  # in the data folder: the file that a restore is writing
+
+
+class Contents(NamedTuple):
+    open_archived: Opener
+    adjust: Callable[[IO[bytes]], IO[bytes]]  # gives what to write of it
 
 
 def place_below(root: Path, relative: str) -> Path:
@@ -18,19 +31,63 @@ def place_below(root: Path, relative: str) -> Path:
     return root.joinpath(*parts)
 
 
-def put_back(files: Mapping[Path, Opener]) -> set[Path]:
+def put_back(home: Home, files: Mapping[Path, Contents]) -> set[Path]:
     """Write the files that are missing, and return them. If any would overwrite another, write none.
 
     They get today's time, so that the agent's next clean-up does not remove them at once.
     """
     missing = {path for path in files if not os.path.lexists(path)}
     for path in files.keys() - missing:
-        if not _starts_with(path, files[path]):
+        if not _starts_with(path, files[path].open_archived):
             raise Conflict("restore.in_the_way", path=path)
     for path in sorted(missing):
-        with replacing(path) as file, files[path]() as archived:
-            shutil.copyfileobj(archived, file, CHUNK_BYTES)
+        _delete_drafts(path)
+        with writing(path), files[path].open_archived() as archived:
+            _write(home, path, files[path].adjust(archived))
     return missing
+
+
+def clean_up_restore(home: Home) -> None:
+    """Delete the unredacted draft that a killed restore may have left in an agent's folder."""
+    journal = home.path / _JOURNAL
+    if journal.exists():
+        with suppress(ValueError, TypeError):
+            _delete_drafts(Path(json.loads(journal.read_bytes())))
+        delete(journal)
+
+
+def _delete_drafts(path: Path) -> None:
+    for draft in path.parent.glob(f"{escape(path.name)}.[0-9]*{TEMPORARY_SUFFIX}"):
+        delete(draft)
+
+
+def _write(home: Home, path: Path, contents: IO[bytes]) -> None:
+    make_private_folder(path.parent)
+    if sys.platform == "linux" and _write_unnamed(path, contents):
+        return
+    with replacing(home.path / _JOURNAL) as journal:
+        journal.write(json.dumps(str(path)).encode())
+    with replacing(path) as file:
+        shutil.copyfileobj(contents, file, CHUNK_BYTES)
+    delete(home.path / _JOURNAL)
+
+
+def _write_unnamed(path: Path, contents: IO[bytes]) -> bool:
+    """Write a file that has no name until it is whole. False if the file system cannot."""
+    try:
+        descriptor = os.open(path.parent, getattr(os, "O_TMPFILE", 0) | os.O_WRONLY, 0o600)
+    except OSError:
+        return False
+    with open(descriptor, "wb") as file:
+        link = f"/proc/self/fd/{descriptor}"
+        if not os.path.exists(link):
+            return False
+        shutil.copyfileobj(contents, file, CHUNK_BYTES)
+        file.flush()
+        os.fsync(descriptor)
+        # Python follows the link only if it is given a descriptor. An absolute path makes no use of it.
+        os.link(link, path, src_dir_fd=descriptor, follow_symlinks=True)
+    return True
 
 
 def _starts_with(path: Path, open_archived: Opener) -> bool:

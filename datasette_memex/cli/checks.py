@@ -4,8 +4,9 @@ import asyncio
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from memex_mcp_bridge.address import live_address
 from memex_mcp_bridge.client import RemoteClient
@@ -13,15 +14,20 @@ from memex_mcp_bridge.errors import BridgeError
 from memex_mcp_bridge.version import __version__
 
 from ..api import Memex
+from ..archive.annotations import damaged_annotations
 from ..archive.folder import Archive
 from ..config import Home, load_config
 from ..errors import MemexError
-from ..index.database import check_version, connect, locate
+from ..index.database import check_sqlite, check_version, connect, locate
+from ..index.health import read_failure
+from ..index.ledger import Ledger
+from ..index.rescue import lost_annotations, shortened_logs
 from ..index.roots import Root, all_roots, stray_file
 from ..sources.registry import ALL_SOURCES
 from .client_checks import check_registration, check_retention
 from .findings import Finding
-from .output import HOW_TO_GET_HISTORY, counted, skipped_place
+from .output import HOW_TO_GET_HISTORY, counted
+from .status import describe_skipped
 
 _LITTLE_SPACE = 200 * 1024 * 1024
 _MOST_NAMED = 10
@@ -51,6 +57,7 @@ def check_everything(home: Home) -> Iterator[Finding]:
 
 
 def _check_sqlite(home: Home) -> Iterator[Finding]:
+    check_sqlite()
     try:
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute("CREATE VIRTUAL TABLE probe USING fts5 (words, tokenize='porter ascii')")
@@ -132,24 +139,65 @@ def _check_contents(home: Home) -> Iterator[Finding]:
     with Memex(home) as memex:
         status = memex.status()
     yield Finding("database", "ok", f"{status.database}, {counted(status.counts.sessions, 'session')}")
-    if examples := status.skipped.examples:
-        first = f"{skipped_place(examples[0].path, examples[0].line)} ({examples[0].reason})"
-        remedy = "`memex status` lists more. Everything else is indexed."
-        yield Finding("database", "warning", f"some input was skipped, such as {first}", remedy)
+    if status.skipped.reasons:
+        skipped = "; ".join(map(describe_skipped, status.skipped.reasons))
+        remedy = "`memex status --all` lists every file. Everything else is indexed."
+        yield Finding("database", "warning", f"some input was skipped: {skipped}", remedy)
 
 
 def _check_archive(home: Home) -> Iterator[Finding]:
-    if not home.archive.exists():
-        yield Finding("archive", "ok", "nothing is archived yet")
-    elif faults := Archive(home.archive).verify():
-        more = f"; and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
-        remedy = (
-            "Copy each from a backup and run `memex rebuild`. With no backup, move it out of the archive, "
-            "run `memex rebuild`, then `memex index`: a transcript that is still on disk is archived again."
+    faults = list(_archive_faults(home))
+    yield from faults
+    if not faults:
+        detail = (
+            f"{home.archive}, every checksum matches" if home.archive.exists() else "nothing is archived yet"
         )
-        yield Finding("archive", "fault", "; ".join(faults[:_MOST_NAMED]) + more, remedy)
-    else:
-        yield Finding("archive", "ok", f"{home.archive}, every checksum matches")
+        yield Finding("archive", "ok", detail)
+
+
+def _archive_faults(home: Home) -> Iterator[Finding]:
+    archive = Archive(home.archive)
+    if cause := read_failure(home):
+        yield Finding("archive", "fault", f"archiving fails. {cause}", "Then run `memex index`.")
+    if damage := archive.verify():
+        remedy = (
+            "Copy each from a backup and run `memex rebuild`. With no backup, move it out of the archive "
+            "and run `memex rebuild`: it is made again from its transcript, or else from what the index has."
+        )
+        yield Finding("archive", "fault", _listed(damage), remedy)
+    if losses := _losses(home, archive):
+        remedy = (
+            "Copy each from a backup. With no backup, run `memex rebuild`: it is made again from its "
+            "transcript, or else from what the index has. Do not delete the index first."
+        )
+        yield Finding("archive", "fault", _listed(losses), remedy)
+    if unreadable := damaged_annotations(archive):
+        remedy = (
+            "Copy each from a backup, or run `memex index` to put back what the index has. Else delete it."
+        )
+        yield Finding("archive", "fault", _listed([f"{path} is damaged" for path in unreadable]), remedy)
+
+
+def _losses(home: Home, archive: Archive) -> list[str]:
+    """What the index has seen in the archive and is no longer there."""
+    with suppress(sqlite3.Error), closing(connect(locate(home))) as db:  # `_check_database` reports those.
+        short = set(shortened_logs(Ledger(db).log_sizes(), archive.log_sizes()))
+        if short and live_address(home.path):
+            time.sleep(2)  # A sync that has just compacted a log records its new size within that time.
+            short &= set(shortened_logs(Ledger(db).log_sizes(), archive.log_sizes()))
+        logs = map(archive.log, sorted(short))
+        losses = [
+            f"{log.path} is {'shorter than it was' if log.stored_bytes() else 'missing'}" for log in logs
+        ]
+        return losses + [
+            f"the summary and tags of {lost.session} are lost" for lost in lost_annotations(archive, db)
+        ]
+    return []
+
+
+def _listed(faults: list[str]) -> str:
+    more = f"; and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
+    return "; ".join(faults[:_MOST_NAMED]) + more
 
 
 def _check_server(home: Home) -> Iterator[Finding]:

@@ -6,9 +6,8 @@ import click
 
 from ..api import Memex
 from ..models.keeping import SyncReport
-from .output import counted, no_history, progress_bar, skipped_place, warn
-
-_MOST_NAMED = 20
+from .output import counted, no_history, progress_bar, warn
+from .status import describe_skipped
 
 
 @click.command()
@@ -46,10 +45,13 @@ def rebuild() -> None:
 
 
 def _report(report: SyncReport, done: str) -> None:
-    for problem in report.problems[:_MOST_NAMED]:
-        warn(f"Skipped {skipped_place(problem.path, problem.line)}: {problem.reason}")
-    if len(report.problems) > _MOST_NAMED:
-        warn("…and more.")
+    if report.reasons:
+        more = (
+            ". `memex status --all` lists them."
+            if any(len(group.files) > 1 for group in report.reasons)
+            else ""
+        )
+        warn(f"Skipped {'; '.join(map(describe_skipped, report.reasons))}{more}")
     held = (
         counted(report.sessions, "session"),
         counted(report.messages, "message"),

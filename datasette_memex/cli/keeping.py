@@ -21,9 +21,9 @@ from .output import Exit, counted, local_time, note, one_line, paint, safe, warn
 @click.command()
 @session_argument
 def restore(session_id: str) -> None:
-    """Put a session's transcript back from the archive, byte for byte, so that its agent can resume it.
+    """Put a session's transcript back from the archive, so that its agent can resume it.
 
-    A different file is never overwritten.
+    Says so if it chose an older version or joined several. A different file is never overwritten.
 
     \b
     Example:
@@ -34,6 +34,8 @@ def restore(session_id: str) -> None:
     files = restore_files(memex.home, session["id"])
     for file in files:
         click.echo(f"{'Restored' if file.written else 'Already there:'} {one_line(file.path)}")
+        for remark in file.notes:
+            click.echo(f"  {one_line(remark)}")
     # The index may still name the place where the transcript was last seen.
     transcripts = (file.path for file in files if file.path.suffix in (".jsonl", ".json"))
     restored: Any = dict(session, path=str(next(transcripts, "")))

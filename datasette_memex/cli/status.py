@@ -6,7 +6,7 @@ import click
 
 from memex_mcp_bridge.address import live_address
 
-from ..models.status import Status
+from ..models.status import SkippedGroup, Status
 from ..models.vectors import Coverage
 from ..wire.operations import STATUS
 from .opening import print_notes, synced_memex
@@ -14,13 +14,20 @@ from .output import counted, json_option, local_time, one_line, page, paint, pri
 
 
 @click.command()
+@click.option(
+    "--all",
+    "every_file",
+    is_flag=True,
+    help="List every skipped file, and agents' folders that are not there.",
+)
 @json_option
-def status(as_json: bool) -> None:
+def status(every_file: bool, as_json: bool) -> None:
     """Say what is indexed, where it is read from and kept, and what was skipped.
 
     \b
     Examples:
       memex status
+      memex status --all
       memex status --json
     """
     with synced_memex() as memex:
@@ -29,12 +36,15 @@ def status(as_json: bool) -> None:
         print_json(STATUS.reply(state))
         return
     server = live_address(memex.home.path)
-    rows = [*_rows(state), ("Server", f"{server.url} (process {server.pid})" if server else "not running")]
+    rows = [
+        *_rows(state, every_file),
+        ("Server", f"{server.url} (process {server.pid})" if server else "not running"),
+    ]
     page(f"{paint(f'{label:<10}', 'title')} {text}" for label, text in _without_repeated_labels(rows))
-    print_notes(state.notes)
+    print_notes(note for note in state.notes if note.code != "storage.failing")
 
 
-def _rows(state: Status) -> Iterator[tuple[str, str]]:
+def _rows(state: Status, every_file: bool) -> Iterator[tuple[str, str]]:
     counts, skipped = state.counts, state.skipped
     held = [
         counted(counts.projects, "project"),
@@ -46,20 +56,38 @@ def _rows(state: Status) -> Iterator[tuple[str, str]]:
     yield "Version", state.version
     yield "History", ", ".join(held)
     yield "Last sync", local_time(state.last_sync) if state.last_sync else "never"
+    if state.failure:
+        yield "Archiving", f"fails. {state.failure}"
     if state.progress:
         yield "Indexing", f"{state.progress.done:,} of {state.progress.total:,}"
     yield "Index", str(state.database)
     yield "Archive", str(state.archive)
     for root in state.roots:
-        yield "Reads", f"{root.path} ({root.source}{'' if root.exists else ', not there'})"
+        if root.exists or every_file or root is state.roots[0]:
+            yield "Reads", f"{root.path} ({root.source}{'' if root.exists else ', not there'})"
     if skipped.lines or skipped.files:
-        yield "Skipped", f"{counted(skipped.lines, 'line')}, {counted(skipped.files, 'file')}"
-        for example in skipped.examples:
-            yield "Skipped", f"{skipped_place(example.path, example.line)}: {example.reason}"
+        more = not every_file and any(len(group.files) > 1 for group in skipped.reasons)
+        hint = "; --all lists every file" if more else ""
+        yield "Skipped", f"{counted(skipped.lines, 'line')}, {counted(skipped.files, 'file')}{hint}"
+    for group in skipped.reasons:
+        for files in [[file] for file in group.files] if every_file else [group.files]:
+            yield "Skipped", describe_skipped(SkippedGroup(group.reason, files))
     if state.unknown_types:
         types = ", ".join(f"{name} ({count:,})" for name, count in state.unknown_types.items())
         yield "Unknown", f"record types {types}"
     yield "Vectors", _vectors(state.vectors)
+
+
+def describe_skipped(group: SkippedGroup) -> str:
+    """The first place, how many more there are, and the reason."""
+    first, lines = group.files[0], sum(file.lines for file in group.files)
+    more = ""
+    if lines > 1:
+        spread = f" in {counted(len(group.files), 'file')}" if len(group.files) > 1 else ""
+        more = f" and {counted(lines - 1, 'more line')}{spread}"
+    elif len(group.files) > 1:
+        more = f" and {counted(len(group.files) - 1, 'more file')}"
+    return f"{skipped_place(first.path, first.line)}{more}: {one_line(group.reason)}"
 
 
 def _vectors(coverage: Coverage | None) -> str:

@@ -1,6 +1,5 @@
 """Sets a session's summary and tags: first in the archive, then in the index."""
 
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from ..errors import BadRequest
 from ..text.times import now
 from . import database
 from .context import Context
+from .rescue import rescue_annotations
 from .run import index_annotation
 from .writer import Writer
 
@@ -30,13 +30,18 @@ def annotate(
     by: Author,
 ) -> None:
     """An empty `summary` given as such takes back the one that was set."""
-    archive, at = Archive(home.archive), now()
+    archive = Archive(home.archive)
     archive.check_format()
-    context, change = Context(archive, config), Annotation(session)
     if not (added or removed or summary is not None):
         raise BadRequest("session.nothing_to_annotate")
-    with locked(home, "annotations"):
-        old = read_annotation(archive, session)
+    with (
+        locked(home, "annotations"),
+        database.explained(path),
+        closing(database.connect_for_writing(path)) as db,
+    ):
+        rescue_annotations(archive, db, session)
+        old, change = read_annotation(archive, session), Annotation(session)
+        at = old.time_for_change(now())
         if summary or (summary is not None and old.summary):
             change.summary = Change(summary or "", by, at)
         if by == "model":  # Generated tags replace those generated before.
@@ -47,10 +52,6 @@ def annotate(
         if len({*old.current_tags(), *added}.difference(removed)) > _MOST_TAGS:
             raise BadRequest("session.too_many_tags", most=_MOST_TAGS)
         [annotation] = merge_annotations(archive, [change])
-        try:
-            with closing(database.connect_for_writing(path)) as db:
-                writer = Writer(db, archive)
-                index_annotation(context, writer, annotation)
-                writer.commit()
-        except sqlite3.Error as error:
-            raise database.explain(error, path) from error
+        writer = Writer(db, archive)
+        index_annotation(Context(archive, config), writer, annotation)
+        writer.commit()

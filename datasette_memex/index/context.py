@@ -4,7 +4,8 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from ..archive.folder import Archive, digest
+from ..archive.folder import Archive, digest, is_forgotten
+from ..archive.log import Origin
 from ..config import Config
 from ..errors import Unavailable
 from ..sources.base import Source
@@ -34,6 +35,9 @@ class Context:
         return bool(self.forgotten) and any(
             digest(session) in self.forgotten for session in sessions if session
         )
+
+    def is_file_forgotten(self, origin: Origin) -> bool:
+        return bool(self.forgotten) and is_forgotten(origin, self.forgotten)
 
     def is_excluded(self, cwd: str) -> bool:
         """A pattern matches a folder's whole path or the end of it, and takes in everything below it."""

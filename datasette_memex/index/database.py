@@ -4,7 +4,8 @@ import json
 import os
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,12 +18,21 @@ from .schema import APPLICATION_ID, SCHEMA_VERSION, migrate
 
 Kind = Literal["memex", "foreign", "missing"]
 
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _PAGE_BYTES = 8192
 _FULL_TEXT_SETTINGS = {"automerge": 8, "crisismerge": 32, "hashsize": 16 * 1024 * 1024}
+_DETACHED = b"detached"
 _READER_PATIENCE_SECONDS = 60
 
 
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        needed = ".".join(map(str, _OLDEST_SQLITE))
+        raise Unavailable("storage.old_sqlite", found=sqlite3.sqlite_version, needed=needed)
+
+
 def connect(path: Path, parameters: str = "mode=ro") -> sqlite3.Connection:
+    check_sqlite()
     return sqlite3.connect(
         sqlite_uri(path.absolute(), parameters),
         uri=True,
@@ -64,16 +74,52 @@ def prepare(home: Home) -> Path:
     with locked(home, "create"):
         path = locate(home)
         try:
-            connect_for_writing(path).close()
+            _open_for_writing(path).close()
         except IndexUnusable:
-            create(path)
+            _empty(path)
     return path
 
 
 def discard(home: Home) -> None:
     """Put an empty index in place of a damaged one."""
     with locked(home, "create"):
-        create(locate(home))
+        _empty(locate(home))
+
+
+def _empty(path: Path) -> None:
+    """Overwrite it through SQLite where possible: Windows cannot delete a file that a server has open."""
+    if path.exists() and _mark(path) != _DETACHED:
+        blank = path.with_name(f"{path.name}.blank")
+        create(blank)
+        try:
+            with closing(connect(blank, "mode=rw")) as source, closing(connect(path, "mode=rw")) as live:
+                live.execute("PRAGMA writable_schema = ON")  # The file may be shorter than it claims.
+                source.backup(live)
+                live.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            _mark_path(path).unlink(missing_ok=True)
+            return
+        except sqlite3.DatabaseError:
+            pass
+        finally:
+            remove(blank)
+    create(path)
+
+
+def reattach(home: Home) -> None:
+    """Move a detached index into a new file, which makes every process open it afresh."""
+    path = locate(home)
+    if _mark(path) != _DETACHED:
+        return
+    aside = path.with_name(f"{path.name}.new")
+    with locked(home, "create"), suppress(IndexUnusable), explained(path):
+        remove(aside)
+        with closing(connect(path, "mode=rw")) as db:
+            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                return
+            os.close(open_private(aside, os.O_CREAT | os.O_WRONLY))
+            with closing(connect(aside, "mode=rw")) as copy:
+                db.backup(copy)
+        _put_in_place(aside, path)
 
 
 def create(path: Path) -> None:
@@ -98,8 +144,14 @@ def create(path: Path) -> None:
         except sqlite3.Error as error:
             remove(aside)
             raise explain(error, path) from error
-        remove(path)
-        os.replace(aside, path)
+        _put_in_place(aside, path)
+
+
+def _put_in_place(new: Path, path: Path) -> None:
+    for suffix in ("-wal", "-shm", "-journal"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    os.replace(new, path)
+    _mark_path(path).unlink(missing_ok=True)
 
 
 def remove(path: Path) -> None:
@@ -107,16 +159,31 @@ def remove(path: Path) -> None:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
+def _mark_path(path: Path) -> Path:
+    return Path(f"{path}.damaged")
+
+
+def _mark(path: Path) -> bytes | None:
+    try:
+        return _mark_path(path).read_bytes()
+    except OSError:
+        return None
+
+
 def report_damage(path: Path) -> None:
     """Leave word for the next sync, which may not touch the damaged pages itself."""
-    try:
-        Path(f"{path}.damaged").touch(mode=0o600)
-    except OSError:
-        return
+    with suppress(OSError):
+        _mark_path(path).touch(mode=0o600)
+
+
+def report_detached(path: Path) -> None:
+    """Leave word that a process has the index open with a `-wal` and `-shm` that have been deleted."""
+    with suppress(OSError), open(_mark_path(path), "wb", opener=open_private) as file:
+        file.write(_DETACHED)
 
 
 def needs_mending(path: Path) -> bool:
-    return not path.exists() or os.path.exists(f"{path}.damaged")
+    return not path.exists() or _mark_path(path).exists()
 
 
 def check_version(db: sqlite3.Connection, path: Path) -> int:
@@ -130,10 +197,16 @@ def connect_for_writing(path: Path) -> sqlite3.Connection:
     """Raises `IndexUnusable` if the file is missing or damaged."""
     if needs_mending(path):
         raise IndexUnusable("storage.index_unusable", path=path)
+    return _open_for_writing(path)
+
+
+def _open_for_writing(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        raise IndexUnusable("storage.index_unusable", path=path)
     db = connect(path, "mode=rw")
     try:
-        check_version(db, path)
-        migrate(db)
+        if check_version(db, path) < SCHEMA_VERSION:
+            _upgrade(db, path)
         db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 8000000;"
             "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF; SELECT count(*) FROM meta"
@@ -144,6 +217,27 @@ def connect_for_writing(path: Path) -> sqlite3.Connection:
             raise explain(error, path) from error
         raise
     return db
+
+
+def _upgrade(db: sqlite3.Connection, path: Path) -> None:
+    try:
+        migrate(db)
+    except sqlite3.OperationalError:
+        db.rollback()
+        if check_version(db, path) < SCHEMA_VERSION:  # Else another process has just done it.
+            raise
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn the errors of SQLite and the system into `Unavailable`."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise explain(error, path) from error
+    except OSError as error:
+        cause = error.strerror or error
+        raise Unavailable("storage.cannot_use", path=error.filename or path, cause=cause) from error
 
 
 def explain(error: sqlite3.Error, path: Path) -> Unavailable:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..archive.folder import Archive, log_name
@@ -30,21 +30,25 @@ _EXPANSION = 5  # roughly how much larger a log's contents are than the log
 
 
 class Discovery:
-    def __init__(self, context: Context, ledger: Ledger) -> None:
+    def __init__(self, context: Context, ledger: Ledger, behind: Iterable[str] = ()) -> None:
+        """The files of the logs in `behind` count as changed."""
         self.jobs: dict[str, Job] = {}
         self.unreadable: list[Problem] = []
         self.store_files: dict[Path, list[SeenFile]] = {}  # by store; to record once its sessions are in
         self.files_found = 0
+        self.archived_sizes: dict[str, int] = {}  # of the logs, once `compare_archive` has run
+        self.indexed_sizes: dict[str, int] = {}
         self._context, self._ledger = context, ledger
         self._seen_file: Callable[[int], tuple[str, str | None] | None] = ledger.seen_file
         self._indexed: Callable[[str], Indexed | None] = ledger.indexed
-        self._out_of_step: set[str] = set()
+        self._out_of_step = set(behind)
         self._visited: set[tuple[int, int]] = set()
 
     def compare_archive(self) -> None:
         """Plan the logs that the index does not match: after a crash, a restored backup, or for a rebuild."""
         archive = self._context.archive
         on_disk, indexed = archive.log_sizes(), self._ledger.log_sizes()
+        self.archived_sizes, self.indexed_sizes = on_disk, indexed
         self._seen_file = self._ledger.seen_files().get
         if not indexed:
             self._indexed = lambda name: None
@@ -142,9 +146,8 @@ class Discovery:
                 self._add(StoreInput(key, session.signature, origin, modified, size, store, session, since))
 
     def add_archive(self, other: Archive) -> None:
-        for name, size in other.log_sizes().items():
-            log = other.log(name)
-            key, signature = printable(log.location), signature_of(log.path.stat())
+        for log in [*map(other.log, other.log_sizes()), *(copy for _, copy in other.conflict_copies())]:
+            key, signature, size = printable(log.location), signature_of(log.path.stat()), log.stored_bytes()
             if self._is_unchanged(key, signature):
                 continue
             if (origin := log.origin()) and (newest := log.newest()):
@@ -159,7 +162,7 @@ class Discovery:
     def _add(self, item: Input) -> None:
         origin = item.origin
         self.files_found += 1
-        if self._context.is_forgotten(origin.session, origin.parent):
+        if self._context.is_file_forgotten(origin):
             return
         name = log_name(origin.source, origin.session, origin.attachment)
         if name not in self.jobs:

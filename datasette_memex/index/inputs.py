@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -115,13 +114,7 @@ class ArchivedInput(Input):
         return [archived_cwd(self.archive, self.origin.source, session) for session in sessions]
 
     def add_to(self, log: Log) -> None:
-        other = Log(self.path)
-        if not log.entries:
-            # A copy keeps the order in which its versions grew, and with it the message indexes.
-            log.copy_from(other)
-            return
-        for stream in other.streams().values():
-            log.absorb(partial(other.open_stream, stream.number), stream.origin, stream.modified, here=False)
+        log.absorb_log(Log(self.path))
 
 
 def role_of(origin: Origin) -> FileRole:

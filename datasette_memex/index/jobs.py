@@ -6,11 +6,13 @@ from typing import IO
 
 import msgspec
 
-from ..archive.durable import writing
+from ..archive.durable import delete
 from ..archive.folder import log_name
 from ..archive.log import CHUNK_BYTES, EntryNote, Log, Origin, is_wasteful
 from ..sources.claude.records import subagent_id
 from ..sources.events import Aside, Said
+from ..text.encoding import printable
+from ..wording import Note
 from .context import Context, source_named
 from .derive import (
     EDGE_BYTES,
@@ -32,7 +34,7 @@ from .inputs import (
     unreadable,
 )
 from .ledger import Indexed
-from .rows import Batch, LogState, SeenFile
+from .rows import Batch, LogState, Problem, SeenFile
 
 
 class Job(msgspec.Struct, gc=False):
@@ -62,7 +64,7 @@ def run_job(context: Context, job: Job) -> Iterator[Batch]:
             indexed = None  # The slower way reports the error, and indexes what was archived before it.
     if not last.state:
         for item in job.inputs:
-            _archive(context, log, item, last)
+            archive_input(context, log, item, last)
         if log.changed or not indexed:
             yield from _derive_all(context, log, last, is_growing=job.indexed is not None)
     if last.state:
@@ -72,7 +74,7 @@ def run_job(context: Context, job: Job) -> Iterator[Batch]:
     yield last
 
 
-def _archive(context: Context, log: Log, item: Input, batch: Batch) -> None:
+def archive_input(context: Context, log: Log, item: Input, batch: Batch) -> None:
     try:
         kept = not (context.config.exclude and item.is_excluded(context))
         if kept:
@@ -91,9 +93,8 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
     if not origin:
         last.unreadable += damage_of(log)
         return
-    if context.is_forgotten(origin.session, origin.parent):  # It came back with a backup.
-        with writing(log.path):
-            log.path.unlink()
+    if context.is_file_forgotten(origin):  # It came back with a backup.
+        delete(log.path)
         log.changed = False
         return
     last.from_start = True
@@ -118,7 +119,13 @@ def _derive_all(context: Context, log: Log, last: Batch, *, is_growing: bool) ->
     if stream is not None:
         deriver.pause(stream)
     last.sessions, last.state = deriver.finish()
-    if not log.is_intact():
+    newest = {version.origin.path: version for version in sorted(streams.values(), key=lambda s: s.modified)}
+    for version in newest.values():
+        _note_unfinished_line(last.state, deriver, version.number, version.origin.path, version.modified)
+    is_recovered = any(version.origin.recovered for version in streams.values())
+    if is_recovered and not last.state.excluded_project:
+        last.state.problems.append(Problem(printable(log.location), 0, "skipped.recovered"))
+    if is_recovered or not log.is_intact():
         last.state.checkpoint = None
     if last.fallback:
         last.state.checkpoint = None
@@ -181,7 +188,15 @@ def _read_on(context: Context, log: Log, item: FileInput, indexed: Indexed, last
         log.compact()
         checkpoint.loose_bytes = 0
     last.sessions, last.state = deriver.finish()
+    _note_unfinished_line(last.state, deriver, stream, item.origin.path, item.modified)
     last.files.append(SeenFile(item.key, item.signature))
+
+
+def _note_unfinished_line(state: LogState, deriver: Deriver, stream: int, path: str, modified: int) -> None:
+    """It is reported only once it has stayed so, which is why the reason carries the file's time."""
+    line = deriver.unfinished_lines().get(stream)
+    if line and not state.excluded_project:
+        state.problems.append(Problem(path, line, Note("skipped.unfinished", modified=modified).dump()))
 
 
 def _append(log: Log, checkpoint: Checkpoint, note: EntryNote, data: bytes) -> None:

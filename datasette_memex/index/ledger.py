@@ -8,11 +8,12 @@ from collections.abc import Iterable
 import xxhash
 from msgspec import Struct
 
-from ..models.keeping import SkippedInput
-from ..wording import Note
 from .rows import Batch, LogState, Problem
 
 _HASH_PART_BYTES = 16384
+_DELETE_OUTDATED_PROBLEMS = """
+DELETE FROM problems WHERE origin = ? AND (? OR line = 0 OR reason LIKE '{"skipped.unfinished"%')
+"""
 
 
 def hash64(text: str) -> int:
@@ -95,7 +96,7 @@ class Ledger:
         execute = self._db.execute
         if execute("DELETE FROM logs WHERE name = ?", (log,)).rowcount:
             execute("DELETE FROM checkpoints WHERE log = ?", (log,))
-            execute("DELETE FROM problems WHERE origin = ? AND (line = 0 OR ?)", (log, from_start))
+            execute(_DELETE_OUTDATED_PROBLEMS, (log, from_start))
             for table in ("log_hashes", "attachment_reads", "record_titles") if from_start else ():
                 execute(f"DELETE FROM {table} WHERE log = ?", (log,))
         execute(
@@ -136,24 +137,3 @@ class Ledger:
             "INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?, ?)",
             (origin, problem.path, problem.line, problem.reason, problem.lines),
         )
-
-
-def read_problems(db: sqlite3.Connection, limit: int) -> tuple[int, int, list[SkippedInput]]:
-    """How many lines and how many files were skipped, and the first of them."""
-    lines, files = db.execute(
-        "SELECT coalesce(sum(lines * (line > 0)), 0), count(*) FILTER (WHERE line = 0) FROM problems"
-    ).fetchone()
-    query = "SELECT path, line, reason, lines FROM problems ORDER BY line > 0, path, line LIMIT ?"
-    rows = db.execute(query, (limit,))
-    return (
-        lines,
-        files,
-        [SkippedInput(path, line, reason_of(text), count) for path, line, text, count in rows],
-    )
-
-
-def reason_of(stored: str) -> Note:
-    """The first release stored English sentences."""
-    if stored.startswith('{"skipped.'):
-        return Note.load(stored)
-    return Note(stored) if stored.startswith("skipped.") else Note("skipped.earlier_release", reason=stored)

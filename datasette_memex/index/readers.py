@@ -26,7 +26,7 @@ class _Reader:
         try:
             self.db.executescript("PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY")
             if database.check_version(self.db, path) < SCHEMA_VERSION:
-                raise IndexUnusable("storage.older_index", path=path)
+                _upgrade(path)
         except BaseException:
             self.db.close()
             raise
@@ -34,6 +34,14 @@ class _Reader:
 
     def _is_late(self) -> bool:
         return time.monotonic() > self.deadline
+
+
+def _upgrade(path: Path) -> None:
+    """An earlier release's index gains the new tables, and answers from its old rows until it is rebuilt."""
+    try:
+        database.connect_for_writing(path).close()
+    except Unavailable as error:
+        raise IndexUnusable("storage.older_index", path=path) from error
 
 
 class Readers:

@@ -1,6 +1,7 @@
 """The folders and files that a sync looks in."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from ..archive.durable import replacing
 from ..archive.folder import Archive
 from ..archive.locks import locked
 from ..config import Home
+from ..sources.fields import list_of
 from ..sources.registry import ALL_SOURCES
 from .database import kind_of
 
@@ -56,8 +58,9 @@ def add_root(home: Home, path: Path) -> bool:
 
 
 def _extra_roots(home: Home) -> list[str]:
-    try:
-        roots = json.loads(Archive(home.archive).roots.read_bytes())
-    except (OSError, ValueError):
-        return []
-    return [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []
+    """Those of a sync tool's conflict copies too."""
+    listed, roots = Archive(home.archive).roots, []
+    for path in sorted(listed.parent.glob(f"{listed.stem}*{listed.suffix}")):
+        with suppress(OSError, ValueError):
+            roots += [root for root in list_of(json.loads(path.read_bytes())) if isinstance(root, str)]
+    return roots

@@ -47,7 +47,7 @@ def run(
     stores = (store for store in found.store_files if not any(path.startswith(str(store)) for path in failed))
     files = [file for store in stores for file in found.store_files[store]]
     writer.write(Batch("", done=True, files=files, unreadable=found.unreadable))
-    writer.db.execute("DELETE FROM meta WHERE key = 'progress'")
+    writer.db.execute("DELETE FROM meta WHERE key IN ('progress', 'rebuilding')")
     write_meta(writer.db, "last_sync", now())
     writer.commit(last=True)
 

@@ -2,25 +2,28 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from ..archive.annotations import merge_annotations, read_annotations
+from ..archive.annotations import merge_annotation_copies, merge_annotations, read_annotations
 from ..archive.folder import Archive, digest
 from ..archive.locks import Busy, locked
+from ..archive.restore import clean_up_restore
 from ..config import Home, load_config
 from ..errors import BadRequest, IndexUnusable, NotFound, Unavailable
 from ..models.keeping import SyncReport
 from ..sources.registry import ALL_SOURCES
 from . import database
+from .contents import count_rows, count_skipped, group_skipped, read_skipped
 from .context import Context
-from .counts import count_rows
 from .derive import PARSER_VERSION
 from .discover import Discovery
-from .ledger import read_problems
+from .health import clear_failure, record_failure
+from .jobs import Job
 from .redact import SCANNER
+from .rescue import rescue_annotations, rescue_logs, suspect_jobs, suspect_logs
 from .roots import Root, all_roots, roots_to_read
 from .run import Progress, index_annotation, run
 from .vector_cache import prune
@@ -57,8 +60,14 @@ def sync(
             for other in archives.values():
                 _merge_additions(home, archive, other)
             files_read = update(home, plan, progress, retry_unreadable=not paths)
+            if not paths:
+                clear_failure(home)
     except Busy:
         files_read = 0
+    except Unavailable as error:
+        if not paths and error.note.code != "storage.newer":  # A newer Memex's folder is left untouched.
+            record_failure(home, error.note)
+        raise
     return _report(home, files_read, paths or [root.path for root in all_roots(home)])
 
 
@@ -71,7 +80,7 @@ def sync_changes(home: Home, changes: Sequence[Root], *, most_bytes: int) -> int
         path, context = database.locate(home), Context(Archive(home.archive), load_config(home))
         context.archive.check_format()
         try:
-            with closing(database.connect_for_writing(path)) as db, _explained(path):
+            with closing(database.connect_for_writing(path)) as db, database.explained(path):
                 if database.read_meta(db, "rules") != _rules(context) or not context.archive.exists():
                     return None
                 writer = Writer(db, context.archive)
@@ -80,6 +89,7 @@ def sync_changes(home: Home, changes: Sequence[Root], *, most_bytes: int) -> int
                     found.add_path(change.path, [ALL_SOURCES[change.source]])
                 if sum(job.cost for job in found.jobs.values()) > most_bytes:
                     return None
+                _rescue_planned(context, db, found)
                 if found.jobs or found.unreadable or found.store_files:
                     run(context, writer, found, None, parallel=False)
                 return len(found.jobs)
@@ -102,6 +112,8 @@ def holding(home: Home, *, wait: bool = True) -> Iterator[Archive]:
     archive = Archive(home.archive)
     archive.check_format()
     with locked(home, "sync", wait=wait):
+        clean_up_restore(home)
+        database.reattach(home)
         database.prepare(home)
         archive.create()
         yield archive
@@ -121,11 +133,13 @@ def update(
         path = database.locate(home)
         for unfinished in path.parent.glob(f"{_aside(path).name}*"):  # of a rebuild that was cut off
             unfinished.unlink()
-        with closing(database.connect_for_writing(path)) as db, _explained(path):
+        with closing(database.connect_for_writing(path)) as db, database.explained(path):
+            _tidy_archive(home, db)
             context = _catch_up(home, db, path, progress, afresh=afresh)
             writer = Writer(db, context.archive)
             found = Discovery(context, writer.ledger)
             plan(found)
+            _rescue_planned(context, db, found)
             if retry_unreadable:
                 writer.begin()
                 writer.ledger.forget_unreadable_files()
@@ -137,8 +151,33 @@ def update(
     try:
         return attempt()
     except IndexUnusable:
+        _rescue_from_damaged_index(home)
         database.discard(home)
         return attempt()
+
+
+def _tidy_archive(home: Home, db: sqlite3.Connection) -> None:
+    archive = Archive(home.archive)
+    archive.merge_conflict_copies()
+    with locked(home, "annotations"):
+        archive.purge_annotations(archive.forgotten())  # They can come back with a backup.
+        merge_annotation_copies(archive)
+        rescue_annotations(archive, db)
+
+
+def _rescue_planned(context: Context, db: sqlite3.Connection, found: Discovery) -> None:
+    suspects = suspect_jobs(context.archive, found)
+    for name in rescue_logs(context, db, suspects, found.jobs) if suspects else ():
+        found.jobs.setdefault(name, Job(name)).indexed = None
+
+
+def _rescue_from_damaged_index(home: Home) -> None:
+    """Its other pages may still hold the last copy of something."""
+    context = Context(Archive(home.archive), load_config(home))
+    with suppress(sqlite3.Error), closing(database.connect(database.locate(home))) as db:
+        with suppress(sqlite3.Error):
+            _tidy_archive(home, db)
+        rescue_logs(context, db, suspect_logs(context.archive, db), {})
 
 
 def _catch_up(
@@ -153,6 +192,8 @@ def _catch_up(
     archive.purge_forgotten()
     context = Context(archive, config)
     if built:
+        database.write_meta(db, "rebuilding", True)
+        rescue_logs(context, db, suspect_logs(archive, db), {})
         _rebuild_aside(context, db, path, progress)
         _index_annotations(home, context, Writer(db, archive))
     if (built or context.forgotten) and home.vectors.exists():
@@ -202,17 +243,6 @@ def _index_annotations(home: Home, context: Context, writer: Writer) -> None:
             writer.commit()
 
 
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise database.explain(error, path) from error
-    except OSError as error:
-        cause = error.strerror or error
-        raise Unavailable("storage.cannot_use", path=error.filename or path, cause=cause) from error
-
-
 def _archive_at(path: Path) -> Archive | None:
     """The archive in this folder, or in this data folder."""
     for archive in (Archive(path), Archive(path / "archive")):
@@ -241,9 +271,18 @@ def _plan_path(found: Discovery, path: Path, archive: Archive | None) -> None:
 
 def _report(home: Home, files_read: int, roots: list[Path]) -> SyncReport:
     path = database.prepare(home)
-    with closing(database.connect(path)) as db, _explained(path):
+    with closing(database.connect(path)) as db, database.explained(path):
         counts = count_rows(db)
-        lines, files, problems = read_problems(db, _MOST_REPORTED)
+        skipped = read_skipped(db)
+    lines, files = count_skipped(skipped)
     return SyncReport(
-        counts["sessions"], counts["messages"], counts["toolCalls"], files_read, lines, files, problems, roots
+        sessions=counts.sessions,
+        messages=counts.messages,
+        tool_calls=counts.tool_calls,
+        files_read=files_read,
+        skipped_lines=lines,
+        skipped_files=files,
+        problems=skipped[:_MOST_REPORTED],
+        roots=roots,
+        reasons=group_skipped(skipped),
     )

@@ -4,13 +4,7 @@ from pathlib import Path
 
 from ..wording import Note
 from .record import Record
-
-
-class SkippedInput(Record):
-    path: str
-    line: int  # 0 for the whole file
-    reason: Note
-    lines: int = 1  # how many lines it stands for
+from .status import SkippedGroup, SkippedInput
 
 
 class SyncReport(Record):
@@ -24,6 +18,7 @@ class SyncReport(Record):
     skipped_files: int
     problems: list[SkippedInput]  # the first hundred
     roots: list[Path]
+    reasons: list[SkippedGroup]  # all that was skipped
 
 
 class RestoredFile(Record):

@@ -21,7 +21,7 @@ class Progress(Record):
 
 
 class Folder(Record):
-    """One that an agent keeps its transcripts in."""
+    """One that an agent keeps its transcripts in, or the one file that it keeps them all in."""
 
     source: str
     path: Path
@@ -31,13 +31,26 @@ class Folder(Record):
 class SkippedInput(Record):
     path: str
     line: int  # 0 for the whole file
-    reason: Note | str
+    reason: Note
+    lines: int = 1  # how many lines it stands for
+
+
+class SkippedFile(Record):
+    path: str
+    line: int  # the first that was skipped; 0 for the whole file
+    lines: int
+
+
+class SkippedGroup(Record):
+    reason: Note
+    files: list[SkippedFile]
 
 
 class Skipped(Record):
     lines: int
     files: int
     examples: list[SkippedInput]
+    reasons: list[SkippedGroup] = []  # all of it
 
 
 class Status(Record):
@@ -52,3 +65,4 @@ class Status(Record):
     roots: list[Folder]
     vectors: Coverage | None
     notes: list[Note]
+    failure: Note | None = None  # why archiving fails, while it does

@@ -60,7 +60,8 @@ def read_recovered(line: bytes, sessions: dict[str, SessionFacts]) -> Iterator[E
 
 
 def _events(message: Any) -> Iterator[Event]:
-    session, uid, origin = message.session, message.uid, message.origin or "typed"
+    session, uid = message.session, message.uid
+    origin: Any = message.origin or "typed"
     if message.content:
         yield TurnEnded(session)
         time, withdrawn = message.timestamp, message.withdrawn
