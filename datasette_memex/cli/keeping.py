@@ -1,16 +1,12 @@
 """`memex restore` and `memex forget`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
+import msgspec
 
 from ..errors import NotFound
-from ..index.forget import forget as forget_sessions
-from ..index.restore import restore as restore_files
 from ..models.keeping import ForgetPlan
-from ..query.forgetting import plan_forgetting
-from ..query.lookup import find_session
 from ..query.resume import resume_for
 from .completion import complete_project, complete_session
 from .opening import synced_memex
@@ -29,16 +25,16 @@ def restore(session_id: str) -> None:
     Example:
       memex restore 3fa85f64
     """
-    with synced_memex() as memex, memex.reading() as db:
-        session = find_session(db, session_id)
-    files = restore_files(memex.home, session["id"])
+    with synced_memex() as memex:
+        session = memex.session(session_id, limit=1).session
+        files = memex.restore(session.id)
     for file in files:
         click.echo(f"{'Restored' if file.written else 'Already there:'} {one_line(file.path)}")
         for remark in file.notes:
             click.echo(f"  {one_line(remark)}")
     # The index may still name the place where the transcript was last seen.
     transcripts = (file.path for file in files if file.path.suffix in (".jsonl", ".json"))
-    restored: Any = dict(session, path=str(next(transcripts, "")))
+    restored = msgspec.structs.replace(session, path=str(next(transcripts, "")))
     if resume := resume_for(restored):
         click.echo(f"To resume it: {safe(resume.command)}")
 
@@ -73,8 +69,8 @@ def forget(
         ctx.fail("An ID, --project or --before cannot be empty.")
     if not (session_id or project or before):
         ctx.fail("Say what to forget: an ID, --project or --before.")
-    with synced_memex() as memex, memex.reading(300) as db:
-        plan = plan_forgetting(db, memex.home, session=session_id, project=project, before=before)
+    with synced_memex() as memex:
+        plan = memex.plan_forgetting(session=session_id, project=project, before=before)
         if not plan.sessions:
             raise NotFound("forget.no_match")
     for line in _plan_lines(plan):
@@ -82,7 +78,7 @@ def forget(
     if not (yes or _agrees()):
         note("Nothing was removed.")
         ctx.exit(Exit.NOTHING)
-    forget_sessions(memex.home, plan)
+    memex.forget(plan)
     click.echo(f"Forgot {_extent(plan)}.")
 
 

@@ -36,7 +36,9 @@ SELECT id, type, content, timestamp, uid, origin, withdrawn FROM messages WHERE 
 _CALLS = """
 SELECT tool, input, output, timestamp, failed, subagent_id FROM tool_calls WHERE message_id = ? ORDER BY id
 """
-_ASIDES = "SELECT kind, content, timestamp FROM asides WHERE message_id = ? AND kind != 'label' ORDER BY id"
+_ASIDES = """
+SELECT kind, content, timestamp, calls_before FROM asides WHERE message_id = ? AND kind != 'label' ORDER BY id
+"""
 _ANNOTATIONS = """
 SELECT session_id, summary, summary_by, tags FROM annotations WHERE session_id = coalesce(?, session_id)
 """

@@ -29,9 +29,12 @@ def run(
     if len(jobs) >= _WORTH_ANNOUNCING:
         _commit_progress(writer, 0, len(jobs))
     deadline = time.monotonic() + _COMMIT_SECONDS
-    for stage in range(3):
+    for stage in range(4):  # The last is only for logs that read another which has changed since.
         for name in writer.ledger.logs_with_changed_attachments() if stage else ():
-            jobs.setdefault(name, Job(name, stage=stage)).indexed = None
+            job = jobs.setdefault(name, Job(name, stage=stage))
+            if job.stage < stage:
+                done -= 1
+            job.indexed, job.stage = None, max(job.stage, stage)
         due = sorted((job for job in jobs.values() if job.stage == stage), key=lambda job: -job.modified)
         with closing(run_jobs(context, due, parallel=parallel)) as batches:
             for batch in batches:

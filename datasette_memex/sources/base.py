@@ -104,6 +104,7 @@ class Source(ABC):
     fallback_for: str = ""
     # Whether the agent can read a transcript made of the lines of several versions, one after the other.
     versions_join: bool = False
+    resumes_only_in_its_folder: bool = False  # rather than from any folder
 
     # Finding sessions
 

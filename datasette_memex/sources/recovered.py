@@ -31,7 +31,7 @@ class RecoveredMessage(Struct, tag="message"):
     origin: str | None
     withdrawn: bool
     calls: list[RecoveredCall]
-    asides: list[tuple[str, str, str]]  # kind, content and time
+    asides: list[tuple[str, str, str, int]]  # kind, content, time, and calls before it (-1: before the text)
 
 
 class RecoveredSession(Struct, tag="session"):
@@ -62,14 +62,16 @@ def read_recovered(line: bytes, sessions: dict[str, SessionFacts]) -> Iterator[E
 def _events(message: Any) -> Iterator[Event]:
     session, uid = message.session, message.uid
     origin: Any = message.origin or "typed"
+    asides = [(place, Aside(session, kind, text, time, uid)) for kind, text, time, place in message.asides]
     if message.content:
         yield TurnEnded(session)
-        time, withdrawn = message.timestamp, message.withdrawn
-        yield Said(session, message.role, message.content, time, uid, origin=origin, withdrawn=withdrawn)
+    yield from (aside for place, aside in asides if place < 0)
+    time, withdrawn = message.timestamp, message.withdrawn
+    yield Said(session, message.role, message.content, time, uid, origin=origin, withdrawn=withdrawn)
     for number, call in enumerate(message.calls):
+        yield from (aside for place, aside in asides if place == number)
         call_id = f"recovered/{uid}/{call.timestamp}/{number}"
         yield Called(session, call_id, call.tool, call.input, call.timestamp, uid)
         if call.output is not None:
             yield Returned(session, call_id, call.output, call.timestamp, call.failed, call.subagent)
-    for kind, content, time in message.asides:
-        yield Aside(session, kind, content, time, uid)
+    yield from (aside for place, aside in asides if place >= len(message.calls))

@@ -100,12 +100,10 @@ def test_damage_to_a_log_costs_one_entry_is_reported_and_is_made_good_from_the_s
     log.path.write_bytes(data)
     [fault] = Archive(home.archive).verify()
     assert str(session.path) in fault
-    [problem] = rebuild(home).problems
-    assert (problem.path, texts(home, session.id)) == (str(log.path), list("ac"))
-    with pytest.raises((Unavailable, Conflict)):
+    with pytest.raises(Unavailable, match="damaged"):
         restore(home, session.id)
-    sync(home)
-    assert texts(home, session.id) == list("acb")
+    [problem] = rebuild(home).problems
+    assert (problem.path, texts(home, session.id)) == (str(log.path), list("acb"))
     whole = session.path.read_bytes()
     session.path.unlink()
     restore(home, session.id)
@@ -216,7 +214,7 @@ def test_restore_passes_over_a_version_that_a_crash_filled_with_zeros(home, hist
 
 
 def test_restore_takes_the_newest_version_and_overwrites_nothing(home, history, session):
-    newest = session.encode(user("rewritten"))
+    newest = session.path.read_bytes().replace(b"quokka", b"edited")
     session.path.write_bytes(newest)
     sync(home)
     shutil.rmtree(history.root)
@@ -225,7 +223,7 @@ def test_restore_takes_the_newest_version_and_overwrites_nothing(home, history, 
         restore(home, session.id)
     assert list(files_in(history.root).values()) == [b"something else"]
     session.path.unlink()
-    restore(home, session.id)
+    assert restore(home, session.id)[0].notes == []
     assert session.path.read_bytes() == newest
 
 

@@ -165,6 +165,27 @@ def test_a_subagent_can_go_alone_unless_it_is_inside_its_parent(home, history):
     assert (sync(home).messages, files_holding(home, SECRET)) == (2, [])
 
 
+def test_a_subagent_takes_its_own_attachments_with_it(home, history):
+    def saved(name):
+        return f"<persisted-output>\nFull output saved to: {results / name}\n</persisted-output>"
+
+    parent = history.session(user("go"))
+    results = parent.path.with_suffix("") / "tool-results"
+    parent.append(*tool("Bash", saved("parents.txt"), command="ls"))
+    subagent = history.subagent(parent, "a1", user("sub"), *tool("Bash", saved("its.txt"), command="ls"))
+    subagent.path.with_suffix(".meta.json").write_text(json.dumps({"description": SECRET}))
+    results.mkdir()
+    (results / "its.txt").write_text(SECRET)
+    (results / "parents.txt").write_text("wombat")
+    sync(home)
+    forget(
+        home,
+        plan_forgetting(home, session=column(home, "SELECT id FROM sessions WHERE parent_id NOT NULL")[0]),
+    )
+    sync(home)
+    assert (files_holding(home, SECRET), column(home, "SELECT output FROM tool_calls")) == ([], ["wombat"])
+
+
 def test_the_record_of_forgetting_travels_with_a_merge_either_way(home, private, tmp_path):
     other = Home(tmp_path / "other")
     sync(home)

@@ -6,10 +6,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from servers import wait_for
 from stored import Original, column, configure, content, files_in, log_of, rows, texts, unpacked
 from transcripts import History, assistant, chat, tool, user
 
+from datasette_memex.cli.main import cli
 from datasette_memex.errors import BadRequest, NotFound, Unavailable
 from datasette_memex.index.database import locate
 from datasette_memex.index.roots import add_root
@@ -123,6 +125,28 @@ def test_a_vanished_file_stays(home, history):
     assert sync(home).messages == 3
     assert content(home) == before
     assert survives_rebuild(home)
+
+
+def test_a_last_line_is_reported_only_while_it_stays_unfinished(home, history):
+    session = history.session(user("a"))
+    for word in "bc":  # The second time, only the appended bytes are read.
+        line = session.encode(user(word))
+        session.append(line[:30])
+        os.utime(session.path, (1.7e9, 1.7e9))
+        [problem] = sync(home).problems
+        assert (problem.line, str(problem.reason)) == ("abc".index(word) + 1, "the last line is unfinished")
+        session.append(line[30:])
+        assert sync(home).problems == []
+    session.append(line[:30])
+    assert sync(home).problems == []
+
+
+def test_what_was_skipped_is_grouped_by_reason_and_all_of_it_can_be_listed(home, history):
+    sessions = [history.session(user("a"), b"damaged\n", b"again\n", id=f"s{n:02}") for n in range(30)]
+    [line] = CliRunner().invoke(cli, ["index"]).stderr.splitlines()
+    assert line.startswith(f"Skipped {sessions[0].path}:2 and 59 more lines in 30 files: not valid JSON. ")
+    listed = CliRunner().invoke(cli, ["status", "--all"]).stdout
+    assert all(f"{session.path}:2 and 1 more line: not valid JSON" in listed for session in sessions)
 
 
 def test_named_paths_are_read_or_refused_clearly(home, tmp_path):
