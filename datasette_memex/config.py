@@ -62,6 +62,10 @@ class Home:
     def log(self) -> Path:
         return self.path / "server.log"
 
+    @property
+    def reminders(self) -> Path:
+        return self.path / "reminders.state"  # SQLite, under a name that Datasette does not serve
+
     def lock(self, name: str) -> Path:
         return self.path / f"{name}.lock"
 
@@ -86,6 +90,17 @@ class Server(_Table, frozen=True):
     idle_minutes: Annotated[float, msgspec.Meta(gt=0)] = 720
 
 
+class Recall(_Table, frozen=True):
+    """Which events `memex-hook` answers."""
+
+    start: bool = True
+    compaction: bool = True
+    prompt: bool = True
+    failure: bool = True
+    archive: bool = True
+    scope: Literal["project", "all"] = "project"  # where a prompt's subject or an error is looked for
+
+
 class Embeddings(_Table, frozen=True):
     provider: Literal["local", "ollama", "openai"] = "local"
     model: str = ""
@@ -105,6 +120,7 @@ class Config(_Table, frozen=True):
     redact: Redaction = Redaction()
     search: Search = Search()
     server: Server = Server()
+    recall: Recall = Recall()
     embeddings: Embeddings = Embeddings()
     chat: Chat | None = None
 

@@ -1,0 +1,38 @@
+"""What Memex tells a coding agent without being asked. Silence is the usual answer."""
+
+import sqlite3
+
+from ...config import Config, Home
+from ...models.recall import HookEvent, Reminder
+from ..filters import Scope, resolve_scope
+from .drafts import Draft
+from .recollection import Recollection
+from .told import Told, recent_reminders
+
+__all__ = ["recent_reminders", "remind"]
+
+
+def remind(db: sqlite3.Connection, home: Home, config: Config, event: HookEvent) -> Reminder | None:
+    """The reminder for a hook's event, which is noted so that the conversation does not get it again."""
+    told = Told(home, event)
+    if event.kind == "compaction":
+        told.start_afresh()
+    if not getattr(config.recall, event.kind):
+        return None
+    draft = _draft(db, home, config, event)
+    if draft is None or not told.note(draft):
+        return None
+    return Reminder(draft.framed(), draft.headline, [quote.session_id for quote in draft.quotes])
+
+
+def _draft(db: sqlite3.Connection, home: Home, config: Config, event: HookEvent) -> Draft | None:
+    recollection = Recollection(db, home, config, event)
+    if event.kind == "compaction":
+        return recollection.after_compaction()
+    everywhere = config.recall.scope == "all" and event.kind != "start"
+    scope = Scope() if everywhere else resolve_scope(db, {"cwd": event.cwd})
+    if not everywhere and "cwd" not in scope.names:
+        return None  # A search takes an unknown folder for all projects, which a reminder must not.
+    if event.kind == "start":
+        return recollection.at_start(scope)
+    return recollection.for_prompt(scope) if event.kind == "prompt" else recollection.for_failure(scope)

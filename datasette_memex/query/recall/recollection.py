@@ -1,0 +1,280 @@
+"""Drafts the reminder for each kind of event."""
+
+import re
+import sqlite3
+from datetime import datetime
+from functools import cached_property
+
+from ...archive.folder import Archive
+from ...config import Config, Home
+from ...index.context import Context
+from ...index.ids import RowId
+from ...models.recall import HookEvent
+from ...text.fold import fold
+from ...text.prompts import gist, only_assents
+from ..filters import Scope
+from ..work import session as work
+from ..work.fixes import find_fixes
+from .drafts import FRAME_LENGTH, Draft, Quote, fitted, quoted, size
+from .settled import Conversation, SettledTurn, find_settled
+from .subject import subject_of
+
+SHORT_ROOM = 800 - FRAME_LENGTH  # characters, for a prompt or a failure
+LONG_ROOM = 2500 - FRAME_LENGTH  # at a start, and after a compaction
+_SESSIONS_AT_START = 3
+_ID_LENGTH = 13  # Codex's ids begin with the time, so eight characters do not tell them apart.
+_SUBSTANTIAL_REPLY = 80  # characters. A shorter last reply is often just "Done."
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_STANDING_RULE = re.compile(
+    r"\b(?:always|never|don'?t|do not|must|only|avoid|instead|prefer|make sure|from now on|remember|keep)\b"
+    r"|不要|不能|不许|别|必须|一定|始终|总是|以后|记住|只能|禁止",
+    re.IGNORECASE,
+)
+
+_IS_LISTED = "parent_id IS NULL AND NOT is_copy"
+_SESSION = "SELECT * FROM sessions WHERE id = ?"
+_LAST_COMPACTION = "SELECT max(message_id) FROM asides WHERE id BETWEEN ? AND ? AND kind = 'compaction'"
+_OWN_WORDS = """
+SELECT substr(content, 1, 4000) FROM messages
+WHERE id BETWEEN ? AND ? AND type = 'user' AND NOT withdrawn AND origin NOT IN ('setting', 'delegated')
+ORDER BY id
+"""
+
+
+class Recollection:
+    def __init__(self, db: sqlite3.Connection, home: Home, config: Config, event: HookEvent) -> None:
+        self._db = db
+        self._home = home
+        self._config = config
+        self._event = event
+
+    def at_start(self, scope: Scope) -> Draft | None:
+        """Where things stand: the last sessions' last requests and outcomes, and their open tasks."""
+        query = f"""
+            SELECT * FROM sessions WHERE {scope.where} AND {_IS_LISTED} AND id != ?
+            ORDER BY automated, updated_at DESC LIMIT {3 * _SESSIONS_AT_START}
+        """
+        draft = Draft("start", "", ["Where this project's last sessions ended, newest first:"], [])
+        ending = "Read one with get_session, or look further with search_history."
+        for session in self._db.execute(query, [*scope.values, self._event.session_id]).fetchall():
+            if len(draft.quotes) < _SESSIONS_AT_START and self._may_quote(session):
+                self._add_last_state(draft, session, LONG_ROOM - size([*draft.lines, ending]))
+        if not draft.quotes:
+            return None
+        draft.lines.append(ending)
+        count = len(draft.quotes)
+        draft.headline = (
+            f"Memex recalled where the last {f'{count} sessions' if count > 1 else 'session'} ended"
+        )
+        return draft
+
+    def _add_last_state(self, draft: Draft, session: sqlite3.Row, room: int) -> None:
+        is_newest = not draft.quotes
+        requests = work.requests_in(self._db, session["number"])[-2 if is_newest else -1 :]
+        lines = [f"{_cite(session, session['updated_at'])}: {quoted(session['title'], 70)}"]
+        covered = []
+        for request in requests:
+            outcome = work.outcome_of(self._db, request)
+            shown = quoted(gist(outcome, 260), 260)
+            lines += [f"  Asked: {quoted(request.text, 160)}", f"  Outcome: {shown or 'no reply'}"]
+            if not shown.endswith("…") and len(outcome) <= 260:
+                covered.append(_turn_key(session, request.id))
+        lines += _listed("  Open tasks", work.open_tasks(self._db, session["number"]), 320)
+        if requests and size(lines) <= room:
+            draft.lines += lines
+            draft.quotes.append(Quote(session["id"], RowId.place(requests[-1].id)))
+            draft.also_covers += covered
+
+    def after_compaction(self) -> Draft | None:
+        """What summaries drop: the person's own words, the commands that worked, files and open tasks."""
+        session = self._own_session
+        if session is None or not self._may_quote(session):
+            return None
+        number = session["number"]
+        commands = [f"- {quoted(command, 160)}" for command in work.working_commands(self._db, number)]
+        facts = [
+            *(fitted(["Commands that worked:", *commands], 550) if commands else []),
+            *_listed("Files changed", work.changed_files(self._db, number), 380),
+            *_listed("Open tasks", work.open_tasks(self._db, number), 400),
+        ]
+        heading = "From this session before it was compacted. The person wrote, oldest first:"
+        ending = f'The rest: search_history or get_session with sessionId="{_short_id(session)}".'
+        prompts = [text for (text,) in self._db.execute(_OWN_WORDS, RowId.range(number))]
+        own_words = _chosen_prompts(prompts, LONG_ROOM - size([heading, *facts, ending]))
+        if not own_words and not facts:
+            return None
+        headline = "Memex recalled your instructions and this session's commands, files and open tasks"
+        return Draft("compaction", headline, [heading, *own_words, *facts, ending], [Quote(session["id"], 0)])
+
+    def for_prompt(self, scope: Scope) -> Draft | None:
+        """The conclusion of the earlier turn that settled this subject."""
+        subject = subject_of(self._event.text)
+        if not subject.terms:
+            return None
+        query = f"SELECT number, message_count FROM sessions WHERE {scope.where} AND {_IS_LISTED}"
+        earlier = dict(self._db.execute(query, scope.values).fetchall())
+        for session in self._lineage:
+            earlier.pop(session["number"], None)
+        turn = find_settled(self._db, subject, earlier, self._conversation())
+        if turn is None:
+            return None
+        query = "SELECT * FROM sessions WHERE number = ?"
+        session = self._db.execute(query, (RowId.session(turn.request_id),)).fetchone()
+        if not self._may_quote(session):
+            return None
+        place = RowId.place(turn.request_id)
+        asked = quoted(self._content(turn.request_id), 130)
+        opening = [f"{_cite(session, turn.timestamp)} dealt with this.", f"Asked: {asked}"]
+        ending = _read_more(session, place)
+        room = SHORT_ROOM - size([*opening, "Concluded: ", ending])
+        lines = [*opening, f"Concluded: {quoted(self._conclusion(turn, room), room)}", ending]
+        headline = f"Memex recalled {_day(turn.timestamp)}: {quoted(asked, 80)}"
+        return Draft(_turn_key(session, turn.request_id), headline, lines, [Quote(session["id"], place)])
+
+    def _conclusion(self, turn: SettledTurn, length: int) -> str:
+        """The turn's last words. If they are too long, their first sentence and those on the subject."""
+        replies = [self._content(reply_id) for reply_id in turn.reply_ids[-2:]]
+        text = replies[-1] if len(replies[-1]) >= _SUBSTANTIAL_REPLY else "\n".join(replies)
+        sentences = [gist(part, length) for part in _SENTENCE_END.split(text) if part.strip()]
+        sentences = [sentence for sentence in sentences if sentence]
+
+        def bearing(place: int) -> float:
+            folded = fold(sentences[place]).lower()
+            held = sum(term.weight for term in turn.terms if term.text in folded)
+            return held + 2 / (1 + place)  # A reply tends to lead with its result.
+
+        chosen, room = set(), length
+        for place in sorted(range(len(sentences)), key=bearing, reverse=True):
+            if len(sentences[place]) + 3 <= room or not chosen:
+                chosen.add(place)
+                room -= len(sentences[place]) + 3
+        return " ".join(
+            sentences[place] if place == 0 or place - 1 in chosen else f"… {sentences[place]}"
+            for place in sorted(chosen)
+        )
+
+    def for_failure(self, scope: Scope) -> Draft | None:
+        """How this error was fixed before."""
+        conversation = None
+        for fix in find_fixes(self._db, self._event.text, scope, limit=5):
+            session = self._db.execute(_SESSION, (fix.session_id,)).fetchone()
+            conversation = conversation or self._conversation()
+            if conversation.has(RowId.of(session["number"], fix.message_index)):
+                return None
+            if not self._may_quote(session):
+                continue
+            error, ending = quoted(fix.error, 110), _read_more(session, fix.message_index)
+            step_length = max(60, 330 // max(len(fix.steps), 1))
+            lines = [
+                f"{_cite(session, fix.timestamp)} fixed this error: {error}",
+                *(f"- {quoted(step, step_length)}" for step in fix.steps),
+                *([f"Then this worked: {quoted(fix.passed, 80)}"] if fix.passed else []),
+            ]
+            lines = fitted(lines, SHORT_ROOM - size([ending]))
+            room = SHORT_ROOM - size([*lines, "Why: ", ending])
+            if fix.explanation and room >= 60:
+                lines.append(f"Why: {quoted(fix.explanation, room)}")
+            headline = f"Memex recalled a fix of {_day(fix.timestamp)}: {quoted(error, 80)}"
+            key = f"fix {fix.session_id} {fix.message_index}"
+            return Draft(key, headline, [*lines, ending], [Quote(fix.session_id, fix.message_index)])
+        return None
+
+    @cached_property
+    def _own_session(self) -> sqlite3.Row | None:
+        agent = self._event.agent_id
+        ids = (agent, f"agent-{agent}") if agent else (self._event.session_id,) * 2
+        row: sqlite3.Row | None = self._db.execute(
+            "SELECT * FROM sessions WHERE id IN (?, ?)", ids
+        ).fetchone()
+        return row
+
+    @cached_property
+    def _lineage(self) -> list[sqlite3.Row]:
+        """This session, and those that it was forked or resumed from."""
+        lineage: dict[str, sqlite3.Row] = {}
+        session = self._own_session
+        while session is not None and session["id"] not in lineage:
+            lineage[session["id"]] = session
+            session = self._db.execute(_SESSION, (session["copied_from"],)).fetchone()
+        return list(lineage.values())
+
+    def _conversation(self) -> Conversation:
+        """What the model still has: its lineage, as far back as the last compaction."""
+        ranges = {}
+        for session in self._lineage:
+            first, last = RowId.range(session["number"])
+            (compacted_at,) = self._db.execute(_LAST_COMPACTION, (first, last)).fetchone()
+            ranges[session["number"]] = (first if compacted_at is None else compacted_at + 1, last)
+            if compacted_at is not None:
+                break
+        # The prompt that is being asked about may be indexed already.
+        return Conversation(ranges, has_begun=any(session["message_count"] > 1 for session in self._lineage))
+
+    @cached_property
+    def _rules(self) -> Context:
+        return Context(Archive(self._home.archive), self._config)
+
+    def _may_quote(self, session: sqlite3.Row) -> bool:
+        """The index lags behind a new `exclude` or an interrupted `forget`, so both are checked here too."""
+        if self._rules.is_excluded(session["cwd"]) or self._rules.is_excluded(self._event.cwd):
+            return False
+        return not self._rules.is_forgotten(session["id"], session["parent_id"])
+
+    def _content(self, message_id: int) -> str:
+        query = "SELECT substr(content, 1, 6000) FROM messages WHERE id = ?"
+        return str(self._db.execute(query, (message_id,)).fetchone()[0])
+
+
+def _chosen_prompts(prompts: list[str], room: int) -> list[str]:
+    """Lines for the prompts that matter most, in their order: the first, the last, rules, then the newest."""
+    last = len(prompts) - 1
+    lines: dict[int, str] = {}
+    for place in sorted(
+        range(len(prompts)),
+        key=lambda place: (place in (0, last), bool(_STANDING_RULE.search(prompts[place])), place),
+        reverse=True,
+    ):
+        if room < 30:
+            break
+        line = f"- {_with_rules(prompts[place], min(300, room - 3))}"
+        if line not in lines.values() and (place == 0 or not only_assents(prompts[place])):
+            lines[place] = line
+            room -= len(line) + 1
+    return [lines[place] for place in sorted(lines)]
+
+
+def _with_rules(prompt: str, length: int) -> str:
+    """A long prompt's start, and the sentences after it that lay down a rule."""
+    first, *others = _SENTENCE_END.split(prompt.strip())
+    rules = [sentence for sentence in others if _STANDING_RULE.search(sentence)]
+    if len(prompt) <= length or not rules:
+        return quoted(prompt, length)
+    return quoted(" … ".join([quoted(first, length // 3), *rules]), length)
+
+
+def _listed(label: str, items: list[str], room: int) -> list[str]:
+    """One line, or none if there are no items."""
+    shown = fitted([f"{quoted(item, 100)};" for item in items[:40]], room - len(label) - 18)
+    more = f" and {len(items) - len(shown)} more" if len(shown) < len(items) else ""
+    return [f"{label}: {' '.join(shown).removesuffix(';')}{more}"] if shown else []
+
+
+def _turn_key(session: sqlite3.Row, request_id: int) -> str:
+    return f"turn {session['id']} {RowId.place(request_id)}"
+
+
+def _cite(session: sqlite3.Row, timestamp: str) -> str:
+    return f"Session {_short_id(session)} of {_day(timestamp)}"
+
+
+def _read_more(session: sqlite3.Row, message_index: int) -> str:
+    return f'More: get_session(sessionId="{quoted(session["id"], 60)}", offset={message_index})'
+
+
+def _short_id(session: sqlite3.Row) -> str:
+    is_uuid = len(session["id"]) == 36 and session["id"].count("-") == 4
+    return quoted(session["id"][:_ID_LENGTH] if is_uuid else session["id"], 60)
+
+
+def _day(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().date().isoformat()
