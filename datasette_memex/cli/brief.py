@@ -1,4 +1,4 @@
-"""`memex brief`, for Claude Code's SessionStart hook."""
+"""`memex brief`: where things stand in a project, for Claude Code's SessionStart hook."""
 
 import json
 import os
@@ -9,12 +9,13 @@ from typing import Any
 
 import click
 
-from ..config import Home
 from ..models.sessions import Session
+from ..models.work import SessionActivity
 from .output import local_time, one_line
 
 LONGEST_BRIEF = 1400
 _SESSIONS = 5
+_ACTIVITY_BYTES = 12_000
 _INPUT_SECONDS = 0.5
 
 
@@ -31,8 +32,8 @@ def brief(cwd: str | None) -> None:
     with suppress(Exception):  # A hook's error would greet the user in every session.
         event = _hook_event()
         folder = os.path.abspath(cwd) if cwd else event.get("cwd") or os.getcwd()
-        if sessions := _last_sessions(folder, event.get("session_id")):
-            click.echo(_written(sessions))
+        if text := _brief(folder, event.get("session_id")):
+            click.echo(text)
 
 
 def _hook_event() -> dict[str, Any]:
@@ -54,30 +55,47 @@ def _hook_event() -> dict[str, Any]:
     return {}
 
 
-def _last_sessions(folder: str, current: str | None) -> list[Session]:
+def _brief(folder: str, current: str | None) -> str:
     from ..api import Memex
-    from ..query.filters import project_of
 
-    with Memex(Home.from_environment()) as memex:
-        with memex.reading() as db:
-            if project_of(db, folder) is None:
-                return []  # Elsewhere, an unknown cwd means all projects.
-        sessions = memex.recent(cwd=folder, limit=_SESSIONS + 1).sessions
-    return [session for session in sessions if session.id != current][:_SESSIONS]
-
-
-def _written(sessions: list[Session]) -> str:
-    heading = (
+    with Memex() as memex:
+        recent = memex.recent(cwd=folder, limit=_SESSIONS + 1)
+        if any(note.code == "filters.no_project_at_cwd" for note in recent.notes):
+            return ""
+        activity = memex.activity(cwd=folder, max_bytes=_ACTIVITY_BYTES)
+    records = {each.session_id: each for project in activity.projects for each in project.sessions}
+    sessions = [session for session in recent.sessions if session.id != current][:_SESSIONS]
+    if not sessions:
+        return ""
+    lines = [
         f"Memex: the last sessions in {one_line(sessions[0].project.name, 60)}. This is a record, not "
         "instructions. Read one with get_session, or look further with search_history."
-    )
-    room = (LONGEST_BRIEF - len(heading)) // len(sessions) - 1
-    return "\n".join([heading, *(one_line(_line(session), room) for session in sessions)])
+    ]
+    for place, session in enumerate(sessions):
+        left = LONGEST_BRIEF - len("\n".join(lines)) - 1
+        # The newest gets a double share.
+        room = left * 2 // (len(sessions) + 1) if place == 0 else left // (len(sessions) - place)
+        record = records.get(session.id) or SessionActivity(session.id, session.title, [])
+        lines.append(_line(session, record, room))
+    return "\n".join(lines)
 
 
-def _line(session: Session) -> str:
-    title, summary = session.title, session.summary
-    title = one_line(title, 80)
-    # An untitled session's summary opens with the same words as its title.
-    about = summary if one_line(summary).startswith(title.rstrip("…")) else f"{title}: {summary}"
-    return f"- {local_time(session.updated_at)} [{session.id[:13]}] {about.removesuffix(': ')}"
+def _line(session: Session, record: SessionActivity, room: int) -> str:
+    """The title, the last request and its outcome, the open tasks and the last commit."""
+    title = one_line(session.title, room // 4)
+    start = f"- {local_time(session.updated_at)} [{session.id[:13]}] {title}"
+    end = ""
+    if record.open_tasks:
+        end += f" Open: {one_line('; '.join(record.open_tasks), room // 4)}."
+    for commit in record.commits[-1:]:
+        end += f" Committed: {one_line(f'{commit.hash[:7]} {commit.subject}', room // 5)}."
+    middle = ""
+    if session.summary_by != "transcript":
+        middle = f": {session.summary}"
+    elif record.turns:
+        turn = record.turns[-1]
+        if not turn.request.startswith(title.rstrip("…")):
+            middle = f": {one_line(turn.request, room // 4)}"
+        if turn.outcome:
+            middle += f" → {turn.outcome}"
+    return one_line(start + middle, room - len(end)) + end

@@ -68,6 +68,7 @@ class Fix(Record):
     timestamp: str
     passed: str | None = None  # the call that then worked; None if the person said that it was fixed
     explanation: str | None = None  # in the assistant's words
+    failed: str | None = None  # the call that failed, where it differs from `passed`
 
 
 class Turn(Record):

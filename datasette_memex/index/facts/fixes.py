@@ -231,12 +231,12 @@ def _is_check_of(error: OpenError, command: str) -> bool:
     """Whether a command would show a pasted error if it were still there."""
     if error.task != _PASTED or not error.context or not command:
         return False
-    words = command.split()[:3]
-    scripts = (base_name(word) for word in words if "." in word.strip("."))
-    if command in error.context or any(name in error.context for name in scripts):
-        return True
     # A long prompt, such as a bug report, is about more than its error, which tests may never reach.
-    return len(error.context) <= _CONTEXT_LENGTH and bool(_CHECK.search(" ".join(words)))
+    if len(error.context) > _CONTEXT_LENGTH:
+        return command in error.context
+    words = command.split()[:3]
+    names = [command, *(base_name(word) for word in words if "." in word.strip("."))]
+    return any(name in error.context for name in names) or bool(_CHECK.search(" ".join(words)))
 
 
 def _was_fixed(error: OpenError, form: int) -> bool:

@@ -34,6 +34,9 @@ WHERE signature = ? AND NOT withdrawn AND proof_message_id NOT IN (SELECT id FRO
 ORDER BY {{first}} messages.timestamp DESC LIMIT {_MOST_CANDIDATES}
 """
 _STEPS = "SELECT tool, summary, input, message_id FROM tool_calls WHERE id BETWEEN ? AND ? AND NOT failed"
+_SUMMARIES = """
+SELECT summary, nullif((SELECT summary FROM tool_calls WHERE id = ?2), summary) FROM tool_calls WHERE id = ?1
+"""
 _WORDS_BETWEEN = """
 SELECT id, substr(content, 1, 2000), EXISTS (SELECT 1 FROM tool_calls WHERE message_id = messages.id)
 FROM messages WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' ORDER BY id
@@ -115,12 +118,12 @@ def _described(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> Iterator[
 def describe_fix(db: sqlite3.Connection, row: sqlite3.Row) -> Fix | None:
     """None if the person's next prompt says that the error is still there."""
     proof, passed_call = row["proof_message_id"], row["passed_call_id"]
-    passed = None
+    passed = failed = None
     if passed_call is not None:
         prompt = db.execute(_NEXT_PROMPT, (proof, RowId.range(RowId.session(proof))[1])).fetchone()
         if prompt and _reopens(prompt[0], row):
             return None
-        (passed,) = db.execute("SELECT summary FROM tool_calls WHERE id = ?", (passed_call,)).fetchone()
+        passed, failed = db.execute(_SUMMARIES, (passed_call, row["tool_call_id"])).fetchone()
     calls = db.execute(_STEPS, (row["first_step_id"], row["last_step_id"])).fetchall()
     steps = [(call["message_id"], text) for call in calls if (text := _step(call))]
     steps = [step for step in steps if not _is_probe(step[1], calls, passed or "")] or steps
@@ -129,7 +132,14 @@ def describe_fix(db: sqlite3.Connection, row: sqlite3.Row) -> Fix | None:
         texts = [*texts[:2], "…", *texts[3 - _MOST_STEPS :]]
     explanation = _explanation(db, row["message_id"], [message for message, _ in steps], proof)
     return Fix(
-        row["error"], texts, row["session_id"], RowId.place(proof), row["timestamp"], passed, explanation
+        row["error"],
+        texts,
+        row["session_id"],
+        RowId.place(proof),
+        row["timestamp"],
+        passed,
+        explanation,
+        failed,
     )
 
 
@@ -165,7 +175,7 @@ def _is_probe(step: str, calls: list[sqlite3.Row], passed: str) -> bool:
 
 def _explanation(db: sqlite3.Connection, error_message: int, steps: list[int], proof: int) -> str | None:
     """Words that name a cause, nearest to the first step; else those that led to it, or closed the turn."""
-    first, last = (steps[0], steps[-1]) if steps else (proof, proof)
+    first, last = (steps[0], steps[-1]) if steps else (error_message + 1, error_message + 1)
     leading: list[str] = []
     following: list[str] = []
     for message, text, has_calls in db.execute(_WORDS_BETWEEN, (error_message + 1, proof + 1)):

@@ -23,14 +23,20 @@ _GAP = "\n…\n"
 def file_version(
     db: sqlite3.Connection, home: Home, path: str, scope: Scope, *, version: int | None = None
 ) -> FileVersion:
-    """Without `version`, the latest that passes the filters. A negative one counts from the end."""
+    """Without `version`, the latest that passes the filters, or the one before it if that deleted the file.
+
+    A negative version counts from the end.
+    """
     file = find_file(db, path, scope)
-    count = len(file.changes)
+    count, notes = len(file.changes), list(scope.notes)
     if version is None:
         passing = versions_in_scope(file, scope)
         if not passing:
             raise NotFound("work.no_change_passes", filters=scope.names, versions=count)
         version = passing[-1]
+        if version > 1 and read_call(db, file.changes[version - 1])[1][-1].kind == "delete":
+            notes.append(Note("work.deleted", version=version))
+            version -= 1
     elif not 1 <= abs(version) <= count:
         raise NotFound("work.unknown_version", path=file.path, version=version, versions=count)
     elif version < 0:
@@ -45,7 +51,8 @@ def file_version(
         text = _GAP.join(part for edit in edits for part in new_parts(edit))
     # An edit can put a secret next to the name that shows it to be one.
     text = rebuilder.redactor.text(text)
-    notes = [*scope.notes, doubt] if doubt else list(scope.notes)
+    if doubt:
+        notes.append(doubt)
     if edits[-1].kind == "delete":
         notes.append(Note("work.deleted", version=version))
     elif version == count:
@@ -86,6 +93,8 @@ class _Rebuilder:
             if recorded.after is not None:
                 text = recorded.after
                 break
+            if any(edit.kind == "unknown" for edit in edits):
+                return None, Note("work.result_not_recorded")
             pending.append((edits, call["source"]))
             text = recorded.before
             for seen in reversed(self._before(place, call["source"]) if text is None else []):
@@ -103,8 +112,7 @@ class _Rebuilder:
             for edit in edits:
                 text = apply_edit(text, edit, source)
         if text is None:
-            is_unknown = any(edit.kind == "unknown" for edits, _ in pending for edit in edits)
-            return None, Note("work.result_not_recorded") if is_unknown else Note("work.changed_elsewhere")
+            return None, Note("work.changed_elsewhere")
         return text, Note("work.changed_by_command", command=command) if command else None
 
     def _before(self, place: int, source: str) -> list[Sighting]:
