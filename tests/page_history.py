@@ -1,6 +1,6 @@
 """The history that the page and browser tests read: the demo's, and some awkward sessions."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from other_agents import CodexHome, GeminiHome, exchange, turn
@@ -12,6 +12,7 @@ HOSTILE = (
     "<script>window.ran = 1</script> <img src=/loaded onerror='window.ran = 1'> "
     "[click](javascript:window.ran=1) ![remote](/loaded.png) \"'></textarea></title><!--answer-->"
 )
+TYPED = "ls dist/*.apk | grep 'a.*b'\n\n- old\n+ new\n\n1. one\n1. again\n    __init__ `x`"
 
 
 def write_history(user_home):
@@ -21,7 +22,32 @@ def write_history(user_home):
     calls = [
         tool("Bash", f"out {n} {'wombat' if n in (2, 250) else ''}", command=f"job {n}") for n in range(300)
     ]
+    context = "".join(f"line {number}\n" for number in range(10))
+    comments = "".join(f"# comment {number} *of* many\n" for number in range(1500))
+    spanning = history.session(
+        *chat("Begun in June", "Yes."), start=datetime(2025, 6, 10, 12).astimezone(UTC)
+    )
+    spanning.clock += timedelta(days=20)
+    spanning.append(*chat("Still going?", "Yes."))
     return SimpleNamespace(
+        history=history,
+        awkward=history.session(
+            user(TYPED),
+            assistant(
+                "| Code | Means |\n|---|---|\n| `x || y` | either one |\n\n[Docs](https://example.com/narwhal)"
+            ),
+            *tool(
+                "Edit",
+                "ok",
+                file_path="/work/shop/sea.txt",
+                old_string=f"dugong\n{context}old",
+                new_string=f"dugong\n{context}new",
+            ),
+            *tool("TodoWrite", "ok", todos=[{"content": "Feed", "activeForm": "Feeding the ocelot"}]),
+            *tool("Bash", "first gecko\n" + "noise\n" * 9000 + "last gecko", command="cat zoo.log"),
+            user("Show the script"),
+            assistant(f"```sh\n{comments}```\n\n**That is all.**"),
+        ).id,
         codex=CodexHome(user_home / ".codex").session(*exchange("A numbat?", "Yes.")).id,
         gemini=GeminiHome(user_home / ".gemini").session(*turn("A bilby?", "Yes.")).id,
         long=history.session(*chat(*steps)).id,

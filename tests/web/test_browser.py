@@ -1,65 +1,170 @@
-"""The pages in a real Chromium. Any console error, or request to another site, fails the test."""
+"""The pages in a real Chromium."""
 
 import json
 import re
-import shutil
+from datetime import UTC, datetime
+from urllib.parse import quote
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from page_history import HOSTILE, write_history
-from playwright.sync_api import expect, sync_playwright
-from servers import serving
+from page_history import HOSTILE, TYPED
+from playwright.sync_api import expect
+from transcripts import chat
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
+from datasette_memex.web.credentials import sign_in_link
+
 PHONE = {"width": 360, "height": 740}
+CLIPBOARD = ["clipboard-read", "clipboard-write"]
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="browser tests need Chromium or Chrome on PATH")
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    user_home = tmp_path_factory.mktemp("browser")
-    site = write_history(user_home)
-    with serving(user_home) as site.server, sync_playwright() as playwright:
-        site.url = f"{site.server.url}/-/memex"
-        site.browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        site.checkout = site.server.json("sessions.json", branch="fix/checkout-timeouts")["sessions"][0]["id"]
-        yield site
-        site.browser.close()
+pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def visit(site):
-    """Opens a page, signed in, in a browser with the given settings."""
-    contexts, faults = [], []
-
-    def open_page(path="", **settings):
-        contexts.append(site.browser.new_context(**{"locale": "en-US", **settings}))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        own = re.compile(rf"(?!.*/loaded(\.png)?$)({re.escape(site.server.url)}|file:|data:)")
-        page.on("request", lambda request: own.match(request.url) or faults.append(request.url))
-        page.goto(site.server.sign_in)
-        if path:
-            page.goto(site.url + path)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
+# Signing in
 
 
-def test_sign_in(site):
-    with site.browser.new_context() as context:
+def test_signing_in_says_what_is_wrong_and_returns_to_the_page(site, chromium):
+    expired = sign_in_link(site.server.url, site.server.token, seconds=-1)
+    with chromium.new_context(locale="en-US") as context:
         page = context.new_page()
-        assert page.goto(site.url).status == 401
-        page.goto(site.server.sign_in)
-        expect(page.get_by_role("link", name="Checkout times out under load")).to_be_visible()
-        assert site.server.token not in page.url
+        page.goto(expired)
+        expect(page.get_by_role("alert")).to_contain_text("expired")
+        wanted = f"{site.url}/search?query=marmot"
+        assert page.goto(wanted).status == 401
+        for given, complaint in (
+            ("wrong", "not this server's"),
+            (expired, "expired"),
+            (site.server.sign_in, ""),
+        ):
+            page.get_by_label("Link or token").fill(given)
+            page.keyboard.press("Enter")
+            expect(page.locator(".notice" if complaint else ".hit").first).to_contain_text(complaint)
+        assert page.url == wanted
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_role("alert")).to_have_text("You are signed out.")
+        assert page.goto(wanted).status == 401
+
+
+# What is shown is what was written
+
+
+def test_a_prompt_is_shown_as_typed_and_any_message_can_be_copied(site, visit):
+    page = visit(f"/sessions/{site.awkward}", permissions=CLIPBOARD)
+    assert page.locator("#m0 .prose").inner_text() == TYPED
+    expect(page.locator("#m1 td")).to_have_text(["x || y", "either one"])
+    for index, start in ((0, TYPED), (1, "| Code | Means |")):
+        page.locator(f"#m{index} .source").click()
+        expect(page.locator(f"#m{index} .source")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()").startswith(start)
+
+
+def test_reading_on_inside_code_goes_on_as_code(site, visit):
+    page = visit(f"/sessions/{site.awkward}")
+    page.locator("#m3").get_by_role("link", name="Read on").click()
+    expect(page.locator("#m3.landing .code")).to_contain_text("# comment 1499 *of* many")
+    expect(page.locator("#m3 :is(h3, em)")).to_have_count(0)
+    expect(page.locator("#m3 strong")).to_have_text("That is all.")
+
+
+# Every counted match can be seen
+
+
+@pytest.mark.parametrize("word", ["dugong", "narwhal", "ocelot"], ids=["unchanged", "link", "dropped"])
+def test_a_counted_match_is_marked_in_view(site, visit, word):
+    page = visit(f"/sessions/{site.awkward}?search={word}")
+    expect(page.get_by_role("status")).to_have_text("1 of 1")
+    expect(page.locator(".landing mark").last).to_be_in_viewport()
+
+
+def test_matches_beyond_an_excerpt_are_listed_and_lead_there(site, visit):
+    page = visit(f"/sessions/{site.awkward}?search=gecko")
+    expect(page.locator(".landing .block mark")).to_have_count(1)
+    page.locator(".unseen-matches").get_by_role("link", name="last gecko").click()
+    expect(page.locator(".block.output")).to_contain_text("last gecko")
+    expect(page.locator(".block.output mark")).to_have_count(1)
+
+
+def test_paging_keeps_the_search(site, visit):
+    page = visit(f"/sessions/{site.long}?search=marmot")
+    page.get_by_role("link", name="Later").click()
+    expect(page.locator("#m100")).to_be_in_viewport()
+    expect(page.locator("#m140 mark")).to_have_text("marmot")
+    page.get_by_role("link", name="Earlier").first.click()
+    expect(page.locator("#m99")).to_be_in_viewport()
+    expect(page.locator("#m3 mark")).to_have_text("marmot")
+
+
+# Search and lists
+
+
+def test_back_returns_to_the_earlier_search_and_the_logo_to_the_overview(site, visit):
+    page = visit()
+    box = page.get_by_role("searchbox")
+    for query in ("marm", "marmot", "wombat"):
+        box.fill(query)
+        page.wait_for_url(f"**/search?query={query}")
+    page.go_back()
+    expect(page.locator(".hit mark").first).to_have_text("marmot")
+    expect(box).to_have_value("marmot")
+    page.go_back()
+    expect(page.get_by_text("Recent sessions")).to_be_visible()
+    box.fill("wombat")
+    expect(page.locator(".hit").first).to_be_visible()
+    page.locator(".brand").click()
+    expect(page.get_by_text("Recent sessions")).to_be_visible()
+
+
+def test_a_session_stands_under_the_chosen_day(site, visit):
+    page = visit("/sessions?since=2025-06-10&until=2025-06-10")
+    expect(page.locator(".row-title")).to_have_text(["Begun in June"])
+    expect(page.locator(".day")).to_have_text(["Tuesday, Jun 10, 2025"])
+
+
+def test_open_pages_show_new_sessions_and_projects(site, visit):
+    pages = [visit(path) for path in ("", "/sessions", "/projects")]
+    site.history.session(*chat("A fresh start", "Indeed."), cwd="/work/nursery", start=datetime.now(UTC))
+    for page in pages:
+        expect(page.locator("main :not(option)").get_by_text("nursery", exact=True).first).to_be_attached()
+    expect(pages[1].get_by_role("option", name="nursery")).to_be_attached()
+
+
+def test_a_half_typed_date_shows_no_error(visit):
+    page = visit("/sessions?since=2020-01-01")
+    page.clock.install()
+    page.get_by_label("Until").click(position={"x": 12, "y": 12})
+    for key in "0304202":
+        page.keyboard.press(key)
+        page.clock.run_for(200)
+    page.keyboard.press("6")
+    page.wait_for_url("**until=2026-03-04")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_paste_of_8000_chinese_characters_is_searched(visit):
+    text = ("帮我看看这个错误，依赖注入失败了。" * 500)[:8000]
+    for path in ("/search", "/projects"):
+        page = visit(path)
+        page.get_by_role("searchbox").fill(text)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/search?queryKey=*")
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value(text)
+    page.locator(".hit").first.click()
+    expect(page.locator(".landing")).to_be_visible()
+
+
+def test_the_page_says_when_the_server_is_gone_and_recovers(visit):
+    page = visit("/search?query=marmot", allowed_error="ERR_")
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("did not answer")
+    expect(page.locator(".hit").first).to_be_visible()
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_notes_use_the_labels_on_the_screen(visit):
+    page = visit("/search?query=marmot&source=codex&mode=hybrid")
+    notes = " ".join(page.locator(".notice").all_inner_texts())
+    assert "(Agent)" in notes and "source" not in notes and "fts" not in notes
 
 
 def test_typing_finds_a_tool_call_and_a_click_lands_on_it(visit):
@@ -132,7 +237,7 @@ def test_a_large_call_loads_when_opened(site, visit):
 
 
 def test_copying_code_and_the_resume_command(site, visit):
-    page = visit(f"/sessions/{site.checkout}", permissions=["clipboard-read", "clipboard-write"])
+    page = visit(f"/sessions/{site.checkout}", permissions=CLIPBOARD)
     for place, text in (
         (".resume", f"cd /home/dev/code/storefront && claude --resume {site.checkout}"),
         (".message > .prose .code", "ALTER ROLE storefront SET idle_in_transaction_session_timeout = '1s';"),
@@ -153,6 +258,27 @@ def test_editing_summary_and_tags(site, visit):
     expect(page.locator(".summary")).to_have_text("Ran the 夜间 jobs.")
     page.get_by_role("link", name="nightly").click()
     expect(page.locator(".row")).to_have_count(1)
+
+
+def test_nothing_typed_into_summary_and_tags_is_lost(site, visit):
+    page = visit(f"/sessions/{site.awkward}", allowed_error="400")
+
+    def save(tags):
+        page.get_by_label("Tags").fill(tags)
+        page.get_by_role("button", name="Save").click()
+
+    for tags in ("to do", " To  Do "):
+        page.get_by_text("Edit summary and tags").click()
+        save(tags)
+        expect(page.locator(".editor form")).to_be_hidden()
+        expect(page.locator(".tags .tag")).to_have_text(["to do"])
+    page.get_by_text("Edit summary and tags").click()
+    page.get_by_label("Summary").fill("Worth keeping.")
+    save("x" * 61)
+    expect(page.get_by_role("alert")).to_contain_text("Tags has 61 characters")
+    expect(page.get_by_label("Tags")).to_have_value("x" * 61)
+    save("short")
+    expect(page.locator(".summary")).to_have_text("Worth keeping.")
 
 
 def download(page, name, folder):
@@ -203,6 +329,33 @@ def test_datasette_leads_here_and_search_all_finds_chinese(site, visit):
     expect(page.get_by_text("帮我看看这个错误").first).to_be_visible()
     page.get_by_role("link", name="home").first.click()
     assert page.locator('a[href$="/-/memex"]').count() > 0
+
+
+@pytest.mark.parametrize(
+    ("path", "link"),
+    [
+        ("/-/search?q=axolotl", "Read in Memex"),
+        ("/memex/tool_calls?_search=axolotl", "$ cat build.log"),
+        ("/memex/tool_calls?_search=axolotl", "Read on"),
+        ("/memex/search_history?query=axolotl", "0"),
+    ],
+)
+def test_datasette_cuts_long_cells_and_leads_to_the_reader(site, visit, path, link):
+    page = visit(allowed_error="404")  # Datasette has no favicon for this page.
+    page.goto(site.server.url + path)
+    table = page.locator(".rows-and-columns")
+    expect(table.get_by_role("link", name=link, exact=True).last).to_be_visible()
+    assert "axolotl is here" in table.inner_text() and len(table.inner_text()) < 2000
+    table.get_by_role("link", name=link, exact=True).last.click()
+    expect(page.locator(".call.landing mark")).to_be_in_viewport()
+
+
+def test_a_canned_query_says_when_its_cwd_matched_nothing(site, visit):
+    page = visit()
+    page.goto(f"{site.server.url}/memex/recent_sessions?cwd={quote('/no/such/folder')}")
+    expect(page.locator(".message-error")).to_contain_text("No project matches")
+    page.locator("td.col-title a").first.click()
+    expect(page.locator(".session-head")).to_be_visible()
 
 
 def test_a_time_on_another_day_than_its_heading_has_its_date(site, visit):

@@ -1,0 +1,55 @@
+"""Limits and citations, with a scripted model. `tests/web/test_ask.py` has the real one."""
+
+import json
+from contextlib import closing
+
+import pytest
+from models import faulty_endpoint
+
+from datasette_memex.config import Chat
+from datasette_memex.llm.answer import split_citations
+from datasette_memex.llm.chat import ChatModel, CutShort
+
+
+def thinker(thoughts):
+    """A model that thinks for so many tokens whatever it is told, and keeps to the limit that it is given."""
+
+    def answer(path, body, headers):
+        tokens = ["<think>", *["hm "] * thoughts, "</think>", "Yes."]
+        most = body.get("max_tokens") or body["options"]["num_predict"]
+        reason = "length" if len(tokens) > most else "stop"
+        if path == "/api/chat":
+            events = [{"message": {"content": token}} for token in tokens[:most]]
+            lines = map(json.dumps, [*events, {"done": True, "done_reason": reason}])
+        else:
+            choices = [*({"delta": {"content": token}} for token in tokens[:most]), {"finish_reason": reason}]
+            lines = (f"data: {json.dumps({'choices': [choice]})}" for choice in choices)
+        return 200, {}, "\n".join(lines).encode()
+
+    return faulty_endpoint(answer)
+
+
+def reply(url, provider):
+    with closing(ChatModel(Chat(model="thinker", url=url, provider=provider))) as model:
+        return "".join(model.stream("Answer.", "Well?", max_tokens=50))
+
+
+@pytest.mark.parametrize("provider", ["ollama", "openai"])
+def test_a_model_that_always_thinks_has_room_to(provider):
+    with thinker(3000) as url:
+        assert reply(url, provider) == "Yes."
+    with thinker(9000) as url, pytest.raises(CutShort, match="still thinking"):
+        reply(url, provider)
+
+
+@pytest.mark.parametrize(
+    ("text", "citations"),
+    [
+        ("Use items[1] and grid[2][3], or rows()[4].", []),
+        ("It was a retry [1][2].", ["[1]", "[2]"]),
+        ("原因是重试[3]。", ["[3]"]),
+        ("It was a retry.[4]", ["[4]"]),
+    ],
+)
+def test_an_index_is_no_citation(text, citations):
+    assert [part for part, _, is_citation in split_citations(text, []) if is_citation] == citations
