@@ -24,30 +24,12 @@ def write_history(user_home):
     ]
     context = "".join(f"line {number}\n" for number in range(10))
     comments = "".join(f"# comment {number} *of* many\n" for number in range(1500))
-    spanning = history.session(
-        *chat("Begun in June", "Yes."), start=datetime(2025, 6, 10, 12).astimezone(UTC)
-    )
+    june = datetime(2025, 6, 10, 12).astimezone(UTC)
+    spanning = history.session(*chat("Begun in June", "Yes."), start=june)
     spanning.clock += timedelta(days=20)
     spanning.append(*chat("Still going?", "Yes."))
     return SimpleNamespace(
         history=history,
-        awkward=history.session(
-            user(TYPED),
-            assistant(
-                "| Code | Means |\n|---|---|\n| `x || y` | either one |\n\n[Docs](https://example.com/narwhal)"
-            ),
-            *tool(
-                "Edit",
-                "ok",
-                file_path="/work/shop/sea.txt",
-                old_string=f"dugong\n{context}old",
-                new_string=f"dugong\n{context}new",
-            ),
-            *tool("TodoWrite", "ok", todos=[{"content": "Feed", "activeForm": "Feeding the ocelot"}]),
-            *tool("Bash", "first gecko\n" + "noise\n" * 9000 + "last gecko", command="cat zoo.log"),
-            user("Show the script"),
-            assistant(f"```sh\n{comments}```\n\n**That is all.**"),
-        ).id,
         codex=CodexHome(user_home / ".codex").session(*exchange("A numbat?", "Yes.")).id,
         gemini=GeminiHome(user_home / ".gemini").session(*turn("A bilby?", "Yes.")).id,
         long=history.session(*chat(*steps)).id,
@@ -68,5 +50,22 @@ def write_history(user_home):
             {"type": "custom-title", "customTitle": HOSTILE},
             cwd="/work/<img src=x onerror='window.ran = 1'>",
             branch=HOSTILE,
+        ).id,
+        awkward=history.session(
+            user(TYPED),
+            assistant(
+                "| Code | Means |\n|---|---|\n| `x || y` | either one |\n\n[Docs](https://example.com/narwhal)"
+            ),
+            *tool(
+                "Edit",
+                "ok",
+                file_path="/work/shop/sea.txt",
+                old_string=f"dugong\n{context}old",
+                new_string=f"dugong\n{context}new",
+            ),
+            *tool("TodoWrite", "ok", todos=[{"content": "Feed", "activeForm": "Feeding the ocelot"}]),
+            *tool("Bash", "first gecko\n" + "noise\n" * 9000 + "last gecko", command="cat zoo.log"),
+            user("Show the script"),
+            assistant(f"```sh\n{comments}```\n\n**That is all.**"),
         ).id,
     )

@@ -23,7 +23,6 @@ class TouchedFile:
     edits: int
     message_index: int  # of the first call that edited it, or else read it
     tool_index: int
-    failed: bool  # every try to edit it did
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,14 @@ WHERE id BETWEEN ? AND ? AND type = 'user' AND coalesce(origin, '') != 'setting'
 ORDER BY id {direction} LIMIT ?
 """
 _FILES = """
-SELECT path, edits, message_id, tool_index, total, failed AND summary GLOB '* +[0-9]*' AS failed FROM (
+SELECT path, edits, message_id, tool_index, total FROM (
     SELECT path, sum(edited) AS edits, count(*) OVER () AS total,
-           coalesce(min(CASE WHEN edited THEN tool_call_id END), min(tool_call_id)) AS call_id
-    FROM touched_files WHERE tool_call_id BETWEEN ? AND ?
-    GROUP BY path ORDER BY edits DESC, call_id LIMIT ?
-) JOIN tool_calls ON tool_calls.id = call_id
-ORDER BY edits DESC, call_id
+           coalesce(min(CASE WHEN edited THEN tool_call_id END), min(tool_call_id)) AS shown_call
+    FROM touched_files JOIN tool_calls ON id = tool_call_id
+    WHERE tool_call_id BETWEEN ? AND ? AND NOT failed
+    GROUP BY path ORDER BY edits DESC, shown_call LIMIT ?
+) JOIN tool_calls ON tool_calls.id = shown_call
+ORDER BY edits DESC, shown_call
 """
 _SUBAGENTS = "SELECT id, title FROM sessions WHERE parent_id = ? ORDER BY updated_at LIMIT ?"
 _LAUNCH = "SELECT message_id, tool_index FROM tool_calls WHERE id BETWEEN ? AND ? AND subagent_id = ? LIMIT 1"
@@ -64,9 +64,7 @@ _LAUNCH = "SELECT message_id, tool_index FROM tool_calls WHERE id BETWEEN ? AND 
 def overview(db: sqlite3.Connection, session: Session, around: int) -> Overview:
     rows = db.execute(_FILES, (*RowId.range(session.number), _LISTED)).fetchall()
     files = [
-        TouchedFile(
-            row["path"], row["edits"], RowId.place(row["message_id"]), row["tool_index"], row["failed"]
-        )
+        TouchedFile(row["path"], row["edits"], RowId.place(row["message_id"]), row["tool_index"])
         for row in rows
     ]
     return Overview(

@@ -13,9 +13,7 @@ from ..models.sessions import Message, Project, Session, ToolCall
 from ..wording import Note
 from . import outline, statistics
 from .filters import resolve_scope
-from .lookup import find_session
 from .places import SessionMatches, matches_in_session
-from .resume import Resume, resume_for
 from .sessions import in_full, read_messages, read_project, read_session, session_from
 
 RowTable = Literal["messages", "tool_calls", "asides"]
@@ -75,10 +73,6 @@ class Views:
     def subagents(self, session: Session) -> list[outline.Relative]:
         with self._reading() as db:
             return outline.subagents(db, session)
-
-    def resume(self, session: Session) -> Resume | None:
-        with self._reading() as db:
-            return resume_for(find_session(db, session.id))
 
     def titles(self, session_ids: Iterable[str]) -> dict[str, str]:
         """Of those that are in the index."""

@@ -1,6 +1,7 @@
 """`memex export`, and the resume command."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -11,7 +12,6 @@ from transcripts import assistant, chat, thinking, tool, user
 
 from datasette_memex.cli.main import cli
 from datasette_memex.index.sync import sync
-from datasette_memex.query.lookup import find_session
 from datasette_memex.query.resume import resume_for
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -102,12 +102,12 @@ def test_exporting_does_not_import_datasette():
 
 def resume(memex, session_id):
     sync(memex.home)
-    with memex.reading() as db:
-        return resume_for(find_session(db, session_id))
+    return resume_for(memex.library.views.session(session_id))
 
 
-def test_resume_quotes_for_a_posix_shell(history, memex):
-    folder = "/work/it's $(here); 项目"
+def test_resume_quotes_for_a_posix_shell(history, memex, tmp_path):
+    folder = str(tmp_path / "it's $(here); 项目")
+    os.mkdir(folder)
     session = history.session(user("hello"), cwd=folder)
     assert shlex.split(resume(memex, session.id).command) == [
         "cd",
@@ -134,7 +134,7 @@ def test_resume_restores_a_deleted_transcript_first(history, memex):
     session = history.session(user("hello"))
     assert not resume(memex, session.id).restores
     session.path.unlink()
-    command = f"memex restore {session.id} && cd /work/shop && claude --resume {session.id}"
+    command = f"memex restore {session.id} && claude --resume {session.id}"
     assert resume(memex, session.id).command == command
 
 

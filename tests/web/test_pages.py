@@ -203,7 +203,7 @@ def test_other_agents_are_named_and_resumed_their_own_way(site, source, word, la
     results = get(site, "search", query=word, source=source)
     assert f"<li>{label}</li>" in results
     page = html.unescape(get(site, links(results, 'class="hit"')[0]))
-    assert f"cd /work/shop && {command} {getattr(site, source)}" in page
+    assert f"{command} {getattr(site, source)}" in page
 
 
 def test_a_summary_by_a_model_is_marked(site):

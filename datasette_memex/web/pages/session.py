@@ -13,6 +13,7 @@ from ...errors import MemexError, NotFound
 from ...models.sessions import Message, Session
 from ...query import arguments as argument
 from ...query.arguments import Argument, standard_tag
+from ...query.resume import resume_for
 from ...query.views import RowTable
 from ...render.marks import unseen_matches
 from .frame import HEADERS, Visit, plain_text, redirect
@@ -64,7 +65,7 @@ def session(memex: Memex, visit: Visit, rejected: MemexError | None = None) -> A
         entries=lay_out(messages, focus, find, partial(views.in_full, shown)),
         overview=views.overview(shown, offset),
         subagent_titles=views.titles(started),
-        resume=views.resume(shown),
+        resume=resume_for(shown),
         offset=offset,
         limit=limit,
         end=offset + len(messages),
