@@ -27,6 +27,7 @@ from .query.sessions import read_call, read_session, read_window
 from .query.status import index_notes, index_status
 
 if TYPE_CHECKING:
+    from .models.recall import HookEvent, Recalled, Reminder
     from .models.work import Activity, Commit, FileHistory, FileVersion, Fix
     from .query.views import Views
     from .render.language import Language
@@ -38,6 +39,7 @@ Progress = Callable[[int, int], None]  # is told how many files are done, of how
 
 ACTIVITY_BYTES = 6000
 _MODEL_SECONDS = 30  # The first search by meaning loads a model.
+_HOOK_SECONDS = 1
 _PLANNING_SECONDS = 300
 _EVIDENCE_BYTES = 24_000
 
@@ -299,6 +301,18 @@ class Memex(OpenFolder):
         from .query.views import Views
 
         return Views(self.reading)
+
+    def recall(self, event: "HookEvent") -> "Reminder | None":
+        from .query.recall import remind
+
+        with self.reading(_HOOK_SECONDS) as db:
+            return remind(db, self.home, self.config, event)
+
+    def reminders(self, limit: int = 20) -> "list[Recalled]":
+        from .query.recall import recent_reminders
+
+        with self.reading() as db:
+            return recent_reminders(db, self.home, limit)
 
     def plan_forgetting(
         self, *, session: str | None = None, project: str | None = None, before: str | None = None
