@@ -3,23 +3,31 @@
 A `Draft` is all that must be remembered between reads, so reading in pieces gives the same rows as at once.
 """
 
+import re
+
 import msgspec
 import xxhash
 from msgspec import Struct, field
 
 from ..sources.calls import describe_call
 from ..sources.events import Aside, Called, Linked, Returned, Said, Used, Withdrew
+from ..sources.own_calls import calls_memex, is_memex_reply, without_recalled_text
 from ..text.shorten import shorten
 from ..text.tokens import call_tokens, index_tokens
 from .facts.registry import Extractor, FactState
 from .ids import RowId
+from .ledger import hash64
 from .redact import Redactor
 from .rows import AsideRow, CallRow, MessageRow
 
 _PREVIEW_LENGTH = 200
 _MOST_OPEN_CALLS = 100
 _MOST_RECENT_REPLIES = 16
-_PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2, "command": 3}  # typed words rank 3 too
+_MOST_RECENT_TURNS = 200
+_UNIQUE_ID_LENGTH = 16  # A shorter id may be a counter, which every session has.
+_ATTACHMENT_MARKS = re.compile(r"\[(?:attachment|image|document|Image #\d+)\]")
+_PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2}
+_BEST_PREVIEW_RANK = 3  # of what the person typed
 
 
 class SessionFull(Exception):
@@ -53,6 +61,15 @@ class Seen:
         return key in packed
 
 
+class Turn(Struct, array_like=True):
+    """What it takes to withdraw a turn later."""
+
+    prompt_uid: str
+    place: int
+    version: int  # of the file
+    last_reply_uid: str = ""
+
+
 class Draft(Struct, omit_defaults=True):
     message_count: int = 0
     tool_count: int = 0
@@ -63,6 +80,9 @@ class Draft(Struct, omit_defaults=True):
     host: MessageRow | None = None  # the assistant message that calls attach to, while its turn lasts
     host_reply: str = ""
     host_calls: int = 0
+    reply_texts: list[int] = []  # hashes of the texts of `host_reply`, which may repeat one
+    turns: list[Turn] = []
+    withdrawn_ranges: list[tuple[int, int]] = []
     open_calls: dict[str, CallRow] = {}
     early_asides: list[AsideRow] = []  # wait for a first message
     turn_start: int = 0
@@ -74,6 +94,7 @@ class Draft(Struct, omit_defaults=True):
     recent_usage: dict[str, tuple[int, int, int]] = {}
     preview: str = ""
     preview_rank: int = -1
+    preview_place: int = 0
     withdrawn_uids: list[str] = []
     facts: FactState = field(default_factory=FactState)
 
@@ -110,18 +131,25 @@ class Assembler:
 
     def said(self, event: Said, *, version: int) -> None:
         draft = self.draft
-        text = self._redactor.text(event.text)
+        text = self._redactor.text(without_recalled_text(event.text) if event.type == "user" else event.text)
         if not (text.strip() and self._is_new(event, text, version)):
             return
         if event.type == "user":
-            self._user_said(event, text)
+            self._user_said(event, text, version)
             return
         host = draft.host
         same_reply = event.reply and event.reply == draft.host_reply
-        if not host or not (same_reply or not (host.content or draft.host_calls)):
-            host = self._new_host(event.reply, event.time, event.uid)
-        elif f"\n\n{text}\n\n" in f"\n\n{host.content}\n\n":
+        earlier_texts, text_hash = draft.reply_texts if host and same_reply else [], hash64(text)
+        if text_hash in earlier_texts:
             return
+        draft.reply_texts = [*earlier_texts[-_MOST_RECENT_REPLIES:], text_hash]
+        # A message shows its text above its calls, so text that follows a call begins a new one.
+        if not host or draft.host_calls or (host.content and not same_reply):
+            host = self._new_host(event.reply, event.time, event.uid)
+        if not host.content:
+            host.fingerprint = _fingerprint(event.session, event.reply, event.uid, host.timestamp, text)
+        if draft.turns:
+            draft.turns[-1].last_reply_uid = host.uid
         host.content = f"{host.content}\n\n{text}" if host.content else text
         host.withdrawn, draft.host_reply = event.withdrawn, event.reply
         self._messages[host.place] = host
@@ -137,17 +165,40 @@ class Assembler:
             return is_new and version == 0
         return is_new
 
-    def _user_said(self, event: Said, text: str) -> None:
+    def _user_said(self, event: Said, text: str, version: int) -> None:
         draft = self.draft
+        if event.replaces:
+            self._rewind(event.replaces, version)
         if event.origin not in ("answer", "feedback"):
             draft.turn_start, draft.recalling = draft.message_count, False
+            draft.turns.append(Turn(event.uid, draft.message_count, version))
+            del draft.turns[:-_MOST_RECENT_TURNS]
         message = self._add_message("user", event.time, event.origin, event.uid, text)
         message.withdrawn = event.withdrawn
+        message.fingerprint = _fingerprint(event.session, "", event.uid, message.timestamp, text)
         self.facts.said(message)
         draft.host = None
-        rank = 1 if text == "[attachment]" or event.withdrawn else _PREVIEW_RANKS.get(event.origin, 3)
-        if rank > draft.preview_rank:
-            draft.preview, draft.preview_rank = shorten(text, _PREVIEW_LENGTH), rank
+        if draft.preview_rank < _BEST_PREVIEW_RANK:
+            words = _ATTACHMENT_MARKS.sub("", text).strip()
+            rank = (
+                _PREVIEW_RANKS.get(event.origin, _BEST_PREVIEW_RANK) if words and not event.withdrawn else 1
+            )
+            if rank > draft.preview_rank:
+                draft.preview, draft.preview_rank = shorten(words or text, _PREVIEW_LENGTH), rank
+                draft.preview_place = message.place
+
+    def _rewind(self, prompt_uid: str, version: int) -> None:
+        """Withdraw an earlier prompt and all that followed it."""
+        draft = self.draft
+        # A file that was begun again repeats its first parent link, and takes nothing back.
+        turn = next((t for t in draft.turns if (t.prompt_uid, t.version) == (prompt_uid, version)), None)
+        if not turn:
+            return
+        draft.withdrawn_ranges.append((turn.place, draft.message_count - 1))
+        withdrawn = [t for t in draft.turns if any(a <= t.place <= b for a, b in draft.withdrawn_ranges)]
+        self.facts.withdrew([uid for t in withdrawn for uid in (t.prompt_uid, t.last_reply_uid) if uid])
+        if draft.preview_place >= turn.place:
+            draft.preview_rank = 0
 
     def called(self, event: Called) -> None:
         draft = self.draft
@@ -163,12 +214,17 @@ class Assembler:
         )
         facts = describe_call(tool, arguments, event.cwd)
         call = self._add_call(event, tool, facts.summary, encoded, event.reply, event.uid)
-        call.recalls = facts.recalls
+        call.recalls = calls_memex(tool, arguments)
         self.facts.called(event.call_id, call, facts)
         draft.open_calls[event.call_id] = call
         if len(draft.open_calls) > _MOST_OPEN_CALLS:
             del draft.open_calls[next(iter(draft.open_calls))]
-        if facts.recalls and not draft.recalling:
+        if call.recalls:
+            self._note_recall()
+
+    def _note_recall(self) -> None:
+        draft = self.draft
+        if not draft.recalling:
             draft.recalling = True
             draft.recall_turns.append((draft.turn_start, draft.message_count - 1))
 
@@ -178,8 +234,10 @@ class Assembler:
             if not self._seen.add(f"{event.session}\0result\0{event.call_id}"):
                 return
             call = self._add_call(event, "unknown", "Result of an unrecorded call", "{}", "", event.call_id)
-        # Memex's own replies quote other sessions, which may since have been forgotten.
-        call.output = b"" if call.recalls else self._redactor.encoded(event.output)
+        if is_memex_reply(call.tool, event.output):
+            call.recalls = True
+            self._note_recall()
+        call.output = b"" if call.recalls else self._redactor.encoded(without_recalled_text(event.output))
         call.failed, call.subagent_id = event.failed, event.subagent
         self._calls[call.place] = call
         self.facts.returned(event.call_id, call, event.details)
@@ -190,13 +248,14 @@ class Assembler:
 
     def aside(self, event: Aside) -> None:
         draft = self.draft
-        text = self._redactor.text(event.text)
+        text = self._redactor.text(without_recalled_text(event.text))
         if not (
             text and self._seen.add(f"{event.session}\0{event.kind}\0{event.reply or event.uid}\0{text}")
         ):
             return
         if event.kind == "thinking" and not draft.host:
-            self._new_host(event.reply, event.time, event.uid)
+            thinker = self._new_host(event.reply, event.time, event.uid)
+            thinker.fingerprint = _fingerprint(event.session, event.reply, event.uid, thinker.timestamp, text)
         self.facts.aside(event.kind, text)
         host = draft.host
         leads = not draft.message_count or (host and not host.content and not draft.host_calls)
@@ -241,6 +300,9 @@ class Assembler:
         draft = self.draft
         host = draft.host or self._new_host(reply, event.time, uid)
         place, time = _next_place(draft.tool_count), self._time(event.time)
+        if not (host.content or draft.host_calls):
+            host.fingerprint = _fingerprint(event.session, reply, uid, host.timestamp, summary)
+            self._messages[host.place] = host
         call = CallRow(place, host.place, draft.host_calls, tool, summary, time, False, arguments)
         draft.tool_count += 1
         draft.host_calls += 1
@@ -274,6 +336,16 @@ class Assembler:
         if time:
             self.draft.clock = time
         return self.draft.clock
+
+
+def _fingerprint(session: str, reply: str, uid: str, time: str, words: str) -> int:
+    """A copy keeps the reply's id or the record's, and may be given another time."""
+    name = reply if len(reply) >= _UNIQUE_ID_LENGTH or not uid else uid
+    if not name or name == time:  # Nothing shows whether the same words elsewhere are a copy.
+        name = f"{session} {time}"
+    elif len(name) < _UNIQUE_ID_LENGTH:
+        name = f"{name} {time}"
+    return hash64(f"{name}\0{words}")
 
 
 def _next_place(count: int) -> int:

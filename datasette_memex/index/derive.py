@@ -1,7 +1,7 @@
 """Turns the bytes of one log into rows, from its start or from a checkpoint."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from itertools import chain
 from typing import Any
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ..archive.folder import log_name
 from ..archive.log import Origin
-from ..sources.base import RECORD_ERRORS, Parser, UnknownFormat
+from ..sources.base import RECORD_ERRORS, FileRole, Parser, UnknownFormat
 from ..sources.events import (
     Aside,
     Called,
@@ -26,7 +26,7 @@ from ..sources.events import (
     Used,
     Withdrew,
 )
-from ..sources.lines import LONGEST_LINE, LineReader
+from ..sources.lines import LONGEST_LINE, LineReader, lines_by_chunk
 from ..sources.recovered import read_recovered
 from ..text.shorten import shorten
 from ..text.times import file_time
@@ -115,6 +115,7 @@ class Deriver:
         self._state = LogState(0, origin.source, origin.session, origin.parent, "")
         role = role_of(origin)
         self._parser = source_named(origin.source).parser(role, self._read_attachment)
+        self._parser.read_versions = self._read_versions
         self._earlier_facts = {name: copy(facts) for name, facts in checkpoint.facts.items()}
         if checkpoint.parser is not None:
             self._parser.sessions, self._parser.unknown_types = checkpoint.facts, checkpoint.unknown_types
@@ -129,6 +130,8 @@ class Deriver:
     def feed(self, stream: int, origin: Origin, data: bytes) -> None:
         if origin.recovered:
             self._recovered_streams.add(stream)
+        elif stream not in self._cursors:
+            self._drop_problems_of(origin.path)
         if stream not in self._cursors:
             self._checkpoint.streams[stream] = StreamMark(origin.path, origin.document)
             self._cursors[stream] = _Cursor(self._checkpoint.streams[stream])
@@ -141,6 +144,12 @@ class Deriver:
         cursor.tail = (cursor.tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]
         for number, line in cursor.lines.feed(data):
             self._read_line(line, number, stream)
+
+    def _drop_problems_of(self, path: str) -> None:
+        """A newer version of the file follows, in which they may have been mended."""
+        problems = self._state.problems
+        self._checkpoint.skipped_lines -= sum(problem.lines for problem in problems if problem.path == path)
+        problems[:] = [problem for problem in problems if problem.path != path]
 
     def pause(self, stream: int) -> None:
         """The stream has no more bytes for now."""
@@ -216,6 +225,16 @@ class Deriver:
             return None
         return b"".join(data for _, data in log.read(stream.number))
 
+    def _read_versions(self, session: str) -> Iterator[tuple[FileRole, Iterable[bytes]]]:
+        name = log_name(self._origin.source, session)
+        log = self._context.archive.log(name)
+        size = log.stored_bytes()
+        for stream in log.streams().values():
+            if not stream.origin.recovered:
+                chunks = lines_by_chunk(log.open_stream(stream.number))
+                yield role_of(stream.origin), chain.from_iterable(chunks)
+        self._state.attachment_reads[name] = size
+
     def _title(self, text: str) -> str:
         return shorten(self._context.redactor.text(text), _TITLE_LENGTH) if text else ""
 
@@ -274,6 +293,11 @@ class Deriver:
             asides=asides,
             withdrawn_uids=list(draft.withdrawn_uids),
             weight=sum(len(row.tokens) + 100 for rows in (messages, calls, asides) for row in rows),
+            withdrawn_ranges=list(draft.withdrawn_ranges),
+            forked=facts.forked,
+            prompts_only=facts.prompts_only,
+            repository=clean(facts.repository) or None,
+            filed_under=clean(facts.filed_under) or None,
             facts=assembler.facts.take_rows(),
         )
 
@@ -299,9 +323,12 @@ class Deriver:
         return sessions, state
 
     def _is_suspiciously_silent(self) -> bool:
+        """A sizeable file gave no message, and much of it was not understood."""
         checkpoint = self._checkpoint
+        lines_read = sum(cursor.lines.lines_read for cursor in self._cursors.values())
         return (
-            not any(draft.message_count for draft in checkpoint.drafts.values())
+            sum(self._parser.unknown_types.values()) * 4 >= lines_read
+            and not any(draft.message_count for draft in checkpoint.drafts.values())
             and not (checkpoint.has_titles or any(facts.hidden for facts in self._parser.sessions.values()))
             and any(mark.size >= _SIZEABLE_BYTES for mark in checkpoint.streams.values())
         )

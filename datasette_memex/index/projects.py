@@ -6,7 +6,8 @@ from ..text.paths import base_name, folder_hash, project_id, project_path
 
 _RECOUNT = """
 UPDATE projects SET (session_count, updated_at, entry_count) = (
-    SELECT count(*) - count(parent_id), max(updated_at), total(message_count + tool_count)
+    SELECT total(parent_id IS NULL AND NOT is_copy), max(updated_at),
+           total(message_count + tool_count - copied_message_count - copied_tool_count)
     FROM sessions WHERE project_id = projects.id
 ) WHERE id = ?
 """

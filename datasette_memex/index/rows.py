@@ -14,6 +14,7 @@ class MessageRow(Struct, array_like=True, gc=False):
     uid: str
     content: str
     tokens: bytes = b""
+    fingerprint: int = 0  # the same for its copies in other sessions
 
 
 class CallRow(Struct, array_like=True, gc=False):
@@ -75,6 +76,11 @@ class SessionRows(Struct, gc=False):
     asides: list[AsideRow]
     withdrawn_uids: list[str]
     weight: int  # roughly the bytes of text in the rows
+    withdrawn_ranges: list[tuple[int, int]] = []  # the first and last place of each rewind
+    forked: bool = False
+    prompts_only: bool = False
+    repository: str | None = None
+    filed_under: str | None = None
     facts: FactRows = field(default_factory=FactRows)
 
 

@@ -7,9 +7,12 @@ from datetime import datetime
 
 from ..archive.durable import flush_files
 from ..archive.folder import Archive
+from ..sources.fields import dict_of, json_in
+from ..sources.records import text_of
 from ..sources.registry import ALL_SOURCES
 from ..text.paths import base_name
 from ..wording import Note
+from .copies import Copies
 from .database import write_meta
 from .facts.registry import delete_facts, write_facts
 from .fulltext import IndexedTables
@@ -26,6 +29,7 @@ _FALLBACKS = [name for name, source in ALL_SOURCES.items() if source.fallback_fo
 _SESSION_COLUMNS = """
     id source parent_id cwd cwd_hash path own_title own_summary preview started_at updated_at
     message_count tool_count model input_tokens output_tokens cached_tokens automated
+    forked prompts_only repository filed_under
     """.split()
 _COMPUTED_COLUMNS = ["project_id", "branch", "branches", "recall_turns", "number", "log"]
 _ALL_COLUMNS = _SESSION_COLUMNS + _COMPUTED_COLUMNS
@@ -33,6 +37,16 @@ _PUT_SESSION = f"""
 INSERT INTO sessions (title, record_title, summary, summary_by, tags, {", ".join(_ALL_COLUMNS)})
 VALUES ('', '', '', '', '', {", ".join("?" * len(_ALL_COLUMNS))})
 ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _ALL_COLUMNS[1:])}
+"""
+_CALLS_WITHOUT_SUBAGENT = """
+SELECT id, input FROM tool_calls INDEXED BY tool_calls_awaiting_subagent
+WHERE session_id = ? AND subagent_id IS NULL AND tool IN ('Task', 'Agent') ORDER BY id
+"""
+_SUBAGENTS_WITHOUT_CALL = f"""
+SELECT sessions.id, content FROM sessions CROSS JOIN messages ON messages.id = number << {RowId.PLACE_BITS}
+WHERE parent_id = ?1
+AND sessions.id NOT IN (SELECT subagent_id FROM tool_calls WHERE session_id = ?1 AND subagent_id IS NOT NULL)
+ORDER BY started_at, sessions.id
 """
 
 
@@ -46,6 +60,8 @@ class Writer:
         self._archive = archive
         self._tables = IndexedTables(db)
         self._projects = Projects(db)
+        self._copies = Copies(db)
+        self._parents: set[str] = set()  # sessions that may have a call to link to a subagent
         self._unflushed: list[str] = []
         self._new_records: dict[str, bytes] = {}
         self._next_numbers: dict[int, int] = {}
@@ -94,6 +110,10 @@ class Writer:
         if everything or self._new_records:
             for session_id in apply_record_titles(self.db, None if everything else self._new_records):
                 refresh_labels(self.db, self._tables.asides, session_id)
+        for parent in self._parents:
+            self._link_subagents(parent)
+        self._parents = set()
+        self._projects.touched |= self._copies.settle()
         if self._projects.touched:
             write_meta(self.db, "revision", os.urandom(8).hex())  # tells caches that messages changed
         self._projects.settle()
@@ -109,6 +129,8 @@ class Writer:
         if self._is_held_elsewhere(rows, batch, old[1] if old else None):
             return False
         number = old[0] if old else self._free_number(rows.started_at)
+        if old and rows.messages and rows.messages[0].place == 0:
+            self._copies.release(number)
         project = self._projects.place(rows.cwd, rows.parent_id)
         self.db.execute(
             _PUT_SESSION,
@@ -185,10 +207,31 @@ class Writer:
                 "WHERE id BETWEEN ? AND ? AND NOT withdrawn AND uid IN (SELECT value FROM json_each(?))",
                 (*RowId.range(number), json.dumps(rows.withdrawn_uids)),
             )
+        self.db.executemany(
+            "UPDATE messages SET withdrawn = 1 WHERE id BETWEEN ? AND ? AND NOT withdrawn",
+            [(first + start, first + end) for start, end in rows.withdrawn_ranges],
+        )
+        self._copies.write(number, rows)
+        if rows.parent_id and is_new:
+            self._parents.add(rows.parent_id)
+        if any(call.tool in ("Task", "Agent") and not call.subagent_id for call in rows.calls):
+            self._parents.add(rows.id)
         write_facts(self.db, number, rows.facts, is_new=is_new)
+
+    def _link_subagents(self, parent: str) -> None:
+        """Only its result names a call's subagent. One that never finished is found by its prompt."""
+        calls = self.db.execute(_CALLS_WITHOUT_SUBAGENT, (parent,)).fetchall()
+        subagents = self.db.execute(_SUBAGENTS_WITHOUT_CALL, (parent,)).fetchall() if calls else []
+        for call_id, arguments in calls:
+            prompt = text_of(dict_of(json_in(arguments)).get("prompt")).strip()
+            found = next((row for row in subagents if prompt and row[1].endswith(prompt)), None)
+            if found:
+                subagents.remove(found)
+                self.db.execute("UPDATE tool_calls SET subagent_id = ? WHERE id = ?", (found[0], call_id))
 
     def _truncate(self, number: int, messages: int, calls: int, asides: int) -> None:
         first, last = RowId.range(number)
+        self._copies.truncate(number, messages)
         self._tables.messages.delete_between(first + messages, last)
         self._tables.calls.delete_between(first + calls, last)
         self._tables.asides.delete_between(first + asides, last)
@@ -197,6 +240,7 @@ class Writer:
         query = "SELECT id, number, project_id FROM sessions WHERE log = ?"
         for session_id, number, project in self.db.execute(query, (log,)).fetchall():
             if session_id not in keep:
+                self._copies.release(number)
                 self._truncate(number, 0, 0, 0)
                 delete_facts(self.db, number)
                 self.db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))

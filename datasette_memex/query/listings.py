@@ -10,7 +10,7 @@ from .filters import resolve_scope
 from .sessions import session_from
 
 _RECENT = """
-SELECT * FROM sessions WHERE parent_id IS NULL AND {where}
+SELECT * FROM sessions WHERE parent_id IS NULL AND NOT is_copy AND {where}
 ORDER BY updated_at DESC, rowid DESC LIMIT ? OFFSET ?
 """
 _ACTIVE_BETWEEN = f"""

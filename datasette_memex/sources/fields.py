@@ -2,16 +2,17 @@
 
 import json
 import re
+import uuid
 from itertools import islice
 from typing import IO, Any
 
 from ..text.encoding import decode
-from .claude.records import subagent_id
 from .events import Skipped
 from .lines import lines_by_chunk
 from .records import Record, RecordDecoder, without_surrogates
 
 _ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f/\\-][^\s\x00-\x1f\x7f-\x9f/\\]{0,199}")
+_SUBAGENTS = uuid.UUID("6d656d65-7800-4000-8000-000000000000")
 _CHUNK_BYTES = 32 * 1024
 _HEAD_BYTES = 4 * 1024 * 1024
 
@@ -27,6 +28,14 @@ def list_of(value: object) -> list[Any]:
 def id_of(value: object) -> str:
     """A session id, which has to fit in a URL's path and on a command line."""
     return value if isinstance(value, str) and _ID.fullmatch(value) else ""
+
+
+def subagent_id(parent: str, agent: str) -> str:
+    """Differs from its parent's id from the first character, so that no prefix of that is ambiguous."""
+    derived = str(uuid.uuid5(_SUBAGENTS, f"{parent}/{agent}"))
+    if derived[0] != parent[:1].lower():
+        return derived
+    return f"{int(derived[0], 16) ^ 1:x}{derived[1:]}"
 
 
 def own_id(session: str, parent: str | None) -> str:

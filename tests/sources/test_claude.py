@@ -161,7 +161,7 @@ def test_scripted_sessions_are_marked_and_memexs_own_results_not_indexed(said, h
     assert hits(memex, "quokka") == hits(memex, "wombat") == []
 
 
-def test_a_reply_in_parts_is_one_message_with_its_last_usage(said, home):
+def test_a_reply_in_parts_keeps_its_order_and_its_last_usage(said, home):
     def part(block, tokens):
         return assistant(block, reply="msg_1", usage={"input_tokens": 7, "output_tokens": tokens})
 
@@ -171,7 +171,7 @@ def test_a_reply_in_parts_is_one_message_with_its_last_usage(said, home):
         part(tool_use("Read", "r"), 3),
         tool_result("r", "x"),
     ]
-    assert said(user("go"), *records, part("first", 4), part("second", 9)) == ["go", "first\n\nsecond"]
+    assert said(user("go"), *records, part("first", 4), part("second", 9)) == ["go", "first", "second"]
     assert rows(home, "SELECT input_tokens, output_tokens, tool_count FROM sessions") == [(7, 9, 1)]
 
 
@@ -434,11 +434,13 @@ def test_calls_and_thinking_belong_to_the_message_before_them(home, history, mem
 
 def test_files_that_say_nothing_are_not_listed_and_new_types_are_counted(home, history, memex):
     history.session()
-    history.session({"type": "mode"}, {"type": "atis-latch"}, user("caveat", isMeta=True))
+    history.session(
+        {"type": "mode"}, {"type": "atis-latch"}, {"type": "hologram"}, user("caveat", isMeta=True)
+    )
     (history.root / folder_name("/work/shop") / "notes.md").write_text("no transcript")
     report = sync(home)
     assert (report.sessions, report.problems, memex.projects({})["projects"]) == (0, [], [])
-    assert memex.status()["unknownTypes"] == {"atis-latch": 1}
+    assert memex.status()["unknownTypes"] == {"hologram": 1}
 
 
 @pytest.mark.parametrize(

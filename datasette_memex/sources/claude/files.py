@@ -2,17 +2,22 @@
 
 import itertools
 import os
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ...text.encoding import decode
-from ..base import AttachmentReader, FileRole, Source
+from ..base import AttachmentReader, FileRole, Parser, Source
 from ..events import Skipped
+from ..fields import subagent_id
 from ..lines import LONGEST_LINE
 from ..records import RecordDecoder, text_of
-from .parser import ClaudeParser
-from .records import Record, subagent_id
+from .records import Record
 
 _SIDE_FOLDERS = ("subagents", "tool-results")
+# Claude Code renames a transcript that it cannot go on with.
+_SET_ASIDE = re.compile(r"([^.]+)\.(?:orphaned-.*\.jsonl|jsonl\.superseded-.*)")
+_SAVED_OUTPUT = re.compile(rb"tool-results(?:/|\\\\)([\w.-]+)")
 _USUAL_HEAD_BYTES = 16 * 1024
 _HEAD_BYTES = 4 * 1024 * 1024
 _decode = RecordDecoder(Record)
@@ -21,6 +26,8 @@ _decode = RecordDecoder(Record)
 class ClaudeSource(Source):
     name = "claude"
     label = "Claude Code"
+    environment = ("CLAUDE_CONFIG_DIR",)
+    versions_join = True
 
     def roots(self) -> list[Path]:
         return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute() / "projects"]
@@ -33,9 +40,12 @@ class ClaudeSource(Source):
             if is_agent and parts[side] == "subagents":
                 return FileRole(subagent_id(session, name[6:-6]), relative, parent=session)
             return FileRole(session, relative, attachment="/".join(parts[side:]))
+        relative = f"{path.parent.name}/{name}"
+        if set_aside := _SET_ASIDE.fullmatch(name):
+            # It goes under its session as a subagent does, so the session's own messages stay as they are.
+            return FileRole(subagent_id(set_aside[1], name), relative, parent=set_aside[1])
         if path.suffix.lower() != ".jsonl":
             return None
-        relative = f"{path.parent.name}/{name}"
         if is_agent:
             parent = _recorded_session(path)
             if parent is None:
@@ -44,12 +54,21 @@ class ClaudeSource(Source):
                 return FileRole(subagent_id(parent, name[6:-6]), relative, parent=parent)
         return FileRole(name[:-6], relative)
 
-    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> ClaudeParser:
+    def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
+        from .parser import ClaudeParser
+
         return ClaudeParser(role, read_attachment)
 
     def transcript_of(self, attachment: Path) -> Path | None:
         side = _side_folder(attachment.parts)
         return Path(f"{Path(*attachment.parts[:side])}.jsonl") if side else None
+
+    def attachments_of_subagent(self, role: FileRole, lines: Iterable[bytes]) -> Callable[[str], bool]:
+        outputs = (name.decode().rstrip(".") for line in lines for name in _SAVED_OUTPUT.findall(line))
+        names = {f"tool-results/{name}" for name in outputs}
+        _, _, transcript = role.relative.partition("/subagents/")
+        names.add(f"subagents/{transcript.removesuffix('.jsonl')}.meta.json")
+        return names.__contains__
 
     def resume_command(self, session_id: str) -> list[str]:
         return ["claude", "--resume", session_id]

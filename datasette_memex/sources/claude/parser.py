@@ -1,6 +1,5 @@
 """Turns Claude Code's records into events, in line order. Parent links and times do not give the order."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from ..events import (
     Aside,
     Called,
     Event,
+    Linked,
     Origin,
     Returned,
     Said,
@@ -25,30 +25,47 @@ from ..events import (
     TurnEnded,
     Used,
 )
-from ..records import RecordDecoder, count_of, text_of, without_surrogates
-from .prompts import read_prompt, refusal_feedback, texts_in, without_reminders
+from ..fields import dict_of, json_in, list_of, subagent_id
+from ..records import RecordDecoder, count_of, text_of
+from .prompts import Prompt, as_sent_by, read_prompt, refusal_feedback, subagent_report, texts_in
 from .queue import PromptQueue, Queued, digest_of
-from .records import Block, Message, Record, subagent_id
+from .records import Block, Message, Record, remember
+from .results import details_of, moved_to, output_of, structured
+from .rewinds import Rewinds
 
 _SILENT_TYPES = frozenset(
     """
     progress file-history-snapshot file-history-delta last-prompt permission-mode mode bridge-session
-    agent-name pr-link started result fork-context-ref
+    agent-name agent-color agent-setting started result fork-context-ref frame-link tag task-summary
+    attribution-snapshot content-replacement speculation-accept marble-origami-commit marble-origami-snapshot
+    api-request api-request-route api-request-shape api-request-blob atis-latch tools-used call-started
+    cost-state relocated
     """.split()
 )
 _HOUSEKEEPING_AGENTS = ("agent-aprompt_suggestion", "agent-acompact")
 _PLACEHOLDERS = ("", "(no content)", "No response requested.")
-_MOVED_OUTPUT = re.compile(r"\s*<persisted-output>.{0,200}?saved to: ([^\n]+)", re.DOTALL)
-_MOST_TRACKED = 200
+_PROGRAMS = ("sdk", "mcp", "claude-code-github-action")  # how their entry points begin
+_SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 _decode = RecordDecoder(Record)
+
+
+class _Command(Struct, array_like=True):
+    """A slash command without arguments, which is a prompt if the model answers it."""
+
+    name: str
+    time: str | None
+    uid: str
 
 
 class _State(Struct, omit_defaults=True):
     queue: PromptQueue = msgspec.field(default_factory=PromptQueue)
+    rewinds: Rewinds = msgspec.field(default_factory=Rewinds)
+    command: _Command | None = None
     reply: str = ""
     cwd_is_settled: bool = False
     has_custom_title: bool = False
     has_prompt: bool = False
+    is_attended: bool = False  # a person has typed in it
     chains: dict[str, str] = {}  # recent inline sidechain records, to their sessions
     last_chain: str = ""
     open_calls: dict[str, str] = {}  # calls whose structured result matters, to their tools
@@ -63,7 +80,8 @@ class ClaudeParser(Parser):
         self._folder = role.relative.partition("/")[0].lower()
         self._cwd = ""
         self._last_usage: object = None  # Each part of a reply repeats it.
-        if role.parent:
+        self._is_subagent = bool(role.parent) and base_name(role.relative).startswith("agent-")
+        if self._is_subagent:
             facts = self.sessions[role.session]
             facts.hidden = base_name(role.relative).startswith(_HOUSEKEEPING_AGENTS)
             facts.title = self._subagent_description()
@@ -89,18 +107,22 @@ class ClaudeParser(Parser):
             elif kind == "attachment":
                 yield from self._attachment(record, self._place(record))
             elif kind == "queue-operation":
-                yield from self._queue_operation(record)
+                self._queue_operation(record)
             elif kind in ("summary", "ai-title", "custom-title"):
                 yield from self._title(record)
+            elif kind == "pr-link":
+                yield Linked(self.role.session, text_of(record.pr_url))
+            elif kind == "worktree-state":
+                self._worktree_state(record)
             elif text_of(kind) not in _SILENT_TYPES:
                 self.count_unknown(text_of(kind) or "no type")
-            elif record.is_sidechain and not self.role.parent:
+            elif record.is_sidechain and not self._is_subagent:
                 self._place(record)
 
     def _place(self, record: Record) -> str:
         """Find the record's session, and note what the record says about it."""
         session = self.role.session
-        if record.is_sidechain is True and not self.role.parent:
+        if record.is_sidechain is True and not self._is_subagent:
             session = self._inline_subagent(record)
         elif isinstance(record.uuid, str):
             self.record_ids.append(record.uuid)
@@ -112,11 +134,29 @@ class ClaudeParser(Parser):
                 self._state.cwd_is_settled = True
                 self.sessions[self.role.session].cwd = cwd
             facts.cwd = facts.cwd or cwd
+            if not facts.parent:
+                facts.filed_under = "" if self._state.cwd_is_settled else self._folder
         if (branch := record.git_branch) and branch != "HEAD" and [branch] != facts.branches:
             facts.note_branch(text_of(branch))
-        if record.entrypoint and text_of(record.entrypoint).startswith("sdk"):
-            facts.automated = True
+        if record.entrypoint and not self._state.is_attended:
+            self._note_entry_point(record, facts)
+        is_foreign = record.session_id and record.session_id != (self.role.parent or self.role.session)
+        if is_foreign or record.forked_from or record.session_kind == "bg":
+            facts.forked = True
         return session
+
+    def _note_entry_point(self, record: Record, facts: SessionFacts) -> None:
+        """A session is a program's until a person types in it, be that through another program."""
+        by_program = text_of(record.entrypoint).startswith(_PROGRAMS)
+        by_person = record.prompt_source == "typed" or dict_of(record.origin).get("kind") == "human"
+        self._state.is_attended = by_person or not by_program
+        facts.automated = not self._state.is_attended
+
+    def _worktree_state(self, record: Record) -> None:
+        worktree, facts = dict_of(record.worktree_session), self.sessions[self.role.session]
+        path = text_of(worktree.get("worktreePath"))
+        if path and (claude_folder(path) == self._folder or path == facts.cwd):
+            facts.repository = text_of(worktree.get("originalCwd"))
 
     def _names_folder(self, cwd: str) -> bool:
         return claude_folder(cwd)[:200] == self._folder[:200]
@@ -135,21 +175,27 @@ class ClaudeParser(Parser):
             prompt = "".join(_user_texts(record))
             self.sessions[session].hidden = prompt.strip() == "Warmup"
             if call := state.tasks.pop(str(digest_of(prompt)), None):
-                _remember(state.started, call, session)
-        _remember(state.chains, uid, session)
+                remember(state.started, call, session)
+        remember(state.chains, uid, session)
         state.last_chain = session
         return session
 
     def _assistant(self, record: Record, session: str) -> Iterator[Event]:
         message, state = _message(record), self._state
+        state.rewinds.note_reply(record)
         if message.model == "<synthetic>" or record.is_api_error_message:
             return
+        if message.content is None:
+            self.count_unknown("assistant without content")
         time, uid = standard_time(record.timestamp), text_of(record.uuid)
         reply = text_of(message.id) or uid
         if reply != state.reply and session == self.role.session:
             state.reply = reply
+            if command := state.command:
+                state.command = None
+                yield Said(session, "user", command.name, command.time, command.uid, origin="command")
             if state.queue.waiting:
-                yield from map(self._queued_message, state.queue.delivered_without_twin())
+                yield from map(self._from_queue, state.queue.delivered_before(time))
         if isinstance(message.model, str):
             self.sessions[session].model = message.model
         for block in _blocks(message):
@@ -169,9 +215,9 @@ class ClaudeParser(Parser):
 
     def _track_call(self, call: str, tool: str, arguments: Any) -> None:
         if tool in ("Task", "Agent", "AskUserQuestion"):
-            _remember(self._state.open_calls, call, tool)
+            remember(self._state.open_calls, call, tool)
             if isinstance(arguments, dict) and (prompt := text_of(arguments.get("prompt"))):
-                _remember(self._state.tasks, str(digest_of(prompt)), call)
+                remember(self._state.tasks, str(digest_of(prompt)), call)
 
     def _user(self, record: Record, session: str) -> Iterator[Event]:
         blocks, results = _blocks(_message(record)), 0
@@ -179,99 +225,142 @@ class ClaudeParser(Parser):
             if block.type == "tool_result":
                 results += 1
                 yield from self._result(record, session, block)
-        if record.is_meta or results == len(blocks):
+        if _message(record).content is None:
+            self.count_unknown("user without content")
+        if results == len(blocks):
             return
-        if _is_machine(record.origin) or record.prompt_source == "system":
-            yield TurnEnded(session)
-            return
-        texts = _user_texts(record)
-        if not (results or texts) and any(block.type in ("image", "document") for block in blocks):
-            texts = ["[attachment]"]
-        if texts:
-            yield from self._prompt(record, session, texts)
+        prompt = read_prompt(_user_texts(record))
+        if not results:
+            prompt = _with_attachments(prompt, [text_of(block.type) for block in blocks])
+        is_injected = bool(record.is_meta) or record.prompt_source == "system"
+        sent = as_sent_by(prompt, record.origin, is_injected=is_injected and not record.is_compact_summary)
+        if sent.kind == "client" and is_injected:
+            self._state.queue.is_new(prompt.text)  # A scheduled prompt waits in the queue like a typed one.
+        if sent.kind != "client" or not record.is_meta:
+            yield from self._prompt(record, session, sent)
 
-    def _prompt(self, record: Record, session: str, texts: list[str]) -> Iterator[Event]:
-        prompt, state = read_prompt(texts), self._state
+    def _prompt(self, record: Record, session: str, prompt: Prompt) -> Iterator[Event]:
+        state = self._state
         time, uid = standard_time(record.timestamp), text_of(record.uuid)
+        is_delegated = self._is_subagent or session != self.role.session
+        state.command = None
         if prompt.text and (record.is_compact_summary or prompt.kind == "compaction"):
             yield Aside(session, "compaction", prompt.text, time, uid)
         elif prompt.kind == "shell":
             yield Aside(session, "shell", prompt.text, time, uid)
         elif prompt.kind == "client" or prompt.kind == "compaction":
             yield TurnEnded(session)
-        elif self.sessions[session].parent:
-            if self.role.parent and not state.has_prompt and prompt.text == "Warmup":
+        elif is_delegated and prompt.kind != "notice":
+            if self._is_subagent and not state.has_prompt and prompt.text == "Warmup":
                 self.sessions[session].hidden = True
             state.has_prompt = True
             yield Said(session, "user", prompt.text, time, uid, origin="delegated")
-        elif state.queue.is_new(prompt.text):
-            for overtaken in state.queue.start_turn():
-                yield Aside(session, "queued", overtaken.text, overtaken.time, overtaken.time or "")
-            origin: Origin = "plan" if record.plan_content else prompt.kind
-            plan = text_of(record.plan_content).strip()
-            text = prompt.text if plan[:200] in prompt.text else f"{prompt.text}\n\n{plan}"
-            yield Said(session, "user", text, time, uid, origin=origin)
+        elif prompt.kind == "agent" or prompt.kind == "notice":
+            if state.queue.is_new(prompt.text):
+                yield Aside(session, prompt.kind, prompt.text, time, uid)
+            yield TurnEnded(session)
+        elif prompt.kind == "bare_command":
+            state.command = _Command(prompt.text, time, uid)
+            yield TurnEnded(session)
+        else:
+            yield from self._persons_prompt(record, prompt.text, prompt.kind)
+
+    def _persons_prompt(self, record: Record, text: str, origin: Origin) -> Iterator[Event]:
+        state, session = self._state, self.role.session
+        time, uid = standard_time(record.timestamp), text_of(record.uuid)
+        if (
+            not state.has_prompt
+            and time
+            and any(time < (entry.time or "") for entry in state.queue.waiting[:1])
+        ):
+            self.sessions[session].forked = True  # A fork's own prompt is queued above the copied history.
+        state.has_prompt = True
+        replaces = "" if origin == "setting" else state.rewinds.replaced_by(record)
+        if not state.queue.is_new(text, starts_turn_at=time):
+            return
+        for entry in state.queue.start_turn(time):
+            yield self._from_queue(entry, delivered=False)
+        plan = text_of(record.plan_content).strip()
+        text = text if plan[:200] in text else f"{text}\n\n{plan}"
+        yield Said(session, "user", text, time, uid, origin="plan" if plan else origin, replaces=replaces)
 
     def _result(self, record: Record, session: str, block: Block) -> Iterator[Event]:
         call, time = text_of(block.tool_use_id), standard_time(record.timestamp)
-        content = block.content
-        output = without_reminders(content if isinstance(content, str) else "\n".join(texts_in(content)))
-        if moved := _MOVED_OUTPUT.match(output):
-            # The path is from the machine that wrote it, and is never opened.
-            name = f"tool-results/{base_name(moved[1].strip())}"
-            if (data := self.read_attachment(self.role.parent or self.role.session, name)) is not None:
-                output = decode(data)
-        tracked = self._state.open_calls.pop(call, None)
-        details = _details(record) if tracked or block.is_error or "answer" in output[:40] else {}
+        owner, output = self.role.parent or self.role.session, output_of(block)
+        if attachment := moved_to(output):
+            data = self.read_attachment(owner, attachment)
+            output = output if data is None else decode(data)
+        tool = self._state.open_calls.pop(call, None)
+        is_worth_decoding = tool or block.is_error or "answer" in output[:40]
+        fields = structured(record.tool_use_result) if is_worth_decoding else {}
         subagent = self._state.started.pop(call, None)
-        if agent := text_of(details.get("agentId")):
-            subagent = subagent_id(self.role.parent or self.role.session, agent)
-        yield Returned(session, call, output, time, block.is_error is True, subagent)
+        if agent := text_of(fields.get("agentId")):
+            subagent = subagent_id(owner, agent)
+        if tool in ("Task", "Agent"):
+            output = subagent_report(output)
+        yield Returned(
+            session, call, output, time, block.is_error is True, subagent, details_of(record, block)
+        )
         uid = text_of(record.uuid)
-        if isinstance(answers := details.get("answers"), dict) and answers:
+        if answers := dict_of(fields.get("answers")):
             lines = (f"{question}\n→ {', '.join(texts_in(answer))}" for question, answer in answers.items())
             yield Said(session, "user", "\n\n".join(lines), time, uid, origin="answer")
-        feedback = text_of(record.user_feedback) or text_of(details.get("userFeedback"))
+        feedback = text_of(record.user_feedback) or text_of(fields.get("userFeedback"))
         if feedback := feedback.strip() or refusal_feedback(output):
             yield Said(session, "user", feedback, time, uid, origin="feedback")
 
     def _system(self, record: Record, session: str) -> Iterator[Event]:
+        self._state.rewinds.note_side_record(record)
         text = text_of(record.content)
         if record.subtype == "away_summary":
             recap = text.removesuffix("(disable recaps in /config)").strip()
             yield Aside(session, "recap", recap, standard_time(record.timestamp), text_of(record.uuid))
         elif record.subtype == "local_command" and text.lstrip().startswith("<command-"):
-            yield from self._prompt(record, session, [text])
+            yield from self._prompt(record, session, read_prompt([text]))
+        if record.subtype == "local_command":
+            self._state.command = None
 
     def _attachment(self, record: Record, session: str) -> Iterator[Event]:
-        queued = record.attachment
-        if not queued or queued.type != "queued_command" or queued.command_mode not in ("prompt", None):
+        self._state.rewinds.note_side_record(record)
+        queued, queue = record.attachment, self._state.queue
+        if not queued or queued.type != "queued_command":
             return
-        prompt, queue = read_prompt(texts_in(queued.prompt)), self._state.queue
-        is_new = queue.is_new(prompt.text)
-        by_machine = queued.is_meta or _is_machine(queued.origin) or _is_machine(record.origin)
-        if is_new and prompt.kind in ("typed", "command") and not by_machine:
-            queue.announce(digest_of(prompt.text))
-            time = standard_time(record.timestamp)
-            yield Said(session, "user", prompt.text, time, text_of(record.uuid), origin="queued")
+        written = read_prompt(texts_in(queued.prompt))
+        if not queue.is_new(written.text):
+            return
+        origin = queued.origin or record.origin or {"kind": queued.command_mode}
+        is_injected = bool(queued.is_meta) or queued.command_mode not in ("prompt", None)
+        prompt = as_sent_by(written, origin, is_injected=is_injected)
+        time, uid = standard_time(record.timestamp), text_of(record.uuid)
+        if prompt.kind == "agent" or prompt.kind == "notice":
+            yield Aside(session, prompt.kind, prompt.text, time, uid)
+        elif prompt.kind in ("typed", "command"):
+            queue.note_shown(digest_of(prompt.text))
+            kinds = [text_of(dict_of(block).get("type")) for block in list_of(queued.prompt)]
+            yield Said(session, "user", _with_attachments(prompt, kinds).text, time, uid, origin="queued")
 
-    def _queue_operation(self, record: Record) -> Iterator[Event]:
+    def _queue_operation(self, record: Record) -> None:
         queue, prompt = self._state.queue, read_prompt(texts_in(record.content))
+        time = standard_time(record.timestamp)
         # A queued slash command is always written again, in its tagged form.
-        text = prompt.text if prompt.kind == "typed" and not re.match(r"/[\w:-]+(\s|$)", prompt.text) else ""
+        if prompt.kind not in ("typed", "agent", "notice") or _SLASH_COMMAND.match(prompt.text):
+            prompt = Prompt("", "client")
         if record.operation == "enqueue":
-            queue.add(text, standard_time(record.timestamp))
+            queue.add(prompt, time)
         elif record.operation == "popAll":
             queue.withdraw_all()
-        elif record.operation in ("dequeue", "remove") and (taken := queue.take(text)):
-            if record.reason:
-                queue.drop(taken)
-            if record.reason == "absorbed_mid_turn" and taken.text:
-                queue.announce(taken.digest)
-                yield self._queued_message(taken)
+        elif record.operation in ("dequeue", "remove"):
+            entry = queue.take(prompt.text, record.operation, time)
+            if entry and record.reason not in (None, "absorbed_mid_turn"):
+                queue.drop(entry)
 
-    def _queued_message(self, prompt: Queued) -> Said:
-        return Said(self.role.session, "user", prompt.text, prompt.time, prompt.time or "", origin="queued")
+    def _from_queue(self, entry: Queued, *, delivered: bool = True) -> Event:
+        session, uid = self.role.session, entry.time or ""
+        if entry.kind == "agent" or entry.kind == "notice":
+            return Aside(session, entry.kind, entry.text, entry.time, uid)
+        if not delivered:
+            return Aside(session, "queued", entry.text, entry.time, uid)
+        return Said(session, "user", entry.text, entry.left_at or entry.time, uid, origin="queued")
 
     def _title(self, record: Record) -> Iterator[Event]:
         facts = self.sessions[self.role.session]
@@ -287,7 +376,9 @@ class ClaudeParser(Parser):
         if not nested:
             return ""
         meta = f"subagents/{name.removesuffix('.jsonl')}.meta.json"
-        return text_of(_json_object(self.read_attachment(self.role.parent or "", meta)).get("description"))
+        return text_of(
+            dict_of(json_in(self.read_attachment(self.role.parent or "", meta))).get("description")
+        )
 
 
 def _message(record: Record) -> Message:
@@ -307,23 +398,11 @@ def _user_texts(record: Record) -> list[str]:
     return [text_of(block.text) for block in _blocks(_message(record)) if block.type == "text"]
 
 
-def _is_machine(origin: Any) -> bool:
-    return isinstance(origin, dict) and origin.get("kind") in ("peer", "task-notification")
-
-
-def _details(record: Record) -> dict[str, Any]:
-    return _json_object(bytes(record.tool_use_result))
-
-
-def _json_object(data: bytes | None) -> dict[str, Any]:
-    try:
-        value = without_surrogates(json.loads(decode(data or b"")))
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
-
-
-def _remember(recent: dict[str, str], key: str, value: str) -> None:
-    recent[key] = value
-    if len(recent) > _MOST_TRACKED:
-        del recent[next(iter(recent))]
+def _with_attachments(prompt: Prompt, block_types: list[str]) -> Prompt:
+    """Images and documents are not kept, but the prompt says that it had them."""
+    marks = [f"[{kind}]" for kind in block_types if kind in ("image", "document")]
+    if marks and not prompt.text:
+        return Prompt("[attachment]", "typed")
+    if not marks or "[Image #" in prompt.text:
+        return prompt
+    return Prompt(f"{prompt.text}\n\n{' '.join(marks)}", prompt.kind)

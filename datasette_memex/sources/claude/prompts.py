@@ -1,40 +1,66 @@
-"""Tells the person's words from the text that the client writes in their name."""
+"""Tells the person's words from the text that the client and other agents write in their name."""
 
 import re
+import textwrap
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from ..events import Origin
+from ..fields import dict_of, json_in
+from ..records import text_of
 
-_EDITOR_CONTEXT = re.compile(
-    r"\s*<(ide_opened_file|ide_selection|ide_diagnostics)>.*?(?:</\1>|\Z)", re.DOTALL
-)
+# `client` is text that is left out. A `bare_command` is a prompt only if the model goes on to answer it.
+PromptKind = Origin | Literal["compaction", "shell", "agent", "notice", "bare_command", "client"]
+
 # Known tags only: a real prompt can open with markup.
-_OPENING_TAG = re.compile(
-    r"<(?:(command-(?:name|message|args))|(bash-(?:input|stdout|stderr))|local-command-(?:stdout|stderr|caveat)"
-    r"|task-notification|bash-notification|fork-boilerplate|user-prompt-submit-hook|session-start-hook"
-    r"|teammate-message|system-reminder)[ >]"
+_CONTEXT_TAGS = r"ide_[a-z_]{3,20}|system[_-]instruction|browser_instruction|fork-boilerplate|uploaded_files"
+_LEADING_CONTEXT = re.compile(rf"\s*<({_CONTEXT_TAGS})>.*?(?:</\1>|\Z)", re.DOTALL)
+_TRAILING_CONTEXT = re.compile(rf"</({_CONTEXT_TAGS}|user-prompt-submit-hook)>\Z")
+_PASTE_TAG = re.compile(r'<pasted_content id="[^"\n]{0,80}">\n?|\n?</pasted_content(?: id="[^"\n]{0,80}")?>')
+_OPENING_TAG = re.compile(r"<([a-z][a-z_-]{2,40})[ >]")
+_COMMAND_TAGS = ("command-name", "command-message", "command-args")
+_SHELL_TAGS = ("bash-input", "bash-stdout", "bash-stderr")
+_AGENT_TAGS = ("teammate-message", "cross-session-message", "agent-message", "peer-message", "channel")
+_NOTICE_TAGS = ("task-notification", "bash-notification", "agent-notification")
+_CLIENT_TAGS = (
+    *("local-command-stdout", "local-command-stderr", "local-command-caveat"),
+    *("user-prompt-submit-hook", "session-start-hook", "system-reminder"),
 )
 _SHELL_TAG = re.compile(r"</?bash-(?:stdout|stderr)>|</bash-input>")
-_CLIENT_TEXTS = ("Caveat: The messages below were generated", "[Request interrupted")
+_AGENT_TAG = re.compile(rf"<({'|'.join(_AGENT_TAGS)})( [^>]{{0,2000}})?>")
+_SENDER = re.compile(r'(?:from-name|teammate_id|user)="([^"]{1,80})"')
+_AGENT_OPENING = re.compile(r"(?:Another Claude session|The coordinator) sent a message[^:\n]{0,60}:\s*")
+_NOTICE_OPENINGS = ("[SYSTEM NOTIFICATION", "Stop hook feedback:")
+_CLIENT_OPENINGS = ("Caveat: The messages below were generated", "[Request interrupted")
+_UNKNOWN_COMMAND = re.compile(r"Unknown (?:slash command|skill|command): \S+")
+_HAND_BACK = "[Subagent hand-back]"
+# What the client appends to a subagent's report for the model: the agent's id, and what it cost.
+_AGENT_TRAILER = re.compile(
+    r"(?:^|\n)agentId: \S+[^\n]*(?:\n[a-z]\w+: [^\n]*){0,3}(?:\n<usage>[^<]*</usage>)?\s*\Z"
+)
+_TRAILER_LENGTH = 1500
+_COMPACTION_ADVICE = "\nIf you need specific details from before compaction"
 _REFUSALS = ("The user doesn't want to", "Permission for this tool use was denied")
 _FEEDBACK = re.compile(
     r"(?:reason for the rejection:|To tell you how to proceed, the user said:)\s*(.+?)(?:\n\nNote: .*)?\Z",
     re.S,
 )
-# Their arguments are the person's words, but make a poor title.
+# The client carries these out itself. Their arguments are the person's words, but make a poor title.
 _SETTINGS = frozenset(
     """
-    /add-dir /cd /color /compact /config /effort /export /fast /login /mcp /model /output-style
-    /permissions /plugin /rename /resume /theme
+    /add-dir /cd /clear /color /compact /config /context /cost /effort /exit /export /fast /help /login /mcp
+    /model /output-style /permissions /plugin /quit /rename /resume /status /theme
     """.split()
 )
 
 
 class Prompt(Struct, frozen=True):
     text: str
-    kind: Origin | Literal["compaction", "shell", "client"]
+    kind: PromptKind
+
+
+_NOTHING = Prompt("", "client")
 
 
 def without_reminders(text: str) -> str:
@@ -59,31 +85,115 @@ def texts_in(content: Any) -> list[str]:
 
 def read_prompt(texts: list[str]) -> Prompt:
     """Classify the text blocks of one user record."""
-    prompts = [_classify(text) for text in texts]
-    kept = [prompt for prompt in prompts if prompt.text and prompt.kind != "client"]
+    kept = [prompt for prompt in map(_classify, texts) if prompt.text]
     if not kept:
-        return Prompt("", "client")
-    return Prompt("\n\n".join(prompt.text for prompt in kept if prompt.kind == kept[-1].kind), kept[-1].kind)
+        return _NOTHING
+    kind: PromptKind = "typed" if any(prompt.kind == "typed" for prompt in kept) else kept[-1].kind
+    return Prompt("\n\n".join(prompt.text for prompt in kept if prompt.kind == kind), kind)
+
+
+def as_sent_by(prompt: Prompt, origin: Any, *, is_injected: bool) -> Prompt:
+    """Correct a classification by what the record says of its sender."""
+    sender = text_of(dict_of(origin).get("kind"))
+    if prompt.kind in ("agent", "notice", "client"):
+        return prompt
+    if sender == "task-notification":
+        return Prompt(prompt.text, "notice")
+    if sender in ("peer", "coordinator", "channel"):
+        return Prompt(prompt.text, "agent")
+    return _NOTHING if is_injected else prompt
 
 
 def _classify(text: str) -> Prompt:
-    text = without_reminders(text)
-    while context := _EDITOR_CONTEXT.match(text):
-        text = text[context.end() :]
-    text = text.strip()
-    if text.startswith(_CLIENT_TEXTS):
-        return Prompt("", "client")
+    text = _without_context(without_reminders(text))
+    if text.startswith(_CLIENT_OPENINGS) or _UNKNOWN_COMMAND.fullmatch(text):
+        return _NOTHING
     if text.startswith("This session is being continued"):
-        return Prompt(text, "compaction")
-    tag = _OPENING_TAG.match(text)
-    if not tag:
-        return Prompt(text, "typed")
-    if tag[1] and (arguments := _tagged(text, "command-args")):
-        name = "/" + _tagged(text, "command-name").lstrip("/")
-        return Prompt(f"{name} {arguments}", "setting" if name in _SETTINGS else "command")
-    if tag[2]:
+        return Prompt(text.partition(_COMPACTION_ADVICE)[0].strip(), "compaction")
+    if opening := _AGENT_OPENING.match(text):
+        return Prompt(_agents_words(text[opening.end() :]), "agent")
+    if text.startswith(_HAND_BACK):
+        return Prompt(subagent_report(text), "agent")
+    if text.startswith(_NOTICE_OPENINGS):
+        return Prompt(_notice(text), "notice")
+    if text.startswith('{"task_id"') and "task_type" in (task := dict_of(json_in(text))):
+        return Prompt(text_of(task.get("description")), "notice")
+    if tag := _OPENING_TAG.match(text):
+        return _classify_tagged(text, tag[1])
+    return _typed(text)
+
+
+def _classify_tagged(text: str, tag: str) -> Prompt:
+    if tag in _COMMAND_TAGS:
+        return _command(text, tag)
+    if tag in _SHELL_TAGS:
         return Prompt(_SHELL_TAG.sub("\n", text.replace("<bash-input>", "$ ", 1)).strip(), "shell")
-    return Prompt("", "client")
+    if tag in _AGENT_TAGS and not text.startswith("<channel>"):  # That is a feed's element.
+        return Prompt(_agents_words(text), "agent")
+    if tag in _NOTICE_TAGS:
+        return Prompt(_notice(text), "notice")
+    if tag == "user-memory-input":
+        return Prompt(_tagged(text, tag), "setting")
+    return _NOTHING if tag in _CLIENT_TAGS else _typed(text)
+
+
+def _typed(text: str) -> Prompt:
+    return Prompt(_PASTE_TAG.sub("", text).strip() if "pasted_content" in text else text, "typed")
+
+
+def _without_context(text: str) -> str:
+    start = 0
+    while context := _LEADING_CONTEXT.match(text, start):
+        start = context.end()
+    end = len(text.rstrip())
+    while context := _TRAILING_CONTEXT.search(text, max(start, end - 40), end):
+        opening = text.rfind(f"\n<{context[1]}>", start, end)
+        if opening < 0:
+            break
+        end = opening
+    return text[start:end].strip()
+
+
+def _command(text: str, first_tag: str) -> Prompt:
+    name, arguments = "/" + _tagged(text, "command-name").lstrip("/"), _tagged(text, "command-args")
+    if arguments and name != "/clear":
+        return Prompt(f"{name} {_typed(arguments).text}", "setting" if name in _SETTINGS else "command")
+    if name in _SETTINGS or name == "/":
+        return _NOTHING
+    # The client writes the message first for a command that it hands to the model.
+    return Prompt(name, "command" if first_tag == "command-message" else "bare_command")
+
+
+def _agents_words(text: str) -> str:
+    """The messages inside their tags, without the client's warnings around them."""
+    messages, position = [], 0
+    while tag := _AGENT_TAG.search(text, position):
+        closing = text.find(f"</{tag[1]}>", tag.end())
+        position = closing if closing >= 0 else len(text)
+        words = subagent_report(text[tag.end() : position].strip())
+        sender = _SENDER.search(tag[2] or "")
+        messages.append(f"{sender[1]}: {words}" if sender else words)
+    return "\n\n".join(messages) if messages else subagent_report(text)
+
+
+def _notice(text: str) -> str:
+    """What a background task reported, without its ids, its costs and the advice to the model."""
+    parts = (_tagged(text, tag) for tag in ("summary", "event", "result"))
+    words = "\n\n".join(filter(None, map(subagent_report, parts)))
+    return words or re.sub(r"</?[a-z_-]{1,40}>", "", text).strip()
+
+
+def subagent_report(text: str) -> str:
+    """A subagent's own words, without the frame that the client hands them back in."""
+    if text.startswith("Async agent launched"):
+        return "Started in the background."
+    trailer = _AGENT_TRAILER.search(text, max(0, len(text) - _TRAILER_LENGTH))
+    text = text[: trailer.start()] if trailer else text
+    notes, framed, rest = f"\n{text}".partition(f"\n{_HAND_BACK}")
+    if not framed:
+        return text
+    report = textwrap.dedent(rest.partition("\n")[2])
+    return f"{notes}\n{report}".strip()
 
 
 def _tagged(text: str, tag: str) -> str:

@@ -1,12 +1,13 @@
 """The fields of Claude Code's records that Memex reads. The rest, most of the bytes, is never decoded."""
 
-import uuid
 from typing import Any
 
 from msgspec import Raw, Struct
 
-_SUBAGENTS = uuid.UUID("6d656d65-7800-4000-8000-000000000000")
+from ..fields import subagent_id as subagent_id
+
 ABSENT = Raw()
+_MOST_REMEMBERED = 200
 
 
 class Block(Struct, gc=False):
@@ -47,7 +48,7 @@ class Record(Struct, rename="camel", gc=False):
     type: Any = None
     subtype: Any = None
     uuid: Any = None
-    parent_uuid: Any = None
+    parent_uuid: Any = ""  # null for the first record
     session_id: Any = None
     timestamp: Any = None
     cwd: Any = None
@@ -71,12 +72,15 @@ class Record(Struct, rename="camel", gc=False):
     leaf_uuid: Any = None
     ai_title: Any = None
     custom_title: Any = None
+    session_kind: Any = None
+    forked_from: Any = None
+    pr_url: Any = None
+    worktree_session: Any = None
     tool_use_result: Raw = ABSENT
 
 
-def subagent_id(parent: str, agent: str) -> str:
-    """Differs from its parent's id from the first character, so that no prefix of that is ambiguous."""
-    derived = str(uuid.uuid5(_SUBAGENTS, f"{parent}/{agent}"))
-    if derived[0] != parent[:1].lower():
-        return derived
-    return f"{int(derived[0], 16) ^ 1:x}{derived[1:]}"
+def remember(recent: dict[str, str], key: str, value: str) -> None:
+    """A parser's state is saved after every append, so it keeps only the latest entries."""
+    recent[key] = value
+    if len(recent) > _MOST_REMEMBERED:
+        del recent[next(iter(recent))]
