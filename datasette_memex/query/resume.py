@@ -29,7 +29,7 @@ class Resume:
 def resume_for(session: Session) -> Resume | None:
     """None for a subagent, and for a session of which Memex has only a partial copy."""
     source = SOURCES.get(session.source)
-    if source is None or session.parent_id:
+    if source is None or session.parent_id or getattr(session, "prompts_only", False):
         return None
     is_in_store = not session.path.endswith(_TRANSCRIPT_SUFFIXES)
     if is_in_store and not source.store_of(Path(session.path)):

@@ -1,7 +1,9 @@
 """Every format that Memex reads. Each command imports this, so a source imports its parser only to use it."""
 
 from .base import Source
-from .claude import ClaudeSource
+from .claude.desktop import DesktopSource
+from .claude.history import HistorySource
+from .claude.notes import ClaudeSourceWithNotes, PlanSource
 from .cline import ClineSource
 from .codex import CodexSource
 from .copilot import CopilotSource
@@ -21,13 +23,16 @@ _IN_ORDER = (
     CursorTranscriptSource(),
     KimiSource(),
     ClineSource(),
+    DesktopSource(),
+    PlanSource(),
     OriginalSource(),
+    HistorySource(),
     GeminiSource(),
     CodexSource(),
     CopilotSource(),
     QwenSource(),
     PiSource(),
-    ClaudeSource(),
+    ClaudeSourceWithNotes(),
 )
 ALL_SOURCES: dict[str, Source] = {source.name: source for source in _IN_ORDER}
 
