@@ -46,6 +46,7 @@ setup(
         "pluggy>=1.3,<2",
         "prompt-toolkit>=3.0.48,<4",
         "pygments>=2.18,<3",
+        "pyyaml>=6,<7",
         "rich>=13.9,<16",
         "sniffio>=1.3,<2",  # httpcore looks for it four times a request, slowly if it is missing
         "uvicorn>=0.30,<1",
@@ -69,7 +70,7 @@ setup(
             "pytest>=8,<10",
             "pytest-xdist>=3.6,<4",
         ],
-        "lint": ["mypy>=2,<3", "ruff>=0.17,<0.18", "types-Pygments"],
+        "lint": ["mypy>=2,<3", "ruff>=0.17,<0.18", "types-Pygments", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..models.sessions import Session
-from ..sources.base import Source
+from ..sources.base import FileRole, Source
 from ..sources.registry import SOURCES
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
-_TRANSCRIPT_SUFFIXES = (".jsonl", ".json", ".zst")
+_TRANSCRIPT_SUFFIXES = (".jsonl", ".json", ".txt", ".zst")
 _BARE_WORD = re.compile(r"[A-Za-z0-9_-]+")
 # PowerShell takes typographic quotes for plain ones.
 _POWERSHELL_QUOTE = re.compile("['‘’‚‛]")
@@ -31,14 +31,15 @@ def resume_for(session: Session) -> Resume | None:
     source = SOURCES.get(session.source)
     if source is None or session.parent_id or getattr(session, "prompts_only", False):
         return None
-    is_in_store = not session.path.endswith(_TRANSCRIPT_SUFFIXES)
-    if is_in_store and not source.store_of(Path(session.path)):
+    is_there = os.path.exists(session.path)
+    is_transcript = session.path.endswith(_TRANSCRIPT_SUFFIXES)
+    if not (is_transcript or (is_there and source.store_of(Path(session.path)))):
         return None
     arguments = source.resume_command(session.id)
     # No quoting keeps an id that begins with a dash from being read as an option.
     if arguments is None or session.id.startswith("-"):
         return None
-    restores = not (is_in_store or os.path.exists(session.path))
+    restores = not is_there and source.can_restore(FileRole(session.id, ""))
     steps = [["memex", "restore", session.id]] if restores else []
     folder = _folder(session, source)
     powershell = bool(_WINDOWS_PATH.match(session.cwd))
@@ -58,7 +59,7 @@ def _folder(session: Session, source: Source) -> str | None:
     """Where it was begun. If that is gone, as a worktree soon is, the repository or else no folder."""
     if not (session.cwd.startswith("/") or _WINDOWS_PATH.match(session.cwd)):
         return None  # Only a name or a hash of it is known.
-    if getattr(source, "resumes_only_in_its_folder", False):
+    if source.resumes_only_in_its_folder:
         return session.cwd
     return next((folder for folder in (session.cwd, session.project.path) if not _is_gone(folder)), None)
 

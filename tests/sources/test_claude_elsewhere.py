@@ -1,4 +1,4 @@
-"""What Claude Code keeps outside its transcripts: the prompt history, plans, notes and the desktop app's tasks."""
+"""What Claude Code keeps outside its transcripts: prompts, plans, notes and the desktop app's tasks."""
 
 import json
 import os
