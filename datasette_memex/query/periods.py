@@ -4,6 +4,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 
 from ..errors import BadRequest
+from ..text.periods import read_period
 from ..text.times import format_time
 
 _AGO = re.compile(r"(\d{1,5}) ?(m|h|d|w|y)")
@@ -11,19 +12,25 @@ _UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 
 
 def parse_moment(given: object, name: str) -> str | None:
-    """A date is the user's local day: its start, or for `until` its end. A time without a zone is local."""
+    """Days are the user's local ones: their start, or for `until` their end. A time with no zone is local."""
     value = str(given or "").strip()
     if not value:
         return None
     try:
-        if ago := _AGO.fullmatch(value.lower()):
+        ago = _AGO.fullmatch(value.lower())
+        if ago:
             return format_time(datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _UNITS[ago[2]]))
-        if value.lower() in ("today", "yesterday"):
-            value = str(date.today() - timedelta(days=value.lower() == "yesterday"))
+        period = None if ":" in value else read_period(value, date.today())
+        day = period and (period.last if name == "until" else period.first)
+        if day:
+            return day_edge(day, name)
         if len(value) <= len("2026-01-31"):
-            day = date.fromisoformat(value.replace("/", "-"))
-            return format_time(datetime.combine(day, time.max if name == "until" else time.min))
+            return day_edge(date.fromisoformat(value.replace("/", "-")), name)
         # A `+` that was not escaped in a URL arrives as a space.
         return format_time(datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", value.upper())))
     except (ValueError, OverflowError, OSError) as error:
         raise BadRequest("periods.not_a_time", name=name, value=value[:40]) from error
+
+
+def day_edge(day: date, name: str) -> str:
+    return format_time(datetime.combine(day, time.max if name == "until" else time.min))

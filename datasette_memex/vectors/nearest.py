@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from ..config import Config, Home
 from ..errors import Unavailable
 from ..index.vector_cache import Cache
-from ..index.vector_cache import prune as prune
 from ..models.vectors import Coverage
 from ..wording import Note
 from .chunks import Span

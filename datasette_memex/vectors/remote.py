@@ -95,7 +95,7 @@ class RemoteEmbedder:
         return vectors
 
     def _replaced(self) -> Unavailable:
-        return self._endpoint.failure(str(Note("vectors.endpoint_replaced", name=self._model.name)))
+        return self._endpoint.failure(Note("vectors.endpoint_replaced", name=self._model.name))
 
 
 def _request(
@@ -112,7 +112,7 @@ def _request(
             ]
         vectors = np.array(rows, np.float32)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise endpoint.failure(str(Note("vectors.endpoint_sent_none"))) from error
+        raise endpoint.failure(Note("vectors.endpoint_sent_none")) from error
     if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
-        raise endpoint.failure(str(Note("vectors.endpoint_sent_too_few")))
+        raise endpoint.failure(Note("vectors.endpoint_sent_too_few"))
     return vectors

@@ -1,142 +1,160 @@
 """The reply of `ask_history`: the passages that bear on a question, for a model to answer from."""
 
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ...index.ids import RowId
 from ...models.record import json_size
-from ...models.search import Evidence, Hit, Passage, SearchRequest
+from ...models.search import Evidence, Passage, SearchRequest
 from ...text.shorten import excerpt
 from ...wording import Note
-from ..search.replies import search_history
-from .exchanges import Exchange, Line, read_exchange
-from .period import asks_only_for_sessions, first_requests, named_period, outside_the_time
+from ..search.passages import PASSAGE_BYTES, Piece, Pool, joined_spans
+from ..search.postings import CALL, SESSION_SHIFT
+from ..search.ranking import Ranked
+from ..search.requests import find_page
+from ..search.snippets import window
+from ..search.surroundings import Source
 
 if TYPE_CHECKING:
     from ...vectors.nearest import Vectors
 
-NO_EVIDENCE = "Nothing in the history bears on this question."
-_HITS = 40
-# Of the budget: the most that one hit's own text takes, and one message beside it.
-_HIT_SHARE, _CONTEXT_SHARE = 1 / 12, 1 / 36
-_SHORTEST_LINE = 60
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """A stretch of one session, known by the best hit in it."""
-
-    rank: int
-    hit: Hit
-    lines: dict[tuple[int, tuple[int, str]], Line]
-
-    @property
-    def indexes(self) -> list[int]:
-        return sorted({index for index, _ in self.lines})
-
-    def overlaps(self, other: "Stretch") -> bool:
-        if self.hit.session_id != other.hit.session_id:
-            return False
-        mine, theirs = self.indexes, other.indexes
-        return mine[0] <= theirs[-1] and theirs[0] <= mine[-1]
-
-    def joined(self, other: "Stretch") -> "Stretch":
-        better = min(self, other, key=lambda passage: passage.rank)
-        return Stretch(better.rank, better.hit, _by_place([*self.lines.values(), *other.lines.values()]))
+DEFAULT_HITS = 30
+_BYTES_A_HIT = 400
+_BYTES_WITHOUT_KEY_WORD = 2900
+_BYTES_A_PASSAGE = 260  # of keys, ids and title
+_BYTES_A_LINE = 22
+_WIDEST_GAP = 12  # messages between two that are quoted in one passage
+_NAMES = {"label": "session summary", "compaction": "summary of earlier messages"}
 
 
 def gather_evidence(
-    db: sqlite3.Connection, request: SearchRequest, vectors: "Vectors | None", budget: int, notes: list[Note]
+    db: sqlite3.Connection,
+    request: SearchRequest,
+    vectors: "Vectors | None",
+    max_bytes: int | None,
+    notes: list[Note],
 ) -> Evidence:
-    """Take the hits best first, each with its exchange, while they fit; then put them in time order."""
-    hits, search_notes = _find_hits(db, request, vectors)
-    if not hits:
-        return Evidence([], _briefly([Note("ask.no_evidence"), *notes, *search_notes], budget))
-    notes = _briefly(notes + search_notes, budget)
-    room = budget * max(1, 6 / len(hits))  # With few hits each may be longer.
-    passages: list[Stretch] = []
-    for rank, hit in enumerate(hits):
-        for hit_bytes, context_bytes in _sizes(room, insist=not passages):
-            exchange = read_exchange(db, hit, hit_bytes=hit_bytes, context_bytes=context_bytes)
-            options = (_with(passages, passage) for passage in _forms(rank, hit, exchange))
-            if fitting := next((o for o in options if json_size(_evidence(o, notes)) <= budget), None):
-                passages = fitting
-                break
-    return _evidence(passages, notes if passages else [Note("ask.nothing_fits")])
+    """Take the most promising passages while they fit, and put them in time order.
+
+    The reply's size grows with `request.limit`, the number of hits that it draws on, up to `max_bytes`.
+    """
+    page = find_page(db, replace(request, limit=max(request.limit, DEFAULT_HITS)), vectors)
+    found = page.found
+    budget = _BYTES_WITHOUT_KEY_WORD if found.lacks_key_word else _BYTES_A_HIT * request.limit
+    budget = min(max(budget, _BYTES_WITHOUT_KEY_WORD), max_bytes or budget)
+    notes = [*([] if page.hits else [Note("ask.no_evidence")]), *notes, *page.notes]
+    reply = Evidence([], briefly(notes, budget), found.unmatched[: budget // 500], found.corrected)
+    if not page.hits:
+        return reply
+    pool = Pool(db, found, page.hits)
+    chosen = _choose(pool, page.hits[0], budget - json_size(reply))
+    while chosen:
+        reply.passages = _passages(pool, page.hits, chosen)
+        excess = json_size(reply) - budget
+        if excess <= 0:
+            return reply
+        while chosen and excess > 0:
+            excess -= chosen.pop().size
+    return Evidence([], [Note("ask.nothing_fits")])
 
 
-def _find_hits(
-    db: sqlite3.Connection, request: SearchRequest, vectors: "Vectors | None"
-) -> tuple[list[Hit], list[Note]]:
-    period = named_period(request.query)
-    if period and asks_only_for_sessions(request):
-        return first_requests(db, period, request.filters, _HITS)
-    found = search_history(db, replace(request, limit=_HITS, marks=True), vectors)
-    return found.results, found.notes + outside_the_time(period, found.results)
-
-
-def _briefly(notes: list[Note], budget: int) -> list[Note]:
+def briefly(notes: list[Note], budget: int) -> list[Note]:
     """Notes may quote the question, and must leave room for the evidence."""
-    brief = []
-    for note in notes:
-        text = excerpt(str(note), budget // 3 // len(notes))
-        brief.append(note if text == str(note) else Note("ask.shortened", text=text))
-    return brief
+    size = budget // 3 // max(len(notes), 1)
+    return [
+        note if json_size(note) <= size else Note("ask.shortened", text=excerpt(str(note), size))
+        for note in notes
+    ]
 
 
-def _sizes(room: float, *, insist: bool) -> Iterator[tuple[int, int]]:
-    """How long a hit and each message beside it may be. The best hit shrinks until it fits."""
-    while True:
-        hit_bytes = max(_SHORTEST_LINE, int(room * _HIT_SHARE))
-        yield hit_bytes, max(_SHORTEST_LINE, int(room * _CONTEXT_SHARE))
-        if not insist or hit_bytes == _SHORTEST_LINE:
-            return
-        room /= 2
+def _choose(pool: Pool, best: Ranked, room: int) -> list[Piece]:
+    """The best hit's match comes first, so that it survives any budget."""
+    source, match = pool.source(best), pool.matches[best.entry.key]
+    own = [piece for piece in pool.pieces if piece.source is source and piece.start <= match < piece.end]
+    if own and room < 2 * (PASSAGE_BYTES + _BYTES_A_PASSAGE):
+        return [Piece(source, *window(source.text, match, room // 10), {})]
+    chosen: list[Piece] = []
+    quoted: set[int] = set()
+    for piece in dict.fromkeys([*own, *pool.pieces]):
+        here = piece.source.message_id
+        joins_another = any(abs(here - other) <= _WIDEST_GAP for other in quoted)
+        size = json_size(piece.text) + _BYTES_A_LINE + (0 if joins_another else _BYTES_A_PASSAGE)
+        if size <= room:
+            chosen.append(piece)
+            quoted.add(here)
+            room -= size
+    return chosen
 
 
-def _forms(rank: int, hit: Hit, exchange: Exchange | None) -> Iterator[Stretch]:
-    if exchange:
-        yield Stretch(rank, hit, _by_place([*exchange.context, exchange.hit]))
-        yield Stretch(rank, hit, _by_place([exchange.hit]))
-
-
-def _by_place(lines: list[Line]) -> dict[tuple[int, tuple[int, str]], Line]:
-    """Where a message is there twice, the version that matched wins, being the longer."""
-    return {(line.index, line.part): line for line in sorted(lines, key=lambda line: len(line.text))}
-
-
-def _with(passages: list[Stretch], new: Stretch) -> list[Stretch]:
-    apart = []
-    for passage in passages:
-        if passage.overlaps(new):
-            new = new.joined(passage)
+def _passages(pool: Pool, hits: list[Ranked], chosen: list[Piece]) -> list[Passage]:
+    by_source: defaultdict[Source, list[Piece]] = defaultdict(list)
+    for piece in chosen:
+        by_source[piece.source].append(piece)
+    stretches: list[list[Source]] = []
+    for source in sorted(by_source, key=_place_of):
+        if stretches and _are_near(stretches[-1][-1], source):
+            stretches[-1].append(source)
         else:
-            apart.append(passage)
-    return [*apart, new]
+            stretches.append([source])
+    best_hits = [min(place for source in stretch for place, _, _ in source.links) for stretch in stretches]
+    passages = []
+    for rank, (place, stretch) in enumerate(
+        sorted(zip(best_hits, stretches, strict=True), key=lambda p: p[0])
+    ):
+        entry = hits[place].entry
+        lines = [_line(source, by_source[source]) for source in stretch]
+        passages.append(
+            Passage(
+                citation=0,
+                session_id=entry.session["id"],
+                message_index=RowId.place(entry.message_id),
+                content="\n\n".join(line for line, _ in lines),
+                timestamp=pool.surroundings.message_of(entry).timestamp,
+                project_name=entry.session["name"],
+                rank=rank + 1,
+                message_indexes=sorted({RowId.place(source.message_id) for source in stretch}),
+                source=entry.session["source"],
+                title=entry.session["title"],
+                tool_index=entry.row["tool_index"] if entry.kind == CALL else None,
+                truncated=any(is_cut for _, is_cut in lines),
+            )
+        )
+    return numbered(passages)
 
 
-def _evidence(passages: list[Stretch], notes: list[Note]) -> Evidence:
-    ordered = sorted(passages, key=lambda p: (p.hit.timestamp, p.hit.session_id, p.hit.message_index))
-    return Evidence([_passage(citation, stretch) for citation, stretch in enumerate(ordered, 1)], notes)
+def numbered(passages: list[Passage]) -> list[Passage]:
+    """In time order, and with each session's title once."""
+    passages.sort(key=lambda passage: (passage.timestamp, passage.session_id, passage.message_indexes))
+    titled = set()
+    for citation, passage in enumerate(passages, 1):
+        passage.citation = citation
+        passage.title = "" if passage.session_id in titled else passage.title
+        titled.add(passage.session_id)
+    return passages
 
 
-def _passage(citation: int, stretch: Stretch) -> Passage:
-    hit = stretch.hit
-    lines = [line for _, line in sorted(stretch.lines.items())]
-    return Passage(
-        citation=citation,
-        session_id=hit.session_id,
-        message_index=hit.message_index,
-        content="\n\n".join(f"#{line.index} {line.text}" for line in lines),
-        timestamp=hit.timestamp,
-        project_name=hit.project_name,
-        rank=stretch.rank + 1,
-        message_indexes=stretch.indexes,
-        title=hit.title,
-        source=hit.source,
-        tool_index=hit.tool_index,
-        truncated=any(line.cut for line in lines),
-    )
+def _place_of(source: Source) -> tuple[int, int]:
+    """A message's asides come before its text, and its calls after."""
+    if source.tool_index is not None:
+        return source.message_id, 1 + source.tool_index
+    return source.message_id, 0 if source.role in ("user", "assistant") else -1
+
+
+def _are_near(first: Source, second: Source) -> bool:
+    is_one_session = first.key >> SESSION_SHIFT == second.key >> SESSION_SHIFT
+    return is_one_session and second.message_id - first.message_id <= _WIDEST_GAP
+
+
+def _line(source: Source, pieces: list[Piece]) -> tuple[str, bool]:
+    """What is quoted of a source, and whether that is less than all of it."""
+    spans, text = sorted(joined_spans(pieces)), source.text
+    quoted = " … ".join(text[start:end] for start, end in spans)
+    before = "…" if text[: spans[0][0]].strip() else ""
+    after = "…" if text[spans[-1][1] :].strip() else ""
+    who = f"{source.tool} call" if source.tool else _NAMES.get(source.role, source.role)
+    remark = " (failed)" if source.failed else " (withdrawn)" if source.withdrawn else ""
+    line = f"#{RowId.place(source.message_id)} {who}{remark}: {before}{quoted}{after}"
+    return line, bool(before or after or len(spans) > 1)

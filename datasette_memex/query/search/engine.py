@@ -1,4 +1,4 @@
-"""One search, from the text typed to hits in order."""
+"""One search, from the text typed to hits in order: candidates, features, one score."""
 
 import itertools
 import re
@@ -8,183 +8,214 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ...errors import Unavailable
+from ...models.search import SearchRequest
 from ...text.tokens import marked_tokens
 from ...wording import Note
 from ..filters import Scope
+from . import spelling
+from .candidates import MOST_ENTRIES, Candidates, find_candidates, find_inside_words, find_pasted_line
 from .entries import Entries
-from .matching import Matches, find_exact, find_matches
-from .meaning import by_meaning, fuse, in_other_script, nearest, selection
-from .postings import Postings
+from .features import Features, find_features
+from .postings import CALL, MESSAGE, Postings
 from .query import Query, parse_query
-from .ranking import Hit, rank
-from .scoring import score_entries
+from .ranking import Ranked, newest_first, rank
+from .terms import Term
+from .weights import HIT
 
 if TYPE_CHECKING:
     from ...vectors.nearest import Vectors
 
 _LOOKS_FOR_PASTED_TEXT = 20
 _SHOUTED_NOT = re.compile(r"\b[A-Z]+ NOT [A-Z]+\b")
-_PLENTY = 5
 _WORDS_OF_A_LINE = 4
+_SESSIONS_OF_TIME = "SELECT number FROM sessions WHERE updated_at >= ? AND started_at < ?"
 
 
 @dataclass
-class Search:
+class Found:
     query: Query  # with the terms that were really used, for marking
-    hits: Iterator[Hit]
-    is_empty: bool
-    is_relaxed: bool = False
-    is_cut: bool = False
+    hits: Iterator[Ranked]
+    terms: list[tuple[Term, float]] = field(default_factory=list)  # with their shares of the query's weight
+    coverage: float = 1.0  # the share of the terms that the best entries hold
+    unmatched: list[str] = field(default_factory=list)
+    lacks_key_word: bool = False
+    corrected: dict[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
-    passages: dict[int, tuple[int, int]] = field(default_factory=dict)  # closest in meaning, by message id
+    last_notes: list[Note] = field(default_factory=list)  # for the last page
+    closest: dict[int, tuple[int, int]] = field(default_factory=dict)  # in meaning: a span by message id
+
+    def __post_init__(self) -> None:
+        self.first = next(self.hits, None)
+        self.hits = itertools.chain([self.first] if self.first else [], self.hits)
 
 
-def search(
-    db: sqlite3.Connection,
-    text: str,
-    scope: Scope,
-    *,
-    mode: str = "fts",
-    vectors: "Vectors | None" = None,
-    current_session: str = "",
-) -> Search:
-    query = read_query(db, text)
-    found = _run(db, query, scope, mode, vectors, current_session)
-    # Quotes and stars also turn up in pasted commands and errors. A phrase alone is never relaxed.
-    if found.is_empty and 0 < len(query.required) < len(query.terms):
-        relaxed = replace(query, terms=[replace(term, pattern="") for term in query.terms])
-        found = _run(db, relaxed, scope, mode, vectors, current_session)
-        if not found.is_empty:
-            found.notes = [Note("search.phrase_missing")]
-    if found.is_empty and query.excluded:
-        unbarred = _run(db, replace(query, excluded=[]), scope, "fts", None, "")
-        if not unbarred.is_empty:
+class Search:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        request: SearchRequest,
+        scope: Scope,
+        vectors: "Vectors | None" = None,
+        preferred_time: tuple[str, str] | None = None,
+    ) -> None:
+        self._preferred_time = preferred_time
+        self._db, self._request, self._scope = db, request, scope
+        self._vectors = None if request.mode == "fts" else vectors
+
+    def find(self, text: str) -> Found:
+        query = read_query(self._db, text)
+        found = self._find(query)
+        # Quotes and stars also turn up in pasted commands and errors. A phrase alone is never relaxed.
+        if not found.first and 0 < len(query.required) < len(query.terms):
+            found = self._find(replace(query, terms=[replace(term, pattern="") for term in query.terms]))
+            if found.first:
+                found.notes = [Note("search.phrase_missing")]
+        if not found.first and query.excluded and self._find(replace(query, excluded=[])).first:
             found.notes.append(Note("search.all_excluded"))
-    return found
+        return found
+
+    def list_all(self) -> Found:
+        """With no query: the messages that pass the filters, or the calls if a filter is about calls."""
+        query = Query("")
+        postings = self._postings(query)
+        is_about_calls = postings.kinds == [CALL] or self._request.failed is not None
+        kind = CALL if is_about_calls and CALL in postings.kinds else MESSAGE
+        keys, since = postings.newest(kind, "", MOST_ENTRIES) if postings.kinds else ([], "")
+        found = Found(query, newest_first(postings, self._entries(), query, keys, since))
+        found.last_notes = [Note("search.older_left_out", until=since)] if since else []
+        return found
+
+    def _postings(self, query: Query) -> Postings:
+        return narrowed(self._db, query, self._scope, failed=self._request.failed)
+
+    def _entries(self) -> Entries:
+        return Entries(self._db, self._request.current_session)
+
+    def _find(self, query: Query) -> Found:
+        postings = self._postings(query)
+        line = find_pasted_line(postings, query) if self._words_may_do(query) else None
+        if line and (self._vectors is None or self._vectors.coverage(self._db)):
+            features = find_features(query, line, postings.population())
+            features.terms = [(term, 1 / len(query.terms)) for term in query.terms]
+            return self._in_order(postings, query, line, features)
+        if self._vectors:
+            return self._with_meaning(postings, query, self._vectors)
+        return self._by_words(postings, *corrected_candidates(postings, query))
+
+    def _words_may_do(self, query: Query) -> bool:
+        """Meaning adds nothing to a whole line that is found as pasted; a short term may have translations."""
+        is_line = len(query.text.split()) >= _WORDS_OF_A_LINE
+        return self._vectors is None or (self._request.mode == "hybrid" and is_line)
+
+    def _by_words(
+        self,
+        postings: Postings,
+        query: Query,
+        candidates: Candidates,
+        corrected: dict[str, str],
+        features: Features | None = None,
+    ) -> Found:
+        features = features or find_features(query, candidates, postings.population())
+        used = [each.term for each in candidates.terms if each.strengths or each.term.pattern]
+        found = self._in_order(postings, replace(query, terms=used), candidates, features)
+        found.corrected = corrected
+        found.unmatched = spelling.unmatched_words(query, candidates.absent)
+        found.lacks_key_word = spelling.lacks_key_word(postings, query, found.unmatched)
+        if not candidates.complete and not (found.first and found.first.is_literal):
+            found.coverage = candidates.best_coverage(features.sums())
+        if found.first and candidates.partial_words:
+            found.notes.append(Note("search.partial_word", words=candidates.partial_words[:5]))
+        elif found.first and not found.first.is_literal and _has_lost_its_mark(postings, query):
+            found.notes.append(Note("search.punctuation_missing", query=query.text))
+        return found
+
+    def _in_order(
+        self, postings: Postings, query: Query, candidates: Candidates, features: Features
+    ) -> Found:
+        since = candidates.calls_since
+        if self._request.sort == "newest":
+            since = max(since, candidates.messages_since)
+            keys = candidates.fullest() or features.sums().keys()
+            found = Found(query, newest_first(postings, self._entries(), query, keys, since), features.terms)
+            found.last_notes = [Note("search.older_left_out", until=since)] if since else []
+            return found
+        if self._preferred_time:
+            numbers = (number for (number,) in self._db.execute(_SESSIONS_OF_TIME, self._preferred_time))
+            features.of_sessions["named_time"] = dict.fromkeys(numbers, HIT.named_time)
+        found = Found(
+            query, rank(postings, self._entries(), query, features, candidates.literal), features.terms
+        )
+        found.notes = [Note("search.only_newest_calls", since=since)] if since else []
+        found.last_notes = [Note("search.only_best_messages")] if candidates.messages_since else []
+        return found
+
+    def _with_meaning(self, postings: Postings, query: Query, vectors: "Vectors") -> Found:
+        from . import meaning
+
+        embedded = vectors.embed_query(query.text, meaning.selection(postings))
+        try:
+            if self._request.mode == "vector":
+                similar = meaning.nearest(postings, vectors, embedded, Features())
+                found = self._in_order(postings, query, Candidates(), meaning.by_meaning(postings, similar))
+            else:
+                query, candidates, corrected = corrected_candidates(postings, query)
+                features = find_features(query, candidates, postings.population())
+                similar = meaning.nearest(postings, vectors, embedded, features)
+                meaning.add_meaning(postings, query.text, candidates, features, similar)
+                found = self._by_words(postings, query, candidates, corrected, features)
+                found.lacks_key_word = False  # The history may say it in other words.
+                if found.first and not features.terms:
+                    found.notes.append(Note("search.only_by_meaning"))
+        except Unavailable as error:
+            found = self._by_words(postings, *corrected_candidates(postings, query))
+            found.notes.insert(0, Note("search.without_vectors", reason=error.note))
+            return found
+        found.notes += similar.notes
+        found.closest = similar.spans
+        return found
 
 
 def read_query(db: sqlite3.Connection, text: str) -> Query:
     """`NOT` is text if the history holds the query just as it was typed, or the capitals around `NOT`."""
     query = parse_query(text)
-    if query.excluded and any(_is_held(db, part) for part in [text, *_SHOUTED_NOT.findall(text)[:3]]):
+    if query.excluded and any(is_held(db, part) for part in [text, *_SHOUTED_NOT.findall(text)[:3]]):
         return parse_query(text, operators=False)
     return query
 
 
-def _is_held(db: sqlite3.Connection, text: str) -> bool:
+def is_held(db: sqlite3.Connection, text: str, *, only_calls: bool = False) -> bool:
+    """Whether some entry has exactly this text."""
     entries, typed = Entries(db), " ".join(text.split())
-    for key in Postings(db, Scope()).all_keys(parse_query(text).literal_match, _LOOKS_FOR_PASTED_TEXT):
+    postings = Postings(db, Scope(type="tool" if only_calls else None))
+    for key in postings.all_keys(parse_query(text).literal_match or '""', _LOOKS_FOR_PASTED_TEXT):
         entry = entries.load(key)
-        if entry and not entry.is_in_recall_turn and typed in re.sub(r"\s+", " ", entry.folded.original):
+        if entry and not entry.is_in_recall_turn and typed in " ".join(entry.folded.original.split()):
             return True
     return False
 
 
-def narrowed(db: sqlite3.Connection, query: Query, scope: Scope) -> Postings:
+def narrowed(db: sqlite3.Connection, query: Query, scope: Scope, *, failed: bool | None = None) -> Postings:
     required = " AND ".join(term.match for term in query.required) if len(query.terms) > 1 else ""
-    return Postings(db, scope, required, " OR ".join(term.match for term in query.excluded))
+    excluded = " OR ".join(term.match for term in query.excluded)
+    return Postings(db, scope, failed=failed, required=required, excluded=excluded)
 
 
-def _run(
-    db: sqlite3.Connection,
-    query: Query,
-    scope: Scope,
-    mode: str,
-    vectors: "Vectors | None",
-    current_session: str,
-) -> Search:
-    postings, notes, similar = narrowed(db, query, scope), [], None
-    entries = Entries(db, current_session)
-    # Meaning adds nothing to a whole line that is found as pasted; a short term may have translations.
-    is_line = len(query.text.split()) >= _WORDS_OF_A_LINE
-    words_may_do = mode == "fts" or (mode == "hybrid" and is_line)
-    exact = _plenty_of_exact(db, postings, query, entries) if words_may_do else None
-    # Without vectors, hybrid goes on so that a note says so. Checking takes a file, so it comes last.
-    if exact and (mode == "fts" or (vectors and vectors.coverage(db))):
-        return exact
-    embedded = vectors.embed_query(query.text, selection(db, scope)) if vectors and mode != "fts" else None
-    if vectors and embedded and mode == "vector":
-        try:
-            similar = nearest(db, vectors, embedded, scope, {})
-        except Unavailable as error:
-            notes.append(Note("search.without_vectors", reason=error.note))
-    if similar:
-        matches, scores = Matches([], set(), set(), []), by_meaning(postings, similar)
-    else:
-        matches = find_matches(postings, query)
-        scores = score_entries(db, postings, query, matches)
-        query = replace(
-            query, terms=[found.term for found in matches.terms if found.strengths or found.term.pattern]
-        )
-    if vectors and embedded and mode == "hybrid":
-        try:
-            similar = nearest(db, vectors, embedded, scope, scores)
-            has_words = bool(scores)
-            foreign = in_other_script(db, query.text, similar) if has_words else {}
-            scores = fuse(postings, matches, scores, similar, foreign)
-            if scores and not has_words:
-                notes.append(Note("search.only_by_meaning"))
-        except Unavailable as error:
-            notes.append(Note("search.without_vectors", reason=error.note))
-
-    hits = rank(entries, query, scores, matches.literal, set())
-    first = next(hits, None)
-    is_relaxed = bool(first and not (matches.complete or first.is_literal or similar))
-    if first and matches.partial_words:
-        notes.append(Note("search.partial_word", words=matches.partial_words[:5]))
-    if is_relaxed:
-        notes.append(Note("search.relaxed"))
-    elif first and not (first.is_literal or similar) and _has_lost_its_mark(postings, query):
-        notes.append(Note("search.punctuation_missing", query=query.text))
-    return Search(
-        query,
-        itertools.chain([first] if first else [], hits),
-        first is None,
-        is_relaxed,
-        matches.is_cut,
-        notes + (similar.notes if similar else []),
-        similar.spans if similar else {},
-    )
+def corrected_candidates(postings: Postings, query: Query) -> tuple[Query, Candidates, dict[str, str]]:
+    """The query with its slips corrected, its candidates, and the corrections."""
+    candidates = find_candidates(postings, query)
+    corrected = spelling.corrections(postings, query, candidates.absent)
+    if corrected:
+        text = query.text
+        for typed, meant in corrected.items():
+            text = text.replace(typed, meant)
+        query = parse_query(text, operators=query.has_operators)
+        candidates = find_candidates(postings, query)
+    elif candidates.absent and len(query.terms) == 1:
+        candidates = find_inside_words(postings, query) or candidates
+    return query, candidates, corrected
 
 
 def _has_lost_its_mark(postings: Postings, query: Query) -> bool:
     """Whether it is a lone `C++`, `C#` or `--flag` that no entry holds."""
     is_marked = " " not in query.literal and bool(marked_tokens(query.literal))
     return is_marked and not postings.all_keys(query.literal_match, 1)
-
-
-def _plenty_of_exact(
-    db: sqlite3.Connection, postings: Postings, query: Query, entries: Entries
-) -> Search | None:
-    """Where a pasted line is found several times over, entries with only some of its words are noise."""
-    if len(query.terms) < 2 or query.is_plain or query.has_operators or not query.literal_match:
-        return None
-    if query.text.endswith(("?", "？")):  # A question asked before wants its answers.
-        return None
-    if not (exact := find_exact(postings, query, _PLENTY, as_typed=True)):
-        return None
-    taken: set[object] = set()
-
-    def ranked(matches: Matches | None) -> Iterator[Hit]:
-        scores = score_entries(db, postings, query, matches) if matches else {}
-        return rank(entries, query, scores, matches.literal if matches else set(), taken)
-
-    hits = ranked(exact)
-    first = next(hits, None)
-    if not (first and first.floor):
-        return None
-
-    def all_hits() -> Iterator[Hit]:
-        for last in itertools.chain([first], hits):
-            yield last
-        for hit in ranked(find_exact(postings, query, 1, as_typed=False)):
-            hit.score = min(hit.score, last.score)
-            yield hit
-
-    return Search(query, all_hits(), is_empty=False, is_cut=exact.is_cut)
-
-
-def has_complete_match(db: sqlite3.Connection, text: str) -> bool:
-    """Whether any entry at all holds every word."""
-    query = parse_query(text)
-    return bool(query.every_word and narrowed(db, query, Scope()).all_keys(query.every_word, 1))

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +29,7 @@ FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
 
 @dataclass
 class Entry:
+    key: int
     kind: int
     row: sqlite3.Row
     message_id: int
@@ -47,6 +49,14 @@ class Entry:
         self._literals = self._literals or find_literals(query, self.folded)
         return self._literals
 
+    def holds(self, query: Query) -> bool:
+        """Whether the whole query stands in its text, though the lines may break elsewhere."""
+        if self.literals(query).spans:
+            return True
+        literal, text = query.literal, self.folded.text
+        may_be_wrapped = " " in literal and all(word in text for word in literal.split())
+        return may_be_wrapped and literal in " ".join(text.split())
+
     @cached_property
     def slots(self) -> list[object]:
         """Entries that share any of these take one place in the results."""
@@ -62,6 +72,12 @@ class Entry:
         return [self.message_id, *([(row["uid"], text)] if self.kind == MESSAGE and row["uid"] else [])]
 
     @property
+    def is_question_or_failure(self) -> bool:
+        return (
+            self.row["type"] == "user" if self.kind == MESSAGE else self.kind == CALL and self.row["failed"]
+        )
+
+    @property
     def is_in_recall_turn(self) -> bool:
         """Whether its turn called Memex, or is calling it now."""
         turns, index = self.session["recall_turns"], RowId.place(self.message_id)
@@ -75,6 +91,19 @@ class Entries:
         self._db = db
         self._current_session = current_session
         self._sessions: dict[int, sqlite3.Row] = {}
+        self._taken: set[object] = set()
+
+    def load_new(self, key: int, candidates: Container[int]) -> Entry | None:
+        """None if the entry only repeats one that is taken, or one of the `candidates`."""
+        entry = self.load(key)
+        return entry if entry and self._taken.isdisjoint(entry.slots) else None
+
+    def take(self, entry: Entry) -> bool:
+        """Give it a place in the results, unless a copy has one."""
+        is_new = self._taken.isdisjoint(entry.slots)
+        if is_new:
+            self._taken.update(entry.slots)
+        return is_new
 
     def load(self, key: int) -> Entry | None:
         kind, row_id = key & KIND_MASK, key >> KIND_BITS
@@ -84,7 +113,7 @@ class Entries:
             self._sessions[number] = self._db.execute(_SESSION, (number,)).fetchone()
         if not (row and (session := self._sessions[number])):
             return None
-        entry = Entry(kind, row, row_id if kind == MESSAGE else row["message_id"], session)
+        entry = Entry(key, kind, row, row_id if kind == MESSAGE else row["message_id"], session)
         entry.is_current = self._current_session in (session["id"], session["parent_id"])
         if session["id"] == self._current_session:
             prompt = self._db.execute(_LAST_PROMPT, RowId.range(number)).fetchone()

@@ -16,10 +16,29 @@ STOP_WORDS = frozenset(
     """.split()
 )
 
+# Words that say what kind of answer is wanted. The answer itself seldom has them.
+ASKING_WORDS = frozenset(
+    """
+    alternative alternatives approach cause choice chose constraint constraints decide decided decision
+    decisions instead outcome preference preferences rationale reason reasons root solution tell told
+    tradeoffs versus vs workaround
+    """.split()
+)
+
 # Folded, so Simplified. Each may also be part of a real word, so pairs that touch one still count a little.
 CHINESE_STOP_WORDS = re.compile(
     "为什么|什么时候|怎么样|什么|怎么|怎样|如何|为何|哪些|哪个|哪里|哪一|多少|是否|是不是|有没有|我们|你们|他们|"
     "这个|那个|一下|请问|之前|上次|[的了吗呢吧是哪谁]"
+)
+
+# Words with which a passage gives a reason, or reports a result.
+EXPLAINS = re.compile(
+    r"because|cause|reason|the (?:issue|problem|bug)|instead of|rather than|turns out|due to|so that|recommend"
+    r"|原因|因为|问题[是在出]|导致|根因|而不是|建议|理由|ため|때문|원인|причин|потому|porque|causa|weil|ursache|parce"
+)
+CONCLUDES = re.compile(
+    r"fix|solution|solved|now (?:use|run|work)|changed|switched|replaced|decid"
+    r"|修复|解决|改[为成用]|换成|决定|修正|変更|수정|해결|변경|исправ|решени|solu[cç]|corrig|behoben|losung"
 )
 
 # The stemmer knows only regular endings.
@@ -45,6 +64,9 @@ _ENDINGS = """
     ator e ed ely ement ence ency ent ently er es ful fulness ibility ible ic ical ically icate icated ication
     icity ied ies ing ion ism ities ity ive iveness ivity ization ize ized izer izing ment ness ous ously y
 """.split()
+
+_CYRILLIC_ENDING = re.compile("(?:[аяиы]ми|[ое]го|[ое]му|[аяеиоы][мх]|[ое]в|ть|[аеиоуыьэюяіє]{1,2})$")
+_SHORTEST_ROOT = 5
 
 _lock = threading.Lock()
 
@@ -83,6 +105,12 @@ def word_forms(word: str) -> tuple[str, ...]:
     bases = (word, word.removesuffix("s"), word.removesuffix("ing"), word.removesuffix("ing") + "e")
     family = next((_FAMILIES[base] for base in bases if base in _FAMILIES and stem(base) == stem(word)), ())
     return (word, *(form for form in family if stem(form) != stem(word)))
+
+
+def inflected_root(word: str) -> str:
+    """A Cyrillic word less its ending, since the stemmer knows only English. Empty for any other word."""
+    root = _CYRILLIC_ENDING.sub("", word)
+    return root if len(root) >= _SHORTEST_ROOT and "\u0400" <= root[-1] <= "\u04ff" else ""
 
 
 def stems_of_completions(start: str) -> list[str]:

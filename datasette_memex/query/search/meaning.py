@@ -1,68 +1,90 @@
-"""Joins closeness in meaning to the scores of words."""
+"""Closeness in meaning, as features beside those of the words."""
 
 import heapq
 import re
 import sqlite3
+from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from ..filters import Scope
-from .matching import Matches
-from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
-from .scoring import WEIGHTS
+from .candidates import Candidates
+from .features import Features
+from .postings import CALL, KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
+from .weights import HIT
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
     from ...vectors.nearest import Embedded, Selection, Similar, Vectors
 
 _NEAREST = 200
-_CONVINCING_SHARE = 0.4
-_LEXICAL_LEADERS = 200
+_LEADERS_BY_WORDS = 200
+_CONVINCING_SHARE = 0.4  # of the query's terms
 _MOST_TRANSLATIONS = 5
 _LEAST_LETTERS = 12  # "ok" is near everything.
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f]")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-def selection(db: sqlite3.Connection, scope: Scope) -> "Selection":
+def selection(postings: Postings) -> "Selection":
     from ...vectors.nearest import Selection
 
-    speaker = "tool" if scope.tool else scope.type
-    return Selection(sessions=scope.session_numbers(db), since=scope.since, until=scope.until, type=speaker)
+    scope = postings.scope
+    speaker = "tool" if postings.kinds == [CALL] else scope.type
+    return Selection(scope.session_numbers(postings.db), scope.since, scope.until, speaker)
 
 
 def nearest(
-    db: sqlite3.Connection,
-    vectors: "Vectors",
-    query: "Future[Embedded]",
-    scope: Scope,
-    scores: dict[int, float],
+    postings: Postings, vectors: "Vectors", query: "Future[Embedded]", features: Features
 ) -> "Similar":
-    messages = [key for key in scores if key & KIND_MASK == MESSAGE]
-    leaders = heapq.nlargest(_LEXICAL_LEADERS, messages, key=scores.__getitem__)
-    return vectors.similar(
-        db, query, selection(db, scope), limit=_NEAREST, also=[key >> KIND_BITS for key in leaders]
-    )
+    sums = features.sums()
+    messages = [key for key in sums if key & KIND_MASK == MESSAGE]
+    leaders = [key >> KIND_BITS for key in heapq.nlargest(_LEADERS_BY_WORDS, messages, key=sums.__getitem__)]
+    return vectors.similar(postings.db, query, selection(postings), limit=_NEAREST, also=leaders)
 
 
-def by_meaning(postings: Postings, similar: "Similar") -> dict[int, float]:
-    keys = postings.admits([id_ << KIND_BITS for id_ in similar.cosines])
-    return {key: max(similar.cosines[key >> KIND_BITS], 0.0) for key in keys}
+def by_meaning(postings: Postings, similar: "Similar") -> Features:
+    keys = postings.admits([message_id << KIND_BITS for message_id in similar.cosines])
+    return Features({"meaning": {key: max(similar.cosines[key >> KIND_BITS], 0.0) for key in keys}})
 
 
-def in_other_script(db: sqlite3.Connection, text: str, similar: "Similar") -> dict[int, int]:
+def add_meaning(
+    postings: Postings, text: str, candidates: Candidates, features: Features, similar: "Similar"
+) -> None:
+    """Cosines count in standard deviations above the scope's mean, which suits any model."""
+    cosines = by_meaning(postings, similar).of_entries["meaning"]
+    sums = features.sums()
+    if not sums and max(cosines.values(), default=0.0) < similar.floor:
+        return
+    if sums:
+        translations = _in_other_script(postings.db, text, similar)
+        translations = {key: place for key, place in translations.items() if key in cosines}
+        features.of_entries["translation"] = _lent_scores(candidates, sums, translations)
+    trust = _trust_in_words(candidates, sums)
+    for values in (*features.of_entries.values(), *features.of_sessions.values()) if trust < 1 else ():
+        values.update({key: value * trust for key, value in values.items()})
+    deviation = max(similar.deviation, 0.01)
+    standouts = {key: max((cosine - similar.mean) / deviation, 0.0) for key, cosine in cosines.items()}
+    # The cosine itself orders those that do not stand out.
+    features.of_entries["meaning"] = {
+        key: HIT.meaning * standouts[key] + cosines[key] / 1000 for key in cosines
+    }
+    features.of_sessions["session_meaning"] = {
+        key >> SESSION_SHIFT: HIT.session_meaning * standouts[key]
+        for key in sorted(standouts, key=standouts.__getitem__)
+    }
+
+
+def _in_other_script(db: sqlite3.Connection, text: str, similar: "Similar") -> dict[int, int]:
     """The very nearest messages that the query's words cannot match, each with its place by meaning."""
     is_latin, found = _is_latin(*_letters(text)), {}
     closest = heapq.nlargest(_MOST_TRANSLATIONS, similar.cosines, key=similar.cosines.__getitem__)
-    for place, id_ in enumerate(closest):
-        if similar.cosines[id_] < similar.floor:
+    for place, message_id in enumerate(closest):
+        if similar.cosines[message_id] < similar.floor:
             break
-        start, end = similar.spans.get(id_, (0, 400))
+        start, end = similar.spans.get(message_id, (0, 400))
         query = "SELECT substr(content, ?, ?) FROM messages WHERE id = ?"
-        for (passage,) in db.execute(query, (start + 1, end - start, id_)):
+        for (passage,) in db.execute(query, (start + 1, end - start, message_id)):
             latin, other = _letters(passage)
             if latin + other >= _LEAST_LETTERS and _is_latin(latin, other) != is_latin:
-                found[id_ << KIND_BITS] = place
+                found[message_id << KIND_BITS] = place
     return found
 
 
@@ -76,51 +98,20 @@ def _is_latin(latin: int, other: int) -> bool:
     return latin > 2 * other  # Talk of code has Latin names in any language.
 
 
-def fuse(
-    postings: Postings,
-    matches: Matches,
-    scores: dict[int, float],
-    similar: "Similar",
-    foreign: dict[int, int],
-) -> dict[int, float]:
-    """Cosines count in standard deviations above the scope's mean, which suits any model."""
-    cosines = by_meaning(postings, similar)
-    if not scores and max(cosines.values(), default=0.0) < similar.floor:
-        return {}
-    trust = _trust_in_words(matches, scores)
-    deviation = max(similar.deviation, 0.01)
-    standouts = {key: max((cosine - similar.mean) / deviation, 0.0) for key, cosine in cosines.items()}
-    best_in_session: dict[int, float] = {}
-    for key, standout in standouts.items():
-        session = key >> SESSION_SHIFT
-        best_in_session[session] = max(best_in_session.get(session, 0.0), standout)
-    bonus = {session: WEIGHTS.session_meaning * best for session, best in best_in_session.items()}.get
-    # Thousands of entries match by words, and only a few hundred have a cosine.
-    fused = {key: trust * score + bonus(key >> SESSION_SHIFT, 0.0) for key, score in scores.items()}
-    lent = _lent_scores(matches, scores, foreign)
-    for key, cosine in cosines.items():
-        own = trust * max(scores.get(key, 0.0), lent.get(key, 0.0)) + WEIGHTS.meaning * standouts[key]
-        fused[key] = own + bonus(key >> SESSION_SHIFT, 0.0) + 0.001 * cosine
-    return fused
-
-
-def _lent_scores(matches: Matches, scores: dict[int, float], foreign: dict[int, int]) -> dict[int, float]:
+def _lent_scores(candidates: Candidates, sums: dict[int, float], places: dict[int, int]) -> dict[int, float]:
     """A message that words cannot reach scores as the partial match in the same place of their ranking."""
-    if not foreign:
+    whole = candidates.complete | candidates.literal
+    partial = (value for key, value in sums.items() if key not in whole)
+    best = heapq.nlargest(_MOST_TRANSLATIONS, partial) if places else []
+    if not best:
         return {}
-    partial = (
-        score for key, score in scores.items() if key not in matches.complete and key not in matches.literal
-    )
-    best = heapq.nlargest(_MOST_TRANSLATIONS, partial)
-    return {key: best[min(place, len(best) - 1)] for key, place in foreign.items()} if best else {}
+    return {
+        key: max(best[min(place, len(best) - 1)] - sums.get(key, 0.0), 0.0) for key, place in places.items()
+    }
 
 
-def _trust_in_words(matches: Matches, scores: dict[int, float]) -> float:
+def _trust_in_words(candidates: Candidates, sums: dict[int, float]) -> float:
     """One stray word in the question's own language must not beat its answer in another."""
-    if matches.complete or matches.literal or not scores:
+    if candidates.complete or candidates.literal or not sums:
         return 1.0
-    held = max(
-        sum(found.term.weight for found in matches.terms if key in found.strengths)
-        for key in heapq.nlargest(10, scores, key=scores.__getitem__)
-    )
-    return min(1.0, held / sum(found.term.weight for found in matches.terms) / _CONVINCING_SHARE) ** 2
+    return min(1.0, candidates.best_coverage(sums) / _CONVINCING_SHARE) ** 2

@@ -1,12 +1,12 @@
 """Asks the three full-text indexes which entries in scope hold something.
 
 An entry is a message, a tool call or an aside. Its key is its row id and then two bits for which it is.
-Keys come newest session first, so a limit keeps the newest.
+Keys come in the order of their sessions' starts, the latest first.
 """
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -23,7 +23,12 @@ TABLES = ("messages", "tool_calls", "asides")
 _MOST_LISTED_IDS = 2000  # Up to this many are found once, rather than for every look-up.
 _LONGEST_SCANNED = 2000  # characters; SQLite refuses a pattern of 50,000 bytes
 _SCANNED_ROWS = (200_000, 20_000, 20_000)
+_DEEP_SCAN = 10  # times as many
 _SCANNED_COLUMNS = (("content",), ("input", "output"), ("content",))
+
+_HAS_TEXT = "content != ''"
+_START = "SELECT started_at FROM sessions WHERE number = ?"
+_STILL_GOING = "SELECT number FROM sessions WHERE +number > ? AND updated_at >= ?"
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,20 @@ class _Filter:
 
 
 class Postings:
-    def __init__(self, db: sqlite3.Connection, scope: Scope, required: str = "", excluded: str = "") -> None:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        scope: Scope,
+        *,
+        failed: bool | None = None,
+        required: str = "",
+        excluded: str = "",
+    ) -> None:
         """`required` and `excluded` are FTS5 expressions that narrow every look-up."""
-        self._db, self._scope = db, scope
+        self.db, self.scope, self._failed = db, scope, failed
         self._required, self._excluded = required, excluded
         numbers = scope.session_numbers(db)
-        if scope.tool or scope.type == "tool":
+        if scope.tool or scope.type == "tool" or failed:
             self.kinds = [CALL]
         else:
             self.kinds = {"user": [MESSAGE], "assistant": [MESSAGE, ASIDE]}.get(scope.type or "", [0, 1, 2])
@@ -49,19 +62,21 @@ class Postings:
         self._filters = {kind: self._filter(kind, numbers) for kind in self.kinds}
 
     def _filter(self, kind: int, numbers: list[int] | None) -> _Filter:
-        scope, index = self._scope, f"{TABLES[kind]}_fts"
+        scope, index = self.scope, f"{TABLES[kind]}_fts"
         values: dict[str, object] = {
             "since": scope.since,
             "until": scope.until,
             "type": scope.type,
-            "tool": scope.tool,
+            "tools": json.dumps([name.strip().lower() for name in (scope.tool or "").split(",")]),
+            "failed": self._failed,
         }
         on_row = [
             scope.since and "entry.timestamp >= :since",
             scope.until and "entry.timestamp <= :until",
             scope.type and kind == MESSAGE and "entry.type = :type",
             scope.type and kind == ASIDE and "entry.kind = 'thinking'",
-            scope.tool and "entry.tool = :tool COLLATE NOCASE",
+            scope.tool and "lower(entry.tool) IN (SELECT value FROM json_each(:tools))",
+            self._failed is not None and kind == CALL and "entry.failed = :failed",
         ]
         on_id = []
         for name, match in (("required", self._required), ("excluded", self._excluded)):
@@ -83,7 +98,7 @@ class Postings:
         query = f"SELECT rowid FROM {index} WHERE {index} MATCH :{name}"
         # The plus keeps SQLite from running the full-text query once for each value in the list.
         test = "+{id} IN" if name == "required" else "+{id} NOT IN"
-        count, first, last, ids = self._db.execute(
+        count, first, last, ids = self.db.execute(
             "SELECT count(*), min(rowid), max(rowid), json_group_array(rowid) "
             f"FROM ({query} LIMIT {_MOST_LISTED_IDS})",
             {name: match},
@@ -93,22 +108,33 @@ class Postings:
         bounds = f"{{id}} BETWEEN {first or 0} AND {last or 0} AND " if name == "required" else ""
         return f"{bounds}{test} (SELECT value FROM json_each(:{name}))", ids
 
-    def _matching(self, kind: int, columns: str) -> str:
-        where = self._filters[kind]
-        index = where.index
-        join = f" CROSS JOIN {TABLES[kind]} entry ON entry.id = {index}.rowid" if where.on_row else ""
+    def _select(self, kind: int, match: str, columns: str = "", *, also: str = "", order: str = "") -> str:
+        """SQL for the keys that pass the filter and hold `:match`; with no `match`, for all that pass.
+
+        `columns`, `also` and `order` may use the table's row, as `entry`, and `also` may use {id}.
+        """
+        where, table = self._filters[kind], f"{TABLES[kind]} entry"
+        if match:
+            row_id = f"{where.index}.rowid"
+            needs_row = where.on_row or "entry." in columns + also + order
+            join = f" CROSS JOIN {table} ON entry.id = {row_id}" if needs_row else ""
+            source = f"{where.index}{join} WHERE {where.index} MATCH :match"
+        else:
+            row_id = "entry.id"
+            source = f"{table} WHERE {'NOT recalls' if kind == CALL else _HAS_TEXT}"
+            order = order or row_id
         return (
-            f"SELECT ({index}.rowid << {KIND_BITS}) + {kind} AS key{columns} FROM {index}{join} "
-            f"WHERE {index} MATCH :match{where.on_id.format(id=f'{index}.rowid')}{where.on_row} LIMIT :limit"
+            f"SELECT ({row_id} << {KIND_BITS}) + {kind} AS key{columns} FROM {source}"
+            f"{(where.on_id + also).format(id=row_id)}{where.on_row}{order and f' ORDER BY {order}'} LIMIT :limit"
         )
 
     def _run(self, kind: int, query: str, **values: object) -> sqlite3.Cursor:
-        cursor = self._db.cursor()
+        cursor = self.db.cursor()
         cursor.row_factory = None
         return cursor.execute(query, self._filters[kind].values | values)
 
     def keys(self, kind: int, match: str, limit: int) -> list[int]:
-        query = f"SELECT json_group_array(key) FROM ({self._matching(kind, '')})"
+        query = f"SELECT json_group_array(key) FROM ({self._select(kind, match)})"
         keys: list[int] = msgspec.json.decode(self._run(kind, query, match=match, limit=limit).fetchone()[0])
         return keys
 
@@ -116,40 +142,85 @@ class Postings:
         return [key for kind in self.kinds for key in self.keys(kind, match, limit)]
 
     def count(self, kind: int, match: str, limit: int) -> int:
-        query = f"SELECT count(*) FROM ({self._matching(kind, '')})"
+        query = f"SELECT count(*) FROM ({self._select(kind, match)})"
         return int(self._run(kind, query, match=match, limit=limit).fetchone()[0])
 
-    def strengths(self, kind: int, match: str, limit: int) -> dict[int, float]:
+    def newest(self, kind: int, match: str, limit: int) -> tuple[list[int], str]:
+        """About `limit` keys, and the time since which none is left out: '' if they are all there."""
+        keys = self.keys(kind, match, limit)
+        if len(keys) < limit:
+            return keys, ""
+        # Sessions that began earlier than those reached so far may have gone on for longer.
+        last = keys[-1] >> SESSION_SHIFT
+        (since,) = self.db.execute(_START, (last,)).fetchone()
+        numbers = [last, *(number for (number,) in self.db.execute(_STILL_GOING, (last, since)))]
+        also = (
+            f" AND {{id}} BETWEEN {RowId.of(last, 0)} AND {RowId.range(max(numbers))[1]}"
+            f" AND {RowId.session_sql('{id}')} IN (SELECT value FROM json_each(:late))"
+            " AND entry.timestamp >= :start"
+        )
+        query = self._select(kind, match, ", entry.timestamp", also=also, order="entry.timestamp DESC")
+        late = self._run(
+            kind, query, match=match, limit=limit, late=json.dumps(numbers), start=since
+        ).fetchall()
+        keys = [key for key in keys if key >> SESSION_SHIFT != last] + [key for key, _ in late]
+        return keys, late[-1][1] if len(late) == limit else since
+
+    def best(self, kind: int, match: str, limit: int) -> list[int]:
+        """The keys that BM25 puts first, of all that match."""
+        query = self._select(kind, match, order=f"bm25({self._filters[kind].index})")
+        return [key for (key,) in self._run(kind, query, match=match, limit=limit)]
+
+    def strengths(self, kind: int, match: str, among: Iterable[int] | None = None) -> dict[int, float]:
         """BM25's measure, from 0 to 1, of how often each entry holds it for its length.
 
         An enormous column weight saturates that measure, so dividing by it takes out FTS5's own IDF,
         which knows neither the scope nor the other two indexes.
         """
         index = self._filters[kind].index
-        query = self._matching(kind, f", bm25({index}) / bm25({index}, 1e15)")
-        return dict(self._run(kind, query, match=match, limit=limit))
+        also = "" if among is None else " AND +{id} IN (SELECT value FROM json_each(:among))"
+        query = self._select(kind, match, f", bm25({index}) / bm25({index}, 1e15)", also=also)
+        ids = json.dumps([key >> KIND_BITS for key in among or ()])
+        return dict(self._run(kind, query, match=match, among=ids, limit=-1))
 
-    def containing(self, text: str, limit: int, *, among: str = "") -> list[int]:
+    def containing(self, text: str, limit: int, *, among: str = "", deep: bool = False) -> list[int]:
         """Scan the newest entries, or the newest that match `among`, for what the tokens do not tell."""
         text = text[:_LONGEST_SCANNED]
         like = "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
         keys = []
-        for kind, where in self._filters.items():
-            table = TABLES[kind]
+        for kind in self.kinds:
             holds = " OR ".join(f"{column} LIKE :like ESCAPE '\\'" for column in _SCANNED_COLUMNS[kind])
-            newest = self._matching(kind, "") if among else (
-                f"SELECT (id << {KIND_BITS}) + {kind} AS key FROM {table} entry "
-                f"WHERE 1{where.on_id.format(id='id')}{where.on_row} ORDER BY id LIMIT :limit"
-            )  # fmt: skip
             query = (
-                f"SELECT key FROM ({newest}) CROSS JOIN {table} ON id = key >> {KIND_BITS} "
-                f"WHERE ({holds}) {'AND NOT recalls' if kind == CALL else ''} LIMIT :most"
+                f"SELECT key FROM ({self._select(kind, among)}) "
+                f"CROSS JOIN {TABLES[kind]} ON id = key >> {KIND_BITS} WHERE {holds} LIMIT :most"
             )
-            scanned = _SCANNED_ROWS[kind] // (4 if among else 1)
-            keys += [
-                key for (key,) in self._run(kind, query, like=like, match=among, limit=scanned, most=limit)
-            ]
+            scanned = _SCANNED_ROWS[kind] * (_DEEP_SCAN if deep else 1) // (4 if among else 1)
+            rows = self._run(kind, query, like=like, match=among, limit=scanned, most=limit)
+            keys += [key for (key,) in rows]
         return keys
+
+    def is_large(self) -> bool:
+        """Whether a scan that is not `deep` may leave entries out."""
+        return self.population() > min(_SCANNED_ROWS)
+
+    def held(self, matches: list[str]) -> list[str]:
+        """Those of many expressions that some entry matches, in or out of scope."""
+        tests = " OR ".join(
+            f"EXISTS (SELECT 1 FROM {table}_fts WHERE {table}_fts MATCH value)" for table in TABLES
+        )
+        rows = self.db.execute(f"SELECT value FROM json_each(?) WHERE {tests}", (json.dumps(matches),))
+        return [match for (match,) in rows]
+
+    def times(self, keys: Collection[int]) -> dict[int, str]:
+        times: dict[int, str] = {}
+        for kind in {key & KIND_MASK for key in keys}:
+            query = (
+                "SELECT value, timestamp FROM json_each(:keys) "
+                f"CROSS JOIN {TABLES[kind]} entry ON entry.id = value >> {KIND_BITS}"
+            )
+            own = [key for key in keys if key & KIND_MASK == kind]
+            times.update(self._run(kind, query, keys=json.dumps(own)))
+        return times
 
     def admits(self, keys: list[int]) -> list[int]:
         """Those of these message keys that the required and excluded expressions let through."""
@@ -161,10 +232,10 @@ class Postings:
 
     def population(self) -> int:
         """How many entries are in scope."""
-        query = f"SELECT total(message_count + tool_count) FROM sessions WHERE {self._scope.where}"
-        if not self._scope.conditions:
+        query = f"SELECT total(message_count + tool_count) FROM sessions WHERE {self.scope.where}"
+        if not self.scope.conditions:
             query = "SELECT total(entry_count) FROM projects"
-        return int(self._db.execute(query, self._scope.values).fetchone()[0])
+        return int(self.db.execute(query, self.scope.values).fetchone()[0])
 
 
 def _conjunction(conditions: Sequence[object]) -> str:

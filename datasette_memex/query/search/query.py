@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 from ...text.controls import strip_controls
@@ -20,6 +21,19 @@ _AFTER_TEXTUAL_NOT = re.compile(
     r"(NULL|EXISTS|IN|LIKE|BETWEEN|FOUND|ALLOWED|IMPLEMENTED|SUPPORTED|VALID|OK)\b"
 )
 _NOT_ANY = re.compile(r'\bNOT \(((?:[^\s()"]+|"[^"]+")(?: OR (?:[^\s()"]+|"[^"]+"))+)\)')
+_OWN_WORDS = re.compile(
+    r"\b(i|me) (say|said|tell|told|ask|asked|want|wanted|prefer|set)\b|\bmy (rules?|instructions?|words)\b"
+    r"|\bpreferences?\b|我(之前|上次|以前|当时)?(跟你|和你|对你)?(说|告诉|要求|让你|提过)|偏好"
+)
+_COMMAND = re.compile(
+    r"\b(command|run|ran|running|invo[ck]\w+|install\w*|flags?|how (to|do i))\b"
+    r"|命令|运行|执行|安装|コマンド|実行|명령|실행|команд|запус|comando|commande|befehl"
+)
+_ERROR = re.compile(
+    r"error|exception|traceback|fatal|panic|fail|crash|denied|refused|not found|no such|cannot|can't|unable"
+    r"|报错|错误|失败|异常|エラー|오류|에러|ошибк|fehler|erreur|erro\b"
+)
+_LONGEST_HAN_WORD = 4
 _MOST_TERMS = 40
 _WORDS_OF_A_SENTENCE = 6  # outside the quotes
 _WEIGHT_OF_THE_WHOLE = 0.5
@@ -44,6 +58,23 @@ class Query:
         return any(word in STOP_WORDS for word in self.text.split() if word.islower()) or self.text.endswith(
             ("?", "？")
         )
+
+    @property
+    def is_name(self) -> bool:
+        """A single word, identifier or path: something to look up, rather than to ask about."""
+        return " " not in self.literal and (len(self.terms) <= 1 or len(self.literal) <= _LONGEST_HAN_WORD)
+
+    @cached_property
+    def is_error(self) -> bool:
+        return _ERROR.search(self.literal[:2000]) is not None
+
+    @cached_property
+    def asks_for_a_command(self) -> bool:
+        return _COMMAND.search(self.literal[:500]) is not None
+
+    @cached_property
+    def asks_for_own_words(self) -> bool:
+        return _OWN_WORDS.search(self.literal[:500]) is not None
 
     @property
     def every_word(self) -> str:

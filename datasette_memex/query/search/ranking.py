@@ -1,118 +1,145 @@
-"""Puts scored entries in their final order, reading only as many rows as the caller takes.
+"""Stage 3 of a search: one score for each entry, and the hits in its order.
 
-Each entry starts with the best score it could have. Looking at its text, and at what is already listed, can
-only lower that, so the first entry still on top after a look is the next hit. The order does not depend on
-how many hits are taken, which is what makes paging exact.
+    score = (the sum of the features) * (the factors) + (a bonus for holding the query literally)
+
+Rows are read only as far down as the caller takes hits. Each entry starts with the best score it could have.
+Reading its row can only lower that, so the first entry still on top after a look is the next hit. The order
+does not depend on how many hits are taken, which is what makes paging exact.
 """
 
 import heapq
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
-from ...index.ids import RowId
 from .entries import Entries, Entry
-from .postings import KIND_BITS, MESSAGE, SESSION_SHIFT
+from .features import Features
+from .postings import ASIDE, CALL, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
 from .query import Query
-from .scoring import WEIGHTS
+from .weights import HIT
 
-_LITERAL_TIER = 10.0  # above any relevance
-_PLAIN_LITERAL = (1.1, 1.6)  # for one ordinary word, and for several in a row
-_OTHER_CASE = 0.8
-_INSIDE_A_WORD = 0.4  # `.env` in `os.environ`
-_RECALL_TURN = 0.3
-_CURRENT_SESSION = 0.6
-_SECOND_HAND = 0.8  # sessions that programs started, and withdrawn messages
-_LEAST_SHARE = 0.5  # of its score that an entry keeps, however often its session is listed
-_MOST_TIED_LOOKS = 12
 _MOST_FAILED_LOOKS = 300  # Then entries not yet looked at are taken not to be literal.
 _UNKNOWN_AGE = float("-inf")
 _DIGITS_ONLY = str.maketrans("", "", "-T:.Z")
-_WITHIN_SESSION = ((RowId.LAST_PLACE + 1) << KIND_BITS) - 1
 
 
 @dataclass
-class Hit:
+class Ranked:
     entry: Entry
-    relevance: float
-    floor: float  # of its tier
-    is_literal: bool
-    age: float
-    score: float = 0.0
+    features: dict[str, float] = field(default_factory=dict)
+    factors: dict[str, float] = field(default_factory=dict)
+    bonus: float = 0.0
+    is_literal: bool = False
+
+    @property
+    def relevance(self) -> float:
+        return sum(self.features.values()) * math.prod(self.factors.values())
+
+    @property
+    def score(self) -> float:
+        return round(self.relevance + self.bonus, 9)  # so that equals tie, however they were added up
 
 
 def rank(
-    entries: Entries, query: Query, scores: dict[int, float], may_be_literal: set[int], taken: set[object]
-) -> Iterator[Hit]:
-    """`taken` gathers the slots of the hits; entries that share one are left out."""
-    boost, tier = (_PLAIN_LITERAL[" " in query.literal], 0.0) if query.is_plain else (1.0, _LITERAL_TIER)
-    patterns = [re.compile(term.pattern) for term in query.required]
-    # Among equals the newer comes first: by its own time once that is read, until then by its key.
-    heap = [
-        (-(score * boost + tier if key in may_be_literal else score), _UNKNOWN_AGE, key ^ _WITHIN_SESSION)
-        for key, score in scores.items()
-    ]
-    heapq.heapify(heap)
-    looked_at: dict[int, Hit] = {}
+    postings: Postings, entries: Entries, query: Query, features: Features, may_be_literal: Collection[int]
+) -> Iterator[Ranked]:
+    """Best first; among equals, the newer."""
+    sums = features.sums()
+    by_kind = {MESSAGE: 1.0, CALL: HIT.call, ASIDE: HIT.aside}
+    boost, bonus = _literal_reward(query)
     crowding: dict[int | str, float] = {}  # by session number, and by id for a parent with its subagents
-    failed_looks = tied_looks = 0
+    failed_looks = 0
+
+    def best_possible(key: int) -> float:
+        score = sums[key] * by_kind[key & KIND_MASK] * crowding.get(key >> SESSION_SHIFT, 1.0)
+        is_hopeful = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
+        return round(score * boost + bonus if is_hopeful else score, 9)
+
+    heap = [(-best_possible(key), _UNKNOWN_AGE, -key) for key in sums]
+    heapq.heapify(heap)
+    looked_at: dict[int, Ranked] = {}
     while heap:
-        hoped, _, order = heapq.heappop(heap)
-        key = order ^ _WITHIN_SESSION
-        share = crowding.get(key >> SESSION_SHIFT, 1.0)
-        if not (hit := looked_at.get(key)):
-            hopeful = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
-            best = scores[key] * boost * share + tier if hopeful else scores[key] * share
-            if best < -hoped:
-                heapq.heappush(heap, (-best, _UNKNOWN_AGE, order))
+        if heap[0][1] == _UNKNOWN_AGE:
+            _date_the_top(heap, postings)
+        hoped, age, order = heapq.heappop(heap)
+        key = -order
+        hit = looked_at.get(key)
+        if hit is None:
+            if best_possible(key) < -hoped:
+                heapq.heappush(heap, (-best_possible(key), age, order))
                 continue
-            entry = entries.load(key)
-            if not entry or not taken.isdisjoint(entry.slots):
+            entry = entries.load_new(key, sums)
+            if entry is None or not has_required_text(query, entry):
                 continue
-            if not all(pattern.search(entry.folded.text) for pattern in patterns):
-                continue
-            closeness = _literalness(query, entry) if hopeful else 0.0
-            failed_looks += hopeful and closeness < 1
-            gain = boost * closeness if closeness else 1.0
-            # An ordinary word inside a longer one is another form of it, and no worse than any other.
-            relevance = scores[key] * (max(gain, 1.0) if query.is_plain else gain) * _standing(entry)
-            # The prompt that caused a search holds the query literally, so it must leave that tier too.
-            floor = tier if closeness and not entry.is_in_recall_turn else 0.0
-            hit = looked_at[key] = Hit(entry, relevance, floor, closeness > 0, _age(entry))
+            is_hopeful = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
+            hit = looked_at[key] = _judge(query, entry, features.of(key), is_hopeful)
+            failed_looks += is_hopeful and not hit.is_literal
         family = hit.entry.session["parent_id"] or hit.entry.session["id"]
-        hit.score = hit.relevance * crowding.get(family, 1.0) + hit.floor
-        place = (-hit.score, hit.age, order)
-        is_tied = bool(heap) and heap[0][:2] == (-hit.score, _UNKNOWN_AGE)
-        tied_looks += is_tied
-        if heap and place > heap[0] and not (is_tied and tied_looks > _MOST_TIED_LOOKS):
-            heapq.heappush(heap, place)
-        elif taken.isdisjoint(hit.entry.slots):
-            taken.update(hit.entry.slots)
-            share = max(crowding.get(family, 1.0) * WEIGHTS.repeat, _LEAST_SHARE)
+        hit.factors["repeat"] = crowding.get(family, 1.0)
+        if heap and (-hit.score, age, order) > heap[0]:
+            heapq.heappush(heap, (-hit.score, age, order))
+        elif entries.take(hit.entry):
+            share = max(hit.factors["repeat"] * HIT.repeat, HIT.least_repeat)
             crowding[family] = crowding[key >> SESSION_SHIFT] = share
             yield hit
 
 
-def _age(entry: Entry) -> float:
-    return -float(entry.row["timestamp"].translate(_DIGITS_ONLY)[:14] or 0)
+def newest_first(
+    postings: Postings, entries: Entries, query: Query, keys: Collection[int], since: str = ""
+) -> Iterator[Ranked]:
+    """Scores fall down the list here too, but tell only the place."""
+    times = postings.times(keys)
+    recent = [key for key, time in times.items() if time >= since]
+    for place, key in enumerate(sorted(recent, key=lambda key: (times[key], key), reverse=True)):
+        entry = entries.load_new(key, times)
+        if entry and has_required_text(query, entry) and entries.take(entry):
+            yield Ranked(entry, {"newest": 1 - place / len(recent)})
 
 
-def _literalness(query: Query, entry: Entry) -> float:
+def has_required_text(query: Query, entry: Entry) -> bool:
+    """The index knows only stems, so it cannot tell whether a phrase stands in the form that was quoted."""
+    return all(re.search(term.pattern, entry.folded.text) for term in query.required)
+
+
+def _date_the_top(heap: list[tuple[float, float, int]], postings: Postings) -> None:
+    """Read the times of all the entries that tie for first place, in one query."""
+    top, keys = heap[0][:2], []
+    while heap and heap[0][:2] == top:
+        keys.append(-heapq.heappop(heap)[2])
+    times = postings.times(keys)
+    for key in keys:
+        heapq.heappush(heap, (top[0], -float(times.get(key, "").translate(_DIGITS_ONLY) or 0), -key))
+
+
+def _literal_reward(query: Query) -> tuple[float, float]:
+    """A factor and a bonus. For ordinary words a log line that has them in a row must not win outright."""
+    if query.is_plain:
+        return HIT.in_a_row if " " in query.literal else 1.0, 0.0
+    return 1.0, HIT.literal
+
+
+def _judge(query: Query, entry: Entry, features: dict[str, float], may_be_literal: bool) -> Ranked:
+    is_literal = may_be_literal and entry.holds(query)
+    boost, bonus = _literal_reward(query) if is_literal else (1.0, 0.0)
+    is_message = entry.kind == MESSAGE
+    is_persons = is_message and entry.row["type"] == "user"
+    applies = {
+        "call": entry.kind == CALL,
+        "aside": entry.kind == ASIDE,
+        "loose_literal": bool(bonus) and _is_loose(query, entry),
+        "failed": entry.kind == CALL and entry.row["failed"] and not bonus and not query.is_error,
+        "not_the_persons": query.asks_for_own_words and not is_persons,
+        "recall_turn": entry.is_in_recall_turn,
+        "current_session": entry.is_current,
+        "second_hand": entry.session["automated"] or (is_message and entry.row["withdrawn"]),
+    }
+    factors = {name: getattr(HIT, name) for name, is_so in applies.items() if is_so} | {"in_a_row": boost}
+    # The prompt that caused a search holds the query literally, so it gets no bonus for that.
+    return Ranked(entry, features, factors, 0.0 if applies["recall_turn"] else bonus, is_literal)
+
+
+def _is_loose(query: Query, entry: Entry) -> bool:
     found = entry.literals(query)
-    if not found.spans:
-        literal, text = query.literal, entry.folded.text
-        is_wrapped = " " in literal and all(word in text for word in literal.split())
-        return float(is_wrapped and literal in " ".join(text.split()))
-    is_name = not query.is_plain and " " not in query.literal and query.text != query.text.lower()
-    return (1.0 if found.is_whole else _INSIDE_A_WORD) * (
-        _OTHER_CASE if is_name and not found.is_as_typed else 1.0
-    )
-
-
-def _standing(entry: Entry) -> float:
-    standing = _RECALL_TURN if entry.is_in_recall_turn else 1.0
-    if entry.is_current:
-        standing *= _CURRENT_SESSION
-    if entry.session["automated"] or (entry.kind == MESSAGE and entry.row["withdrawn"]):
-        standing *= _SECOND_HAND
-    return standing
+    case_matters = " " not in query.literal and query.text != query.text.lower()
+    return bool(found.spans) and (not found.is_whole or (case_matters and not found.is_as_typed))

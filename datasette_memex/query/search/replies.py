@@ -1,86 +1,220 @@
-"""Runs a search request, and describes its hits."""
+"""Builds the reply to a search: each hit with the passages that were chosen for it, and nothing twice."""
 
-import itertools
 import sqlite3
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from ...index.ids import RowId
-from ...models.search import Hit, SearchRequest, SearchResults
+from ...models.record import json_size
+from ...models.search import Explanation, Hit, Related, SearchRequest, SearchResults
 from ...text.shorten import shorten
 from ...wording import Note
-from ..filters import Scope, resolve_scope
-from . import ranking
-from .engine import Search, has_complete_match, search
-from .postings import ASIDE, CALL, MESSAGE
-from .snippets import bracketed, snippet_parts
+from .passages import Piece, Pool, joined_spans
+from .postings import ASIDE, MESSAGE, SESSION_SHIFT
+from .ranking import Ranked
+from .requests import Page, find_page
+from .snippets import SNIPPET_LENGTH, Span, bracketed, window
+from .surroundings import Source
 
 if TYPE_CHECKING:
     from ...vectors.nearest import Vectors
 
-_FOLLOW_UP_LENGTH = 300
-
-_FOLLOW_UP = """
-SELECT substr(content, 1, 1200) FROM messages
-WHERE id > ?1 AND id <= min(?1 + 4, ?1 | ?2) AND type = 'assistant' AND content != '' ORDER BY id LIMIT 1
-"""
+_LOOK_AHEAD = 20  # hits past the page, which lend their passages to its sessions
+_BYTES = 3800  # that a reply aims at, besides
+_BYTES_A_HIT = 400
+_BYTES_WITHOUT_KEY_WORD = 2900
+_LEAST_CHANCE_A_BYTE = 1e-5  # A passage that promises less is not worth reading, even if there is room.
+_SHORT_MESSAGE = 260  # bytes; shown whole
+_GLIMPSE = 120  # characters of a longer one, if no passage of it is chosen
+_SHORT_SNIPPET = 50  # beside a passage that holds the match already
+_SNIPPET = 120
+_FOLLOW_UP = 300
 
 
 def search_history(
-    db: sqlite3.Connection, request: SearchRequest, vectors: "Vectors | None"
+    db: sqlite3.Connection, request: SearchRequest, vectors: "Vectors | None", notes: list[Note] | None = None
 ) -> SearchResults:
-    scope = resolve_scope(db, request.filters, type=request.type, tool=request.tool)
-    found = search(
-        db, request.query, scope, mode=request.mode, vectors=vectors, current_session=request.current_session
-    )
-    end = request.offset + request.limit
-    hits = list(itertools.islice(found.hits, request.offset, end + 1))
-    has_more = len(hits) > request.limit
-    notes = scope.notes + found.notes + _hidden_by_scope(db, request.query, scope, found)
-    if found.is_cut and not has_more:
-        notes.append(Note("search.only_newest"))
-    results = [_result(db, found, hit, request.marks) for hit in hits[: request.limit]]
-    return SearchResults(results, end if has_more else None, notes)
+    """`notes` go first in the reply, and count towards its size."""
+    page = find_page(db, request, vectors, look_ahead=_LOOK_AHEAD)
+    page.notes[:0] = notes or []
+    reply = _Reply(db, request, page)
+    aim = _BYTES_WITHOUT_KEY_WORD if page.found.lacks_key_word else _BYTES + _BYTES_A_HIT * request.limit
+    if request.max_bytes is None:
+        return reply.build(len(page.hits), reply.choose(aim - _BYTES_A_HIT * len(page.hits)))
+    most = min(aim, request.max_bytes) if page.found.lacks_key_word else request.max_bytes
+    count = len(page.hits)
+    bare = reply.build(count, [])
+    while count > 1 and json_size(bare) > most:
+        count = max(1, min(count - 1, count * most // json_size(bare) + 1))
+        bare = reply.build(count, [])
+    if json_size(bare) > most:
+        return _squeezed(bare, most)
+    return reply.fill(count, bare, min(aim, most))
 
 
-def _hidden_by_scope(db: sqlite3.Connection, text: str, scope: Scope, found: Search) -> list[Note]:
-    if scope.names and found.is_empty and not search(db, text, Scope()).is_empty:
-        return [Note("search.only_outside_filter", filters=scope.names)]
-    if scope.names and found.is_relaxed and has_complete_match(db, text):
-        return [Note("search.better_outside_filter", filters=scope.names)]
-    return []
+class _Reply:
+    def __init__(self, db: sqlite3.Connection, request: SearchRequest, page: Page) -> None:
+        self._request, self._page = request, page
+        self._is_cut = request.max_bytes is not None
+        sessions = {hit.entry.key >> SESSION_SHIFT for hit in page.hits}
+        further = [hit for hit in page.further if hit.entry.key >> SESSION_SHIFT in sessions]
+        self._pool = Pool(db, page.found, page.hits + further)
+        self._follow_ups = {
+            hit.entry.key: self._pool.surroundings.follow_up(hit.entry)
+            for hit in page.hits
+            if hit.entry.is_question_or_failure
+        }
+
+    def choose(self, room: int) -> list[Piece]:
+        chosen = []
+        for piece in self._pool.pieces:
+            if piece.chance < _LEAST_CHANCE_A_BYTE * piece.size:
+                break
+            if piece.size <= room:
+                chosen.append(piece)
+                room -= piece.size
+        return chosen
+
+    def fill(self, count: int, bare: SearchResults, size: int) -> SearchResults:
+        """A passage often replaces a glimpse, so what it adds is known only once the reply is built."""
+        room, best = size - json_size(bare), bare
+        for _ in range(4):
+            chosen = self.choose(room)
+            built = self.build(count, chosen)
+            spare = size - json_size(built)
+            if spare >= 0:
+                best = max(best, built, key=json_size)
+                if spare < _GLIMPSE or sum(piece.size for piece in chosen) < room - 3 * _GLIMPSE:
+                    break
+            room += spare if spare > 0 else spare - _GLIMPSE
+        return best
+
+    def build(self, count: int, chosen: list[Piece]) -> SearchResults:
+        page, hits = self._page, self._page.hits[:count]
+        by_source: defaultdict[Source, list[Piece]] = defaultdict(list)
+        for piece in chosen:
+            by_source[piece.source].append(piece)
+        spans = {source: joined_spans(pieces) for source, pieces in by_source.items()}
+        shown = {self._pool.source(hit) for hit in hits if hit.entry.kind == MESSAGE}
+        results, titled = [], set()
+        for hit in hits:
+            result = self._result(hit, spans, shown)
+            if self._is_cut and result.session_id in titled:
+                result.title = ""
+            titled.add(result.session_id)
+            results.append(result)
+        for source in sorted(spans, key=_place_of):
+            owner = self._pool.owner(source, count)
+            if owner is not None:
+                results[owner].related += [_related(source, span) for span in sorted(spans[source])]
+        has_more = count < len(page.hits) or bool(page.further)
+        next_offset = self._request.offset + count if has_more else None
+        return SearchResults(results, next_offset, page.notes, page.found.unmatched, page.found.corrected)
+
+    def _result(self, hit: Ranked, spans: dict[Source, list[Span]], shown: set[Source]) -> Hit:
+        """Takes what it shows out of `spans`, and adds the messages to `shown`."""
+        entry, session = hit.entry, hit.entry.session
+        own, message = self._pool.source(hit), self._pool.surroundings.message_of(entry)
+        result = Hit(
+            session_id=session["id"],
+            message_index=RowId.place(entry.message_id),
+            content=message.text,
+            type="user" if message.role == "user" else "assistant",
+            timestamp=message.timestamp,
+            project_name=session["name"],
+            score=-round(hit.score, 4),
+            snippet="",
+            source=session["source"],
+            title=session["title"],
+            tool=own.tool,
+            tool_index=own.tool_index,
+            failed=own.failed,
+            matched_in=entry.row["kind"] if entry.kind == ASIDE else None,
+            parent_session_id=session["parent_id"],
+            withdrawn=message.withdrawn,
+            explanation=_explanation(hit) if self._request.explain else None,
+        )
+        span = spans[own].pop(0) if spans.get(own) else None
+        if own is not message and span:
+            result.excerpt = own.text[slice(*span)]
+        if not self._is_cut:
+            spans.pop(message, None)
+        elif own is message:
+            span = span or self._glimpse(own)
+            _cut(result, span)
+        else:
+            is_new = message not in shown
+            chosen = spans[message].pop(0) if is_new and spans.get(message) else None
+            _cut(result, chosen or (window(message.text, 0, _GLIMPSE // 2) if is_new else (0, 0)))
+        shown.add(message)
+        self._add_snippet(result, hit, span)
+        self._add_follow_up(result, self._follow_ups.get(entry.key), spans, shown)
+        return result
+
+    def _glimpse(self, source: Source) -> Span:
+        if len(source.text[: _SHORT_MESSAGE + 1].encode(errors="replace")) <= _SHORT_MESSAGE:
+            return 0, len(source.text)
+        return window(source.text, self._pool.matches[source.key], _GLIMPSE)
+
+    def _add_snippet(self, result: Hit, hit: Ranked, shown: Span | None) -> None:
+        is_shown = shown and shown[0] <= self._pool.matches[hit.entry.key] < shown[1]
+        length = (_SHORT_SNIPPET if is_shown else _SNIPPET) if self._is_cut else SNIPPET_LENGTH
+        parts = self._pool.marks[hit.entry.key].parts(length)
+        result.snippet = bracketed(parts)
+        result.snippet_parts = parts if self._request.marks else []
+
+    def _add_follow_up(
+        self, result: Hit, source: Source | None, spans: dict[Source, list[Span]], shown: set[Source]
+    ) -> None:
+        if source is None or (self._is_cut and source in shown):
+            return
+        if spans.get(source):
+            result.follow_up = source.text[slice(*spans[source].pop(0))]
+        else:
+            result.follow_up = shorten(source.text, _GLIMPSE if self._is_cut else _FOLLOW_UP)
+        shown.add(source)
 
 
-def _result(db: sqlite3.Connection, found: Search, hit: ranking.Hit, marks: bool) -> Hit:
-    entry, row, session = hit.entry, hit.entry.row, hit.entry.session
-    message = row
-    if entry.kind != MESSAGE:
-        message = db.execute("SELECT * FROM messages WHERE id = ?", (entry.message_id,)).fetchone()
-    passage = found.passages.get(entry.message_id) if entry.kind == MESSAGE else None
-    parts = snippet_parts(
-        found.query, entry.folded, entry.literals(found.query), passage[0] if passage else 0
-    )
-    is_call = entry.kind == CALL
-    failed = is_call and bool(row["failed"])
-    follow_up = None
-    if failed or (entry.kind == MESSAGE and message["type"] == "user"):
-        follow_up = db.execute(_FOLLOW_UP, (entry.message_id, RowId.LAST_PLACE)).fetchone()
-    return Hit(
-        session_id=session["id"],
-        message_index=message["message_index"],
-        content=message["content"],
-        type=message["type"],
-        timestamp=message["timestamp"],
-        project_name=session["name"],
-        score=-round(hit.score, 4),
-        snippet=bracketed(parts),
-        title=session["title"],
-        source=session["source"],
-        tool=row["tool"] if is_call else None,
-        tool_index=row["tool_index"] if is_call else None,
-        failed=failed,
-        matched_in=row["kind"] if entry.kind == ASIDE else None,
-        follow_up=(follow_up and shorten(follow_up[0], _FOLLOW_UP_LENGTH)) or None,
-        parent_session_id=session["parent_id"],
-        withdrawn=bool(message["withdrawn"]),
-        snippet_parts=parts if marks else [],
-    )
+def _cut(result: Hit, span: Span) -> None:
+    start, end = span
+    whole = result.content
+    start = start if whole[:start].strip() else 0
+    end = end if whole[end:].strip() else len(whole)
+    result.content, result.char_offset = whole[start:end], result.char_offset + start
+    result.truncated = result.truncated or len(result.content) < len(whole)
+    # With `tool_index` it would be taken for a place in the call's output.
+    if end < len(whole) and result.tool is None:
+        result.next_char_offset = result.char_offset + len(result.content)
+
+
+def _related(source: Source, span: Span) -> Related:
+    kind = source.role if source.tool_index is None else "tool"
+    text = source.text[slice(*span)]
+    return Related(RowId.place(source.message_id), text, kind, source.tool_index, source.failed)
+
+
+def _place_of(source: Source) -> tuple[int, int]:
+    return source.message_id, -1 if source.tool_index is None else source.tool_index
+
+
+def _explanation(hit: Ranked) -> Explanation:
+    features = {name: round(value, 4) for name, value in hit.features.items() if value}
+    factors = {name: round(value, 4) for name, value in hit.factors.items() if value != 1}
+    return Explanation(features, factors, hit.bonus)
+
+
+def _squeezed(reply: SearchResults, size: int) -> SearchResults:
+    """For a budget that not even one bare hit fits: shorten its labels and the notes until it does."""
+    notes = reply.notes
+    for length in (200, 100, 50, 25, 12, 6):
+        reply.notes = [Note("ask.shortened", text=shorten(str(note), length)) for note in notes]
+        reply.unmatched = reply.unmatched[: length // 25]
+        reply.corrected = dict(list(reply.corrected.items())[: length // 25])
+        for hit in reply.results:
+            for name in ("title", "project_name", "snippet", "follow_up", "tool", "fix"):
+                setattr(hit, name, getattr(hit, name) and shorten(getattr(hit, name), length))
+            hit.snippet_parts = hit.snippet_parts if length > 50 else []
+            _cut(hit, (0, 2 * length))
+        if json_size(reply) <= size:
+            break
+    return reply

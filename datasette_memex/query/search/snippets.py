@@ -49,33 +49,59 @@ def find_literals(query: Query, folded: FoldedText) -> Literals:
     return Literals(spans, bool(spans) and query.as_typed in text, False)
 
 
-def snippet_parts(query: Query, folded: FoldedText, literals: Literals, fallback: int = 0) -> Parts:
+def whole_occurrences(string: str, folded: FoldedText) -> list[Span]:
+    """Where a folded string stands in the original text as a word or a part of an identifier."""
+    spans = (folded.original_span(*span) for span in _occurrences(string, folded.text, most=_MOST_LITERALS))
+    return [span for span in spans if all(_is_edge(folded.original, place) for place in span)]
+
+
+class Marks(NamedTuple):
+    """The matches in a text, around the place where they are densest."""
+
+    text: str
+    spans: list[Span]
+    core: Span
+
+    def parts(self, length: int) -> Parts:
+        """A snippet of about `length` characters."""
+        text, (first, last) = self.text, self.core
+        if is_unspaced(text[first : first + 1]):
+            length //= 2  # Such scripts say about twice as much in each character.
+        last = min(last, first + 2 * length)
+        room = max(length - (last - first), length // 4)
+        start = _word_edge(text, max(0, first - room // 3), first) if self.spans else first
+        end = _word_edge(text, min(len(text), last + room - (first - start)), last)
+        parts: Parts = [("...", False)] if start else []
+        for span_start, span_end in self.spans:
+            if start < span_end and span_start < end:
+                span_start = max(span_start, start)
+                parts += [(text[start:span_start], False), (text[span_start : min(span_end, end)], True)]
+                start = min(span_end, end)
+        parts += [(text[start:end], False), ("..." if end < len(text) else "", False)]
+        return [part for part in parts if part[0]]
+
+    def place_in(self, other: str) -> int:
+        """Where the core starts in another form of the text, such as a call shown as its command."""
+        first, last = self.core
+        return first if other is self.text else max(other.find(self.text[first:last]), 0)
+
+
+def find_marks(query: Query, folded: FoldedText, literals: Literals, fallback: int = 0) -> Marks:
     """`fallback` is where to start if nothing in the text can be marked."""
-    text, spans = folded.original, literals.spans
-    if (
-        spans
-        and (literals.is_whole or not query.is_plain)
-        and not (query.is_plain and " " not in query.literal)
-    ):
-        first, last = spans[0]
-    else:
-        core, nearby = _densest(query, folded)
-        spans = [folded.original_span(*span) for span in nearby]
-        first, last = folded.original_span(*core) if core else (fallback, fallback)
-    # Unspaced scripts say about twice as much in each character.
-    length = SNIPPET_LENGTH // 2 if is_unspaced(text[first : first + 1]) else SNIPPET_LENGTH
-    last = min(last, first + 2 * SNIPPET_LENGTH)
-    room = max(length - (last - first), length // 4)
-    start = _word_edge(text, max(0, first - room // 3), first) if spans else first
-    end = _word_edge(text, min(len(text), last + room - (first - start)), last)
-    parts: Parts = [("...", False)] if start else []
-    for span_start, span_end in spans:
-        if start < span_end and span_start < end:
-            span_start = max(span_start, start)
-            parts += [(text[start:span_start], False), (text[span_start : min(span_end, end)], True)]
-            start = min(span_end, end)
-    parts += [(text[start:end], False), ("..." if end < len(text) else "", False)]
-    return [part for part in parts if part[0]]
+    is_usable = (literals.is_whole and " " in query.literal) if query.is_plain else True
+    if literals.spans and is_usable:
+        return Marks(folded.original, literals.spans, literals.spans[0])
+    core, nearby = _densest(query, folded)
+    spans = [folded.original_span(*span) for span in nearby]
+    return Marks(folded.original, spans, folded.original_span(*core) if core else (fallback, fallback))
+
+
+def window(text: str, place: int, length: int) -> Span:
+    """About `length` characters from a little before `place`, cut between words."""
+    if is_unspaced(text[place : place + 1]):
+        length //= 2
+    start = _word_edge(text, max(0, min(place - length // 4, len(text) - length)), place)
+    return start, _word_edge(text, min(len(text), start + length), place)
 
 
 def bracketed(parts: Parts) -> str:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
-from .language import CHINESE_STOP_WORDS, STOP_WORDS, stem, stems_of_completions, word_forms
+from .language import CHINESE_STOP_WORDS, STOP_WORDS, inflected_root, stem, stems_of_completions, word_forms
 
 _POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
 _BETWEEN_NAMES = re.compile(r"(?:[^\w'.-]|(?<!\d)\.|\.(?!\d))+")
 _SCRIPT_RUNS = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}]+")
+_AROUND_A_NAME = "\"'`“”‘’()[]{}<>,.;:!?¿¡*"
 _WEIGHT_ACROSS_STOP_WORD = 0.3
 _JOINTS = ("and", "as", "by", "for", "from", "in", "not", "of", "or", "to", "with")  # `ManyToMany`
 _LONGEST_PHRASE = 24
@@ -25,11 +26,15 @@ class Term:
     parts: tuple[str, ...] = ()  # of an identifier or a path, to fall back on
     pattern: str = ""  # what the folded text must hold, where stems are too loose
     is_stop_word: bool = False
+    typed: str = ""  # the word or name as the query has it; empty for a term that was derived
 
 
 def word_term(word: str, weight: float = 1.0) -> Term:
     if is_unspaced(word):
         return Term(phrase([word]), strings=(word,), weight=weight)
+    root = inflected_root(word)
+    if root:
+        return Term(f'"{root}"*', words=(word,), strings=(root,), weight=weight)
     forms = word_forms(word)
     match = _any(f'"{form}"' for form in forms)
     return Term(match, words=forms, weight=weight, is_stop_word=word in STOP_WORDS)
@@ -43,7 +48,8 @@ def terms_of(chunk: str) -> list[Term]:
         if any(map(is_unspaced, sequence)):
             terms += (term for word in sequence for term in _unspaced_terms(word))
         elif sequence:
-            terms.append(_compound_term(piece, sequence))
+            typed = _POSSESSIVE.sub("", piece).strip(_AROUND_A_NAME)
+            terms.append(replace(_compound_term(piece, sequence), typed=typed))
     return terms
 
 

@@ -1,53 +1,68 @@
 """Search inside one session."""
 
-import re
 import sqlite3
+from dataclasses import dataclass, replace
 
 from ...index.ids import RowId
 from ...wording import Note
 from ..filters import Scope
-from .engine import narrowed, read_query
+from .engine import corrected_candidates, narrowed, read_query
 from .entries import Entries
-from .matching import find_matches
-from .postings import ASIDE, KIND_BITS, KIND_MASK, MESSAGE
-from .query import parse_query
+from .postings import ASIDE, CALL, KIND_BITS, KIND_MASK, MESSAGE
+from .query import Query
+from .ranking import has_required_text
+from .snippets import Span, match_spans
 
-_MATCHING_CALLS = """
-SELECT message_id, tool_index FROM tool_calls_fts CROSS JOIN tool_calls ON id = tool_calls_fts.rowid
-WHERE tool_calls_fts MATCH ? AND tool_calls_fts.rowid BETWEEN ? AND ?
-"""
+Place = tuple[int, int | None]  # a message's index, and a call's if the match is in that
 
 
-def matching_calls(db: sqlite3.Connection, text: str, session_number: int) -> set[tuple[int, int]]:
-    """The (message index, tool index) of each call that holds every word."""
-    every_word = parse_query(text).every_word
-    rows = db.execute(_MATCHING_CALLS, (every_word, *RowId.range(session_number))) if every_word else ()
-    return {(RowId.place(message_id), tool_index) for message_id, tool_index in rows}
+@dataclass(frozen=True)
+class SessionMatches:
+    places: list[Place]  # in order
+    notes: list[Note]
+    query: Query  # with the terms that matched
+
+    def spans(self, text: str) -> list[Span]:
+        """What to mark in a text of the session."""
+        return match_spans(self.query, text)
+
+
+def matches_in_session(db: sqlite3.Connection, session_number: int, text: str) -> SessionMatches:
+    """The messages and calls that hold every word; failing that, those with the most."""
+    scope = Scope()
+    scope.require("session", "sessions.number = ?", session_number)
+    query, notes = read_query(db, text), []
+    postings, entries = narrowed(db, query, scope), Entries(db)
+    keys = set(postings.all_keys(query.every_word, -1)) if query.every_word else set()
+    if not keys:
+        query, candidates, corrected = corrected_candidates(postings, query)
+        keys = candidates.fullest()
+        used = [each.term for each in candidates.terms if each.strengths or each.term.pattern]
+        query = replace(query, terms=used)
+        notes = [Note("search.corrected", typed=typed, meant=meant) for typed, meant in corrected.items()]
+        if keys and not candidates.complete:
+            notes.append(Note("search.most_words_marked"))
+    places: set[Place] = set()
+    for key in keys:
+        if key & KIND_MASK == MESSAGE and not query.required:
+            places.add((RowId.place(key >> KIND_BITS), None))
+            continue
+        entry = entries.load(key)
+        if entry is None or (entry.kind == ASIDE and entry.row["kind"] == "label"):
+            continue
+        if has_required_text(query, entry):
+            places.add(
+                (RowId.place(entry.message_id), entry.row["tool_index"] if entry.kind == CALL else None)
+            )
+    in_order = sorted(places, key=lambda place: (place[0], -1 if place[1] is None else place[1]))
+    return SessionMatches(in_order, notes, query)
 
 
 def matching_messages(db: sqlite3.Connection, text: str, session_number: int, notes: list[Note]) -> list[int]:
-    """The indexes of the messages that hold every word, themselves or in a call; failing that, the most."""
-    scope = Scope()
-    scope.require("session", "sessions.number = ?", session_number)
-    query = read_query(db, text)
-    postings, entries = narrowed(db, query, scope), Entries(db)
-    keys = postings.all_keys(query.every_word, -1) if query.every_word else []
-    if not keys:
-        matches = find_matches(postings, query)
-        keys = list(matches.complete)
-        if not keys:
-            counts: dict[int, int] = {}
-            for key in (key for found in matches.terms for key in found.strengths):
-                counts[key] = counts.get(key, 0) + 1
-            most = max(counts.values(), default=0)
-            keys = [key for key, count in counts.items() if count == most]
-            notes += [Note("search.most_words_marked")] if keys else []
-    patterns = [re.compile(term.pattern) for term in query.required]
-    indexes = set()
-    for key in keys:
-        if key & KIND_MASK == MESSAGE and not patterns:
-            indexes.add(RowId.place(key >> KIND_BITS))
-        elif (entry := entries.load(key)) and all(pattern.search(entry.folded.text) for pattern in patterns):
-            is_label = entry.kind == ASIDE and entry.row["kind"] == "label"
-            indexes |= set() if is_label else {RowId.place(entry.message_id)}
-    return sorted(indexes)
+    found = matches_in_session(db, session_number, text)
+    notes += found.notes
+    return sorted({index for index, _ in found.places})
+
+
+def matching_calls(db: sqlite3.Connection, text: str, session_number: int) -> set[Place]:
+    return set(matches_in_session(db, session_number, text).places)

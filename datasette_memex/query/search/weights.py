@@ -1,0 +1,83 @@
+"""Every number that decides the order of hits and the choice of passages.
+
+docs/search.md says what each feature is worth in the benchmarks.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class HitWeights:
+    # These add up to an entry's relevance, in which holding every word of the query is worth about 1.
+    presence: float = 0.25  # of a term's weight for holding it at all; the rest follows BM25
+    previous: float = 0.5  # of a term's weight, when the message before holds it
+    next: float = 0.3
+    topic: float = 0.3  # for the session that is most about the query
+    every_keyword: float = 0.5
+    named_time: float = 0.3
+    meaning: float = 0.05  # for each standard deviation of the cosine
+    session_meaning: float = 0.01
+    # These multiply it.
+    call: float = 0.55
+    aside: float = 0.7
+    in_a_row: float = 1.6  # a few ordinary words that stand as they were typed
+    loose_literal: float = 0.6  # the query is there in another case, or inside longer words
+    failed: float = 0.7  # a failed call, unless the query is its text
+    not_the_persons: float = 0.6  # when the query asks what the person said
+    recall_turn: float = 0.3
+    current_session: float = 0.6
+    second_hand: float = 0.8  # sessions that programs started, and withdrawn messages
+    repeat: float = 0.93  # for each hit of the same session already listed
+    least_repeat: float = 0.5
+    # Added last, and more than any relevance.
+    literal: float = 10.0
+    # What these kinds of term weigh, against a word that was typed.
+    close_pair: float = 0.2
+    name_part: float = 0.5
+
+
+HIT = HitWeights()
+
+
+@dataclass
+class PassageWeights:
+    # Each hit draws attention by its relevance and its place in the list.
+    relevance_power: float = 1.0
+    rank_power: float = 0.7
+    # It lends these shares of that to the text around it; its own text gets 1.
+    request: float = 0.2  # the prompt that began its turn
+    previous: float = 0.2
+    next: float = 0.7
+    further: float = 0.7  # times that, for each further message
+    turn_end: float = 0.7
+    call: float = 0.5  # times its message's share, for a command or an edit
+
+
+PASSAGE = PassageWeights()
+
+# The log odds that a passage holds the answer: `attention` times its logarithm, plus each other feature.
+ANSWER = {
+    "attention": 1.0,
+    "words": 2.0,
+    "words_in_source": 0.0,
+    "length": 0.7,
+    "opens": 0.0,
+    "closes": 0.0,
+    "announces": -0.5,
+    "explains": 0.5,
+    "concludes": 0.5,
+    "later": 0.0,
+    "user": -0.5,
+    "user_if_asked": 1.0,
+    "user_if_error": -1.0,
+    "long_prompt": -0.5,
+    "command": 0.0,
+    "command_if_asked": 1.0,
+    "command_if_error": 0.0,
+    "edit": -1.0,
+    "failed": -1.0,
+    "output": -1.5,
+    "thinking": -0.5,
+    "report": -0.5,
+    "words_if_error": -1.0,
+}

@@ -1,1 +1,0 @@
-from .model import cache_path as cache_path
