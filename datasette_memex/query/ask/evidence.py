@@ -9,14 +9,17 @@ from msgspec.structs import replace
 from ...index.ids import RowId
 from ...models.record import json_size
 from ...models.search import Evidence, Passage, SearchRequest
+from ...models.work import ProjectActivity, SessionActivity
 from ...text.shorten import excerpt
 from ...wording import Note
+from ..filters import Scope
 from ..search.passages import PASSAGE_BYTES, Piece, Pool, joined_spans
 from ..search.postings import CALL, SESSION_SHIFT
 from ..search.ranking import Ranked
-from ..search.requests import find_page
+from ..search.requests import find_page, named_period, names_only_a_time, scope_of
 from ..search.snippets import window
 from ..search.surroundings import Source
+from ..work.activity import activity
 
 if TYPE_CHECKING:
     from ...vectors.nearest import Vectors
@@ -41,12 +44,17 @@ def gather_evidence(
 
     The reply's size grows with `request.limit`, the number of hits that it draws on, up to `max_bytes`.
     """
+    budget = max(_BYTES_A_HIT * request.limit, _BYTES_WITHOUT_KEY_WORD)
+    budget = min(budget, max_bytes or budget)
+    period = named_period(db, request.query)
+    if period and names_only_a_time(period) and not (request.type or request.tool):
+        return _of_period(db, scope_of(db, request, period), budget, notes)
     page = find_page(db, replace(request, limit=max(request.limit, DEFAULT_HITS)), vectors)
     found = page.found
-    budget = _BYTES_WITHOUT_KEY_WORD if found.lacks_key_word else _BYTES_A_HIT * request.limit
-    budget = min(max(budget, _BYTES_WITHOUT_KEY_WORD), max_bytes or budget)
+    if found.lacks_key_word:
+        budget = min(budget, _BYTES_WITHOUT_KEY_WORD)
     notes = [*([] if page.hits else [Note("ask.no_evidence")]), *notes, *page.notes]
-    reply = Evidence([], briefly(notes, budget), found.unmatched[: budget // 500], found.corrected)
+    reply = Evidence([], _briefly(notes, budget), found.unmatched[: budget // 500], found.corrected)
     if not page.hits:
         return reply
     pool = Pool(db, found, page.hits)
@@ -61,7 +69,49 @@ def gather_evidence(
     return Evidence([], [Note("ask.nothing_fits")])
 
 
-def briefly(notes: list[Note], budget: int) -> list[Note]:
+def _of_period(db: sqlite3.Connection, scope: Scope, budget: int, notes: list[Note]) -> Evidence:
+    """A question such as "what did we do today?" has no word to search for."""
+    for size in (budget * 3 // 4, budget // 2, budget // 4):
+        record = activity(db, scope, max_bytes=size)
+        sessions = [(project, session) for project in record.projects for session in project.sessions]
+        passages = [_of_session(db, rank, *pair) for rank, pair in enumerate(sessions, 1) if pair[1].turns]
+        remarks = (
+            [Note("ask.only_a_time"), *notes, *record.notes]
+            if passages
+            else [Note("ask.no_evidence"), *notes]
+        )
+        reply = Evidence(_numbered(passages), _briefly(remarks, budget))
+        if json_size(reply) <= budget:
+            return reply
+    return Evidence([], [Note("ask.nothing_fits")])
+
+
+def _of_session(
+    db: sqlite3.Connection, rank: int, project: ProjectActivity, session: SessionActivity
+) -> Passage:
+    lines = [
+        f"#{turn.message_index} user: {turn.request}" + (turn.outcome and f"\noutcome: {turn.outcome}")
+        for turn in session.turns
+    ]
+    lines += [f"commit {commit.hash}: {commit.subject}" for commit in session.commits]
+    lines += [f"changed: {', '.join(session.files)}"] if session.files else []
+    (source,) = db.execute("SELECT source FROM sessions WHERE id = ?", (session.session_id,)).fetchone()
+    return Passage(
+        citation=0,
+        session_id=session.session_id,
+        message_index=session.turns[0].message_index,
+        content="\n\n".join(lines),
+        timestamp=session.turns[0].timestamp,
+        project_name=project.name,
+        rank=rank,
+        message_indexes=[turn.message_index for turn in session.turns],
+        source=source,
+        title=session.title,
+        truncated=bool(session.omitted_turns),
+    )
+
+
+def _briefly(notes: list[Note], budget: int) -> list[Note]:
     """Notes may quote the question, and must leave room for the evidence."""
     size = budget // 3 // max(len(notes), 1)
     return [
@@ -122,10 +172,10 @@ def _passages(pool: Pool, hits: list[Ranked], chosen: list[Piece]) -> list[Passa
                 truncated=any(is_cut for _, is_cut in lines),
             )
         )
-    return numbered(passages)
+    return _numbered(passages)
 
 
-def numbered(passages: list[Passage]) -> list[Passage]:
+def _numbered(passages: list[Passage]) -> list[Passage]:
     """In time order, and with each session's title once."""
     passages.sort(key=lambda passage: (passage.timestamp, passage.session_id, passage.message_indexes))
     titled = set()

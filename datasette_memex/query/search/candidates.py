@@ -11,10 +11,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ..work.commits import commit_calls
 from . import spelling
 from .entries import Entries
 from .language import STOP_WORDS
-from .postings import KIND_MASK, MESSAGE, Postings
+from .postings import CALL, KIND_MASK, MESSAGE, Postings
 from .query import Query
 from .terms import Term, all_term, run_together_term, word_term
 from .weights import HIT
@@ -54,6 +55,7 @@ class Candidates:
     terms: list[Holders] = field(default_factory=list)
     literal: set[int] = field(default_factory=set)  # may hold the whole query as typed
     complete: set[int] = field(default_factory=set)  # hold every word
+    commits: set[int] = field(default_factory=set)  # calls that made a commit that the query names
     absent: list[Term] = field(default_factory=list)  # in no entry, in any form
     partial_words: list[str] = field(default_factory=list)  # found only inside longer ones
     calls_since: str = ""  # calls and asides with every word were left out if they are older than this
@@ -116,6 +118,8 @@ class _Gatherer:
         # Every holder of a lone name is as good a hit as another; how often it is there says little.
         weigh = len(query.terms) > 1 or query.is_plain
         found.terms = [self._look_up(term, weigh=weigh) for term in query.terms]
+        for holders in found.terms:
+            self._add_commits(holders)
         found.literal = set(self._literal_keys())
         found.terms = [self._with_near_forms(holders) for holders in found.terms]
         for kind in self._postings.kinds:
@@ -142,6 +146,16 @@ class _Gatherer:
                 holders.credit(keys)
         return holders
 
+    def _add_commits(self, holders: Holders) -> None:
+        """The call may have printed fewer digits of the hash than the query has, or more."""
+        typed = holders.term.typed.lower()
+        keys = self._postings.passing(CALL, commit_calls(self._postings.db, typed))
+        if keys:
+            self._found.commits.update(keys)
+            holders.credit(keys)
+            holders.frequency += len(keys)
+            holders.term = replace(holders.term, strings=(typed, typed.lstrip("^")[:7]))
+
     def _look_up_part(self, part: Term) -> Holders:
         """A part of a name only adds to other signs, so where it is common it is left out."""
         holders = self._look_up(part)
@@ -159,7 +173,7 @@ class _Gatherer:
         keys = postings.all_keys(query.literal_match, self._share)
         if len(keys) > _MANY and query.literal.isascii() and _PUNCTUATION.search(query.literal):
             # `.env` is rare among the many that say "env": let SQLite sift them, and more of them.
-            sifted = postings.containing(spelling.scannable(query.literal), _MANY, among=query.literal_match)
+            sifted = postings.containing(query.literal, _MANY, among=query.literal_match)
             return sifted + keys[:_FEW]
         if keys or query.has_operators:
             return keys

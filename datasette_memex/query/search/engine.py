@@ -82,14 +82,16 @@ class Search:
         kind = CALL if is_about_calls and CALL in postings.kinds else MESSAGE
         keys, since = postings.newest(kind, "", MOST_ENTRIES) if postings.kinds else ([], "")
         found = Found(query, newest_first(postings, self._entries(), query, keys, since))
-        found.last_notes = [Note("search.older_left_out", until=since)] if since else []
+        found.last_notes = [Note("search.older_left_out", name="until", until=since)] if since else []
         return found
 
     def _postings(self, query: Query) -> Postings:
         return narrowed(self._db, query, self._scope, failed=self._request.failed)
 
     def _entries(self) -> Entries:
-        return Entries(self._db, self._request.current_session)
+        # A copy belongs to the time of its original, but also to the session and project that hold it.
+        picks_sessions = not {"since", "until", "type", "tool", "failed"}.issuperset(self._scope.names)
+        return Entries(self._db, self._request.current_session, copies_stand_in=picks_sessions)
 
     def _find(self, query: Query) -> Found:
         postings = self._postings(query)
@@ -137,7 +139,7 @@ class Search:
             since = max(since, candidates.messages_since)
             keys = candidates.fullest() or features.sums().keys()
             found = Found(query, newest_first(postings, self._entries(), query, keys, since), features.terms)
-            found.last_notes = [Note("search.older_left_out", until=since)] if since else []
+            found.last_notes = [Note("search.older_left_out", name="until", until=since)] if since else []
             return found
         if self._preferred_time:
             numbers = (number for (number,) in self._db.execute(_SESSIONS_OF_TIME, self._preferred_time))

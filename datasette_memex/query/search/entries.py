@@ -17,12 +17,15 @@ from .snippets import Literals, find_literals
 _DISTINCTIVE_LENGTH = 120
 
 _ROWS = [f"SELECT * FROM {table} WHERE id = ?" for table in TABLES]
+_ORIGINALS = [
+    f"SELECT original_id FROM copied_{name} WHERE id = ?" for name in ("messages", "calls", "asides")
+]
 _LAST_PROMPT = """
 SELECT message_index FROM messages WHERE id BETWEEN ? AND ? AND type = 'user'
 AND origin NOT IN ('answer', 'feedback') ORDER BY id DESC LIMIT 1
 """
 _SESSION = """
-SELECT sessions.id, name, title, source, parent_id, automated, recall_turns
+SELECT sessions.id, label AS name, title, source, parent_id, automated, recall_turns
 FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
 """
 
@@ -87,14 +90,22 @@ class Entry:
 
 
 class Entries:
-    def __init__(self, db: sqlite3.Connection, current_session: str = "") -> None:
+    def __init__(
+        self, db: sqlite3.Connection, current_session: str = "", *, copies_stand_in: bool = False
+    ) -> None:
+        """With `copies_stand_in`, a copy counts where a filter leaves its original out."""
+        self._copies_stand_in = copies_stand_in
         self._db = db
         self._current_session = current_session
         self._sessions: dict[int, sqlite3.Row] = {}
         self._taken: set[object] = set()
 
     def load_new(self, key: int, candidates: Container[int]) -> Entry | None:
-        """None if the entry only repeats one that is taken, or one of the `candidates`."""
+        """None if the entry only repeats one that is taken, or is a fork's copy that does not count."""
+        kind = key & KIND_MASK
+        copied = self._db.execute(_ORIGINALS[kind], (key >> KIND_BITS,)).fetchone()
+        if copied and (not self._copies_stand_in or (copied[0] << KIND_BITS) + kind in candidates):
+            return None
         entry = self.load(key)
         return entry if entry and self._taken.isdisjoint(entry.slots) else None
 

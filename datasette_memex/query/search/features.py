@@ -54,6 +54,7 @@ def find_features(query: Query, candidates: Candidates, population: int) -> Feat
     )
     features.of_entries["words"] = _words(terms, weights)
     features.of_sessions["topic"] = _topics(terms, population)
+    features.of_entries["commit"] = dict.fromkeys(candidates.commits, HIT.commit)
     if len(terms) > 1:
         features.of_entries["neighbours"] = _neighbours(terms, weights, features.sums())
         # Keywords are all meant, so no context makes up for a missing one.

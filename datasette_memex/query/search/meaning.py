@@ -41,7 +41,7 @@ def nearest(
 
 
 def by_meaning(postings: Postings, similar: "Similar") -> Features:
-    keys = postings.admits([message_id << KIND_BITS for message_id in similar.cosines])
+    keys = postings.passing(MESSAGE, list(similar.cosines))
     return Features({"meaning": {key: max(similar.cosines[key >> KIND_BITS], 0.0) for key in keys}})
 
 

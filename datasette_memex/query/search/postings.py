@@ -5,6 +5,7 @@ Keys come in the order of their sessions' starts, the latest first.
 """
 
 import json
+import re
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ TABLES = ("messages", "tool_calls", "asides")
 _MOST_LISTED_IDS = 2000  # Up to this many are found once, rather than for every look-up.
 _LONGEST_SCANNED = 2000  # characters; SQLite refuses a pattern of 50,000 bytes
 _SCANNED_ROWS = (200_000, 20_000, 20_000)
+_CHANGED_IN_STORAGE = re.compile(r'[\s"\\]+')
 _DEEP_SCAN = 10  # times as many
 _SCANNED_COLUMNS = (("content",), ("input", "output"), ("content",))
 
@@ -184,9 +186,13 @@ class Postings:
         return dict(self._run(kind, query, match=match, among=ids, limit=-1))
 
     def containing(self, text: str, limit: int, *, among: str = "", deep: bool = False) -> list[int]:
-        """Scan the newest entries, or the newest that match `among`, for what the tokens do not tell."""
-        text = text[:_LONGEST_SCANNED]
-        like = "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
+        """Scan the newest entries, or the newest that match `among`, for what the tokens do not tell.
+
+        Spaces, quotes and backslashes stand for any text, since JSON and line breaks change them.
+        """
+        pieces = [piece for piece in _CHANGED_IN_STORAGE.split(text[:_LONGEST_SCANNED]) if piece]
+        escaped = [piece.replace("%", "\\%").replace("_", "\\_") for piece in pieces]
+        like = "%" + "%".join(escaped or [text.replace("\\", "\\\\")[:_LONGEST_SCANNED]]) + "%"
         keys = []
         for kind in self.kinds:
             holds = " OR ".join(f"{column} LIKE :like ESCAPE '\\'" for column in _SCANNED_COLUMNS[kind])
@@ -198,6 +204,13 @@ class Postings:
             rows = self._run(kind, query, like=like, match=among, limit=scanned, most=limit)
             keys += [key for (key,) in rows]
         return keys
+
+    def passing(self, kind: int, row_ids: list[int]) -> list[int]:
+        """The keys of those rows that pass the filter."""
+        if not row_ids or kind not in self.kinds:
+            return []
+        query = self._select(kind, "", also=" AND {id} IN (SELECT value FROM json_each(:ids))")
+        return [key for (key,) in self._run(kind, query, ids=json.dumps(row_ids), limit=-1)]
 
     def is_large(self) -> bool:
         """Whether a scan that is not `deep` may leave entries out."""
@@ -221,14 +234,6 @@ class Postings:
             own = [key for key in keys if key & KIND_MASK == kind]
             times.update(self._run(kind, query, keys=json.dumps(own)))
         return times
-
-    def admits(self, keys: list[int]) -> list[int]:
-        """Those of these message keys that the required and excluded expressions let through."""
-        if not (self._required or self._excluded) or MESSAGE not in self._filters:
-            return keys
-        on_id = self._filters[MESSAGE].on_id.format(id=f"(listed.value >> {KIND_BITS})")
-        query = f"SELECT listed.value FROM json_each(:keys) listed WHERE 1{on_id}"
-        return [key for (key,) in self._run(MESSAGE, query, keys=json.dumps(keys))]
 
     def population(self) -> int:
         """How many entries are in scope."""

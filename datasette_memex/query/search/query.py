@@ -55,9 +55,9 @@ class Query:
     @property
     def is_sentence(self) -> bool:
         """Rather than keywords. Its wording is the asker's, and the history's may differ."""
-        return any(word in STOP_WORDS for word in self.text.split() if word.islower()) or self.text.endswith(
-            ("?", "？")
-        )
+        chunks = self.text.split()
+        stop_words = sum(word in STOP_WORDS for word in chunks)
+        return self.text.endswith(("?", "？")) or stop_words > 0
 
     @property
     def is_name(self) -> bool:

@@ -9,8 +9,9 @@ from ...models.record import json_size
 from ...models.search import Explanation, Hit, Related, SearchRequest, SearchResults
 from ...text.shorten import shorten
 from ...wording import Note
+from ..work.fixes import fixes_of
 from .passages import Piece, Pool, joined_spans
-from .postings import ASIDE, MESSAGE, SESSION_SHIFT
+from .postings import ASIDE, CALL, MESSAGE, SESSION_SHIFT
 from .ranking import Ranked
 from .requests import Page, find_page
 from .snippets import SNIPPET_LENGTH, Span, bracketed, window
@@ -29,6 +30,7 @@ _GLIMPSE = 120  # characters of a longer one, if no passage of it is chosen
 _SHORT_SNIPPET = 50  # beside a passage that holds the match already
 _SNIPPET = 120
 _FOLLOW_UP = 300
+_HITS_WITH_FIXES = 3
 
 
 def search_history(
@@ -59,6 +61,7 @@ class _Reply:
         sessions = {hit.entry.key >> SESSION_SHIFT for hit in page.hits}
         further = [hit for hit in page.further if hit.entry.key >> SESSION_SHIFT in sessions]
         self._pool = Pool(db, page.found, page.hits + further)
+        self._fixes = _fixes(db, page, is_cut=self._is_cut)
         self._follow_ups = {
             hit.entry.key: self._pool.surroundings.follow_up(hit.entry)
             for hit in page.hits
@@ -70,7 +73,7 @@ class _Reply:
         for piece in self._pool.pieces:
             if piece.chance < _LEAST_CHANCE_A_BYTE * piece.size:
                 break
-            if piece.size <= room:
+            if piece.size <= room and not any(piece.text in fix for fix in self._fixes.values()):
                 chosen.append(piece)
                 room -= piece.size
         return chosen
@@ -132,6 +135,7 @@ class _Reply:
             matched_in=entry.row["kind"] if entry.kind == ASIDE else None,
             parent_session_id=session["parent_id"],
             withdrawn=message.withdrawn,
+            fix=self._fixes.get(entry.key),
             explanation=_explanation(hit) if self._request.explain else None,
         )
         span = spans[own].pop(0) if spans.get(own) else None
@@ -173,6 +177,24 @@ class _Reply:
         else:
             result.follow_up = shorten(source.text, _GLIMPSE if self._is_cut else _FOLLOW_UP)
         shown.add(source)
+
+
+def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str]:
+    """By key. Under a budget, each fix once, and only for the hits that are likely to be about the error."""
+    query = page.found.query
+    hits = page.hits[:_HITS_WITH_FIXES] if is_cut and not query.is_error else page.hits
+    ids = {kind: [hit.entry.row["id"] for hit in hits if hit.entry.kind == kind] for kind in (CALL, MESSAGE)}
+    of_calls, of_messages = fixes_of(db, calls=ids[CALL], messages=ids[MESSAGE], about=query.text)
+    texts: dict[int, str] = {}
+    for hit in hits:
+        fix = {CALL: of_calls, MESSAGE: of_messages}.get(hit.entry.kind, {}).get(hit.entry.row["id"])
+        if fix is None:
+            continue
+        passed = fix.passed and f"Then this worked: {fix.passed}"
+        text = "\n".join(filter(None, [fix.explanation, *fix.steps, passed]))
+        if not is_cut or (text not in texts.values() and len(texts) < _HITS_WITH_FIXES):
+            texts[hit.entry.key] = text
+    return texts
 
 
 def _cut(result: Hit, span: Span) -> None:

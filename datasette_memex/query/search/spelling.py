@@ -30,12 +30,9 @@ _LONGEST_UNMATCHED = 60
 _LONGEST_HAN_NAME = 8
 _ALPHABETS = (string.ascii_lowercase, "абвгдежзиклмнопрстуфхцчшщъыьэюяіє", "αβγδεζηθικλμνξοπρστυφχψω")
 _ORDINARY_ENDING = re.compile(r"(tion|sion|ment|[ae]nce|ive|ity|ness|[ai]ble|ing|ed|ly|ous|ful|ure)s?$")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_TOKEN = re.compile("[a-z0-9]+")
 _PASTED = re.compile(r"[:(){}\[\]=\n]")
-
-
-def scannable(text: str) -> str:
-    """The longest piece that is stored as it reads. A call's input is JSON, which escapes the rest."""
-    return max(re.split(r'[\s"\\]', text), key=len)
 
 
 def find_cut_text(postings: Postings, text: str, limit: int, *, eagerly: bool) -> list[int]:
@@ -53,7 +50,7 @@ def find_cut_text(postings: Postings, text: str, limit: int, *, eagerly: bool) -
         among = start.match if start else ""
     else:
         return []
-    return postings.containing(max(re.split(r'["\\]', text), key=len), limit, among=among)
+    return postings.containing(text, limit, among=among)
 
 
 def near_forms(term: Term, *, is_last: bool, is_alone: bool) -> Iterator[Term]:
@@ -96,23 +93,33 @@ def corrections(postings: Postings, query: Query, absent: list[Term]) -> dict[st
         if term.essential and len(term.typed) in _CORRECTED_LENGTHS and term.typed.lower() not in ASKING_WORDS
     ]
     unknown = [term for term in typed[:_MOST_CORRECTIONS] if not postings.held([term.match])]
-    guesses = {term.typed: _correction(postings, fold(term.typed)) for term in unknown}
+    guesses = {term.typed: _correction(postings, term.typed) for term in unknown}
     return {typed: meant for typed, meant in guesses.items() if meant}
 
 
-def _correction(postings: Postings, name: str) -> str:
+def _correction(postings: Postings, typed: str) -> str:
+    # The index has the parts of `PixelRatio` in a row, also where it is inside a longer name.
+    spaced = _HUMP.sub(" ", typed)
+    if spaced != typed or (typed.istitle() and len(typed) >= _LONG_NAME):
+        meant = _corrected_name(postings, fold(spaced), has_humps=True)
+        if meant:
+            return meant
+    return _corrected_name(postings, fold(typed), has_humps=False)
+
+
+def _corrected_name(postings: Postings, name: str, *, has_humps: bool) -> str:
     tokens = list(re.finditer(r"[^\W_]+", name))
     known = set(postings.held([f'"{token[0]}"' for token in tokens]))
     unknown = [token for token in tokens if f'"{token[0]}"' not in known]
     if len(unknown) > 2:
         return ""
-    places = range(max(unknown[0].start() - 1, 0), unknown[-1].end() + 1) if unknown else range(len(name) + 1)
-    for guesses in _slips(name, places):
-        by_match: dict[str, list[str]] = {}
-        for guess in sorted(guesses - {name}):
-            sequence = words(guess)
+    first, last = (max(unknown[0].start() - 2, 0), unknown[-1].end() + 1) if unknown else (0, len(name))
+    for guesses in _slips(name, range(first, min(last, len(name)) + 1), has_humps=has_humps):
+        by_match: dict[str, set[str]] = {}
+        for guess in guesses - {name}:
+            sequence = _TOKEN.findall(guess) if guess.isascii() else words(guess)
             if sequence:
-                by_match.setdefault(phrase(sequence), []).append(guess)
+                by_match.setdefault(phrase(sequence), set()).add(guess.replace(" ", ""))
         spelt = [
             _as_spelt(postings, guess, match)
             for match in postings.held(list(by_match))
@@ -124,19 +131,23 @@ def _correction(postings: Postings, name: str) -> str:
     return ""
 
 
-def _slips(name: str, places: range) -> Iterator[set[str]]:
+def _slips(name: str, places: range, *, has_humps: bool) -> Iterator[set[str]]:
     """The names that differ by two letters swapped, or by one letter more, less or changed.
 
     Digits stay as they are: TS2768 is no slip for TS2769.
     """
-    letters = next((each for each in _ALPHABETS if not set(each).isdisjoint(name)), "")
+    letters = [*next((each for each in _ALPHABETS if not set(each).isdisjoint(name)), ""), "_"]
     cuts = [(name[:place], name[place:]) for place in places]
-    yield {a + b[1] + b[0] + b[2:] for a, b in cuts if len(b) > 1 and not b[:2].isdigit()}
+    swapped = {a + b[1] + b[0] + b[2:] for a, b in cuts if len(b) > 1 and not b[:2].isdigit()}
+    # In a name with humps, a space stands before each capital, and moves with it.
+    swapped |= {a + b[1:3] + b[0] + b[3:] for a, b in cuts if b[1:2] == " "}
+    yield swapped | {a + b[2] + b[:2] + b[3:] for a, b in cuts if b[:1] == " " and len(b) > 2}
     cuts = [(a, b) for a, b in cuts if a or len(name) >= _LONG_NAME]
-    yield {a + letter + b for a, b in cuts for letter in letters + "_"}
-    cuts = [(a, b) for a, b in cuts if b and not b[0].isdigit()]
-    if len(name) > _CORRECTED_LENGTHS[0]:
-        yield {a + b[1:] for a, b in cuts} | {a + letter + b[1:] for a, b in cuts for letter in letters + "_"}
+    changed = [(a, b[1:]) for a, b in cuts if b and not b[0].isdigit() and len(name) > _CORRECTED_LENGTHS[0]]
+    yield {a + b for a, b in changed} | {a + letter + b for a, b in cuts for letter in letters}
+    yield {a + letter + b for a, b in changed for letter in letters}
+    if has_humps:
+        yield {f"{a} {letter}{b}" for a, b in cuts + changed for letter in letters}
 
 
 def _as_spelt(postings: Postings, guess: str, match: str) -> tuple[int, str]:
@@ -176,7 +187,8 @@ def lacks_key_word(postings: Postings, query: Query, unmatched: list[str]) -> bo
     chunks = query.text.split()
     if not unmatched or _PASTED.search(query.text) or len(chunks) > _MOST_TYPED_WORDS:
         return False
-    are_keywords = len(chunks) <= _MOST_KEYWORDS and not query.is_sentence
+    are_keywords = len(chunks) <= _MOST_KEYWORDS and not query.text.endswith(("?", "？"))
+    are_keywords = are_keywords and sum(chunk.lower() in STOP_WORDS for chunk in chunks) <= 2
     for word in unmatched:
         if word.lower() in ASKING_WORDS or word.lower() in STOP_WORDS or word.isdigit():
             continue

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from ...index.ids import RowId
-from ...sources.calls import command_of, replacements_of
+from ...sources.edits import Edit, command_of, edits_of
 from .entries import Entry
 from .postings import CALL, KIND_BITS, MESSAGE
 from .ranking import Ranked
@@ -146,15 +146,14 @@ def _own_source(entry: Entry) -> Source:
 def _call_source(key: int, row: sqlite3.Row, whole_text: str) -> Source:
     """`whole_text` is given for a hit. Of a call that is only near one, just what it ran or wrote is kept."""
     arguments = msgspec.json.decode(row["input"])
-    fields = arguments if isinstance(arguments, dict) else {}
-    command, changes = command_of(fields), replacements_of(fields)
-    if command and whole_text:
+    command = command_of(arguments) if isinstance(arguments, dict) else ""
+    added = [line for edit in edits_of(row["tool"], arguments) for line in _new_lines(edit)]
+    if added:
+        role, text = "edit", "\n".join([row["summary"], *added])
+    elif command and whole_text:
         role, text = "command", f"$ {command}\n{row['output'] or ''}"
     elif command:
         role, text = "command", f"$ {command}" if len(command) <= _LONGEST_COMMAND else ""
-    elif any(old for old, _ in changes):
-        added = [line for old, new in changes for line in _new_lines(old, new)]
-        role, text = "edit", "\n".join([row["summary"], *added])
     else:
         role, text = "report" if row["tool"].lower() in _REPORTING_TOOLS else "output", whole_text
     failed = bool(row["failed"])
@@ -163,6 +162,9 @@ def _call_source(key: int, row: sqlite3.Row, whole_text: str) -> Source:
     )
 
 
-def _new_lines(old: str, new: str) -> list[str]:
-    before = set(old.splitlines())
-    return [line.strip() for line in new.splitlines() if line not in before and line.strip()]
+def _new_lines(edit: Edit) -> list[str]:
+    lines = [line[1:] for line in edit.text.splitlines() if line[:1] == "+"] if edit.kind == "patch" else []
+    for replacement in edit.replacements:
+        before = set(replacement.old.splitlines())
+        lines += [line for line in replacement.new.splitlines() if line not in before]
+    return [line.strip() for line in lines if line.strip()]

@@ -15,6 +15,7 @@ class HitWeights:
     topic: float = 0.3  # for the session that is most about the query
     every_keyword: float = 0.5
     named_time: float = 0.3
+    commit: float = 100.0  # for the call that made a commit whose hash the query has: always first
     meaning: float = 0.05  # for each standard deviation of the cosine
     session_meaning: float = 0.01
     # These multiply it.
