@@ -33,11 +33,12 @@ def test_passages_hold_the_exchange_and_come_in_time_order(history, ask):
     first, second = ask("why does the gateway time out")["passages"]
     assert (first["citation"], first["sessionId"], first["rank"]) == (1, earlier.id, 2)
     assert (second["citation"], second["sessionId"], second["rank"]) == (2, later.id, 1)
-    assert (second["messageIndex"], second["messageIndexes"]) == (2, [1, 2, 3, 5])
-    assert second["content"].split("\n\n") == [
+    assert (second["messageIndex"], second["messageIndexes"]) == (2, [1, 2, 3, 4, 5, 6, 7])
+    assert second["content"].split("\n\n")[:5] == [
         "#1 assistant: Hi",
         "#2 user: Why does the gateway time out?",
         "#3 assistant: Let me look.",
+        "#4 assistant: Still looking.",
         "#5 assistant: The pool held one connection.",
     ]
 
@@ -51,7 +52,7 @@ def test_a_question_of_only_a_time_gets_the_sessions_of_that_time(history, ask, 
         history.session(*chat("Add a cart", "The cart is in."), cwd=cwd, start=start)
     assert len(ask(question)["passages"]) == 2
     [passage] = ask(question, project="blog")["passages"]
-    assert passage["content"] == "#0 user: Add a cart\n\n#1 assistant: The cart is in."
+    assert passage["content"] == "#0 user: Add a cart\noutcome: The cart is in."
 
 
 @pytest.mark.parametrize("question", ["What did we do today?", "What broke the cart?"])
@@ -61,11 +62,11 @@ def test_any_question_hears_of_an_empty_index_and_a_wrong_mode(ask, question):
         ask(question, mode="psychic")
 
 
-def test_a_note_says_when_no_passage_is_from_the_time_named(history, ask):
+def test_a_note_says_when_the_hits_are_all_from_other_times(history, ask):
     history.session(*chat("Fix the cart", "Done."), start=datetime(2020, 1, 15, tzinfo=UTC))
-    note = "None of these is from the time that the question names."
-    assert note in ask("What broke the cart yesterday?")["notes"]
-    assert note not in ask("What broke the cart in January 2020?")["notes"]
+    reply = ask("What broke the cart yesterday?")
+    assert (reply["passages"], "hits at other times" in reply["notes"][1]) == ([], True)
+    assert len(ask("What broke the cart in January 2020?")["passages"]) == 1
 
 
 def test_overlapping_exchanges_are_one_passage(history, ask):

@@ -15,7 +15,7 @@ from ..work.commits import commit_calls
 from . import spelling
 from .entries import Entries
 from .language import STOP_WORDS
-from .postings import CALL, KIND_MASK, MESSAGE, Postings
+from .postings import CALL, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
 from .query import Query
 from .terms import Term, all_term, run_together_term, word_term
 from .weights import HIT
@@ -66,6 +66,13 @@ class Candidates:
         leaders = heapq.nlargest(_FEW, sums, key=sums.__getitem__)
         held = (sum(each.term.weight for each in self.terms if key in each.strengths) for key in leaders)
         return max(held, default=0.0) / (sum(each.term.weight for each in self.terms) or 1.0)
+
+    def are_scattered(self) -> bool:
+        """Whether no session has all the words, even in different places."""
+        essential = [holders for holders in self.terms if holders.term.essential]
+        if self.complete or self.literal or not essential or any(holders.common_in for holders in essential):
+            return False
+        return not set.intersection(*({key >> SESSION_SHIFT for key in each.strengths} for each in essential))
 
     def fullest(self) -> set[int]:
         """The entries with every word; failing that, those with the most."""

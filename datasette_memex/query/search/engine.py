@@ -105,7 +105,7 @@ class Search:
         return self._by_words(postings, *corrected_candidates(postings, query))
 
     def _words_may_do(self, query: Query) -> bool:
-        """Meaning adds nothing to a whole line that is found as pasted; a short term may have translations."""
+        """Meaning adds nothing to a line that is found as pasted; a short term may have translations."""
         is_line = len(query.text.split()) >= _WORDS_OF_A_LINE
         return self._vectors is None or (self._request.mode == "hybrid" and is_line)
 
@@ -129,6 +129,8 @@ class Search:
             found.notes.append(Note("search.partial_word", words=candidates.partial_words[:5]))
         elif found.first and not found.first.is_literal and _has_lost_its_mark(postings, query):
             found.notes.append(Note("search.punctuation_missing", query=query.text))
+        elif found.first and query.are_keywords and not found.unmatched and candidates.are_scattered():
+            found.notes.append(Note("search.relaxed"))
         return found
 
     def _in_order(

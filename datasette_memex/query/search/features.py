@@ -17,7 +17,6 @@ from .terms import Term
 from .weights import HIT
 
 _WITH_NEIGHBOURS = 150  # Others are too far down for their neighbours to matter.
-_MOST_KEYWORDS = 4
 _ONE_MESSAGE = 1 << KIND_BITS
 _SESSION_PRIOR = 10  # entries
 
@@ -58,7 +57,7 @@ def find_features(query: Query, candidates: Candidates, population: int) -> Feat
     if len(terms) > 1:
         features.of_entries["neighbours"] = _neighbours(terms, weights, features.sums())
         # Keywords are all meant, so no context makes up for a missing one.
-        if sum(term.essential for term in query.terms) <= _MOST_KEYWORDS and not query.is_sentence:
+        if query.are_keywords:
             features.of_entries["every_keyword"] = dict.fromkeys(candidates.complete, HIT.every_keyword)
     return features
 

@@ -33,8 +33,9 @@ CHINESE_STOP_WORDS = re.compile(
 
 # Words with which a passage gives a reason, or reports a result.
 EXPLAINS = re.compile(
-    r"because|cause|reason|the (?:issue|problem|bug)|instead of|rather than|turns out|due to|so that|recommend"
-    r"|原因|因为|问题[是在出]|导致|根因|而不是|建议|理由|ため|때문|원인|причин|потому|porque|causa|weil|ursache|parce"
+    r"because|cause|reason|the (?:issue|problem|bug)|instead of|rather than|turns out|due to|so that"
+    r"|recommend|原因|因为|问题[是在出]|导致|根因|而不是|建议|理由|ため|때문|원인|причин|потому|porque"
+    r"|causa|weil|ursache|parce"
 )
 CONCLUDES = re.compile(
     r"fix|solution|solved|now (?:use|run|work)|changed|switched|replaced|decid"

@@ -125,10 +125,10 @@ class Postings:
             row_id = "entry.id"
             source = f"{table} WHERE {'NOT recalls' if kind == CALL else _HAS_TEXT}"
             order = order or row_id
-        return (
-            f"SELECT ({row_id} << {KIND_BITS}) + {kind} AS key{columns} FROM {source}"
-            f"{(where.on_id + also).format(id=row_id)}{where.on_row}{order and f' ORDER BY {order}'} LIMIT :limit"
-        )
+        conditions = (where.on_id + also).format(id=row_id) + where.on_row
+        order = order and f" ORDER BY {order}"
+        key = f"({row_id} << {KIND_BITS}) + {kind}"
+        return f"SELECT {key} AS key{columns} FROM {source}{conditions}{order} LIMIT :limit"
 
     def _run(self, kind: int, query: str, **values: object) -> sqlite3.Cursor:
         cursor = self.db.cursor()

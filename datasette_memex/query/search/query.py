@@ -34,6 +34,7 @@ _ERROR = re.compile(
     r"|报错|错误|失败|异常|エラー|오류|에러|ошибк|fehler|erreur|erro\b"
 )
 _LONGEST_HAN_WORD = 4
+_MOST_KEYWORDS = 4
 _MOST_TERMS = 40
 _WORDS_OF_A_SENTENCE = 6  # outside the quotes
 _WEIGHT_OF_THE_WHOLE = 0.5
@@ -58,6 +59,11 @@ class Query:
         chunks = self.text.split()
         stop_words = sum(word in STOP_WORDS for word in chunks)
         return self.text.endswith(("?", "？")) or stop_words > 0
+
+    @property
+    def are_keywords(self) -> bool:
+        """A few words, each of which is meant."""
+        return sum(term.essential for term in self.terms) <= _MOST_KEYWORDS and not self.is_sentence
 
     @property
     def is_name(self) -> bool:

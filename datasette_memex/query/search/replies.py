@@ -30,6 +30,7 @@ _GLIMPSE = 120  # characters of a longer one, if no passage of it is chosen
 _SHORT_SNIPPET = 50  # beside a passage that holds the match already
 _SNIPPET = 120
 _FOLLOW_UP = 300
+_FEW_CHARACTERS = 12  # "Hello", "Done."
 _HITS_WITH_FIXES = 3
 
 
@@ -69,11 +70,12 @@ class _Reply:
         }
 
     def choose(self, room: int) -> list[Piece]:
-        chosen = []
+        chosen, fixes = [], self._fixes.values()
         for piece in self._pool.pieces:
             if piece.chance < _LEAST_CHANCE_A_BYTE * piece.size:
                 break
-            if piece.size <= room and not any(piece.text in fix for fix in self._fixes.values()):
+            says_little = piece.end - piece.start < _FEW_CHARACTERS and not piece.features["words"]
+            if piece.size <= room and not says_little and not any(piece.text in fix for fix in fixes):
                 chosen.append(piece)
                 room -= piece.size
         return chosen
@@ -190,7 +192,7 @@ def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str
         fix = {CALL: of_calls, MESSAGE: of_messages}.get(hit.entry.kind, {}).get(hit.entry.row["id"])
         if fix is None:
             continue
-        passed = fix.passed and f"Then this worked: {fix.passed}"
+        passed = fix.passed and f"{'This worked instead' if fix.failed else 'Then this worked'}: {fix.passed}"
         text = "\n".join(filter(None, [fix.explanation, *fix.steps, passed]))
         if not is_cut or (text not in texts.values() and len(texts) < _HITS_WITH_FIXES):
             texts[hit.entry.key] = text

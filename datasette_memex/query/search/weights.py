@@ -13,7 +13,7 @@ class HitWeights:
     previous: float = 0.5  # of a term's weight, when the message before holds it
     next: float = 0.3
     topic: float = 0.3  # for the session that is most about the query
-    every_keyword: float = 0.5
+    every_keyword: float = 0.7
     named_time: float = 0.3
     commit: float = 100.0  # for the call that made a commit whose hash the query has: always first
     meaning: float = 0.05  # for each standard deviation of the cosine

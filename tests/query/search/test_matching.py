@@ -240,7 +240,7 @@ def test_every_word_ranks_above_some_and_needs_no_note(library):
     assert "notes" not in reply
 
 
-@pytest.mark.parametrize("query", ["cherry carton", "cherry AND carton", "cherry carton qzxwvk"])
+@pytest.mark.parametrize("query", ["cherry carton", "cherry AND carton"])
 def test_relaxing_is_announced(library, query):
     assert set(names(library, query)) == {"cherry", "apple juice"}
     assert "relaxed" in notes(library.search(query))

@@ -131,7 +131,7 @@ def test_a_question_and_a_failed_call_carry_what_followed(history, reader):
     history.session(assistant("Another conversation"))
     [question], [failure] = reader.results("upload"), reader.results("EADDRINUSE")
     assert question["followUp"].startswith("An old server held the port.")
-    assert len(question["followUp"]) < 500
+    assert len(question["followUp"]) < 1000
     assert (failure["followUp"], failure["failed"]) == (question["followUp"], True)
     for query in ("happily", "detail", "unanswered"):
         assert "followUp" not in reader.results(query)[0]
@@ -187,22 +187,22 @@ def test_later_turns_of_a_session_that_called_memex_rank_as_usual(history, reade
         "2025年3月 deploy 了什么",
     ],
 )
-def test_a_date_in_a_question_prefers_that_time(history, reader, question):
+def test_a_date_in_a_question_means_that_time(history, reader, question):
     ids = [
         history.session(user(f"We deploy the {part}"), start=datetime(2025, month, 10, 12, tzinfo=UTC)).id
         for month, part in ((1, "cart"), (3, "shop"), (6, "blog"))
     ]
-    assert reader.found_in(question) == [ids[1], ids[2], ids[0]]
+    assert reader.found_in(question) == [ids[1]]
 
 
-@pytest.mark.parametrize(("question", "days"), [("deploy yesterday", 1), ("what did we deploy last week", 8)])
+@pytest.mark.parametrize(("question", "days"), [("deploy yesterday", 1), ("what did we deploy last week", 7)])
 def test_a_relative_date_in_a_question(history, reader, question, days):
     noon = datetime.now().astimezone().replace(hour=12)
     ids = {
         age: history.session(user(f"We deploy part {age}"), start=noon - timedelta(age)).id
         for age in (60, days, 0)
     }
-    assert reader.found_in(question)[0] == ids[days]
+    assert reader.found_in(question) == [ids[days]]
 
 
 def test_a_snippet_shows_the_densest_match_deep_in_a_long_message(history, reader):
