@@ -3,6 +3,7 @@
 import os
 import re
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from ..archive.folder import Archive, digest, is_forgotten
 from ..archive.log import Origin
@@ -10,7 +11,16 @@ from ..config import Config
 from ..errors import Unavailable
 from ..sources.base import Source
 from ..sources.registry import ALL_SOURCES
-from ..text.paths import folder_hash, path_key
+from ..text.paths import (
+    base_name,
+    claude_folder,
+    folder_hash,
+    path_key,
+    project_key,
+    project_path,
+    worktree_of_name,
+)
+from .folders import Folders, checkout_on_disk
 from .redact import Redactor
 
 
@@ -28,6 +38,9 @@ class Context:
         self.forgotten = archive.forgotten()
         patterns = [os.path.expanduser(pattern.strip()) for pattern in config.exclude if pattern.strip()]
         self._exclude = [path_key(pattern).casefold() for pattern in patterns]
+        self._exclude += [project_key(pattern, fold_worktrees=False).casefold() for pattern in patterns]
+        self._folders = Folders(archive)
+        self._excluded_paths = [os.path.normpath(path) for path in patterns if os.path.isabs(path)]
         # Some agents record only a hash of the working directory.
         self._exclude += [folder_hash(path.rstrip("\\/")) for path in patterns]
 
@@ -40,11 +53,35 @@ class Context:
         return bool(self.forgotten) and is_forgotten(origin, self.forgotten)
 
     def is_excluded(self, cwd: str) -> bool:
-        """A pattern matches a folder's whole path or the end of it, and takes in everything below it."""
+        """A folder is also excluded with the repository that it is a worktree of, or that it was moved to."""
         if not (self._exclude and cwd):
             return False
-        path = f"/{path_key(cwd).casefold()}/"
-        return any(f"/{pattern}/" in path or fnmatchcase(path, f"*/{pattern}/*") for pattern in self._exclude)
+        checkout = self._folders.checkout_of(cwd)
+        if checkout and checkout.identity in self._excluded_checkouts:
+            return True
+        repository = checkout.repository if checkout else ""
+        name = "" if repository else worktree_of_name(cwd).casefold()
+        if name and name in map(base_name, self._exclude):
+            return True
+        return any(map(self._matches, filter(None, (cwd, project_path(cwd), repository))))
+
+    def is_refiled_as_excluded(self, folder: str) -> bool:
+        """Whether this is Claude Code's folder for an excluded path, whatever its transcripts say."""
+        return folder in map(claude_folder, self._excluded_paths)
+
+    @cached_property
+    def _excluded_checkouts(self) -> set[str]:
+        found = ((path, checkout_on_disk(path)) for path in self._excluded_paths)
+        return {each.identity for path, each in found if each and each.path == path and each.identity}
+
+    def _matches(self, folder: str) -> bool:
+        """A pattern matches a folder's whole path or the end of it, and takes in everything below it."""
+        keys = {path_key(folder), project_key(folder, fold_worktrees=False)}
+        return any(
+            f"/{pattern}/" in path or fnmatchcase(path, f"*/{pattern}/*")
+            for path in (f"/{key.casefold()}/" for key in keys)
+            for pattern in self._exclude
+        )
 
     def may_be_excluded(self, folder: str) -> bool:
         """Judge by a Claude Code project folder's name, which has dashes for all but letters and digits."""

@@ -56,7 +56,7 @@ class Copies:
         fingerprints = [(RowId.of(number, message.place), message.fingerprint) for message in rows.messages]
         self._db.executemany("INSERT OR REPLACE INTO fingerprints VALUES (?, ?)", fingerprints)
         places = [rows.message_count, *(message.place for message in rows.messages[:1])]
-        places += [row.message for row in (*rows.calls, *rows.asides)]
+        places += [call.message for call in rows.calls] + [aside.message for aside in rows.asides]
         self._written[number] = min(self._written.get(number, rows.message_count), *places)
 
     def release(self, number: int) -> None:

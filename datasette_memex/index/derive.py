@@ -253,7 +253,9 @@ class Deriver:
     def _excluded_project(self) -> str | None:
         """A subagent is kept out with its parent, wherever it worked."""
         origin, facts = self._origin, self._parser.sessions[self._origin.session]
-        cwds = [facts.cwd or facts.cwd_hash]
+        if facts.filed_under and self._context.is_refiled_as_excluded(facts.filed_under):
+            return facts.cwd
+        cwds = [facts.cwd or facts.cwd_hash, facts.repository]
         if origin.parent:
             cwds.insert(0, archived_cwd(self._context.archive, origin.source, origin.parent))
         return next(filter(self._context.is_excluded, cwds), None)

@@ -186,9 +186,8 @@ _COPIES_AND_FOLDERS = """
 ALTER TABLE projects ADD COLUMN label TEXT NOT NULL DEFAULT '' /* the name, made unique: work/shop */;
 ALTER TABLE projects ADD COLUMN path_key TEXT NOT NULL DEFAULT '' /* one spelling of the path */;
 ALTER TABLE projects ADD COLUMN checkout TEXT /* tells its git checkout from others, also after a move */;
-UPDATE projects SET label = name;
+UPDATE projects SET label = name, path_key = path;
 CREATE INDEX projects_by_path ON projects (path_key);
-CREATE INDEX projects_by_name ON projects (name COLLATE NOCASE);
 
 CREATE TABLE project_aliases (  -- worktrees of a project, and its paths before a renaming
     id INTEGER PRIMARY KEY,  -- follows from the path, as a project's does
@@ -204,6 +203,7 @@ ALTER TABLE sessions ADD COLUMN forked INTEGER NOT NULL DEFAULT 0 /* its transcr
 ALTER TABLE sessions ADD COLUMN repository TEXT /* the main checkout, if `cwd` is in a worktree */;
 ALTER TABLE sessions ADD COLUMN filed_under TEXT /* its agent's folder for it, if `cwd` gives another */;
 CREATE INDEX sessions_listed ON sessions (automated, updated_at DESC) WHERE parent_id IS NULL AND NOT is_copy;
+CREATE INDEX sessions_refiled ON sessions (filed_under) WHERE filed_under IS NOT NULL;
 CREATE INDEX tool_calls_awaiting_subagent ON tool_calls (session_id)
     WHERE subagent_id IS NULL AND tool IN ('Task', 'Agent');
 

@@ -59,7 +59,7 @@ class Writer:
         self.uncommitted_bytes = 0
         self._archive = archive
         self._tables = IndexedTables(db)
-        self._projects = Projects(db)
+        self._projects = Projects(db, archive)
         self._copies = Copies(db)
         self._parents: set[str] = set()  # sessions that may have a call to link to a subagent
         self._unflushed: list[str] = []
@@ -116,7 +116,7 @@ class Writer:
         self._projects.touched |= self._copies.settle()
         if self._projects.touched:
             write_meta(self.db, "revision", os.urandom(8).hex())  # tells caches that messages changed
-        self._projects.settle()
+        self._projects.settle(last=last)
         self._tables.flush()
         flush_files(self._unflushed)  # The index must never claim bytes that the archive could lose.
         self.db.execute("COMMIT")
@@ -131,7 +131,7 @@ class Writer:
         number = old[0] if old else self._free_number(rows.started_at)
         if old and rows.messages and rows.messages[0].place == 0:
             self._copies.release(number)
-        project = self._projects.place(rows.cwd, rows.parent_id)
+        project = self._projects.place(rows)
         self.db.execute(
             _PUT_SESSION,
             [

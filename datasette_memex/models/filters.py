@@ -16,3 +16,4 @@ class Filters(TypedDict, total=False):
     file: str | PathLike[str] | None
     tag: str | None
     source: str | None
+    automated: bool | None

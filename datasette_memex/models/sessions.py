@@ -15,6 +15,7 @@ class Project(Record):
     path: str
     session_count: int  # without subagents
     updated_at: str
+    label: str = ""  # the name, with as much of the path as tells it from projects of the same name
 
 
 class ProjectList(Record):
@@ -50,6 +51,9 @@ class Session(Record):
     cwd: str  # where to resume it
     path: str  # where its transcript was last seen
     number: int  # the index's own name for it, which a rebuild may change
+    copied_from: str | None = None  # the session whose history a resume or a fork took over
+    copied_message_count: int = 0  # of `message_count`
+    prompts_only: bool = False  # its transcript is lost, and only the person's prompts are known
 
 
 class SessionList(Record):

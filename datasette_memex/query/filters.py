@@ -3,18 +3,19 @@
 import json
 import os
 import posixpath
-import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..errors import BadRequest, NotFound
+from ..errors import BadRequest
 from ..index.ids import RowId
 from ..models.filters import Filters
-from ..text.paths import base_name, is_home_or_root, path_key, project_id, project_key
+from ..text.paths import base_name
 from ..wording import Note
 from .periods import parse_moment
+from .project_lookup import find_projects as find_projects
+from .project_lookup import paths_of, projects_at, with_subfolders
+from .project_lookup import project_of as project_of
 
 _TOUCHES = (
     f"SELECT DISTINCT path, {RowId.session_sql('tool_call_id')} FROM touched_files WHERE name IN (?, ?)"
@@ -23,7 +24,6 @@ _TOUCHES = (
 _THESE_OR_THEIR_PARENTS = """sessions.id IN (
     SELECT either.value FROM json_each(?) listed CROSS JOIN sessions own ON own.number = listed.value
     CROSS JOIN json_each(json_array(own.id, own.parent_id)) either)"""
-_MOUNTED_DRIVE = re.compile(r"(?:/mnt|/cygdrive)?/([A-Za-z])(/.*|$)")  # as WSL, Cygwin and Git Bash spell it
 
 
 @dataclass
@@ -60,15 +60,9 @@ def resolve_scope(
 ) -> Scope:
     """`type` and `tool` narrow the entries of a search, and leave the sessions as they are."""
     scope = Scope(type=type, tool=tool)
-    if project := filters.get("project"):
-        ids = find_projects(db, str(project))
-        scope.require("project", f"sessions.project_id IN ({','.join('?' * len(ids))})", *ids)
-    elif cwd := filters.get("cwd"):
-        found = project_of(db, str(cwd))
-        if found is None:
-            scope.notes.append(Note("filters.no_project_at_cwd", cwd=str(cwd)[:200]))
-        else:
-            scope.require("cwd", "sessions.project_id = ?", found)
+    _add_projects(db, scope, filters)
+    if (automated := filters.get("automated")) is not None:
+        scope.require("automated", "sessions.automated = ?", automated)
     if branch := filters.get("branch"):
         scope.require("branch", "? IN (SELECT value FROM json_each(sessions.branches))", branch)
     if tag := filters.get("tag"):
@@ -85,6 +79,27 @@ def resolve_scope(
         raise BadRequest("filters.tool_of_user")
     scope.names += [name for name, value in (("type", type), ("tool", tool)) if value]
     return scope
+
+
+def _add_projects(db: sqlite3.Connection, scope: Scope, filters: Filters) -> None:
+    project, cwd = filters.get("project"), filters.get("cwd")
+    if project:
+        named = find_projects(db, str(project))
+        if len(named) > 1:
+            scope.notes.append(
+                Note("filters.several_projects", project=str(project), paths=paths_of(db, named))
+            )
+        name, ids = "project", with_subfolders(db, named)
+    elif cwd:
+        name, ids = "cwd", projects_at(db, str(cwd))
+    else:
+        return
+    if not ids:
+        scope.notes.append(Note("filters.no_project_at_cwd", cwd=str(cwd)[:200]))
+    elif len(ids) == 1:  # Its sessions are then read in order, straight from an index.
+        scope.require(name, "sessions.project_id = ?", ids[0])
+    else:
+        scope.require(name, "sessions.project_id IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
 
 def _sessions_touching(db: sqlite3.Connection, path: str) -> list[int]:
@@ -110,44 +125,3 @@ def _add_times(scope: Scope, filters: Filters) -> None:
         scope.require("since", "sessions.updated_at >= ?", scope.since)
     if scope.until:
         scope.require("until", "min(sessions.started_at, sessions.updated_at) <= ?", scope.until)
-
-
-def project_of(db: sqlite3.Connection, cwd: str) -> int | None:
-    """The project with this path, else the nearest above it that is not a home or root folder."""
-    spellings, home = _spellings(cwd), project_key(os.path.expanduser("~"))
-    above = [folder for spelling in spellings for folder in _folders_above(spelling, home)]
-    for key in spellings + above:
-        if db.execute("SELECT 1 FROM projects WHERE id = ?", (found := project_id(key),)).fetchone():
-            return found
-    return None
-
-
-def _spellings(path: str) -> list[str]:
-    """The keys that a folder may be known by: as given, with links followed, and as a Windows path."""
-    path = os.path.expanduser(path)
-    spellings = [posixpath.normpath(path_key(path))]
-    if os.path.isabs(path):
-        spellings.append(os.path.realpath(path))
-    if drive := _MOUNTED_DRIVE.fullmatch(spellings[0]):
-        spellings.append(f"{drive[1]}:{drive[2]}")
-    return list(dict.fromkeys(map(project_key, spellings)))
-
-
-def _folders_above(key: str, home: str) -> Iterator[str]:
-    while (key := key.rpartition("/")[0]) and key != home and not is_home_or_root(key):
-        yield key
-
-
-def find_projects(db: sqlite3.Connection, project: str) -> list[int]:
-    """The projects with this path, name or id. Several can share a name."""
-    rows = db.execute("SELECT id, name FROM projects ORDER BY updated_at DESC").fetchall()
-    by_path, name = set(map(project_id, _spellings(project))), project_key(project).casefold()
-    ids = [id_ for id_, _ in rows if id_ in by_path or str(id_) == project]
-    if ids := ids or [id_ for id_, other in rows if other.casefold() == name]:
-        return ids
-    near = [other for _, other in rows if base_name(name) in other.casefold()] or [other for _, other in rows]
-    if not near:
-        raise NotFound("filters.unknown_project", project=project[:200])
-    raise NotFound(
-        "filters.unknown_project_among", project=project[:200], known=list(dict.fromkeys(near))[:8]
-    )

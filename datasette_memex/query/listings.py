@@ -10,8 +10,14 @@ from .filters import resolve_scope
 from .sessions import session_from
 
 _RECENT = """
-SELECT * FROM sessions WHERE parent_id IS NULL AND NOT is_copy AND {where}
-ORDER BY updated_at DESC, rowid DESC LIMIT ? OFFSET ?
+SELECT rowid, updated_at FROM sessions WHERE {kind} AND {where} ORDER BY updated_at DESC, rowid DESC LIMIT ?
+"""
+_OF_THE_PERSON = "parent_id IS NULL AND NOT is_copy AND automated = 0"
+_OF_PROGRAMS = "parent_id IS NULL AND NOT is_copy AND automated = 1"
+# A project with nothing else is still not empty: it has subagents whose parent is lost, or copies.
+_OF_BARE_PROJECTS = """
+project_id IN (SELECT id FROM projects WHERE session_count = 0)
+AND (parent_id IS NULL OR parent_id NOT IN (SELECT id FROM sessions))
 """
 _ACTIVE_BETWEEN = f"""
 EXISTS (
@@ -19,21 +25,32 @@ EXISTS (
 )
 """
 _PROJECTS = """
-SELECT id, name, path, session_count, updated_at FROM projects ORDER BY updated_at DESC, id LIMIT ? OFFSET ?
+SELECT id, name, path, session_count, updated_at, label FROM projects
+ORDER BY updated_at DESC, id LIMIT ? OFFSET ?
 """
 
 
 def recent_sessions(db: sqlite3.Connection, filters: Filters, *, limit: int, offset: int) -> SessionList:
+    """The latest first, but programs' sessions after all of the person's: a plugin can start thousands."""
     scope = resolve_scope(db, filters)
     where, values = scope.where, scope.values
     if scope.since and scope.until:  # A session may span the period and yet be silent during it.
         where = f"{where} AND {_ACTIVE_BETWEEN}"
         values = [*values, scope.since, scope.until]
-    rows = db.execute(_RECENT.format(where=where), [*values, limit + 1, offset]).fetchall()
+
+    def latest(kind: str) -> list[sqlite3.Row]:
+        return db.execute(_RECENT.format(kind=kind, where=where), [*values, offset + limit + 1]).fetchall()
+
+    own, automated = latest(_OF_THE_PERSON), latest(_OF_PROGRAMS)
+    is_of_project = "project" in scope.names or "cwd" in scope.names
+    rows = ([*own, *automated] or (latest(_OF_BARE_PROJECTS) if is_of_project else []))[offset:]
     notes = list(scope.notes)
+    if not offset and len(own) >= limit and automated and automated[0][1] > own[limit - 1][1]:
+        notes.append(Note("filters.programs_last"))
     if not rows and not offset and scope.names and db.execute("SELECT 1 FROM sessions").fetchone():
         notes.append(Note("filters.no_session_passes", filters=scope.names))
-    sessions = [session_from(db, row) for row in rows[:limit]]
+    query = "SELECT * FROM sessions WHERE rowid = ?"
+    sessions = [session_from(db, db.execute(query, (row[0],)).fetchone()) for row in rows[:limit]]
     return SessionList(sessions, offset + limit if len(rows) > limit else None, notes)
 
 

@@ -13,7 +13,7 @@ from ..wording import Note
 from .lookup import find_session
 from .search.within import matching_calls, matching_messages
 
-_PROJECT = "SELECT id, name, path, session_count, updated_at FROM projects WHERE id = ?"
+_PROJECT = "SELECT id, name, path, session_count, updated_at, label FROM projects WHERE id = ?"
 _MESSAGES = "SELECT * FROM messages WHERE id >= ? AND id < ? ORDER BY id"
 _CALLS = """
 SELECT message_id, tool_index, tool, summary, timestamp, failed, recalls, subagent_id
@@ -58,6 +58,9 @@ def session_from(db: sqlite3.Connection, row: sqlite3.Row) -> Session:
         cwd=row["cwd"],
         path=row["path"],
         number=row["number"],
+        copied_from=row["copied_from"],
+        copied_message_count=row["copied_message_count"],
+        prompts_only=bool(row["prompts_only"]),
     )
 
 

@@ -61,13 +61,13 @@ def selected(reader, **arguments):
 @pytest.mark.parametrize(
     ("cwd", "expected"),
     [
-        ("/work/shop", {"shop", "worktree"}),
-        ("/work/shop/", {"shop", "worktree"}),
-        ("/work//shop/./src/deep", {"shop", "worktree"}),
-        ("/work/shop/.claude/worktrees/other/src", {"shop", "worktree"}),
+        ("/work/shop", {"shop", "worktree", "api"}),
+        ("/work/shop/", {"shop", "worktree", "api"}),
+        ("/work//shop/./src/deep", {"shop", "worktree", "api"}),
+        ("/work/shop/.claude/worktrees/other/src", {"shop", "worktree", "api"}),
         ("/work/shop/api/.worktrees/other", {"api"}),
         ("/work/shop/api/v2", {"api"}),
-        ("/work/shop/apiary", {"shop", "worktree"}),
+        ("/work/shop/apiary", {"shop", "worktree", "api"}),
         ("/work/shop/../shopfront", {"shopfront"}),
         ("/work/shopfront", {"shopfront"}),
         ("/home/ann/", {"home"}),
@@ -127,7 +127,7 @@ def test_a_link_to_a_project_beats_the_project_above_the_link(history, reader, t
 @pytest.mark.parametrize(
     ("project", "expected"),
     [
-        ("shop", {"shop", "worktree", "namesake"}),
+        ("shop", {"shop", "worktree", "api", "namesake"}),
         ("SHOPFRONT", {"shopfront"}),
         ("/clients/shop/", {"namesake"}),
         ("café 项目", {"accents"}),

@@ -219,3 +219,11 @@ def test_a_bad_annotation_changes_nothing(reader, session, arguments, complaint)
 def test_annotating_an_unknown_session(reader, session):
     with pytest.raises(NotFound, match="No session"):
         reader.annotate("zzz", summary="Nothing")
+
+
+def test_programs_sessions_come_after_the_persons(history, reader):
+    own = [history.session(user("Mine")).id for _ in range(2)]
+    scripted = [history.session(user("Note it", entrypoint="sdk-ts")).id for _ in range(3)]
+    assert reader.recent_ids() == [*own[::-1], *scripted[::-1]]
+    assert reader.recent_ids(offset=1, limit=2) == [own[0], scripted[2]]
+    assert "listed last" in reader.recent(limit=2)["notes"][0]

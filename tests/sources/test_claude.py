@@ -316,7 +316,7 @@ def test_a_summary_titles_the_session_that_holds_its_leaf(home, history, step):
 
 def test_the_project_is_the_directory_that_names_the_folder(said, home):
     said(user("a", cwd="/work/shop/src"), user("b", cwd="/work/Shop"), user("c", cwd="/tmp"), id="1")
-    said(user("a", cwd="/first"), user("b", cwd="/second"), id="2")
+    said(user("a", cwd="/first"), user("b", cwd="/second"), cwd="/other", id="2")
     said(user("a", cwd="/tmp"), user("b"), cwd="/work/商店", id="3")
     query = (
         "SELECT projects.path FROM sessions JOIN projects ON projects.id = project_id ORDER BY sessions.id"
