@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import aclosing, closing, suppress
 
 from memex_mcp_bridge.address import live_address
 from memex_mcp_bridge.client import RemoteClient
@@ -23,6 +23,7 @@ from ..index.health import read_failure
 from ..index.ledger import Ledger
 from ..index.rescue import lost_annotations, shortened_logs
 from ..index.roots import Root, all_roots, stray_file
+from ..sources.fields import dict_of, json_in
 from ..sources.registry import ALL_SOURCES
 from .client_checks import check_registration, check_retention
 from .findings import Finding
@@ -104,8 +105,13 @@ def _check_transcripts(home: Home) -> Iterator[Finding]:
                 "transcripts", "fault", f"{root.path} cannot be listed", "Make it a folder that you can read."
             )
     if not present:
-        places = ", ".join(str(root.path) for root in roots)
-        yield Finding("transcripts", "warning", f"none of these folders exists: {places}", HOW_TO_GET_HISTORY)
+        places = ", ".join(str(root.path) for root in roots if root.source == roots[0].source)
+        yield Finding(
+            "transcripts",
+            "warning",
+            f"none of these folders exists: {places}, nor any other agent's",
+            HOW_TO_GET_HISTORY,
+        )
 
 
 def _is_readable(root: Root) -> bool:
@@ -207,8 +213,8 @@ def _check_server(home: Home) -> Iterator[Finding]:
     restart = f"Run `memex stop`; the next tool call starts a new one. Its log is {home.log}."
     if (server := live_address(home.path)) is None:
         yield Finding("server", "ok", "not running here; the bridge or `memex serve` starts it")
-    elif _problem_with(server.url, server.key):
-        yield Finding("server", "fault", f"{server.url} (process {server.pid}) does not answer", restart)
+    elif problem := _problem_with(server.url, server.key):
+        yield Finding("server", "fault", f"{server.url} (process {server.pid}): {problem}", restart)
     elif server.is_older_than(__version__):
         yield Finding(
             "server", "warning", f"{server.url} is version {server.version}, not {__version__}", restart
@@ -219,10 +225,15 @@ def _check_server(home: Home) -> Iterator[Finding]:
 
 def _problem_with(url: str, token: str) -> str:
     """Ask a server for its status as the bridge would."""
+
+    async def ask() -> str:
+        async with aclosing(RemoteClient(url, token)) as client:
+            return await asyncio.wait_for(client.call("status.json", {}), _PATIENCE_SECONDS)
+
     try:
-        asyncio.run(asyncio.wait_for(RemoteClient(url, token).call("status.json", {}), _PATIENCE_SECONDS))
+        failure = dict_of(json_in(asyncio.run(ask()))).get("failure")
     except BridgeError as error:
         return str(error)
     except TimeoutError:
         return f"{url} does not answer. Restart the server there."
-    return ""
+    return f"archiving fails there. {failure}" if failure else ""

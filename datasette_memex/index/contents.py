@@ -9,8 +9,9 @@ from ..wording import Note
 
 _COUNTS = """
 SELECT (SELECT count(*) FROM projects), count(*) - count(parent_id), count(parent_id),
-       coalesce(sum(message_count), 0), coalesce(sum(tool_count), 0)
-FROM sessions
+       coalesce(sum(message_count - copied_message_count), 0),
+       coalesce(sum(tool_count - copied_tool_count), 0)
+FROM sessions WHERE NOT is_copy
 """
 _PROBLEMS = "SELECT origin, path, line, reason, lines FROM problems ORDER BY line > 0, path, line"
 _WRITING_SECONDS = 60  # Until then, a half-written last line is taken to be on its way.

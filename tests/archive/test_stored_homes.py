@@ -1,6 +1,6 @@
 """Data folders that each format version wrote must stay readable.
 
-For a new archive format or schema version, add its folder with `python tests/test_stored_homes.py`.
+For a new archive format or schema version, add its folder with `PYTHONPATH=tests python tests/archive/test_stored_homes.py`.
 """
 
 import shutil

@@ -223,7 +223,7 @@ def test_syncs_rebuilds_and_annotations_beside_a_live_server(home, user_home, hi
                 memex("index")
                 memex("rebuild")
                 saved = server.client.post(
-                    "/-/memex/annotate.json", json={"sessionId": session.id, "summary": f"round{round_}"}
+                    f"/-/memex/sessions/{session.id}/annotate.json", json={"summary": f"round{round_}"}
                 )
                 assert saved.json()["summary"] == f"round{round_}"
                 assert server.json("search.json", query=f"round{round_}")["results"]
