@@ -1,6 +1,7 @@
 """Data folders that each format version wrote must stay readable.
 
-For a new archive format or schema version, add its folder with `PYTHONPATH=tests python tests/archive/test_stored_homes.py`.
+For a new archive format or schema version, add its folder with
+`PYTHONPATH=tests python tests/archive/test_stored_homes.py`.
 """
 
 import shutil
@@ -17,7 +18,7 @@ from transcripts import History, chat, tool
 from datasette_memex.archive.folder import ARCHIVE_FORMAT
 from datasette_memex.index.restore import restore
 from datasette_memex.index.schema import SCHEMA_VERSION
-from datasette_memex.index.sync import sync
+from datasette_memex.index.sync import rebuild, sync
 
 HOMES = Path(__file__).parents[1] / "homes"
 CURRENT = HOMES / f"archive-{ARCHIVE_FORMAT}-schema-{SCHEMA_VERSION}.zip"
@@ -70,6 +71,20 @@ def test_a_stored_home_opens_and_goes_on(home, history, memex, stored, with_inde
     sync(home)
     assert texts(home, KEPT) == ["依赖注入出了错误", "A quokka did it.", "And now?", "Mended."]
     assert len(content(home)["sessions"]) == 5
+
+
+@pytest.mark.parametrize("stored", sorted(HOMES.glob("*.zip")), ids=lambda path: path.stem)
+def test_a_stored_index_answers_before_and_during_its_rebuild(home, memex, stored):
+    def ask(*progress):
+        found = memex.library.search("quokka")
+        answers.add((len(found.results), *(note.code for note in found.notes)))
+
+    with zipfile.ZipFile(stored) as folder:
+        folder.extractall(home.path)
+    answers = set()
+    ask()
+    rebuild(home, progress=ask)
+    assert answers == {(5,), (5, "status.rebuilding")}
 
 
 if __name__ == "__main__":
