@@ -1,23 +1,12 @@
 """`memex-mcp`: the MCP server on standard input and output."""
 
 import argparse
-import asyncio
+import gc
+import time
 from contextlib import suppress
 
-from .client import client_from_environment
+from .environment import CallingSession
 from .version import __version__
-
-
-async def _serve(version: str) -> None:
-    from mcp.server.stdio import stdio_server  # Takes a second, which --help need not wait for.
-
-    from .server import build_server
-
-    client = client_from_environment(version)
-    server = build_server(client, version)
-    client.start()
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def main() -> None:
@@ -29,7 +18,23 @@ def main() -> None:
     parser.add_argument("--version", action="version", version=f"memex-mcp {__version__}")
     parser.parse_args()
     with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(__version__))
+        _run(time.time(), CallingSession())
+
+
+def _run(started_at: float, session: CallingSession) -> None:
+    # Claude Code leaves a slow server out of its first request, and most of the wait is the SDK's import.
+    # That defines hundreds of pydantic models, of which a bridge uses a dozen: build each on first use.
+    gc.disable()
+    import asyncio
+
+    import pydantic
+
+    pydantic.BaseModel.model_config["defer_build"] = True
+    from .server import serve
+
+    gc.freeze()
+    gc.enable()
+    asyncio.run(serve(__version__, session, started_at))
 
 
 if __name__ == "__main__":

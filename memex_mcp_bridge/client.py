@@ -3,18 +3,21 @@
 import asyncio
 import os
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import httpx
 
-from .address import LOG_FILE, PROOF_HEADER, Address
+from .address import LOG_FILE, PROOF_HEADER, Address, live_address
+from .environment import claude_folder, data_folder
 from .errors import BridgeError
-from .launcher import ensure_server, folder_from
+from .launcher import can_launch, ensure_server
 
 T = TypeVar("T")
 
@@ -22,13 +25,14 @@ _TIMEOUT = httpx.Timeout(50, connect=5)
 _LIMITS = httpx.Limits(keepalive_expiry=60)
 _LONGEST_QUERY_STRING = 4000  # Proxies refuse long URLs, so a pasted stack trace goes in a body.
 _ATTEMPTS = 4
+_LOOK_AGAIN_SECONDS = 3
 
 
 class Client(ABC):
     """`call` returns the reply's JSON text or raises `BridgeError`."""
 
-    def start(self) -> None:  # noqa: B027
-        """Get ready in the background."""
+    async def stay_connected(self, since: float) -> None:  # noqa: B027
+        """Get ready, and keep the server from ending for want of requests, until this is cancelled."""
 
     @abstractmethod
     async def call(self, route: str, arguments: Mapping[str, Any], *, write: bool = False) -> str: ...
@@ -37,8 +41,7 @@ class Client(ABC):
 def client_from_environment(version: str) -> Client:
     if url := os.environ.get("MEMEX_URL", "").strip():
         return RemoteClient(url, os.environ.get("MEMEX_TOKEN", "").strip())
-    transcripts = folder_from("CLAUDE_CONFIG_DIR", "~/.claude") / "projects"
-    return LocalClient(folder_from("MEMEX_HOME", "~/memex-data"), transcripts, version)
+    return LocalClient(Path(data_folder()), Path(claude_folder(), "projects"), version)
 
 
 class RemoteClient(Client):
@@ -71,6 +74,10 @@ class RemoteClient(Client):
             )
         return _text_of(reply, self._url)
 
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
 
 class LocalClient(Client):
     def __init__(self, folder: Path, transcripts: Path, version: str) -> None:
@@ -79,8 +86,27 @@ class LocalClient(Client):
         self._address: Address | None = None
         self._connecting: asyncio.Task[Address] | None = None
 
-    def start(self) -> None:
-        self._connect()
+    async def stay_connected(self, since: float) -> None:
+        with suppress(BridgeError):
+            await asyncio.shield(self._connect(since))
+        while True:
+            # This starts no server: one that was stopped stays so until the next call.
+            address = live_address(self._folder)
+            if address and address.install_changed and can_launch():
+                with suppress(BridgeError):
+                    await asyncio.shield(self._connect())
+            elif address and await self._hold(address):
+                continue
+            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+
+    async def _hold(self, address: Address) -> bool:
+        """Keep a request open. True if the server ends it because its installation has changed."""
+        headers = {"authorization": f"Bearer {address.key}"}
+        try:
+            reply = await self._http.post(f"{address.url}/-/memex/-/stay", headers=headers, timeout=None)
+        except httpx.HTTPError:
+            return False
+        return reply.status_code == httpx.codes.GONE and reply.headers.get(PROOF_HEADER) == address.proof
 
     async def call(self, route: str, arguments: Mapping[str, Any], *, write: bool = False) -> str:
         for _ in range(2):
@@ -91,18 +117,20 @@ class LocalClient(Client):
                 self._address = None
         raise self._no_answer()
 
-    def _connect(self) -> "asyncio.Task[Address]":
+    def _connect(self, asked_at: float | None = None) -> "asyncio.Task[Address]":
         if self._connecting is None or self._connecting.done():
-            self._connecting = asyncio.create_task(self._attach())
+            self._connecting = asyncio.create_task(self._attach(asked_at or time.time()))
             # A failure that no call waits for is met again by the next call.
             self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._connecting
 
-    async def _attach(self) -> Address:
+    async def _attach(self, asked_at: float) -> Address:
         """Find or start the server, and have it index this client's transcripts."""
         for attempt in range(_ATTEMPTS):
             await asyncio.sleep(0.2 * attempt)
-            address = await _in_background(lambda: ensure_server(self._folder, self._version))
+            address = await _in_background(
+                lambda: ensure_server(self._folder, self._version, asked_at=asked_at)
+            )
             if await self._try(address, "-/attach", {"root": str(self._transcripts)}, write=True):
                 self._address = address
                 return address

@@ -1,68 +1,106 @@
 """The MCP server: each tool call becomes one request, and the reply is passed on as it came."""
 
+import asyncio
+import importlib
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
 
-from .client import Client
+from .environment import CallingSession
 from .errors import BridgeError
 from .tools import TOOLS, Tool, instructions
 
-REPLY_BYTES = 24_000
+if TYPE_CHECKING:
+    from .client import Client
+
+_HANDSHAKE_SECONDS = 0.5
 _LONGEST_ERROR = 4000
 _LONGEST_ID = 500
 _BY_NAME = {tool.name: tool for tool in TOOLS}
 
 
-def build_server(client: Client, version: str) -> Server[Any]:
+async def serve(version: str, session: CallingSession, started_at: float) -> None:
+    """Serve until standard input closes."""
     listing = types.ListToolsResult(tools=[_definition(tool) for tool in TOOLS])
+    greeted = asyncio.Event()
+
+    async def load_client() -> "Client":
+        # Importing httpx and starting a server would slow the handshake, so they come after it.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(greeted.wait(), _HANDSHAKE_SECONDS)
+        module = await asyncio.to_thread(importlib.import_module, ".client", __package__)
+        client: Client = module.client_from_environment(version)
+        return client
+
+    async def stay_connected() -> None:
+        await (await client).stay_connected(started_at)
 
     async def list_tools(_context: object, _parameters: object) -> types.ListToolsResult:
+        greeted.set()
         return listing
 
     async def call_tool(_context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        greeted.set()
+        tool = _BY_NAME.get(call.name)
+        if tool is None:
+            message = f"There is no tool {call.name[:100]!r}. The tools are {', '.join(_BY_NAME)}."
+            raise MCPError(code=types.INVALID_PARAMS, message=message)
         try:
-            text, failed = await _call(client, call.name, call.arguments or {}), False
+            text = await _call(await asyncio.shield(client), tool, call.arguments or {}, session.id())
+            failed = False
         except BridgeError as error:
             text, failed = str(error)[:_LONGEST_ERROR], True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
-    return Server(
+    server: Server[Any] = Server(
         "memex",
+        title="Memex",
         version=version,
         instructions=instructions(os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    client = asyncio.create_task(load_client())
+    connection = asyncio.create_task(stay_connected())
+    try:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    finally:
+        connection.cancel()
 
 
 def _definition(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(read_only_hint=not tool.writes, open_world_hint=False)
     return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.input_schema, annotations=hints
+        name=tool.name,
+        title=tool.title,
+        description=tool.description,
+        input_schema=tool.input_schema,
+        annotations=hints,
+        # Claude Code otherwise shows the model only a tool's name until the model searches for it.
+        _meta={"anthropic/alwaysLoad": True} if tool.always_loaded else None,
     )
 
 
-async def _call(client: Client, name: str, given: Mapping[str, Any]) -> str:
-    tool = _BY_NAME.get(name)
-    if tool is None:
-        raise BridgeError(f"There is no tool {name!r}. The tools are {', '.join(_BY_NAME)}.")
+async def _call(client: "Client", tool: Tool, given: Mapping[str, Any], current_session: str) -> str:
     arguments = {key: value for key, value in given.items() if key in tool.arguments and value is not None}
     route = tool.route
-    if "sessionId" in tool.arguments:
+    if "{sessionId}" in route:
         route = route.format(sessionId=_path_segment(arguments.pop("sessionId", "")))
-    if tool.ranks and (current := os.environ.get("CLAUDE_CODE_SESSION_ID")):
-        arguments["currentSession"] = current
+    if tool.ranks and current_session:
+        arguments["currentSession"] = current_session
 
     # A misspelt filter must not pass for one that was applied.
     unknown = ", ".join(key for key in given if key not in tool.arguments)[:200]
     note = unknown and f"Ignored unknown arguments: {unknown}."
-    arguments["maxBytes"] = REPLY_BYTES - (len(json.dumps({"notes": [note]})) if note else 0)
+    arguments["maxBytes"] = tool.reply_bytes - (len(json.dumps({"notes": [note]})) if note else 0)
     text = await client.call(route, arguments, write=tool.writes)
     if not note:
         return text

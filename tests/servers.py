@@ -15,7 +15,7 @@ import httpx
 from datasette_memex.config import Home
 from datasette_memex.web.credentials import load_token, sign_in_link
 from memex_mcp_bridge.address import live_address
-from memex_mcp_bridge.launcher import stop_server
+from memex_mcp_bridge.launcher import stop_any_server
 
 MEMEX = [sys.executable, "-m", "datasette_memex"]
 
@@ -113,8 +113,7 @@ def end(process):
 
 
 def stop_background(home):
-    if address := live_address(home.path):
-        stop_server(home.path, address)
+    stop_any_server(home.path)
 
 
 class ToolFailed(Exception):
@@ -124,9 +123,9 @@ class ToolFailed(Exception):
 class Bridge:
     """Speaks JSON-RPC to a real `memex-mcp`, as a coding agent does."""
 
-    def __init__(self, user_home, **variables):
+    def __init__(self, user_home, python=sys.executable, **variables):
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "memex_mcp_bridge"],
+            [python, "-m", "memex_mcp_bridge"],
             env=environment(user_home, **variables),
             cwd=user_home,
             stdin=subprocess.PIPE,
@@ -150,10 +149,13 @@ class Bridge:
             self.process.kill()
 
     def request(self, method, **parameters):
+        return self.reply(method, **parameters)["result"]
+
+    def reply(self, method, **parameters):
         self._send(id=1, method=method, params=parameters)
         line = self.process.stdout.readline()
         assert line, self.process.stderr.read().decode()
-        return json.loads(line)["result"]
+        return json.loads(line)
 
     def text(self, tool, /, **arguments):
         result = self.request("tools/call", name=tool, arguments=arguments)

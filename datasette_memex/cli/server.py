@@ -1,5 +1,6 @@
 """Commands about the server."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,8 +15,6 @@ from ..errors import Unavailable
 from ..web.credentials import load_token, sign_in_link
 from .output import note, warn
 
-_BROWSER_LINK_SECONDS = 300  # Other users of the machine can see a browser's arguments.
-
 
 @click.command()
 @click.option(
@@ -26,6 +25,7 @@ _BROWSER_LINK_SECONDS = 300  # Other users of the machine can see a browser's ar
 @click.option("--base-url", metavar="PATH", help="The path that a reverse proxy serves Memex under.")
 @click.option("--exit-when-idle", is_flag=True, help="End after server.idle_minutes without a request.")
 @click.option("--background", is_flag=True, hidden=True)  # The output is a log, so it gets no sign-in link.
+@click.option("--asked-at", type=float, hidden=True)  # A `memex stop` after this time calls the start off.
 def serve(
     port: int | None,
     host: str,
@@ -33,6 +33,7 @@ def serve(
     base_url: str | None,
     exit_when_idle: bool,
     background: bool,
+    asked_at: float | None,
 ) -> None:
     """Index, watch and serve in the foreground.
 
@@ -41,10 +42,12 @@ def serve(
       memex serve
       memex serve --host 0.0.0.0 --allow-host desk.example.com
     """
-    from ..web.access import is_loopback
-    from ..web.server import AlreadyRunning, run_server
+    asked_at = asked_at or time.time()
+    from ..web.lifetime import AlreadyRunning, StoppedWhileStarting, server_lock
 
     def announce(address: Address, link: str) -> None:
+        from ..web.access import is_loopback
+
         click.echo(f"Memex {address.version} is serving {home.path} at {address.url}")
         if not background:
             click.echo(f"Sign in: {link}")
@@ -54,18 +57,25 @@ def serve(
 
     home = Home.from_environment()
     running = live_address(home.path)
-    if running and running.is_older_than(__version__):
+    if running and running.needs_replacing(__version__):
         _stop(home, running)
     try:
-        run_server(
-            home,
-            host=host,
-            port=port,
-            allowed_hosts=allowed_hosts,
-            base_url=base_url,
-            exit_when_idle=exit_when_idle,
-            on_ready=announce,
-        )
+        # The lock comes before the slow import, so that `memex stop` sees that a server is starting.
+        with server_lock(home):
+            from ..web.server import run_server
+
+            run_server(
+                home,
+                host=host,
+                port=port,
+                allowed_hosts=allowed_hosts,
+                base_url=base_url,
+                exit_when_idle=exit_when_idle,
+                on_ready=announce,
+                asked_at=asked_at,
+            )
+    except StoppedWhileStarting as stopped:
+        click.echo(str(stopped))
     except AlreadyRunning as other:
         click.echo(str(other))
         if not background:
@@ -75,27 +85,11 @@ def serve(
 @click.command()
 def stop() -> None:
     """End the running server. A coding agent's next call to Memex starts it again."""
-    home = Home.from_environment()
-    if address := live_address(home.path):
-        _stop(home, address)
-    click.echo("Stopped the server." if address else "No server is running.")
+    from memex_mcp_bridge.launcher import stop_any_server
 
-
-@click.command()
-def open_browser() -> None:
-    """Open the history in a browser, signed in. Starts the server in the background if none runs."""
-    import webbrowser
-
-    from memex_mcp_bridge.launcher import ensure_server
-
-    home = Home.from_environment()
-    secret = load_token(home)
     with _as_memex_errors():
-        address = ensure_server(home.path, __version__)
-    link = sign_in_link(address.url, secret, seconds=_BROWSER_LINK_SECONDS)
-    click.echo(link)
-    if not webbrowser.open(link):
-        note("No browser was found. Open that link within five minutes.")
+        stopped = stop_any_server(Home.from_environment().path)
+    click.echo("Stopped the server." if stopped else "No server is running.")
 
 
 @click.command()

@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from http import HTTPStatus
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -19,36 +21,29 @@ from urllib.parse import quote
 import uvicorn
 from datasette.app import Datasette
 from datasette.database import Database
-from filelock import FileLock, Timeout
 
-from memex_mcp_bridge.address import LOCK_FILE, Address, live_address, read_address, write_address
+from memex_mcp_bridge.address import Address, read_address, write_address
 from memex_mcp_bridge.version import __version__
 
 from ..api import Memex
 from ..config import Home, load_config
-from ..errors import BadRequest, Conflict, MemexError
+from ..errors import BadRequest, MemexError
 from ..index.database import prepare
 from ..index.roots import add_root
 from ..index.watch import Watcher
 from ..vectors.background import BackgroundEmbedder
 from ..wording import Note
-from . import api, listening
+from . import api, listening, recall
 from .credentials import derive, load_token, sign_in_link
 from .gate import Gate, GateSettings
 from .instance import instance_of
+from .lifetime import Lifetime, server_lock
 from .replies import error_reply, json_object, json_reply, read_body
 
-_CLAIM_SECONDS = 20
 _FIRST_SYNC_SECONDS = 4  # A bridge's first call waits this long for whole results, then gets a note.
 _KEEP_ALIVE_SECONDS = 120  # longer than the bridge keeps a connection
 _CHECK_SECONDS = 2
 _SETTINGS = {"sql_time_limit_ms": 3000, "facet_time_limit_ms": 1000, "allow_download": False}
-
-
-class AlreadyRunning(Conflict):
-    def __init__(self, address: Address) -> None:
-        super().__init__("server.already_running", url=address.url)
-        self.address = address
 
 
 def run_server(
@@ -60,10 +55,12 @@ def run_server(
     base_url: str | None = None,
     exit_when_idle: bool = False,
     on_ready: Callable[[Address, str], None] | None = None,
+    asked_at: float | None = None,
 ) -> None:
     """Serve until told to stop. `on_ready` gets the address and a sign-in link.
 
-    Without `port` the configured one is used, or any if that is busy. Raises `AlreadyRunning`.
+    Without `port` the configured one is used, or any if that is busy. Raises `AlreadyRunning`, or
+    `StoppedWhileStarting` if `memex stop` ran after `asked_at`.
     """
     settings = load_config(home).server
     names = listening.host_names(host, [*settings.allowed_hosts, *allowed_hosts])
@@ -75,7 +72,9 @@ def run_server(
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
 
     with ExitStack() as stack:
-        stack.enter_context(_server_lock(home))
+        stack.enter_context(server_lock(home))
+        lifetime = Lifetime(home, asked_at or time.time())
+        lifetime.check_not_stopped()
         listener = listening.listen(host, settings.port if port is None else port, or_any_port=port is None)
         stack.enter_context(listener)
         address = Address(
@@ -88,6 +87,7 @@ def run_server(
             proof=secrets.token_hex(16),
         )
         database = prepare(home)
+        lifetime.check_not_stopped()
         embedder = BackgroundEmbedder(home)
         watcher = Watcher(home, on_change=embedder.wake)
         gate = GateSettings(token, address, names, base_path)
@@ -98,32 +98,12 @@ def run_server(
                 on_ready(address, sign_in_link(address.url, token))
 
         idle_seconds = settings.idle_minutes * 60 if exit_when_idle else None
-        server = _Server(home, datasette, gate, watcher, announce, idle_seconds)
+        server = _Server(home, datasette, gate, watcher, lifetime, announce, idle_seconds)
         stack.enter_context(_stop_on_signals(server))
         for worker in (embedder, watcher):
             worker.start()
             stack.callback(worker.stop)
         server.run([listener])
-
-
-@contextmanager
-def _server_lock(home: Home) -> Iterator[None]:
-    """Be the folder's one server. The lock may be held for a moment by one that starts or stops."""
-    lock = FileLock(home.path / LOCK_FILE)
-    deadline = time.monotonic() + _CLAIM_SECONDS
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            if address := live_address(home.path):
-                raise AlreadyRunning(address) from None
-            if time.monotonic() > deadline:
-                raise Conflict("server.lock_held", path=lock.lock_file) from None
-    try:
-        home.address.unlink(missing_ok=True)
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager
@@ -174,6 +154,7 @@ class _Server(uvicorn.Server):
         datasette: Any,
         gate: GateSettings,
         watcher: Watcher,
+        lifetime: Lifetime,
         announce: Callable[[], None],
         idle_seconds: float | None,
     ) -> None:
@@ -181,8 +162,16 @@ class _Server(uvicorn.Server):
         self._address, self._announce, self._idle_seconds = gate.address, announce, idle_seconds
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stopping = asyncio.Event()
-        controls = [(r"^/-/memex/-/attach$", self._attach), (r"^/-/memex/-/stop$", self._stop)]
-        self._gate = Gate(datasette, gate, [*api.ROUTES, *controls])
+        self._lifetime = lifetime
+        self._bridges: set[asyncio.Future[HTTPStatus]] = set()  # one for each open `stay` request
+        self._last_bridge_left = 0.0
+        controls = [
+            (r"^/-/memex/-/attach$", self._attach),
+            (r"^/-/memex/-/ping$", self._ping),
+            (r"^/-/memex/-/stay$", self._stay),
+            (r"^/-/memex/-/stop$", self._stop),
+        ]
+        self._gate = Gate(datasette, gate, [*api.ROUTES, *recall.ROUTES, *controls])
         config = uvicorn.Config(
             self._gate,
             lifespan="on",
@@ -205,9 +194,9 @@ class _Server(uvicorn.Server):
         """In place of Uvicorn's, whose ten ticks a second would be most of an idle server's work."""
         self._loop = asyncio.get_running_loop()
         while not self.should_exit:
-            if self._is_idle():
+            if self._is_idle() or self._lifetime.folder_is_gone():
                 return
-            self._check_data_folder()
+            self._keep_address_true()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), _CHECK_SECONDS)
 
@@ -217,21 +206,55 @@ class _Server(uvicorn.Server):
             self._loop.call_soon_threadsafe(self._stopping.set)
 
     def _is_idle(self) -> bool:
-        quiet = time.monotonic() - self._gate.last_request
-        return self._idle_seconds is not None and quiet > self._idle_seconds and not self._watcher.busy
+        if self._idle_seconds is None or self._bridges or self._watcher.busy:
+            return False
+        return time.monotonic() - max(self._gate.last_request, self._last_bridge_left) > self._idle_seconds
 
-    def _check_data_folder(self) -> None:
-        """Write `server.json` again if it was deleted. Stop if the lock file is gone."""
-        if not os.path.exists(self._home.path / LOCK_FILE):
-            self.should_exit = True
-        elif read_address(self._home.path) is None:
+    def _keep_address_true(self) -> None:
+        """Write `server.json` again if it was deleted, or to say that this server should be replaced."""
+        is_news = not self._address.install_changed and self._lifetime.install_changed()
+        if is_news:
+            self._address = replace(self._address, install_changed=True)
+        stored = read_address(self._home.path)
+        if stored is None or stored.install_changed != self._address.install_changed:
             with suppress(OSError):
                 write_address(self._home.path, self._address)
+        if is_news:
+            self._dismiss_bridges(HTTPStatus.GONE)
+
+    def _dismiss_bridges(self, status: HTTPStatus) -> None:
+        for dismissal in self._bridges:
+            if not dismissal.done():
+                dismissal.set_result(status)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if (stored := read_address(self._home.path)) and stored.key == self._address.key:
             self._home.address.unlink(missing_ok=True)
+        self._dismiss_bridges(HTTPStatus.OK)
         await super().shutdown(sockets)
+
+    async def _ping(self, _datasette: Any, _request: Any) -> Any:
+        """`memex-hook` sends a prompt only after this reply has carried the proof."""
+        return json_reply({})
+
+    async def _stay(self, _datasette: Any, request: Any) -> Any:
+        """A bridge keeps this request open while it lives. The answer 410 asks it to replace the server."""
+
+        async def disconnected() -> HTTPStatus:
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            return HTTPStatus.OK
+
+        dismissal: asyncio.Future[HTTPStatus] = asyncio.get_running_loop().create_future()
+        leaving = asyncio.ensure_future(disconnected())
+        self._bridges.add(dismissal)
+        try:
+            done, _ = await asyncio.wait([dismissal, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            leaving.cancel()
+            self._bridges.discard(dismissal)
+            self._last_bridge_left = time.monotonic()
+        return json_reply({}, done.pop().result())
 
     async def _stop(self, _datasette: Any, request: Any) -> Any:
         if request.method != "POST":
@@ -245,14 +268,15 @@ class _Server(uvicorn.Server):
         try:
             if request.headers.get("authorization") != f"Bearer {self._address.key}":
                 return error_reply(Note("server.local_only"), 403)
-            root = json_object(await read_body(request)).get("root")
+            body = json_object(await read_body(request))
+            root = body.get("root")
             if not isinstance(root, str):
                 raise BadRequest("server.bad_root")
             if await asyncio.to_thread(add_root, self._home, Path(root)):
                 self._watcher.refresh()
         except MemexError as error:
             return error_reply(str(error), error.status)
-        deadline = time.monotonic() + _FIRST_SYNC_SECONDS
+        deadline = time.monotonic() + (_FIRST_SYNC_SECONDS if body.get("wait", True) else 0)
         while self._watcher.busy and not self.should_exit and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
         return json_reply({})

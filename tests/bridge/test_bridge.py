@@ -17,14 +17,16 @@ from datasette_memex.config import Home
 from datasette_memex.web.credentials import load_token, sign_in_link
 from memex_mcp_bridge.address import live_address
 
-TOOLS = [
+pytestmark = pytest.mark.slow
+
+RELEASED_TOOLS = {
     "search_history",
     "get_session",
     "get_recent_sessions",
     "list_projects",
     "ask_history",
     "annotate_session",
-]
+}
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +69,10 @@ def test_the_first_call_finds_a_phrase_and_its_session_shows_it(bridge):
 
 def test_definitions_and_instructions(bridge):
     tools = bridge.request("tools/list")["tools"]
-    assert [tool["name"] for tool in tools] == TOOLS
+    assert {tool["name"] for tool in tools} >= RELEASED_TOOLS
+    assert all(tool["title"] for tool in tools)
+    always_loaded = [tool["name"] for tool in tools if tool.get("_meta") == {"anthropic/alwaysLoad": True}]
+    assert always_loaded == ["search_history"]
     assert len(json.dumps(tools)) < 8000
     assert [tool["name"] for tool in tools if not tool["annotations"]["readOnlyHint"]] == ["annotate_session"]
     instructions = bridge.greeting["instructions"]
@@ -134,7 +139,6 @@ def test_arguments_as_models_send_them(bridge):
         ("get_session", {"sessionId": "../status"}, "No session"),
         ("get_session", {"sessionId": "aaaa"}, MIGRATION),
         ("annotate_session", {"sessionId": "..", "summary": "x"}, "No session"),
-        ("forget_everything", {}, "search_history"),
     ],
 )
 def test_bad_arguments_are_tool_errors(bridge, tool, arguments, words):
@@ -142,17 +146,27 @@ def test_bad_arguments_are_tool_errors(bridge, tool, arguments, words):
         bridge.call(tool, **arguments)
 
 
-def test_the_callers_own_session_ranks_lower(desk, url):
-    def sessions(**variables):
-        with Bridge(desk, **variables) as bridge:
-            results = bridge.call("search_history", query="deadlock OR runbook")["results"]
-        return {result["sessionId"]: result["score"] for result in results}
+def test_an_unknown_tool_is_an_error_of_the_protocol(bridge):
+    error = bridge.reply("tools/call", name="forget_everything", arguments={})["error"]
+    assert error["code"] == -32602
+    assert "search_history" in error["message"]
 
-    usual = sessions()
-    best = next(iter(usual))
-    lowered = sessions(CLAUDE_CODE_SESSION_ID=best)
-    assert lowered.keys() == usual.keys()
-    assert next(iter(lowered)) != best
+
+def test_the_callers_own_session_ranks_lower_until_it_is_cleared(desk, bridge):
+    def sessions(bridge):
+        results = bridge.call("search_history", query="deadlock OR runbook")["results"]
+        return list(dict.fromkeys(result["sessionId"] for result in results))
+
+    usual = sessions(bridge)
+    running = desk / ".claude" / "sessions" / "1234.json"  # Claude Code's, which is not the parent here.
+    running.parent.mkdir()
+    running.write_text(json.dumps({"sessionId": usual[0]}))
+    with Bridge(desk, CLAUDE_CODE_SESSION_ID=usual[0]) as own:
+        lowered = sessions(own)
+        assert set(lowered) == set(usual)
+        assert lowered[0] != usual[0]
+        running.write_text(json.dumps({"sessionId": "after-clear"}))
+        assert sessions(own) == usual
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -166,7 +180,7 @@ def test_the_official_client(desk, url, mode):
             return listed.tools, await client.call_tool("search_history", {"query": "NestJS 依赖注入"})
 
     tools, result = asyncio.run(converse())
-    assert [tool.name for tool in tools] == TOOLS
+    assert {tool.name for tool in tools} >= RELEASED_TOOLS
     assert json.loads(result.content[0].text)["results"][0]["sessionId"] == CHINESE
 
 
@@ -194,7 +208,7 @@ def test_memex_url_uses_that_server_and_starts_nothing(url, token, user_home):
 
 
 def test_the_bridge_imports_none_of_the_server():
-    script = "import sys, memex_mcp_bridge.__main__, memex_mcp_bridge.server; print(*sys.modules)"
+    script = "import sys, memex_mcp_bridge.client, memex_mcp_bridge.server; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

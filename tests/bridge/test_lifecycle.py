@@ -2,9 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
+import sysconfig
 import threading
+import time
+import venv
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +20,12 @@ from servers import Bridge, ToolFailed, run_memex, serving, stop_background, wai
 from transcripts import History, chat
 
 from datasette_memex import __version__
-from memex_mcp_bridge.address import Address, live_address, write_address
+from memex_mcp_bridge.address import Address, is_claimed, live_address, write_address
+from memex_mcp_bridge.errors import BridgeError
+from memex_mcp_bridge.launcher import ensure_server, stop_any_server
+from memex_mcp_bridge.tools import TOOLS
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +76,7 @@ def stranger(port):
 def test_the_handshake_does_not_wait_for_the_server(user_home, home):
     launching = FileLock(home.lock("launch"))
     with launching, Bridge(user_home) as bridge:
-        assert len(bridge.request("tools/list")["tools"]) == 6
+        assert len(bridge.request("tools/list")["tools"]) == len(TOOLS)
         assert live_address(home.path) is None
         launching.release()
         wait_for(lambda: live_address(home.path))
@@ -174,7 +183,7 @@ def test_only_a_background_server_leaves_when_idle(user_home, home, tmp_path):
         (other / "config.toml").write_bytes(home.config.read_bytes())
         with Bridge(user_home, MEMEX_HOME=other) as bridge:
             wait_for(lambda: found(bridge))
-            wait_for(lambda: not (other / "server.json").exists())
+        wait_for(lambda: not (other / "server.json").exists())
         assert foreground.process.poll() is None
 
 
@@ -202,3 +211,59 @@ def test_stop_ends_a_frozen_server(user_home, home):
         server.process.send_signal(signal.SIGSTOP)
         assert run_memex(user_home, "stop").returncode == 0
         assert live_address(home.path) is None
+
+
+def test_an_idle_server_stays_while_a_bridge_is_connected(user_home, home):
+    configure(home, "port = 0\nidle_minutes = 0.01")
+    with Bridge(user_home) as bridge:
+        wait_for(lambda: found(bridge))
+        server = live_address(home.path)
+        for _ in range(2):  # The server writes its address again only after deciding to stay.
+            home.address.unlink()
+            assert wait_for(lambda: live_address(home.path), 20) == server
+    wait_for(lambda: not is_claimed(home.path))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot move a folder that is in use")
+def test_a_server_ends_when_another_folder_takes_the_place_of_its_own(user_home, home):
+    with serving(user_home) as server:
+        home.path.rename(user_home / "moved")
+        home.create()
+        home.lock("server").touch()
+        assert server.process.wait(30) == 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot delete a running program")
+def test_a_server_whose_install_was_removed_is_replaced_by_a_connected_bridge(user_home, home, history):
+    old = user_home / "old"
+    venv.create(old, symlinks=True)
+    packages = next(old.glob("lib/*/site-packages"))
+    (packages / "memex.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})")
+    with Bridge(user_home, python=old / "bin" / "python") as stranded:
+        wait_for(lambda: found(stranded))
+        first = live_address(home.path)
+        shutil.rmtree(old)
+        wait_for(lambda: live_address(home.path).install_changed)
+        assert found(stranded) == ["first"], "a bridge that cannot start a server keeps the one it has"
+        with Bridge(user_home):
+            wait_for(lambda: (address := live_address(home.path)) and address.pid != first.pid)
+            history.session(*chat("A quoll appears"), id="second")
+            assert wait_for(lambda: found(stranded, "quoll")) == ["second"]
+
+
+@pytest.mark.parametrize("sign_of_starting", ["launch.lock", "server.pid"])
+def test_stop_ends_a_server_that_is_still_starting(user_home, home, sign_of_starting):
+    with Bridge(user_home) as bridge:
+        wait_for((home.path / sign_of_starting).exists)
+        assert stop_any_server(home.path)
+        assert not is_claimed(home.path)
+        assert wait_for(lambda: found(bridge)) == ["first"], "a later call starts it again"
+
+
+def test_a_start_that_was_asked_for_before_a_stop_is_called_off(user_home, home):
+    asked_at = time.time()
+    assert not stop_any_server(home.path)
+    with pytest.raises(BridgeError, match="stopped while it started"):
+        ensure_server(home.path, __version__, asked_at=asked_at)
+    done = run_memex(user_home, "serve", f"--asked-at={asked_at}")
+    assert "ended the server while it was starting" in done.stdout
