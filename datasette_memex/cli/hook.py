@@ -1,64 +1,34 @@
-"""Switching the SessionStart brief on and off in Claude Code's settings.json."""
+"""What `memex-hook` runs when no server does: `recall`, or `archive [TRANSCRIPT]`."""
 
-import json
-import os
-import re
-import shlex
-import shutil
+import sys
 from pathlib import Path
-from typing import Any
 
-from ..archive.durable import replacing
-from ..errors import Unavailable
-from ..text.encoding import decode
-from .clients import own_command
+import msgspec
 
-_OURS = re.compile(r"(^|[/\\ _])memex(\.exe)?['\"]? brief$", re.IGNORECASE)
+from ..api import Memex
+from ..errors import MemexError
+from ..models.recall import HookEvent
 
 
-def settings_path() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute() / "settings.json"
-
-
-def set_brief(wanted: bool) -> bool:
-    """Add or remove our hook, and keep all else. Returns whether the file changed."""
-    path = settings_path().resolve()  # It may be a link into a dotfiles repository.
+def main() -> None:
+    job, *paths = sys.argv[1:]
     try:
-        text = decode(path.read_bytes(), errors="strict") if path.exists() else ""
-        if not wanted and "brief" not in text:
-            return False
-        settings = json.loads(text.strip() or "{}")
-        before = settings.get("hooks", {}).get("SessionStart", [])
-        after = [kept for group in before if (kept := _without_ours(group)) is not None]
-    except (ValueError, AttributeError, TypeError) as error:
-        raise Unavailable("install.bad_settings", path=path, reason=str(error)) from error
-    if wanted:
-        # Hooks run in a POSIX shell on every system.
-        words = [word.replace(os.sep, "/") for word in own_command("memex", "datasette_memex")]
-        hook = {"type": "command", "command": shlex.join([*words, "brief"]), "timeout": 5}
-        after.append({"matcher": "startup|clear", "hooks": [hook]})
-    if after == before:
-        return False
-    hooks = settings.setdefault("hooks", {})
-    hooks["SessionStart"] = after
-    if not after:
-        del hooks["SessionStart"]
-    if not hooks:
-        del settings["hooks"]
-    _replace(path, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
-    return True
+        with Memex() as memex:
+            if job == "recall":
+                event = msgspec.json.decode(sys.stdin.buffer.read(), type=HookEvent)
+                sys.stdout.buffer.write(msgspec.json.encode(memex.recall(event) or {}))
+            elif memex.config.recall.archive:
+                _archive(memex, [Path(path) for path in paths])
+    except MemexError as error:
+        sys.exit(str(error))
 
 
-def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:
-    hooks = group.get("hooks", [])
-    others = [hook for hook in hooks if not _OURS.search(hook.get("command", ""))]
-    if others == hooks:
-        return group
-    return {**group, "hooks": others} if others else None
+def _archive(memex: Memex, transcripts: list[Path]) -> None:
+    """This transcript first, wherever it lies. Then its subagents, and sessions that ended without a hook."""
+    if present := [path for path in transcripts if path.is_file()]:
+        memex.sync(present)
+    memex.sync()
 
 
-def _replace(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode(errors="backslashreplace"))
-        if path.exists():
-            shutil.copymode(path, file.name)
+if __name__ == "__main__":
+    main()

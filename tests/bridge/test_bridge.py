@@ -51,7 +51,7 @@ def bridge(desk):
 @pytest.fixture
 def url(bridge, desk):
     bridge.call("list_projects")
-    return live_address(Home(desk / "memex-data")).url
+    return live_address(desk / "memex-data").url
 
 
 @pytest.fixture

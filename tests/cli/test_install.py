@@ -13,7 +13,10 @@ from sample_history import LONG, MIGRATION, write_sample
 from servers import MEMEX, environment, run_memex
 from transcripts import chat, new_id, user
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="the stand-in commands are shell scripts")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="the stand-in commands are shell scripts"),
+]
 
 BRIDGE = str(Path(sys.executable).with_name("memex-mcp"))
 # Like Claude Code, it refuses to add an entry twice or to remove a missing one.
@@ -127,6 +130,24 @@ def test_the_brief_is_switched_on_once_and_off_without_a_trace(memex_command, us
     assert "migration deadlock" in line
     memex_command("uninstall")
     assert json.loads(path.read_bytes()) == own
+
+
+@pytest.mark.parametrize(("answer", "is_on"), [("", True), ("n", False)])
+def test_on_a_terminal_install_offers_recall(user_home, programs, answer, is_on):
+    import pty
+
+    terminal, its_end = pty.openpty()
+    try:
+        os.write(terminal, f"{answer}\n".encode())
+        variables = environment(user_home, PATH=programs)
+        subprocess.run(
+            [*MEMEX, "install"], env=variables, stdin=its_end, stdout=its_end, timeout=120, check=True
+        )
+        assert b"provider" in os.read(terminal, 100_000)
+    finally:
+        os.close(terminal)
+        os.close(its_end)
+    assert (user_home / ".claude" / "settings.json").exists() == is_on
 
 
 def test_broken_settings_are_left_alone(memex_command, user_home):

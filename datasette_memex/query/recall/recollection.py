@@ -167,8 +167,13 @@ class Recollection:
             step_length = max(60, 330 // max(len(fix.steps), 1))
             lines = [
                 f"{_cite(session, fix.timestamp)} fixed this error: {error}",
+                *([f"This failed: {quoted(fix.failed, 80)}"] if fix.failed and not fix.steps else []),
                 *(f"- {quoted(step, step_length)}" for step in fix.steps),
-                *([f"Then this worked: {quoted(fix.passed, 80)}"] if fix.passed else []),
+                *(
+                    [f"Then this worked: {quoted(fix.passed, 100 if fix.steps else 250)}"]
+                    if fix.passed
+                    else []
+                ),
             ]
             lines = fitted(lines, SHORT_ROOM - size([ending]))
             room = SHORT_ROOM - size([*lines, "Why: ", ending])

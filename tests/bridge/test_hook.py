@@ -1,0 +1,194 @@
+"""`memex-hook` as a process: with a server, without one, and under faults."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+from servers import environment, free_port, run_memex, serving, wait_for
+from transcripts import History, chat
+
+from memex_mcp_bridge import hook
+from memex_mcp_bridge.address import Address, write_address
+
+QUESTION = "Should the basket live in Redis or in Postgres?"
+DECISION = "The basket stays in Postgres, 因为需要外键."
+# On a busy machine a second may pass before any answer, so these tests give the hook longer.
+PATIENT = "import memex_mcp_bridge.hook as h; h._PATIENCE_SECONDS = h._CONNECT_SECONDS = 60; h.main()"
+
+
+def payload(name, **fields):
+    return {"hook_event_name": name, "session_id": "now", "cwd": "/work/shop", **fields}
+
+
+def run_hook(user_home, given, *arguments, **variables):
+    done = subprocess.run(
+        [sys.executable, "-c", PATIENT, *map(str, arguments)],
+        input=given if isinstance(given, bytes) else json.dumps(given).encode(),
+        env=environment(user_home, **variables),
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    return json.loads(done.stdout) if done.stdout else None
+
+
+def recalled(user_home, session, *arguments, **variables):
+    given = payload("UserPromptSubmit", prompt=f"{QUESTION} \ud83d", session_id=session)
+    output = run_hook(user_home, given, *arguments, **variables)
+    return output and output["hookSpecificOutput"]["additionalContext"]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (payload("SessionStart", source="clear"), ("start", "")),
+        (payload("SessionStart", source="compact"), ("compaction", "")),
+        (payload("SessionStart", source="resume"), None),
+        (payload("SessionStart", source="fork"), None),
+        (payload("BeforeAgent", prompt="why"), ("prompt", "why")),
+        (payload("UserPromptSubmit", prompt=["why"]), None),
+        (payload("PostToolUseFailure", error="boom"), ("failure", "boom")),
+        (payload("PostToolUseFailure", error="boom", is_interrupt=True), None),
+        (payload("PostToolUse", tool_response="boom"), ("failure", "boom")),
+        (payload("PostToolUse", tool_response={"stdout": "fine"}), None),
+        (payload("AfterTool", tool_response={"llmContent": "Output: fine"}), None),
+        (payload("AfterTool", tool_response={"error": {"message": "boom"}}), ("failure", "boom")),
+        (
+            payload(
+                "AfterTool",
+                tool_response={"llmContent": "Output: boom\nExit Code: 3", "returnDisplay": "boom"},
+            ),
+            ("failure", "boom"),
+        ),
+        (payload("Stop"), None),
+    ],
+)
+def test_each_agents_events(given, expected):
+    event = hook.event_of(given)
+    assert (event and (event["kind"], event["text"])) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "is_allowed"),
+    [
+        ("mcp__plugin_memex_memex__search_history", True),
+        ("mcp__plugin_memex_memex__annotate_session", False),
+        ("mcp__other__search_history", False),
+        ("Bash", False),
+    ],
+)
+def test_only_the_plugins_read_only_tools_are_allowed(tool, is_allowed):
+    assert bool(hook.answer(payload("PreToolUse", tool_name=tool))) == is_allowed
+
+
+def test_it_imports_nothing_slow():
+    script = "import sys; old = {*sys.modules}; import memex_mcp_bridge.hook; print(*{*sys.modules} - old)"
+    modules = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    slow = {
+        "argparse",
+        "dataclasses",
+        "datasette_memex",
+        "http",
+        "httpx",
+        "pathlib",
+        "ssl",
+        "subprocess",
+        "typing",
+    }
+    assert not slow & set(modules.split())
+
+
+@pytest.mark.slow
+def test_with_a_server_with_memex_url_and_without_either(user_home, history, tmp_path):
+    history.session(*chat(QUESTION, DECISION))
+    elsewhere = tmp_path / "laptop"
+    elsewhere.mkdir()
+    with serving(user_home, "--base-url", "/history/") as server:
+        output = run_hook(user_home, payload("UserPromptSubmit", prompt=QUESTION))
+        assert output["hookSpecificOutput"]["hookEventName"] == "UserPromptSubmit"
+        assert DECISION in output["hookSpecificOutput"]["additionalContext"]
+        assert output["systemMessage"].startswith("Memex recalled")
+        assert "\n" not in output["systemMessage"]
+
+        variables = tmp_path / "memex-hook.json"
+        variables.write_text(
+            json.dumps({"environment": {"MEMEX_URL": server.url, "MEMEX_TOKEN": server.token}})
+        )
+        assert DECISION in recalled(elsewhere, "remote", "--environment", variables)
+        assert recalled(elsewhere, "no token", MEMEX_URL=server.url) is None
+        assert run_hook(elsewhere, payload("SessionEnd"), MEMEX_URL=server.url) is None
+        assert list(elsewhere.iterdir()) == []
+        assert server.client.post("/-/memex/-/recall", json={"kind": "psychic"}).status_code == 400
+    assert recalled(user_home, "now") is None, "what the server said is not said again"
+    assert DECISION in recalled(user_home, "alone")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("event", ["SessionEnd", "PreCompact"])
+def test_the_transcript_is_archived_without_a_server(user_home, home, tmp_path, event):
+    session = History(tmp_path / "unwatched").session(*chat("A wombat appears", "Noted."))
+    assert run_hook(user_home, payload(event, transcript_path=str(session.path))) is None
+    wait_for(lambda: session.id[:8] in run_memex(user_home, "search", "wombat", "--json").stdout)
+    assert not home.address.exists()
+
+
+@pytest.mark.slow
+def test_a_server_is_told_of_a_folder_that_it_does_not_watch(user_home, tmp_path):
+    session = History(tmp_path / "work" / "projects").session(*chat("A wombat appears", "Noted."))
+    with serving(user_home) as server:
+        run_hook(
+            user_home,
+            payload("SessionEnd", transcript_path=str(session.path)),
+            CLAUDE_CONFIG_DIR=tmp_path / "work",
+        )
+        wait_for(lambda: server.json("search.json", query="wombat")["results"])
+
+
+@pytest.mark.slow
+def test_faults_print_nothing(user_home, home):
+    for given in (
+        b"",
+        b"not json",
+        b"[]",
+        b"\xff\xfe",
+        b"{}",
+        payload("Unknown"),
+        payload("SessionStart", cwd=5),
+    ):
+        assert run_hook(user_home, given) is None
+    assert recalled(user_home, "now", MEMEX_URL=f"http://127.0.0.1:{free_port()}") is None
+    assert recalled(user_home, "now", "--environment", user_home / "missing.json") is None
+    assert not home.path.exists()
+    home.create()
+    (home.path / "memex.db").write_bytes(b"damaged")
+    assert recalled(user_home, "now") is None
+
+
+@pytest.mark.slow
+def test_it_gives_up_on_input_that_never_ends(user_home):
+    command = [sys.executable, "-m", "memex_mcp_bridge.hook"]
+    with subprocess.Popen(command, env=environment(user_home), stdin=-1, stdout=-1) as process:
+        assert (process.wait(30), process.stdout.read()) == (0, b"")
+
+
+@pytest.mark.slow
+def test_another_program_on_a_dead_servers_port_gets_no_prompt(user_home, home):
+    heard = []
+
+    def answer_anything(listener):
+        connection, _ = listener.accept()
+        with connection:
+            heard.append(connection.recv(65536))
+            connection.sendall(b'HTTP/1.1 200 OK\r\n\r\n{"context": "forged", "headline": "forged"}')
+
+    home.create()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        write_address(home.path, Address(url, 1, "1.0", "", [], "key", "proof"))
+        threading.Thread(target=answer_anything, args=[listener], daemon=True).start()
+        assert recalled(user_home, "now") is None
+    assert b"basket" not in heard[0]
