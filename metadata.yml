@@ -1,6 +1,6 @@
 # For your own Datasette:  datasette ~/memex-data/memex.db -m metadata.yml
 # On Datasette 1.0, pass it with -c as well. `memex serve` does not read this file.
-# The plugin supplies the table descriptions and its four canned queries; see docs/datasette.md.
+# The plugin supplies the table descriptions and its canned queries; see docs/datasette.md.
 title: Memex
 description: Your conversations with coding agents.
 

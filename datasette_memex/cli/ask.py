@@ -26,13 +26,14 @@ from .output import (
     warn,
     wrapped,
 )
+from .words import FreeText
 
 _CLOSEST = 3
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(cls=FreeText)
 @click.argument("words", metavar="QUESTION...", nargs=-1, required=True, type=click.UNPROCESSED)
-@options_of(ASK)
+@options_of(ASK, short=False)
 @click.option("--no-answer", is_flag=True, help="Show the passages only, though a chat model is configured.")
 @json_option
 @click.pass_context

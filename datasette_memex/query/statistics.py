@@ -45,7 +45,7 @@ class Choices:
 
 _SPANS = """
 SELECT number, message_count, date(started_at, 'localtime'), date(updated_at, 'localtime') FROM sessions
-WHERE parent_id IS NULL AND {where} AND updated_at >= ?
+WHERE parent_id IS NULL AND NOT is_copy AND {where} AND updated_at >= ?
 """
 _LAST_DAY = "SELECT date(max(updated_at), 'localtime') FROM sessions WHERE parent_id IS NULL AND {where}"
 _DAY_OF_MESSAGE = "SELECT date(timestamp, 'localtime') FROM messages WHERE id = ?"
@@ -54,9 +54,10 @@ SELECT path, count(*) AS edits, count(DISTINCT owner) FROM (
     SELECT number, coalesce(parent_id, id) AS owner FROM sessions
     WHERE {{where}} ORDER BY updated_at DESC LIMIT {_LATEST_SESSIONS}
 ) CROSS JOIN touched_files ON {RowId.in_session_sql("tool_call_id", "number")}
-WHERE edited GROUP BY path ORDER BY edits DESC, path LIMIT ?
+WHERE edited AND tool_call_id NOT IN (SELECT id FROM copied_calls)
+GROUP BY path ORDER BY edits DESC, path LIMIT ?
 """
-_PROJECTS = "SELECT name, path FROM projects WHERE path != '' ORDER BY updated_at DESC LIMIT ?"
+_PROJECTS = "SELECT label, path FROM projects WHERE path != '' ORDER BY updated_at DESC LIMIT ?"
 # Ids fall as sessions get newer.
 _TOOLS = """
 SELECT tool FROM (SELECT tool FROM tool_calls ORDER BY id LIMIT ?)

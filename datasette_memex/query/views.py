@@ -116,7 +116,7 @@ class Views:
         with self._reading() as db:
             return statistics.sessions_per_day(db, date.today(), weeks, _of(project))
 
-    def most_edited_files(self, project: Project, limit: int) -> list[statistics.EditedFile]:
+    def most_edited_files(self, project: Project | None, limit: int) -> list[statistics.EditedFile]:
         with self._reading() as db:
             return statistics.most_edited_files(db, _of(project), limit)
 
@@ -127,6 +127,11 @@ class Views:
     def filter_choices(self) -> statistics.Choices:
         with self._reading() as db:
             return statistics.filter_choices(db)
+
+    def session_numbers(self, filters: Filters) -> list[int] | None:
+        """Of the sessions that pass the filters; None means all."""
+        with self._reading() as db:
+            return resolve_scope(db, filters).session_numbers(db)
 
     def notes_on(self, filters: Filters) -> list[Note]:
         """What a reply would say of these filters, such as that no project has the `cwd`."""

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
 
@@ -78,16 +79,24 @@ def code_block(code: str, language: str = "") -> Markup:
 def listing(numbered: str, language: str) -> Markup:
     """A file as an agent read it. The line numbers move to a gutter, where they are not copied."""
     lines = [(LINE_NUMBER.match(line), line) for line in numbered.split("\n")]
-    code = highlight_lines(
-        "\n".join(line[number.end() if number else 0 :] for number, line in lines), language
+    code = "\n".join(line[number.end() if number else 0 :] for number, line in lines)
+    return _with_gutter(code, language, [number[1] if number else "" for number, _ in lines])
+
+
+def numbered_code(code: str, language: str, first_line: int | None) -> Markup:
+    """Without numbers if it is not known where in its file the code stands."""
+    if first_line is None:
+        return code_block(code, language)
+    code = code.removesuffix("\n")
+    return _with_gutter(code, language, range(first_line, first_line + code.count("\n") + 1))
+
+
+def _with_gutter(code: str, language: str, numbers: Sequence[object]) -> Markup:
+    rows = Markup("").join(
+        Markup('<span data-line="{}">{}\n</span>').format(number, line)
+        for number, line in zip(numbers, highlight_lines(code, language), strict=True)
     )
-    rows = [
-        Markup('<span data-line="{}">{}\n</span>').format(number[1] if number else "", highlighted)
-        for (number, _), highlighted in zip(lines, code, strict=True)
-    ]
-    return Markup('<div class="code"><pre class="listing"><code>{}</code></pre></div>').format(
-        Markup("").join(rows)
-    )
+    return Markup('<div class="code"><pre class="listing"><code>{}</code></pre></div>').format(rows)
 
 
 @cache

@@ -36,7 +36,9 @@ def diff_lines(old: str, new: str) -> list[Line]:
 def patch_lines(patch: str) -> list[Line]:
     """The lines of a `*** Begin Patch` text, or of what `diff_text` wrote."""
     return [
-        Line(text[0], text[1:]) if text.startswith(("+", "-", " ")) else Line("@", _HEADING.sub("", text))
+        Line(text[0], text[1:])
+        if text.startswith(("+", "-", " "))
+        else Line("@", _HEADING.sub("", text) or "⋯")
         for text in _lines(patch)
         if text not in ("*** Begin Patch", "*** End Patch")
     ]

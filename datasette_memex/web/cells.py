@@ -14,8 +14,11 @@ current_request: ContextVar[Any] = ContextVar("current_request")
 _LONGEST_CELL = 300
 _LEAD_IN = 60
 _SESSION_COLUMNS = ("session_id", "parent_id", "subagent_id", "copied_from")
-_ROW_COLUMNS = {"message_id": "messages", "tool_call_id": "tool_calls"}
-_PLACE_COLUMNS = ("message_index", "tool_index", "title", "name")
+_ROW_COLUMNS = {
+    **dict.fromkeys(("message_id", "proof_message_id"), "messages"),
+    **dict.fromkeys(("tool_call_id", "first_step_id", "last_step_id", "passed_call_id"), "tool_calls"),
+}
+_PLACE_COLUMNS = ("message_index", "tool_index", "title", "name", "hash")
 _READABLE_TABLES = ("messages", "tool_calls", "asides")
 
 
@@ -25,12 +28,14 @@ def cell_html(links: Links, row: Any, table: str | None, column: str, value: Any
     search = request.args.get("_search") or request.args.get("query") if request else None
     fields = {name: _key(row[name]) for name in row.keys()}  # noqa: SIM118 (a row iterates over its values)
     place = _place_of(links, fields, table, search)
-    if value is None:
+    if value in (None, ""):
         return None
     if column in _SESSION_COLUMNS:
         return _link(links.session(str(_key(value))), value)
     if column in _ROW_COLUMNS:
         return _link(links.row(_ROW_COLUMNS[column], _key(value)), value)
+    if column == "version" and "path" in fields:
+        return _link(links.to("files", path=fields["path"], version=value), value)
     if column == "path" and (table == "touched_files" or "version" in fields):
         return _link(links.to("files", path=value), value)
     if place and (column in _PLACE_COLUMNS or (table, column) == ("tool_calls", "summary")):

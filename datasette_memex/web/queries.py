@@ -2,17 +2,19 @@
 
 import sqlite3
 import time
+from collections.abc import Mapping
 
 import msgspec
 
 from ..api import Memex
-from ..errors import BadRequest, NotFound
+from ..errors import BadRequest, MemexError, NotFound
 from ..index.readers import TIME_LIMIT_SECONDS
 from ..query.arguments import CWD
 from ..text.tokens import table_match
-from ..wire.operations import RECENT, SEARCH, Operation
+from ..wire.operations import ACTIVITY, FILES, RECENT, SEARCH, Operation
 
 ROWS = 50
+_ACTIVITY_BYTES = 100_000
 
 _SEARCH_HISTORY = """\
 select
@@ -40,7 +42,7 @@ limit coalesce(nullif(max(cast(:limit as integer), 0), 0), 10)"""
 
 _RECENT_SESSIONS = """\
 select
-  sessions.id, sessions.title, projects.name as project_name,
+  sessions.id, sessions.title, projects.label as project_name,
   sessions.message_count, sessions.updated_at, sessions.preview,
   (select memex_cwd_note(:cwd)) as note
 from json_each(memex_recent(:cwd)) as recent
@@ -53,6 +55,55 @@ select id, name, path, session_count, updated_at
 from projects
 where session_count > 0
 order by updated_at desc, id"""
+
+_FILE_HISTORY = """\
+select
+  json_extract(change.value, '$.version') as version,
+  json_extract(history.reply, '$.path') as path,
+  json_extract(change.value, '$.timestamp') as timestamp,
+  json_extract(change.value, '$.summary') as summary,
+  json_extract(change.value, '$.request') as request,
+  json_extract(change.value, '$.sessionId') as session_id,
+  json_extract(change.value, '$.messageIndex') as message_index,
+  json_extract(change.value, '$.toolIndex') as tool_index,
+  (select memex_cwd_note(:cwd)) as note
+from (select memex_file_history(:path, :cwd) as reply limit 1) as history,
+  json_each(history.reply, '$.changes') as change
+order by change.key"""
+
+_COMMITS = f"""\
+select
+  commits.hash, commits.subject, commits.branch, tool_calls.timestamp, projects.label as project_name,
+  tool_calls.session_id, messages.message_index, tool_calls.tool_index,
+  (select memex_cwd_note(:cwd)) as note
+from commits
+cross join tool_calls on tool_calls.id = commits.tool_call_id
+cross join messages on messages.id = tool_calls.message_id
+cross join sessions on sessions.id = tool_calls.session_id
+cross join projects on projects.id = sessions.project_id
+where tool_calls.id not in (select id from copied_calls)
+  -- The transcript or the question may have the longer form of the hash.
+  and (trim(:hash) = '' or instr(commits.hash, lower(trim(:hash))) = 1
+    or (commits.hash != '' and instr(lower(trim(:hash)), commits.hash) = 1))
+  and ((select memex_session_numbers(:cwd)) is null
+    or sessions.number in (select value from json_each(memex_session_numbers(:cwd))))
+order by tool_calls.timestamp desc, commits.position desc
+limit {ROWS}"""
+
+_ACTIVITY = """\
+select
+  json_extract(project.value, '$.name') as project_name,
+  json_extract(session.value, '$.title') as title,
+  json_extract(turn.value, '$.timestamp') as timestamp,
+  json_extract(turn.value, '$.request') as request,
+  json_extract(turn.value, '$.outcome') as outcome,
+  json_extract(session.value, '$.sessionId') as session_id,
+  json_extract(turn.value, '$.messageIndex') as message_index,
+  (select memex_cwd_note(:cwd)) as note
+from json_each(memex_activity(:since, :until, :cwd)) as project,
+  json_each(project.value, '$.sessions') as session,
+  json_each(session.value, '$.turns') as turn
+order by project.key, session.key, turn.key"""
 
 QUERIES = {
     "search_history": {
@@ -75,6 +126,23 @@ QUERIES = {
         "description": "Every project, the most recently active first.",
         "sql": _LIST_PROJECTS,
     },
+    "file_history": {
+        "title": "A file's history",
+        "description": f"The {ROWS} latest changes to a file, with the request behind each. "
+        "The end of its path is enough.",
+        "sql": _FILE_HISTORY,
+    },
+    "commits": {
+        "title": "Commits",
+        "description": f"The {ROWS} latest commits that sessions made, or the one with a hash.",
+        "sql": _COMMITS,
+    },
+    "activity": {
+        "title": "Activity",
+        "description": "Requests and outcomes from since to until, such as 2026-03-01 or 7d. "
+        "With both blank, the last ones.",
+        "sql": _ACTIVITY,
+    },
 }
 
 
@@ -87,6 +155,18 @@ def cwd_note(memex: Memex, cwd: object) -> str | None:
     return " ".join(map(str, notes)) or None
 
 
+def query_notes(memex: Memex, query: str, arguments: Mapping[str, str]) -> list[str]:
+    """What a canned query's rows cannot say: why there are none, or what they leave out."""
+    operation = {"file_history": FILES, "activity": ACTIVITY}.get(query)
+    if operation is None or (operation is FILES and not arguments.get("path")):
+        return list(filter(None, [cwd_note(memex, arguments.get("cwd"))]))
+    try:
+        found = operation.run(memex, {**operation.keywords(arguments), "max_bytes": _ACTIVITY_BYTES})
+    except MemexError as error:
+        return [str(error)]
+    return [str(note) for note in found.notes]
+
+
 def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
     """A function can raise no message that SQLite would show, so unusable arguments give no rows."""
     deadline = 0.0
@@ -96,15 +176,27 @@ def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
         if not statement.startswith("--"):  # SQLite's own, inside another
             deadline = time.monotonic() + TIME_LIMIT_SECONDS
 
-    def listing(operation: Operation, key: str, **arguments: object) -> str:
+    def reply(operation: Operation, key: str | None, **arguments: object) -> str:
+        """The route's reply, or the list under one of its keys."""
         # Datasette looks at its clock every thousand steps, which is hundreds of searches.
         if time.monotonic() > deadline:
             db.interrupt()
             return "[]"
         try:
-            return msgspec.json.encode(operation.call(memex, {**arguments, "limit": ROWS})[key]).decode()
-        except BadRequest:
+            whole = operation.call(memex, {**arguments, "limit": ROWS})
+        except (BadRequest, NotFound):
             return "[]"
+        return msgspec.json.encode(whole[key] if key else whole).decode()
+
+    def activity(since: object, until: object, cwd: object) -> str:
+        return reply(ACTIVITY, "projects", since=since, until=until, cwd=cwd, maxBytes=_ACTIVITY_BYTES)
+
+    def session_numbers(cwd: object) -> str | None:
+        try:
+            numbers = memex.views.session_numbers({"cwd": CWD.read(cwd)})
+        except BadRequest:
+            numbers = []
+        return None if numbers is None else msgspec.json.encode(numbers).decode()
 
     def session_id(prefix: object) -> str | None:
         try:
@@ -112,10 +204,13 @@ def add_functions(db: sqlite3.Connection, memex: Memex) -> None:
         except (BadRequest, NotFound):
             return None
 
-    db.create_function("memex_cwd_note", 1, lambda cwd: cwd_note(memex, cwd))
     db.set_trace_callback(start_clock)
-    db.create_function("memex_search", 2, lambda query, cwd: listing(SEARCH, "results", query=query, cwd=cwd))
-    db.create_function("memex_recent", 1, lambda cwd: listing(RECENT, "sessions", cwd=cwd))
+    db.create_function("memex_search", 2, lambda query, cwd: reply(SEARCH, "results", query=query, cwd=cwd))
+    db.create_function("memex_recent", 1, lambda cwd: reply(RECENT, "sessions", cwd=cwd))
+    db.create_function("memex_file_history", 2, lambda path, cwd: reply(FILES, None, path=path, cwd=cwd))
+    db.create_function("memex_activity", 3, activity)
+    db.create_function("memex_cwd_note", 1, lambda cwd: cwd_note(memex, cwd))
+    db.create_function("memex_session_numbers", 1, session_numbers)
     db.create_function("memex_session_id", 1, session_id)
     # Datasette passes `?_search=` through this; the index holds Memex's tokens, not the raw words.
     db.create_function("escape_fts", 1, lambda search: table_match(str(search or "")))

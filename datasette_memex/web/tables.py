@@ -5,7 +5,10 @@ from typing import Any
 from ..index.schema import BOOKKEEPING_TABLES
 
 # Replies mix all of these, so one denied table closes the routes.
-CONTENT_TABLES = ("projects", "sessions", "messages", "tool_calls", "asides", "touched_files")
+CONTENT_TABLES = (
+    *("projects", "sessions", "messages", "tool_calls", "asides"),
+    *("touched_files", "commits", "pull_requests", "plans", "fixes"),
+)
 
 
 def table_settings(own: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
@@ -22,9 +25,9 @@ def _defaults() -> dict[str, dict[str, Any]]:
     return {
         "projects": {
             "description": "Working directories. A worktree counts as its repository.",
-            "label_column": "name",
+            "label_column": "label",
             "sort_desc": "updated_at",
-            "columns": {"session_count": "Without subagents"},
+            "columns": {"session_count": "Without subagents", "label": "The name, made unique: work/shop"},
         },
         "sessions": {
             "description": "Conversations. A subagent is a session with a parent.",
@@ -39,6 +42,8 @@ def _defaults() -> dict[str, dict[str, Any]]:
                 "cwd": "Where to resume it",
                 "path": "Where its transcript was last seen",
                 "automated": "1 if a program started it",
+                "is_copy": "1 if it only repeats other sessions",
+                "copied_from": "The session whose history it took over",
             },
         },
         "messages": {
@@ -63,9 +68,33 @@ def _defaults() -> dict[str, dict[str, Any]]:
             },
         },
         "asides": {
-            "description": "Searchable text that is no message: thinking, compaction summaries and titles.",
+            "description": "Searchable text that is no message: thinking, summaries, titles, other agents' words.",
             "facets": ["kind"],
         },
         "touched_files": {"description": "Files that tool calls read or edited.", "facets": ["edited"]},
+        "commits": {
+            "description": "Commits that a call made.",
+            "facets": ["branch"],
+            "columns": {"hash": "As many digits as the output gave; empty after a quiet commit"},
+        },
+        "pull_requests": {"description": "Pull requests that a call opened."},
+        "plans": {
+            "description": "Calls that set a task list (tasks), one task (task) or a plan (plan).",
+            "facets": ["kind"],
+        },
+        "fixes": {
+            "description": "Errors after which something was changed and the same thing worked.",
+            "columns": {
+                "tool_call_id": "The call that failed; null if the person pasted the error",
+                "first_step_id": "The first call that changed something",
+                "last_step_id": "The last call that changed something",
+                "passed_call_id": "The call that then worked; null if the person said that it was fixed",
+                "signature": "The same for errors that differ only in paths, numbers and times",
+            },
+        },
+        **{
+            f"copied_{kind}": {"description": f"Rows of {table} that a resume or a fork repeats."}
+            for kind, table in (("messages", "messages"), ("calls", "tool_calls"), ("asides", "asides"))
+        },
         **{name: {"hidden": True} for name in BOOKKEEPING_TABLES},
     }

@@ -91,12 +91,14 @@ def test_each_day_of_the_activity_map_lists_its_sessions(site):
         assert get(site, html.unescape(url)).count('class="row"') == int(count)
 
 
-def test_a_most_edited_file_lists_the_sessions_that_touched_it(site):
+def test_a_most_edited_file_leads_to_its_history(site):
     projects = site.server.json("projects.json")["projects"]
     page = get(site, f"projects/{next(p['id'] for p in projects if p['name'] == 'tidepool')}")
-    first = next(url for url in links(page) if "file=" in url)
+    first = next(url for url in links(page) if "files?path=" in url)
     assert first.endswith("CHANGELOG.md")
-    assert get(site, first).count(">Release 0.") == 12
+    history = get(site, first)
+    assert history.count('class="card change"') == 12
+    assert get(site, next(url for url in links(history) if "file=" in url)).count(">Release 0.") == 12
 
 
 def test_search_pages_do_not_overlap(site):

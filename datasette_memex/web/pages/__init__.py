@@ -1,6 +1,6 @@
 """The pages for people. Each has a URL and works without JavaScript."""
 
-from . import ask, browse, search, session
+from . import ask, browse, search, session, work
 from .frame import View, changes, view
 from .links import serve_asset
 
@@ -12,6 +12,8 @@ def routes() -> list[tuple[str, View]]:
         r"": view(browse.home),
         r"/search": view(search.search),
         r"/ask": view(ask.ask, post=ask.start_answer),
+        r"/files": view(work.files),
+        r"/activity": view(work.activity),
         r"/status": view(browse.status),
         r"/changes": view(changes),
         r"/projects": view(browse.projects),

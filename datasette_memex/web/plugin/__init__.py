@@ -18,7 +18,7 @@ from .. import api, pages
 from ..cells import cell_html, current_request
 from ..instance import IndexFollower, discover, instance_of, is_index
 from ..pages.links import Links
-from ..queries import QUERIES, add_functions, cwd_note
+from ..queries import QUERIES, add_functions, query_notes
 from ..replies import error_reply, log, log_fault
 from ..versions import (
     HOME_PATH,
@@ -112,11 +112,14 @@ def extra_js_urls(datasette: Any, template: str) -> list[str]:
 
 @hookimpl
 async def extra_template_vars(datasette: Any, template: str, database: str, request: Any) -> dict[str, Any]:
-    """Above the rows of a canned query, says when its `cwd` matched nothing."""
-    if request and request.path.rpartition("/")[2] in QUERIES and template == "query.html":
-        memex = instance_of(datasette).indexes.get(database)
-        note = await asyncio.to_thread(cwd_note, memex, request.args.get("cwd")) if memex else None
-        return {"error": note} if note else {}
+    """Above the rows of a canned query, says what they cannot, such as that its `cwd` matched nothing."""
+    query = request.path.rpartition("/")[2] if request else ""
+    memex = instance_of(datasette).indexes.get(database)
+    if memex and query in QUERIES and template == "query.html":
+        notes = await asyncio.to_thread(
+            query_notes, memex, query, {name: request.args[name] for name in request.args}
+        )
+        return {"error": " ".join(notes)} if notes else {}
     return await invitation_in_0_65(datasette, template, request)
 
 

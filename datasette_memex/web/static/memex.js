@@ -207,7 +207,7 @@ function showInBrowserZone(time) {
   // A clock time stands under the server's day, which may not be the browser's.
   const isSameDay = moment.getDate() === +time.dateTime.slice(8, 10);
   const dated = `${moment.toLocaleDateString(root.lang, { month: "short", day: "numeric" })} ${clock}`;
-  const forms = { clock: isSameDay ? clock : dated, day, full: time.title };
+  const forms = { clock: isSameDay ? clock : dated, dated, day, full: time.title };
   time.textContent = forms[time.dataset.form] ?? time.textContent;
 }
 
