@@ -57,7 +57,7 @@ SELECT path, edits, message_id, tool_index, total FROM (
 ) JOIN tool_calls ON tool_calls.id = shown_call
 ORDER BY edits DESC, shown_call
 """
-_SUBAGENTS = "SELECT id, title FROM sessions WHERE parent_id = ? ORDER BY updated_at LIMIT ?"
+_SUBAGENTS = "SELECT id, title FROM sessions WHERE parent_id = ? AND NOT is_copy ORDER BY updated_at LIMIT ?"
 _LAUNCH = "SELECT message_id, tool_index FROM tool_calls WHERE id BETWEEN ? AND ? AND subagent_id = ? LIMIT 1"
 
 

@@ -13,8 +13,8 @@ from ..models.sessions import Message, Project, Session, ToolCall
 from ..wording import Note
 from . import outline, statistics
 from .filters import resolve_scope
-from .places import SessionMatches, matches_in_session
-from .sessions import in_full, read_messages, read_project, read_session, session_from
+from .search.within import SessionMatches, matches_in_session
+from .sessions import in_full, read_messages, read_project, read_session
 
 RowTable = Literal["messages", "tool_calls", "asides"]
 
@@ -23,9 +23,6 @@ _PLACE_OF_ROW = {
     "tool_calls": "SELECT message_id, tool_index FROM tool_calls WHERE id = ?",
     "asides": "SELECT message_id, NULL FROM asides WHERE id = ?",
 }
-_SUBAGENTS_OF_PROJECT = """
-SELECT * FROM sessions WHERE project_id = ? AND parent_id IS NOT NULL ORDER BY updated_at DESC LIMIT ?
-"""
 _LAST_MESSAGE_UNTIL = "SELECT max(timestamp) FROM messages WHERE id BETWEEN ? AND ? AND timestamp <= ?"
 
 
@@ -119,10 +116,6 @@ class Views:
     def most_edited_files(self, project: Project | None, limit: int) -> list[statistics.EditedFile]:
         with self._reading() as db:
             return statistics.most_edited_files(db, _of(project), limit)
-
-    def subagents_of_project(self, project: Project, limit: int) -> list[Session]:
-        with self._reading() as db:
-            return [session_from(db, row) for row in db.execute(_SUBAGENTS_OF_PROJECT, (project.id, limit))]
 
     def filter_choices(self) -> statistics.Choices:
         with self._reading() as db:

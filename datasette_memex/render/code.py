@@ -16,7 +16,7 @@ from ..text.paths import base_name
 LINE_NUMBER = re.compile(r" *(\d+)(?:→|\t)")
 
 # Lexers are regular expressions, some of them slow on long input. Past these limits code stays plain.
-_LONGEST_CODE = 30_000
+_LONGEST_CODE = 60_000
 _LEXING_SECONDS = 0.4
 _LONG_LINE = re.compile(r"^.{1000}", re.MULTILINE)
 _CLASSES = (

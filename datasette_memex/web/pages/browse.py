@@ -19,6 +19,13 @@ _WEEKS = 53
 
 
 @dataclass(frozen=True)
+class DayOfSessions:
+    date: date
+    automated: bool
+    sessions: list[tuple[str, Session]]  # each with the time of its last message on that day
+
+
+@dataclass(frozen=True)
 class Day:
     date: date
     sessions: int
@@ -59,15 +66,12 @@ def project(memex: Memex, visit: Visit) -> Any:
     shown = memex.views.project(int(visit.path["project"]))
     name = shown.path or str(shown.id)
     found = RECENT.run(memex, {"limit": _PAGE} | RECENT.keywords(visit.arguments) | {"project": name})
-    is_empty = not found.sessions and "offset" not in visit.arguments
-    listed = memex.views.subagents_of_project(shown, _PAGE) if is_empty else found.sessions
     return visit.page(
         "project.html",
         project=shown,
         scope={"project": name},
         found=found,
-        notes=[] if is_empty and listed else found.notes,
-        days=_by_day(memex, visit, listed),
+        days=_by_day(memex, visit, found.sessions),
         files=memex.views.most_edited_files(shown, 15),
         calendar=_calendar(memex, shown),
         page_size=_PAGE,
@@ -75,19 +79,17 @@ def project(memex: Memex, visit: Visit) -> Any:
 
 
 def status(memex: Memex, visit: Visit) -> Any:
-    return visit.page("status.html", state=memex.status(), plugin_fault=search_all_fault())
+    return visit.page(
+        "status.html", state=memex.status(), plugin_fault=search_all_fault(), recalled=memex.reminders()
+    )
 
 
-def _by_day(
-    memex: Memex, visit: Visit, listed: list[Session]
-) -> list[tuple[date, list[tuple[str, Session]]]]:
-    """Each session with the time that it stands under: its last within the chosen period."""
-    if not listed:
-        return []
-    times = memex.views.last_active(listed, {"until": visit.arguments.get("until")})
-    timed = sorted(zip(times, listed, strict=True), key=lambda pair: local(pair[0]).date(), reverse=True)
-    days = itertools.groupby(timed, lambda pair: local(pair[0]).date())
-    return [(day, sorted(group, key=lambda pair: pair[0], reverse=True)) for day, group in days]
+def _by_day(memex: Memex, visit: Visit, listed: list[Session]) -> list[DayOfSessions]:
+    """A session stands under its last day within the chosen period. Programs' follow all of the person's."""
+    times = memex.views.last_active(listed, {"until": visit.arguments.get("until")}) if listed else []
+    timed = sorted(zip(times, listed, strict=True), key=lambda pair: (not pair[1].automated, pair[0]))
+    days = itertools.groupby(reversed(timed), lambda pair: (local(pair[0]).date(), pair[1].automated))
+    return [DayOfSessions(day, automated, list(group)) for (day, automated), group in days]
 
 
 def _calendar(memex: Memex, project: Project | None = None) -> Calendar:

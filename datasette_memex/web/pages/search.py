@@ -12,7 +12,9 @@ _PAGE = 20
 
 
 def search(memex: Memex, visit: Visit) -> Any:
-    values = visit.form(memex, SEARCH, run="query" in visit.arguments, limit=_PAGE, marks=True)
+    # Without words, a search lists what passes the filters. A mode or an order alone narrows nothing.
+    is_asked = bool({each.name for each in SEARCH.arguments} & visit.arguments.keys() - {"mode", "sort"})
+    values = visit.form(memex, SEARCH, run=is_asked, limit=_PAGE, marks=True)
     by_session: dict[str, list[Hit]] = {}
     for hit in values["found"].results if values["found"] else ():
         by_session.setdefault(hit.session_id, []).append(hit)
@@ -21,6 +23,7 @@ def search(memex: Memex, visit: Visit) -> Any:
     return visit.page(
         "search.html",
         **values,
+        is_asked=is_asked,
         groups=list(by_session.values()),
         default_mode=default_mode,
         offers_meaning=not by_session and by_words and chosen_model(memex.home) is not None,
