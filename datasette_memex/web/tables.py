@@ -68,7 +68,7 @@ def _defaults() -> dict[str, dict[str, Any]]:
             },
         },
         "asides": {
-            "description": "Searchable text that is no message: thinking, summaries, titles, other agents' words.",
+            "description": "Searchable text that is no message, such as thinking or another agent's words.",
             "facets": ["kind"],
         },
         "touched_files": {"description": "Files that tool calls read or edited.", "facets": ["edited"]},

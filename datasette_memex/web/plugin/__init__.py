@@ -14,7 +14,7 @@ from datasette.utils.asgi import Base400
 from datasette.views.base import DatasetteError
 from markupsafe import Markup
 
-from .. import api, pages
+from .. import api, pages, recall
 from ..cells import cell_html, current_request
 from ..instance import IndexFollower, discover, instance_of, is_index
 from ..pages.links import Links
@@ -54,7 +54,7 @@ async def startup(datasette: Any) -> None:
 
 @hookimpl
 def register_routes() -> list[tuple[str, Any]]:
-    return [*api.ROUTES, *pages.routes()]
+    return [*recall.ROUTES, *api.ROUTES, *pages.routes()]
 
 
 @hookimpl(trylast=True)  # or Datasette's own escape_fts would win
