@@ -10,21 +10,19 @@ from ...config import Config, Home
 from ...index.context import Context
 from ...index.ids import RowId
 from ...models.recall import HookEvent
-from ...text.fold import fold
 from ...text.prompts import gist, only_assents
 from ..filters import Scope
 from ..work import session as work
 from ..work.fixes import find_fixes
+from .conclusion import SENTENCE_END, conclusion_of
 from .drafts import FRAME_LENGTH, Draft, Quote, fitted, quoted, size
-from .settled import Conversation, SettledTurn, find_settled
+from .settled import Conversation, find_settled
 from .subject import subject_of
 
 SHORT_ROOM = 800 - FRAME_LENGTH  # characters, for a prompt or a failure
 LONG_ROOM = 2500 - FRAME_LENGTH  # at a start, and after a compaction
 _SESSIONS_AT_START = 3
 _ID_LENGTH = 13  # Codex's ids begin with the time, so eight characters do not tell them apart.
-_SUBSTANTIAL_REPLY = 80  # characters. A shorter last reply is often just "Done."
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _STANDING_RULE = re.compile(
     r"\b(?:always|never|don'?t|do not|must|only|avoid|instead|prefer|make sure|from now on|remember|keep)\b"
     r"|不要|不能|不许|别|必须|一定|始终|总是|以后|记住|只能|禁止",
@@ -33,6 +31,7 @@ _STANDING_RULE = re.compile(
 
 _IS_LISTED = "parent_id IS NULL AND NOT is_copy"
 _SESSION = "SELECT * FROM sessions WHERE id = ?"
+_START_OF_MESSAGE = "SELECT substr(content, 1, 1000) FROM messages WHERE id = ?"
 _LAST_COMPACTION = "SELECT max(message_id) FROM asides WHERE id BETWEEN ? AND ? AND kind = 'compaction'"
 _OWN_WORDS = """
 SELECT substr(content, 1, 4000) FROM messages
@@ -123,35 +122,17 @@ class Recollection:
         if not self._may_quote(session):
             return None
         place = RowId.place(turn.request_id)
-        asked = quoted(self._content(turn.request_id), 130)
-        opening = [f"{_cite(session, turn.timestamp)} dealt with this.", f"Asked: {asked}"]
+        (request,) = self._db.execute(_START_OF_MESSAGE, (turn.request_id,)).fetchone()
+        asked = quoted(request, 130)
+        opening = [f"{_cite(session, turn.timestamp)} seems to have settled this.", f"Asked: {asked}"]
         ending = _read_more(session, place)
         room = SHORT_ROOM - size([*opening, "Concluded: ", ending])
-        lines = [*opening, f"Concluded: {quoted(self._conclusion(turn, room), room)}", ending]
+        conclusion = conclusion_of(self._db, turn.request_id, turn.terms, room)
+        if not conclusion:
+            return None
+        lines = [*opening, f"Concluded: {quoted(conclusion, room)}", ending]
         headline = f"Memex recalled {_day(turn.timestamp)}: {quoted(asked, 80)}"
         return Draft(_turn_key(session, turn.request_id), headline, lines, [Quote(session["id"], place)])
-
-    def _conclusion(self, turn: SettledTurn, length: int) -> str:
-        """The turn's last words. If they are too long, their first sentence and those on the subject."""
-        replies = [self._content(reply_id) for reply_id in turn.reply_ids[-2:]]
-        text = replies[-1] if len(replies[-1]) >= _SUBSTANTIAL_REPLY else "\n".join(replies)
-        sentences = [gist(part, length) for part in _SENTENCE_END.split(text) if part.strip()]
-        sentences = [sentence for sentence in sentences if sentence]
-
-        def bearing(place: int) -> float:
-            folded = fold(sentences[place]).lower()
-            held = sum(term.weight for term in turn.terms if term.text in folded)
-            return held + 2 / (1 + place)  # A reply tends to lead with its result.
-
-        chosen, room = set(), length
-        for place in sorted(range(len(sentences)), key=bearing, reverse=True):
-            if len(sentences[place]) + 3 <= room or not chosen:
-                chosen.add(place)
-                room -= len(sentences[place]) + 3
-        return " ".join(
-            sentences[place] if place == 0 or place - 1 in chosen else f"… {sentences[place]}"
-            for place in sorted(chosen)
-        )
 
     def for_failure(self, scope: Scope) -> Draft | None:
         """How this error was fixed before."""
@@ -225,10 +206,6 @@ class Recollection:
             return False
         return not self._rules.is_forgotten(session["id"], session["parent_id"])
 
-    def _content(self, message_id: int) -> str:
-        query = "SELECT substr(content, 1, 6000) FROM messages WHERE id = ?"
-        return str(self._db.execute(query, (message_id,)).fetchone()[0])
-
 
 def _chosen_prompts(prompts: list[str], room: int) -> list[str]:
     """Lines for the prompts that matter most, in their order: the first, the last, rules, then the newest."""
@@ -250,7 +227,7 @@ def _chosen_prompts(prompts: list[str], room: int) -> list[str]:
 
 def _with_rules(prompt: str, length: int) -> str:
     """A long prompt's start, and the sentences after it that lay down a rule."""
-    first, *others = _SENTENCE_END.split(prompt.strip())
+    first, *others = SENTENCE_END.split(prompt.strip())
     rules = [sentence for sentence in others if _STANDING_RULE.search(sentence)]
     if len(prompt) <= length or not rules:
         return quoted(prompt, length)

@@ -46,8 +46,7 @@ FROM messages WHERE id BETWEEN ? AND ? LIMIT {_LONGEST_TURN}
 class SettledTurn:
     score: float
     request_id: int
-    reply_ids: list[int]
-    timestamp: str
+    timestamp: str  # of its last reply
     terms: list[Term]  # those that it holds
 
 
@@ -131,7 +130,7 @@ class _Matches:
     def _turn(self, request_id: int, messages: dict[int, list[Term]]) -> SettledTurn | None:
         """None if the turn was taken back or got no reply."""
         credit: dict[Term, float] = {}
-        reply_ids, ended_at = [], ""
+        ended_at = ""
         _, last = RowId.range(RowId.session(request_id))
         for message_id, kind, withdrawn, timestamp, length in self._db.execute(
             _MESSAGES_FROM, (request_id, last)
@@ -141,17 +140,16 @@ class _Matches:
             if withdrawn or not length:
                 continue
             if kind == "assistant":
-                reply_ids.append(message_id)
                 ended_at = timestamp
             weight = (1 if kind == "user" else _REPLY_WEIGHT) * min(1, _USUAL_LENGTH / length) ** 0.3
             for term in messages.get(message_id, ()):
                 credit[term] = max(credit.get(term, 0), weight)
-        if not reply_ids:
+        if not ended_at:
             return None
         # A long prompt needs more in common than a short one, though a smaller share of itself.
         held = sum(self._worth[term] * weight for term, weight in credit.items())
         score = held / math.sqrt(max(self._whole, 3))
-        return SettledTurn(score, request_id, reply_ids, ended_at, list(credit))
+        return SettledTurn(score, request_id, ended_at, list(credit))
 
 
 def _rarity(count: int, out_of: float, *, rare: int) -> float:

@@ -99,6 +99,23 @@ def test_a_later_decision_overrules_an_earlier_one(ask, history):
     assert "after all" in ask("prompt", QUESTION)
 
 
+@pytest.mark.parametrize(
+    ("rest", "conclusion"),
+    [
+        (["Postgres. Shall I go on?", "yes", f"Perfect! {DECISION}"], DECISION),
+        ([DECISION, "No, use SQLite", "It is in SQLite now."], "It is in SQLite now."),
+        ([DECISION, "thanks", "Welcome."], DECISION),
+        ([DECISION, "Make the footer blue", "The footer is blue."], DECISION),
+        (["Let me look at the schema:", "also the indexes", DECISION], DECISION),
+        (["Let me look at the schema:"], None),
+    ],
+)
+def test_the_conclusion_is_where_the_matter_ended(ask, history, rest, conclusion):
+    history.session(*chat(QUESTION, *rest))
+    found = re.search("^Concluded: (.*)", ask("prompt", QUESTION), re.MULTILINE)
+    assert (found and found[1]) == conclusion
+
+
 def test_an_unanswered_request_and_a_fetched_page_settle_nothing(ask, history):
     history.session(user(QUESTION))
     history.session(

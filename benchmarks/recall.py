@@ -1,0 +1,130 @@
+"""Measures `memex-hook`: which prompts get a reminder, and how long it takes. See docs/recall.md."""
+
+import argparse
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from statistics import median
+
+from datasette_memex import Memex
+from datasette_memex.models.recall import HookEvent
+from memex_mcp_bridge.launcher import ensure_server, stop_any_server
+from memex_mcp_bridge.version import __version__
+
+TIMESTAMP = re.compile(rb'"timestamp": ?"([^"]+)"')
+RUNS = 60
+
+
+def lines_in_time(projects):
+    """Every line of a history as (time, file, line). A line is never earlier than the one before it."""
+    timed = []
+    for path in sorted(projects.rglob("*.jsonl")):
+        lines = path.read_bytes().splitlines(keepends=True)
+        times = [found[1].decode() if (found := TIMESTAMP.search(line)) else "" for line in lines]
+        reached = min(filter(None, times), default="")
+        for line, written in zip(lines, times, strict=True):
+            reached = max(reached, written)
+            timed.append((reached, path.relative_to(projects), line))
+    return sorted(timed, key=lambda entry: entry[0])
+
+
+def replay(memex, projects, prompts):
+    """Yields each prompt with its reminder, from the history as it stood just before the prompt."""
+    growing = Path.home() / ".claude" / "projects"
+    lines, written = lines_in_time(projects), 0
+    for prompt in sorted(prompts, key=lambda prompt: prompt["timestamp"]):
+        due = list(itertools.takewhile(lambda entry, p=prompt: entry[0] < p["timestamp"], lines[written:]))
+        for file, entries in itertools.groupby(due, key=lambda entry: entry[1]):
+            (growing / file).parent.mkdir(parents=True, exist_ok=True)
+            with open(growing / file, "ab") as transcript:
+                transcript.writelines(line for _, _, line in entries)
+        if due or not written:
+            memex.sync()
+        written += len(due)
+        yield prompt, memex.recall(HookEvent("prompt", prompt["sessionId"], prompt["cwd"], prompt["prompt"]))
+
+
+def measure_quality(memex, projects, prompts, *, show):
+    counts = defaultdict(Counter)
+    for prompt, reminder in replay(memex, projects, prompts):
+        if prompt["expect"] == "silent":
+            is_right = reminder is None
+        else:
+            is_right = reminder is not None and not set(prompt["relevant"]).isdisjoint(reminder.session_ids)
+        counts[prompt["set"]].update([(prompt["expect"], is_right), prompt["expect"]])
+        if show and (reminder or not is_right):
+            print(f"{'RIGHT' if is_right else 'WRONG'}: {prompt['prompt'][:200]!r}")
+            print(f"{reminder.context if reminder else 'No reminder.'}\n")
+    print("| Prompts | Need none, and get none | Deserve one, and get the right session |\n|---|---|---|")
+    for name, count in [*sorted(counts.items()), ("all", sum(counts.values(), Counter()))]:
+        shares = [f"{count[kind, True]} of {count[kind]}" for kind in ("silent", "recall")]
+        print("|", " | ".join([name, *shares]), "|")
+
+
+def measure_speed(memex, prompts):
+    """Each run is a new session, so that no reminder is skipped as said already."""
+    hook = shutil.which("memex-hook", path=Path(sys.executable).parent)
+    events = {
+        "SessionStart": lambda _: {"source": "startup"},
+        "UserPromptSubmit": lambda prompt: {"prompt": prompt["prompt"]},
+        "PostToolUseFailure": lambda _: {
+            "error": "Exit code 1\nModuleNotFoundError: No module named 'pytest'"
+        },
+    }
+
+    def seconds(command, given=""):
+        began = time.perf_counter()
+        subprocess.run(command, input=given.encode(), capture_output=True, check=True)
+        return time.perf_counter() - began
+
+    print("\n| Event | Median | `python -c pass` | Ratio |\n|---|---|---|---|")
+    ensure_server(memex.home.path, __version__)
+    try:
+        time.sleep(10)  # The server first looks through the whole history.
+        for name, fields in events.items():
+            hooks, bare = [], []
+            for run, prompt in zip(range(RUNS), itertools.cycle(prompts)):
+                event = {"hook_event_name": name, "session_id": f"run-{run}", "cwd": prompt["cwd"]}
+                hooks.append(seconds([hook], json.dumps(event | fields(prompt))))
+                bare.append(seconds([sys.executable, "-c", "pass"]))
+            took, least = median(hooks), median(bare)
+            print(f"| {name} | {took * 1000:.0f} ms | {least * 1000:.0f} ms | {took / least:.1f} |")
+    finally:
+        stop_any_server(memex.home.path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("projects", type=Path, help="a history, laid out like ~/.claude/projects")
+    parser.add_argument("prompts", type=Path, nargs="+", help="labelled prompts, as JSON lines")
+    parser.add_argument("--show", action="store_true", help="print each reminder and each miss")
+    parser.add_argument(
+        "--speed", type=Path, nargs="*", metavar="MORE", help="time it, with these histories added"
+    )
+    options = parser.parse_args()
+    prompts = [
+        {"set": path.stem, **json.loads(line)}
+        for path in options.prompts
+        for line in path.read_text(encoding="utf-8").splitlines()
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+        os.environ.clear()  # No variable may point at a real history.
+        os.environ.update(kept, HOME=scratch, USERPROFILE=scratch)
+        with Memex() as memex:
+            measure_quality(memex, options.projects, prompts, show=options.show)
+            if options.speed is not None:
+                memex.sync(options.speed)
+                measure_speed(memex, prompts)
+
+
+if __name__ == "__main__":
+    main()
