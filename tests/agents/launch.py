@@ -14,13 +14,16 @@ def claude(sandbox, model, prompt, *arguments, env=None, **options):
     return sandbox.run("claude", *arguments, env=environment, stdin=prompt, **options)
 
 
-def codex(sandbox, model, *arguments, env=None, **options):
-    """`codex exec ARGUMENTS`: a prompt, or `resume ID PROMPT`, or `fork ID PROMPT`."""
+def codex_settings(model):
     provider = f'{{name="s", base_url="{model.url}/v1", wire_api="responses", env_key="OPENAI_API_KEY"}}'
     settings = ['model_provider="s"', f"model_providers.s={provider}", 'sandbox_mode="workspace-write"']
-    flags = [word for setting in settings for word in ("-c", setting)]
+    return [word for setting in settings for word in ("-c", setting)]
+
+
+def codex(sandbox, model, *arguments, env=None, **options):
+    """`codex exec ARGUMENTS`: a prompt, or `resume ID PROMPT`, or `fork ID PROMPT`."""
     environment = {"OPENAI_API_KEY": "dummy", **(env or {})}
-    return sandbox.run("codex", "exec", *flags, *arguments, env=environment, **options)
+    return sandbox.run("codex", "exec", *codex_settings(model), *arguments, env=environment, **options)
 
 
 def gemini(sandbox, model, prompt, *arguments, env=None, **options):

@@ -234,7 +234,7 @@ class CopilotParser(Parser):
                 {"title": todo.title, "status": "completed" if todo.status == "done" else todo.status}
                 for todo in todos.values()
             ]
-            arguments = {**arguments, "todos": listed}
+            arguments = {**dict_of(arguments), "todos": listed}
         return tool, arguments
 
     def _open(self, call_id: str, call: _OpenCall) -> None:

@@ -123,8 +123,9 @@ class QwenParser(Parser):
         for call in filter(None, (dict_of(part.get("functionCall")) for part in parts)):
             tool, arguments = text_of(call.get("name")) or "tool", call.get("args")
             # Tools that are loaded on demand, such as those of MCP, are called through one other tool.
-            if tool == "tool_call" and text_of(dict_of(arguments).get("name")):
-                tool, arguments = arguments["name"], arguments.get("arguments")
+            inner = dict_of(arguments)
+            if tool == "tool_call" and text_of(inner.get("name")):
+                tool, arguments = inner["name"], inner.get("arguments")
             call_id = text_of(call.get("id")) or tool
             open_calls[call_id] = tool
             if len(open_calls) > _MOST_OPEN_CALLS:
@@ -152,7 +153,7 @@ class QwenParser(Parser):
             agent = _subagent(parent, display, call_id)
             yield Returned(self._session, call_id, result.text, time, result.failed, agent, result.details)
             if tool == "ask_user_question" and not failed:
-                yield Said(self._session, "user", _answers(result.text), time, call_id, origin="answer")
+                yield Said(self._session, "user", _answers(display, result.text), time, call_id, origin="answer")
 
     def _system(
         self, record: _Record, payload: dict[str, Any], uid: str, time: str | None
@@ -181,6 +182,9 @@ def _subagent(parent: str, display: dict[str, Any], call_id: str) -> str | None:
     return subagent_id(parent, f"{text_of(display.get('subagentName'))}-{call_id}")
 
 
-def _answers(output: str) -> str:
-    pairs = re.findall(r"^\*\*(.+?)\*\*: (.+)", output, re.MULTILINE)
+def _answers(display: dict[str, Any], output: str) -> str:
+    """Older versions record only what the model was told, where a heading stands for each question."""
+    listed = map(dict_of, list_of(display.get("answers")))
+    pairs = [(text_of(item.get("question")), text_of(item.get("answer"))) for item in listed]
+    pairs = pairs or re.findall(r"^\*\*([^*\n]+)\*\*: (.+)", output, re.MULTILINE)
     return "\n\n".join(f"{question}\n→ {answer}" for question, answer in pairs)
