@@ -1,8 +1,9 @@
-"""Builds Codex CLI rollouts and Gemini CLI chats for tests."""
+"""Builds the files of Codex CLI, Gemini CLI, Qwen Code and Copilot CLI for tests."""
 
 import hashlib
 import itertools
 import json
+import random
 from datetime import timedelta
 
 from transcripts import START, new_id
@@ -67,6 +68,26 @@ def function_call(name, output, /, **arguments):
         item("function_call", name=name, arguments=json.dumps(arguments), call_id=call_id),
         item("function_call_output", call_id=call_id, output=output),
     ]
+
+
+def script(source, *records, output="", status="completed"):
+    """A call of Codex's `exec` tool, with what Codex records while it runs."""
+    call_id = f"call_{new_id()}"
+    framed = [{"text": f"Script {status}\nWall time 0.1 seconds\nOutput:\n"}, {"text": output}]
+    return [
+        item("custom_tool_call", name="exec", input=source, call_id=call_id),
+        *records,
+        item("custom_tool_call_output", call_id=call_id, output=framed),
+    ]
+
+
+def completed(kind, **fields):
+    return event("item_completed", item={"type": kind, "id": f"exec-{new_id()}", **fields})
+
+
+def ran(command, output, code=0, cwd="file:///work/shop"):
+    words = ["/bin/bash", "-lc", command]
+    return completed("CommandExecution", command=words, cwd=cwd, aggregated_output=output, exit_code=code)
 
 
 class CodexHome:
@@ -144,12 +165,116 @@ class GeminiHome:
         return Log(path, session_id)
 
 
+def qwen_record(kind, *parts, **fields):
+    parts = [{"text": part} if isinstance(part, str) else part for part in parts]
+    message = {"message": {"parts": parts}} if parts else {}
+    return {"uuid": new_id(), "timestamp": tick(), "type": kind, **message, **fields}
+
+
+def qwen_turn(prompt, answer):
+    return [qwen_record("user", prompt), qwen_record("assistant", answer, model="qwen3-coder")]
+
+
+def qwen_call(name, output, /, display=None, key="output", **arguments):
+    call = {"id": f"call_{new_id()}", "name": name}
+    outcome = {"callId": call["id"], "resultDisplay": display}
+    return [
+        qwen_record("assistant", {"functionCall": {**call, "args": arguments}}),
+        qwen_record(
+            "tool_result", {"functionResponse": {**call, "response": {key: output}}}, toolCallResult=outcome
+        ),
+    ]
+
+
+class QwenHome:
+    def __init__(self, root):
+        self.root = root
+
+    def session(self, *records, cwd="/work/shop", folder="chats"):
+        """Each record hangs from the one before it, unless it says otherwise."""
+        session_id = new_id()
+        log = Log(self.root / "projects" / cwd.replace("/", "-") / folder / f"{session_id}.jsonl", session_id)
+        parent = None
+        for record in records:
+            log.append({"parentUuid": parent, "sessionId": session_id, "cwd": cwd, **record})
+            parent = record["uuid"]
+        return log
+
+
+def copilot_event(kind, **data):
+    return {"type": kind, "data": data, "id": new_id(), "timestamp": tick()}
+
+
+def copilot_turn(prompt, answer):
+    return [copilot_event("user.message", content=prompt), copilot_event("assistant.message", content=answer)]
+
+
+def copilot_call(name, output, /, **arguments):
+    call_id = f"call_{new_id()}"
+    request = {"toolCallId": call_id, "name": name, "arguments": arguments}
+    return [
+        copilot_event("assistant.message", content="", toolRequests=[request]),
+        copilot_event(
+            "tool.execution_complete", toolCallId=call_id, success=True, result={"content": output}
+        ),
+    ]
+
+
+class CopilotHome:
+    def __init__(self, root):
+        self.root = root
+
+    def session(self, *records, cwd="/work/shop", version=1, file="{id}/events.jsonl"):
+        session_id = new_id()
+        log = Log(self.root / "session-state" / file.format(id=session_id), session_id)
+        context = {"cwd": cwd, "branch": "main"}
+        return log.append(
+            copilot_event("session.start", sessionId=log.id, version=version, context=context), *records
+        )
+
+
 def messages_of(memex, session_id):
     return memex.session({"sessionId": session_id, "limit": 200})["messages"]
 
 
 def spoken(memex, session_id):
     return [(said["type"], said["content"]) for said in messages_of(memex, session_id)]
+
+
+def marked(memex, session_id):
+    """Each message's text, in parentheses if it was withdrawn."""
+    return [
+        f"({said['content']})" if said.get("withdrawn") else said["content"]
+        for said in messages_of(memex, session_id)
+    ]
+
+
+def outcomes(memex, session_id):
+    """Each call's summary, output and whether it failed."""
+    with memex.reading() as db:
+        query = "SELECT summary, output, failed FROM tool_calls WHERE session_id = ? ORDER BY id"
+        return [
+            (summary, output, bool(failed)) for summary, output, failed in db.execute(query, [session_id])
+        ]
+
+
+def asides_of(memex, session_id):
+    with memex.reading() as db:
+        query = (
+            "SELECT kind, a.content FROM asides a JOIN messages m ON m.id = message_id"
+            " WHERE session_id = ? AND kind != 'label' ORDER BY a.id"
+        )
+        return [tuple(row) for row in db.execute(query, [session_id])]
+
+
+def append_in_pieces(log, seed, after_each):
+    """Write the file again, cut at random bytes."""
+    data = log.path.read_bytes()
+    log.path.unlink()
+    cuts = [0, *sorted(random.Random(seed).sample(range(len(data)), 12)), len(data)]
+    for start, end in itertools.pairwise(cuts):
+        log.append(data[start:end])
+        after_each()
 
 
 def call_of(memex, session_id, offset, tool_index=0):

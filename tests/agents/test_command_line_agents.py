@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from other_agents import hits_for, messages_of, spoken
-
 from agents import launch
 from agents.standin import Call, StandIn, tool
+from other_agents import hits_for, messages_of, spoken
 
 pytestmark = pytest.mark.agents
 
@@ -202,11 +201,7 @@ def test_real_work_is_read_restored_and_resumed(sandbox, memex, name):
     assert spoken(memex, session["id"]) == said
     assert (session["source"], session["title"], session["projectName"]) == (name, said[0][1], "shop")
     status = memex.status()
-    assert (status["skipped"]["files"], status["skipped"]["lines"], status.get("unknownTypes")) == (
-        0,
-        0,
-        None,
-    )
+    assert (status["skipped"]["files"], status["skipped"]["lines"], status["unknownTypes"]) == (0, 0, {})
 
     calls = calls_of(memex, session["id"])
     [failed] = [call for call in calls if call["failed"]]
@@ -255,9 +250,10 @@ def test_an_old_gemini_chat_outlasts_the_start_after_its_restore(sandbox, memex)
 
 
 def test_a_qwen_fork_counts_its_copy_once(sandbox, memex):
-    with StandIn(["A walrus.", "A seal."]) as model:
+    with StandIn(["A walrus."]) as model:
         launch.qwen(sandbox, model, "Name an animal")
-        original = only_session(memex)["id"]
+    original = only_session(memex)["id"]
+    with StandIn(["A seal."]) as model:
         launch.qwen(sandbox, model, "Name another", "--resume", original, "--fork-session")
     memex.sync()
     assert [hit["sessionId"] for hit in hits_for(memex, "walrus")] == [original]

@@ -9,8 +9,14 @@ import pytest
 from fuzzing import mutated
 from other_agents import (
     CodexHome,
+    CopilotHome,
     GeminiHome,
+    QwenHome,
+    completed,
     contents,
+    copilot_call,
+    copilot_event,
+    copilot_turn,
     event,
     exchange,
     function_call,
@@ -18,6 +24,11 @@ from other_agents import (
     item,
     line,
     message,
+    qwen_call,
+    qwen_record,
+    qwen_turn,
+    ran,
+    script,
     spoken,
     tool_call,
     turn,
@@ -31,6 +42,7 @@ from datasette_memex.index.restore import restore
 from datasette_memex.index.sync import rebuild, sync
 from datasette_memex.index.watch import Watcher
 from datasette_memex.sources.calls import describe_call
+from datasette_memex.sources.own_calls import calls_memex
 from datasette_memex.sources.registry import SOURCES
 
 
@@ -43,12 +55,16 @@ def write_all(user_home, history):
             "claude": history.session(*chat(f"{prompt} A", "Yes."), cwd=cwd),
             "codex": CodexHome(user_home / ".codex").session(*exchange(f"{prompt} B", "Yes."), cwd=cwd),
             "gemini": GeminiHome(user_home / ".gemini").session(*turn(f"{prompt} C", "Yes."), cwd=cwd),
+            "qwen": QwenHome(user_home / ".qwen").session(*qwen_turn(f"{prompt} D", "Yes."), cwd=cwd),
+            "copilot": CopilotHome(user_home / ".copilot").session(
+                *copilot_turn(f"{prompt} E", "Yes."), cwd=cwd
+            ),
         }
 
     return write
 
 
-def test_one_search_finds_all_three_and_source_filters_them(write_all, home, memex):
+def test_one_search_finds_every_agent_and_source_filters_them(write_all, home, memex):
     logs = write_all("Is the webhook idempotent?")
     write_all("Is the webhook signed?", cwd="/work/blog")
     sync(home)
@@ -59,7 +75,7 @@ def test_one_search_finds_all_three_and_source_filters_them(write_all, home, mem
             log.id
         ]
         assert memex.session({"sessionId": log.id})["source"] == source
-    assert sorted(project["sessionCount"] for project in memex.projects({})["projects"]) == [3, 3]
+    assert sorted(project["sessionCount"] for project in memex.projects({})["projects"]) == [5, 5]
 
 
 def test_sessions_outlive_their_files_and_can_be_restored(write_all, user_home, home, memex):
@@ -70,9 +86,10 @@ def test_sessions_outlive_their_files_and_can_be_restored(write_all, user_home, 
         shutil.rmtree(user_home / f".{name}")
     rebuild(home)
     assert contents(memex) == before
-    assert {
-        file.path: file.path.read_bytes() for log in logs.values() for file in restore(home, log.id)
-    } == files
+    restored = {file.path: file.path.read_bytes() for log in logs.values() for file in restore(home, log.id)}
+    chat = logs["gemini"].path  # It gains a line that dates it today.
+    assert restored.pop(chat).startswith(files.pop(chat))
+    assert restored == files
 
 
 def test_secrets_are_redacted(write_all, home, memex):
@@ -90,7 +107,7 @@ def test_folders_that_appear_later_are_watched(write_all, home, memex):
     watcher.start()
     try:
         write_all("Watch the gazebo")
-        while len(hits_for(memex, "gazebo", type="user")) < 3:
+        while len(hits_for(memex, "gazebo", type="user")) < 5:
             assert changed.wait(30)
             changed.clear()
     finally:
@@ -106,7 +123,7 @@ def test_files_in_any_folder_are_told_apart(write_all, history, tmp_path, home, 
     for log in (*logs.values(), *lookalikes):
         log.path.rename(tmp_path / "loose" / log.path.name)
     sync(home, [tmp_path / "loose"])
-    found = {session["id"]: session["source"] for session in memex.recent({})["sessions"]}
+    found = {session["id"]: session["source"] for session in memex.recent({"limit": 20})["sessions"]}
     assert found == {log.id: source for source, log in logs.items()} | {
         "session-1": "claude",
         "rollout-plan": "claude",
@@ -177,7 +194,7 @@ def test_calls_to_memex_are_not_indexed_under_any_naming(user_home, home, memex)
     ],
 )
 def test_only_recalling_counts_as_a_call_to_memex(tool, arguments, recalls):
-    assert describe_call(tool, arguments).recalls is recalls
+    assert calls_memex(tool, arguments) is recalls
 
 
 def damaged(record, chance):
@@ -202,6 +219,22 @@ def test_mutated_records_never_raise(user_home, home):
         event("thread_rolled_back", num_turns=1),
         line("compacted", message="summary"),
     ]
+    changes = {"a": {"type": "add", "content": "x"}, "b": {"unified_diff": "@@", "move_path": "c"}}
+    rollout += [
+        *script("await tools.exec_command({cmd: 'ls'})", ran("ls", "a"), status="running with cell ID 1"),
+        *function_call("wait", "Script failed\nWall time\nOutput:\nScript error:\nno", cell_id="1"),
+        *script(
+            "tools.update_plan({plan: []}); tools.apply_patch(p)",
+            completed("FileChange", changes=changes),
+            completed("McpToolCall", server="s", tool="t", result={"structuredContent": {"a": 1}}),
+            completed("CollabAgentToolCall", receiver_thread_ids=["a"], agents_states={"a": {"done": "x"}}),
+        ),
+        item(
+            "agent_message",
+            content=[{"text": "Message Type: NEW_TASK\nPayload:\n"}, {"encrypted_content": "a"}],
+        ),
+        event("task_complete"),
+    ]
     calls = [tool_call("ask_user", '{"answers": {"0": "b"}}', questions=[{"question": "a"}], path="/work/a")]
     said = [
         *turn("one", "1"),
@@ -215,8 +248,9 @@ def test_mutated_records_never_raise(user_home, home):
     for seed in range(150):
         chance = random.Random(seed)
         log = codex.log(f"{seed:036}")
+        fork = {"forked_from_id": f"{0:036}", "history_base": {"thread_id": "p", "end_ordinal_exclusive": 5}}
         source = {"subagent": {"thread_spawn": {"parent_thread_id": "p"}}}
-        meta = line("session_meta", id=log.id, cwd="/work/shop", git={"branch": "b"}, source=source)
+        meta = line("session_meta", id=log.id, cwd="/work/shop", git={"branch": "b"}, source=source, **fork)
         log.append(*(damaged(record, chance) for record in [meta, *rollout]))
         log = gemini.session(listed=False)
         log.append(
@@ -239,6 +273,48 @@ def test_mutated_records_never_raise(user_home, home):
     report = sync(home)
     assert report.messages > 300
     assert report.skipped_lines > 0
+
+
+def qwen_chat(user_home):
+    display = {"type": "task_execution", "newContent": "a", "answers": [{"question": "a", "answer": "b"}]}
+    payload = {"phase": "invocation", "rawCommand": "/a", "compressedHistory": [{"parts": [{"text": "a"}]}]}
+    subtypes = ("slash_command", "chat_compression", "custom_title", "rewind")
+    records = [
+        *qwen_turn("one", "1"),
+        *qwen_call("run_shell_command", "Output: a\nExit Code: 1", command="ls"),
+        *qwen_call("tool_call", "a", display=display, name="ask_user_question", arguments={}),
+        *(qwen_record("system", subtype=subtype, systemPayload=payload) for subtype in subtypes),
+    ]
+    return (
+        QwenHome(user_home / ".qwen").session(*qwen_turn("zero", "0")),
+        records,
+        qwen_turn("survivor", "Yes."),
+    )
+
+
+def copilot_session(user_home):
+    records = [
+        copilot_event("session.start", version=1, context={"cwd": "/work/shop"}),
+        *copilot_turn("one", "1"),
+        *copilot_call("bash", "a\n<exited with exit code 1>", command="ls"),
+        *copilot_call("sql", "", query="INSERT INTO todos (id, title) VALUES ('a', 'b'); DELETE FROM todos"),
+        *copilot_call("ask_user", "User selected: a", question="a"),
+        {**copilot_event("subagent.started", toolCallId="c"), "agentId": "a"},
+        copilot_event("tool.user_requested", toolCallId="c", arguments={"command": "ls"}),
+        copilot_event("session.usage_record", usage={"inputTokens": 1}),
+    ]
+    return CopilotHome(user_home / ".copilot").session(), records, copilot_turn("survivor", "Yes.")
+
+
+@pytest.mark.parametrize("build", [qwen_chat, copilot_session])
+def test_the_rest_of_a_file_survives_mutated_records(user_home, home, memex, build):
+    for seed in range(100):
+        log, records, ending = build(user_home)
+        chance = random.Random(seed)
+        log.append(*(damaged(record, chance) for record in records), *ending)
+    assert [problem for problem in sync(home).problems if problem.reason.code == "skipped.parser_error"] == []
+    with memex.reading() as db:
+        assert db.execute("SELECT count(*) FROM messages WHERE content = 'survivor'").fetchone()[0] == 100
 
 
 def test_an_excluded_project_is_not_archived(write_all, user_home, home):

@@ -1,11 +1,14 @@
 import itertools
 import json
-import random
+import shutil
 
 import pytest
 import zstandard
 from other_agents import (
     CodexHome,
+    Log,
+    append_in_pieces,
+    asides_of,
     call_of,
     contents,
     event,
@@ -14,6 +17,7 @@ from other_agents import (
     hits_for,
     item,
     line,
+    marked,
     messages_of,
     says,
     session_row,
@@ -22,6 +26,7 @@ from other_agents import (
 from replies import Contract
 from transcripts import new_id
 
+from datasette_memex.archive.folder import Archive
 from datasette_memex.config import Home
 from datasette_memex.index.restore import restore
 from datasette_memex.index.sync import rebuild, sync
@@ -301,12 +306,7 @@ def test_indexing_in_pieces_equals_indexing_at_once(codex, home, memex, tmp_path
         ]
         records.append(tokens((10 * number, 0, number), (10, 0, 1)))
     log = codex.session(*records, event("thread_rolled_back", num_turns=1))
-    data = log.path.read_bytes()
-    log.path.unlink()
-    cuts = [0, *sorted(random.Random(seed).sample(range(len(data)), 12)), len(data)]
-    for start, end in itertools.pairwise(cuts):
-        log.append(data[start:end])
-        sync(home)
+    append_in_pieces(log, seed, lambda: sync(home))
     fresh = Home(tmp_path / "fresh")
     sync(fresh)
     with Contract(fresh) as at_once:
@@ -319,3 +319,154 @@ def test_a_sizeable_rollout_with_no_message_is_reported(codex, home):
     assert [(str(problem.path), "format" in str(problem.reason)) for problem in sync(home).problems] == [
         (str(log.path), True)
     ]
+
+
+def numbered(records, first):
+    return [{**record, "ordinal": ordinal} for ordinal, record in enumerate(records, first)]
+
+
+def continuation(codex, thread, base, end, *texts, file="", **meta):
+    """A rollout that goes on from line `end` of the file `base`, or starts a thread if that is None."""
+    meta["history_base"] = base and {"thread_id": base, "end_ordinal_exclusive": end}
+    header = line("session_meta", id=thread, cwd="/work/shop", history_mode="paginated", **meta)
+    said = [says(role, text) for role, text in zip(itertools.cycle(["user", "assistant"]), texts)]
+    log = Log(codex.log(f"{thread}_{file}" if file else thread).path, thread)
+    return log.append(*numbered([header, *said], end))
+
+
+def test_a_revert_withdraws_what_followed(codex, home, memex):
+    thread, second = new_id(), new_id()
+    continuation(codex, thread, None, 0, "one", "1", "two", "2")
+    continuation(codex, thread, thread, 3, "three", "3", "four", "4", file=second)
+    sync(home)
+    continuation(codex, thread, second, 6, "five", "5", file=new_id())
+    for index in (sync, rebuild):
+        index(home)
+        assert marked(memex, thread) == [
+            "one",
+            "1",
+            "(two)",
+            "(2)",
+            "three",
+            "3",
+            "(four)",
+            "(4)",
+            "five",
+            "5",
+        ]
+
+
+def test_a_fork_shows_what_it_inherited_and_that_counts_once(codex, home, memex):
+    first, fork, second_fork, reverted = (new_id() for _ in range(4))
+    original = continuation(codex, first, None, 0, "wick", "1", "two", "2")
+    continuation(codex, first, first, 3, "three", "3", "later", "4", file=reverted)
+    continuation(codex, fork, reverted, 6, "door", "5", forked_from_id=first)
+    last = continuation(codex, second_fork, fork, 9, "roof", "6", forked_from_id=fork)
+    sync(home)
+    assert marked(memex, second_fork) == ["wick", "1", "three", "3", "door", "5", "roof", "6"]
+    assert [[hit["sessionId"] for hit in hits_for(memex, word)] for word in ("wick", "door")] == [
+        [first],
+        [fork],
+    ]
+    shutil.rmtree(codex.root)
+    memex.restore(second_fork)
+    assert len(list(last.path.parent.iterdir())) == 4
+    assert original.path.exists()
+
+
+def test_a_fork_gains_a_base_that_arrives_later(codex, home, memex):
+    first, fork = new_id(), new_id()
+    continuation(codex, fork, first, 3, "door", "2", forked_from_id=first)
+    sync(home)
+    assert marked(memex, fork) == ["door", "2"]
+    continuation(codex, first, None, 0, "wick", "1")
+    sync(home)
+    assert marked(memex, fork) == ["wick", "1", "door", "2"]
+
+
+def test_bases_in_a_circle_end(codex, home, memex):
+    one, other = new_id(), new_id()
+    continuation(codex, one, other, 0, "wick", "1", forked_from_id=other)
+    continuation(codex, other, one, 3, "door", "2", forked_from_id=one)
+    sync(home)
+    assert marked(memex, one) == ["wick", "1"]
+
+
+@pytest.mark.parametrize("copies_header", [True, False])
+def test_an_older_fork_with_new_times_counts_once(codex, home, memex, copies_header):
+    first = codex.session(*exchange("why is it dim", "The wick is short."))
+    header = [line("session_meta", id=first.id, cwd="/work/shop")] * copies_header
+    copied = exchange("why is it dim", "The wick is short.")
+    codex.session(*header, *copied, *exchange("door", "Oiled."), forked_from_id=first.id)
+    unrelated = codex.session(*exchange("why is it dim", "The wick is short."))
+    sync(home)
+    with memex.reading() as db:
+        copies = dict(db.execute("SELECT id, copied_message_count FROM sessions"))
+    assert (copies.pop(first.id), copies.pop(unrelated.id), *copies.values()) == (0, 0, 2)
+
+
+def test_a_name_given_later_is_the_title_unless_its_project_is_excluded(codex, home, memex):
+    log, private = (
+        codex.session(*exchange("Hello", "Hi")),
+        codex.session(*exchange("Hm", "Hi"), cwd="/work/client"),
+    )
+    home.path.mkdir()
+    (home.path / "config.toml").write_text('exclude = ["/work/client"]')
+    names = Log(codex.root / "session_index.jsonl", "").append({"id": private.id, "thread_name": "Merger"})
+    sync(home)
+    for name in ("Draft", "Lantern plan", "Draft"):
+        names.append({"id": log.id, "thread_name": name})
+        sync(home)
+        assert session_row(memex, log.id)["title"] == name
+    shutil.rmtree(codex.root)
+    rebuild(home)
+    assert session_row(memex, log.id)["title"] == "Draft"
+    assert len(Archive(home.archive).log_sizes()) == 2
+
+
+def envelope(kind, text="", sealed=None):
+    content = [
+        {"text": f"Message Type: {kind}\nTask name: /root/check_pins\nSender: /root\nPayload:\n{text}"}
+    ]
+    return item("agent_message", content=content + [{"encrypted_content": sealed}] * bool(sealed))
+
+
+@pytest.mark.parametrize(
+    ("task", "title"),
+    [
+        (envelope("NEW_TASK", "Audit the lockfile"), "Audit the lockfile"),
+        (envelope("NEW_TASK", sealed="gAAAAABo-sealed"), "check pins"),
+    ],
+)
+def test_a_task_is_read_without_its_envelope(codex, home, memex, task, title):
+    log = codex.session(
+        task, says("assistant", "On it."), envelope("MESSAGE", "Hurry"), parent_thread_id=new_id()
+    )
+    sync(home)
+    assert (marked(memex, log.id), session_row(memex, log.id)["title"]) == ([title, "On it."], title)
+    assert asides_of(memex, log.id) == [("agent", "Hurry")]
+
+
+def test_other_agents_are_searchable_and_not_the_person(codex, home, memex):
+    reply = json.dumps([{"question": "Which colour?", "answer": "Blue"}])
+    log = codex.session(
+        *exchange("Start", "Started."),
+        envelope("FINAL_ANSWER", "Two stale pins."),
+        says("user", "<subagent_notification>\nThe scout is done\n</subagent_notification>"),
+        says(
+            "user",
+            "<heartbeat><automation_id>7</automation_id><instructions>Check CI</instructions></heartbeat>",
+        ),
+        says("user", f"<send_user_message_question_reply>\n{reply}\n</send_user_message_question_reply>"),
+    )
+    sync(home)
+    assert marked(memex, log.id) == ["Start", "Started.", "Which colour?\n→ Blue"]
+    expected = [("agent", "Two stale pins."), ("agent", "The scout is done"), ("notice", "Check CI")]
+    assert asides_of(memex, log.id) == expected
+
+
+def test_an_unknown_history_mode_is_named_and_read_as_far_as_possible(codex, home, memex):
+    log = codex.session(*exchange("Hello", "Hi"), history_mode="braided")
+    [problem] = sync(home).problems
+    assert "braided" in str(problem.reason)
+    assert marked(memex, log.id) == ["Hello", "Hi"]

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 from other_agents import (
@@ -6,8 +7,10 @@ from other_agents import (
     call_of,
     contents,
     hits_for,
+    marked,
     message,
     messages_of,
+    outcomes,
     session_row,
     spoken,
     tick,
@@ -16,22 +19,16 @@ from other_agents import (
 )
 from transcripts import chat, new_id
 
+from datasette_memex.archive.folder import Archive
 from datasette_memex.index.restore import restore
 from datasette_memex.index.sync import rebuild, sync
 from datasette_memex.sources.registry import SOURCES
+from datasette_memex.text.times import format_time
 
 
 @pytest.fixture
 def gemini(user_home):
     return GeminiHome(user_home / ".gemini")
-
-
-def marked(memex, session_id):
-    """Each message's text, in parentheses if it was withdrawn."""
-    return [
-        f"({said['content']})" if said.get("withdrawn") else said["content"]
-        for said in messages_of(memex, session_id)
-    ]
 
 
 @pytest.mark.parametrize("form", ["session", "document"])
@@ -163,7 +160,7 @@ def test_a_rewritten_document_grows_and_keeps_what_was_rewound(gemini, home, mem
     rebuild(home)
     assert contents(memex) == before
     restore(home, log.id)
-    assert log.path.read_bytes() == newest
+    assert json.loads(log.path.read_bytes())["messages"] == json.loads(newest)["messages"]
 
 
 def test_a_document_is_superseded_only_by_one_that_holds_all_of_it():
@@ -272,3 +269,98 @@ def test_other_files_are_left_alone_and_a_damaged_chat_is_named(gemini, home, me
     gemini.document(*turn("one", "1"), id=log.id)
     sync(home)
     assert marked(memex, log.id) == ["one", "1"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "output", "failed"),
+    [
+        ("<untrusted_context>\nOutput: ok\nProcess Group PGID: 7\n</untrusted_context>", "ok", False),
+        (
+            '<untrusted_context source="shell">\nOutput: no\nExit Code: 3\n</untrusted_context>',
+            "Exit code 3\nno",
+            True,
+        ),
+        ("Output: (empty)\nSignal: 9\nProcess Group PGID: 7", "Signal 9\n", True),
+        ("Output: Exit Code: 1\nwas expected\nProcess Group PGID: 7", "Exit Code: 1\nwas expected", False),
+        ("Output: ok\nProcess Group PGID: 7\n\n<hook_context>Recalled</hook_context>", "ok", False),
+        (
+            "Command: make\nDirectory: (root)\nOutput: a\nb\nError: (none)\nExit Code: 0\nSignal: (none)\n"
+            "Background PIDs: (none)\nProcess Group PGID: 7",
+            "a\nb",
+            False,
+        ),
+    ],
+)
+def test_a_commands_output_is_read_without_its_framing(gemini, home, memex, recorded, output, failed):
+    call = tool_call("run_shell_command", recorded, command="make")
+    log = gemini.session(message("user", "Build"), message("gemini", "", toolCalls=[call]))
+    sync(home)
+    assert outcomes(memex, log.id) == [("$ make", output, failed)]
+
+
+def test_output_kept_beside_the_chat_is_read_restored_and_excluded_with_it(gemini, home, memex):
+    home.path.mkdir()
+    (home.path / "config.toml").write_text('exclude = ["/work/client"]')
+    files = {}
+    for cwd in ("/work/shop", "/work/client"):
+        session = new_id()
+        whole = files[session] = gemini.chats(cwd).parent / f"tool-outputs/session-{session}/make_1.txt"
+        cut = (
+            f"Output too large. Showing first 8,000 characters. For full output see: {whole}\nstart\n...\nend"
+        )
+        call = tool_call("run_shell_command", cut, command="make")
+        gemini.session(message("user", "Build"), message("gemini", "", toolCalls=[call]), id=session, cwd=cwd)
+        sync(home)
+        whole.parent.mkdir(parents=True)
+        whole.write_text("start\nlanternfault\nend")
+    sync(home)
+    session, whole = next(iter(files.items()))
+    assert outcomes(memex, session) == [("$ make", "start\nlanternfault\nend", False)]
+    assert len(Archive(home.archive).log_sizes()) == 2
+    whole.unlink()
+    memex.restore(session)
+    assert whole.exists()
+
+
+@pytest.mark.parametrize(
+    ("cwd", "prompt"),
+    [
+        (r"C:\work\shop", r"@C:\work\shop\notes.txt read this"),
+        ("/work/my shop", r"see @/work/my\ shop/a.py"),
+        ("/work/my shop", "open '/work/my shop/a.py' please"),
+        ("/work/shop", "The code is in /work/shop."),
+        ("/work/店", "请看/work/店/a.py"),
+    ],
+)
+def test_a_project_that_only_a_prompt_names(gemini, home, memex, cwd, prompt):
+    posing = message("user", "[Function Response: read_file]<image/png>")
+    log = gemini.document(*turn(prompt, "Reading."), posing, cwd=cwd, listed=False)
+    sync(home)
+    assert (session_row(memex, log.id)["cwd"], marked(memex, log.id)) == (cwd, [prompt, "Reading."])
+
+
+def test_a_restored_chat_is_dated_today_and_reads_the_same(gemini, home, memex):
+    first = turn("one", "1")
+    document = gemini.document(*first)
+    log = gemini.session(*first, *turn("two", "2"), id=document.id)
+    sync(home)
+    before = contents(memex)
+    document.path.unlink()
+    log.path.unlink()
+    started = format_time(datetime.now(UTC))
+    memex.restore(log.id)
+    assert json.loads(document.path.read_bytes())["lastUpdated"] >= started
+    assert json.loads(log.path.read_bytes().splitlines()[-1])["$set"]["lastUpdated"] >= started
+    sync(home)
+    memex.restore(log.id)
+    rebuild(home)
+    assert contents(memex) == before
+
+
+def test_the_text_before_an_edit_gives_a_file_that_was_never_written(gemini, home, memex):
+    call = tool_call("replace", "Done", file_path="a.py", old_string="2", new_string="3")
+    call["resultDisplay"] = {"originalContent": "1\n2\n", "newContent": "1\n3\n"}
+    gemini.document(message("user", "Edit"), message("gemini", "", toolCalls=[call]))
+    gemini.session(message("user", "Edit"), message("gemini", "", toolCalls=[call]), cwd="/work/other")
+    sync(home)
+    assert [memex.file_version(f"{project}/a.py").content for project in ("shop", "other")] == ["1\n3\n"] * 2

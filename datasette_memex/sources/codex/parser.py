@@ -26,7 +26,7 @@ _SILENT_TYPES = frozenset(
     {"world_state", "token_usage_record", "inter_agent_communication", "inter_agent_communication_metadata"}
     | {"ghost_snapshot", "compaction", "compaction_summary", "context_compaction", "compaction_trigger"}
     | {"tool_search_call", "tool_search_output", "image_generation_call", "dynamic_tools_updated"}
-    | {"security_risk_score", "configuration_update", "other"}
+    | {"security_risk_score", "configuration_update", "additional_tools", "other"}
 )
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")

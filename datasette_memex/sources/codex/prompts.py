@@ -13,7 +13,7 @@ from .records import is_encrypted, texts_in
 _INJECTED = re.compile(
     r"# AGENTS\.md instructions|Warning: (?:apply_patch was requested|The maximum number of unified exec)"
     r"|</?image(?: name=[^>]*)?>$"
-    r"|<(?:environment_context|user_instructions|turn_aborted|skill|hook_prompt|memex-recall"
+    r"|<(?:environment_context|user_instructions|turn_aborted|skill|hook_prompt"
     r"|codex_internal_context|goal_context|recommended_plugins|collaboration_mode|user_action"
     r"|permissions instructions|(?:skills|apps|plugins|environments)_instructions|app-context"
     r"|image_resize_notice|current_time_reminder|context_window_reminder|user_verification_notice)[ >]"

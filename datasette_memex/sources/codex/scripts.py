@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from ..fields import json_in
@@ -13,6 +14,9 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0
 _SUBSTITUTION = re.compile(r"(?<!\\)\$\{")
 _BRANCHES = frozenset({"if", "for", "while", "switch", "function", "exit", ">", "?", "&", "|"})
 _CAUGHT = frozenset({"catch", "allSettled"})
+_OPERATORS = frozenset("+.[(?|&")
+_MOST_USES = 20  # of a constant that is filled in
+_RAW = ["String", ".", "raw"]
 _QUOTES = "\"'`"
 
 
@@ -37,11 +41,13 @@ def _tokens(script: str) -> list[str]:
 
 def _calls(tokens: list[str]) -> list[tuple[str, Any]]:
     constants: dict[str, Any] = {}
+    uses = Counter(tokens)
     calls = []
     for place, token in enumerate(tokens):
         following = tokens[place + 1 : place + 4]
-        if token == "const" and following[1:2] == ["="]:
-            constants[following[0]] = _literal(tokens, place + 3, constants)
+        if token == "const" and following[1:2] == ["="] and uses[following[0]] <= _MOST_USES:
+            # One constant is not built of others, which could double its size with every line.
+            constants[following[0]] = _literal(tokens, place + 3, {})
         elif token == "tools" and following[::2] == [".", "("]:
             calls.append((following[1], _literal(tokens, place + 4, constants)))
     return calls
@@ -54,21 +60,25 @@ def _literal(tokens: list[str], start: int, constants: dict[str, Any]) -> Any:
     for place in range(start, len(tokens)):
         token, following = tokens[place], "".join(tokens[place + 1 : place + 2])
         depth += (token in ("{", "[")) - (token in ("}", "]"))
+        if tokens[place : place + 3] == _RAW and place == start:
+            raw = "".join(tokens[place + 3 : place + 4])
+            goes_on = "".join(tokens[place + 4 : place + 5]) in _OPERATORS
+            return None if goes_on or "${" in raw or raw[:1] != "`" else raw[1:-1]
         if token[0] in _QUOTES:
             if token[0] == "`" and _SUBSTITUTION.search(token):
                 return None
             pieces.append(json.dumps(_ESCAPE.sub(_unescape, token[1:-1])))
         elif following == ":" and depth:
             pieces.append(json.dumps(token))
-        elif isinstance(constants.get(token), str) or (constants.get(token) and not depth):
-            pieces.append(json.dumps(constants[token]))
+        elif constants.get(token) is not None:
+            is_shorthand = depth == 1 and pieces[0] == "{" and pieces[-1] in ("{", ",")
+            pieces.append(f'"{token}":' * is_shorthand + json.dumps(constants[token]))
         elif token.isidentifier() and token not in ("true", "false", "null"):
             return None
         elif not (token == "," and following in ("}", "]")):
             pieces.append(token)
         if depth <= 0:
-            goes_on = following in ("+", ".", "[", "(", "?", "|", "&")
-            return None if goes_on else json_in("".join(pieces))
+            return None if following in _OPERATORS else json_in("".join(pieces))
     return None
 
 

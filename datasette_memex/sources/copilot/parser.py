@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, Parser, UnknownFormat
-from ..claude.records import subagent_id
 from ..details import Details
 from ..events import (
     Aside,
@@ -24,7 +23,7 @@ from ..events import (
     Used,
     Withdrew,
 )
-from ..fields import dict_of, id_of, json_in, list_of
+from ..fields import dict_of, id_of, json_in, list_of, subagent_id
 from ..records import RecordDecoder, count_of, text_of
 from ..turns import Turns
 from .todos import Todo, apply_sql
@@ -37,9 +36,7 @@ _KNOWN_FAMILIES = frozenset(
 )
 _SHELLS = ("bash", "powershell", "read_bash", "read_powershell", "write_bash", "write_powershell")
 _EXIT = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
-_INJECTED = re.compile(
-    r"^<(system_reminder|reminder|current_datetime|memex-recall)>.*?(?:</\1>|\Z)", re.S | re.M
-)
+_INJECTED = re.compile(r"^<(system_reminder|reminder|current_datetime)>.*?(?:</\1>|\Z)", re.S | re.M)
 _NOTICE_TAGS = re.compile(r"</?system_notification>")
 _MOST_OPEN_CALLS = 100
 

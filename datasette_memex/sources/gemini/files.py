@@ -9,8 +9,7 @@ from ...text.encoding import decode
 from ...text.paths import folder_hash
 from ...wording import Note
 from ..base import AttachmentReader, FileRole, Parser, Source
-from ..claude.records import subagent_id
-from ..fields import dict_of, first_records, id_of, json_in, own_id
+from ..fields import dict_of, first_records, id_of, json_in, own_id, subagent_id
 from ..lines import LONGEST_LINE
 from ..records import text_of
 from .messages import decode_record, holds

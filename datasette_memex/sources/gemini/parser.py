@@ -22,7 +22,8 @@ from .results import read_result, text_in
 _ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
 _NOTICES = ("info", "error", "warning")
 _LISTED_FOLDER = re.compile(r"(?:^ *- |directory: )((?:/|[A-Za-z]:\\).*)$", re.MULTILINE)
-_MENTIONED_PATH = re.compile(r"""(?:^|[\s@"'`(])((?:/|[A-Za-z]:\\)(?:\\ |[^\s"'`])+)""")
+# The start of a path, with what follows it on the line: a folder's name may have spaces.
+_MENTIONED_PATH = re.compile(r"(?<![A-Za-z0-9/.~<])(?=((?:/|[A-Za-z]:\\)[^\n\"'`]{1,200}))")
 _MOVED_OUTPUT = re.compile(
     r"(?:Output too large|<tool_output_masked>).*?(?:For full output see|Full output available at): "
     r"[^\n]*?[\\/]tool-outputs[\\/]session-([\w-]+)[\\/]([^\n\\/]+?\.txt)",
@@ -43,7 +44,6 @@ class GeminiParser(Parser):
         # By a file's first message: when such a file was last updated, and the messages that it then counted.
         self._snapshots: dict[str, tuple[str, list[str]]] = {}
         self._copies: dict[str, str] = {}  # ids that compression gave to known messages, to their first ids
-        self._tried_folders: set[str] = set()
         self._updated = ""
 
     def parse(self, line: bytes) -> Iterator[Event]:
@@ -133,9 +133,8 @@ class GeminiParser(Parser):
         if self._facts.cwd:
             return
         for path in map(text_of, paths):
-            folders = {path[: end.start()] for end in re.finditer(r"[\\/]|[.,:;)]?$", path[:1000])}
-            for folder in folders - self._tried_folders:
-                self._tried_folders.add(folder)
+            folders = {path[: end.start()] for end in re.finditer(r"[^\w-]|$", path[:1000])}
+            for folder in folders:
                 if folder_hash(folder) == self._facts.cwd_hash:
                     self._facts.cwd = folder
 

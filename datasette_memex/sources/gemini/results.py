@@ -12,7 +12,7 @@ from ..records import text_of
 SHELL = "run_shell_command"
 
 _UNTRUSTED = re.compile(r'<untrusted_context(?: source="[\w-]*")?>\n?|\n?</untrusted_context>')
-_INJECTED = re.compile(r"\n{0,2}^<(hook_context|system-reminder|memex-recall)>.*?(?:</\1>|\Z)", re.S | re.M)
+_INJECTED = re.compile(r"\n{0,2}^<(hook_context|system-reminder)>.*?(?:</\1>|\Z)", re.S | re.M)
 _REPORT_START = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): (?:\(empty\))?", re.S)
 _REPORT_END = re.compile(
     r"(?:\nStderr: \(empty\))?(?:\nError: \(none\))?(?:\nExit Code: (?:(?P<code>-?\d{1,10})|\(none\)))?"

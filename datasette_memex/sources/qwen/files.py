@@ -7,8 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..base import AttachmentReader, FileRole, Parser, Source
-from ..claude.records import subagent_id
-from ..fields import dict_of, first_records, id_of
+from ..fields import dict_of, first_records, id_of, subagent_id
 from ..records import RecordDecoder, text_of
 
 _MARKS = (b'"parts"', b'"provenance"', b'"systemPayload"')

@@ -9,9 +9,8 @@ from msgspec import Struct
 
 from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, Parser
-from ..claude.records import subagent_id
 from ..events import Aside, AsideKind, Called, Event, Origin, Returned, Said, Skipped, Used, Withdrew
-from ..fields import dict_of, id_of, list_of
+from ..fields import dict_of, id_of, list_of, subagent_id
 from ..gemini.results import parts_of, read_result, response_text, text_in, without_wrappers
 from ..records import RecordDecoder, count_of, text_of
 from ..turns import Turns
@@ -153,7 +152,9 @@ class QwenParser(Parser):
             agent = _subagent(parent, display, call_id)
             yield Returned(self._session, call_id, result.text, time, result.failed, agent, result.details)
             if tool == "ask_user_question" and not failed:
-                yield Said(self._session, "user", _answers(display, result.text), time, call_id, origin="answer")
+                yield Said(
+                    self._session, "user", _answers(display, result.text), time, call_id, origin="answer"
+                )
 
     def _system(
         self, record: _Record, payload: dict[str, Any], uid: str, time: str | None
