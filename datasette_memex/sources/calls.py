@@ -1,6 +1,5 @@
 """What a tool call did, read from its input. Agents name tools differently but arguments alike."""
 
-import re
 from bisect import bisect_left
 from typing import Any, Literal
 
@@ -15,22 +14,6 @@ __all__ = ["CallFacts", "command_of", "describe_call", "patch_of", "replacements
 
 _SUMMARY_LENGTH = 160
 _SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "subject", "path", "dir_path", "plan")
-_MEMEX_TOOL = re.compile(
-    r"memex.*(get_session|list_projects|get_activity|get_file_history)$"
-    r"|(search_history|ask_history|get_recent_sessions|annotate_session)$",
-    re.IGNORECASE,
-)
-_MEMEX_COMMAND = re.compile(
-    r"(^|[;&|(]|\brun|\s-m)[ \t]*(\w+=\S* )*(\S*[/\\])?(datasette_)?memex(\.exe)? "
-    r"(search|show|recent|ask|export|brief|file|cat|activity)\b",
-    re.MULTILINE,
-)
-_HERE_DOCUMENT = re.compile(
-    r"""(?<!sh )(?<!<)<<-? ?['"]?([A-Za-z_]\w*)['"]?(.*)\n(?s:.*?)(^[ \t]*\1$|\Z)""", re.M
-)
-_QUOTED = re.compile(r"""(\s-l?c )?('[^']*'|"(?:[^"\\]|\\.)*+"?)""", re.DOTALL)
-# Codex can call tools from a script, which it passes as the whole input.
-_MEMEX_IN_SCRIPT = re.compile(r"\btools\.mcp_+memex_+\w+\(")
 
 # A call sets the whole task list, makes or changes one task, or gives a plan in prose.
 PlanKind = Literal["tasks", "task", "plan"]
@@ -40,7 +23,6 @@ class CallFacts(Struct, frozen=True, omit_defaults=True):
     summary: str  # one line: `$ npm test`, `Edit src/app.ts +4 −3`
     files: tuple[str, ...] = ()
     edits: bool = False
-    recalls: bool = False  # a call to Memex itself
     command: str = ""  # for a shell command
     folder: str = ""  # where that command starts, unless an earlier `cd` still holds
     plans: PlanKind | None = None
@@ -54,17 +36,12 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
     if path := file_of(tool, fields, cwd):
         return CallFacts(_one_line(f"{tool} {relative_to(path, cwd)}"), (path,))
     if command := command_of(fields):
-        recalls = "memex" in command and _runs_memex(command)
-        folder = shell_folder(fields, cwd)
-        return CallFacts(_one_line(f"$ {command}"), recalls=recalls, command=command, folder=folder)
+        return CallFacts(_one_line(f"$ {command}"), command=command, folder=shell_folder(fields, cwd))
     if (tasks := tasks_of(fields)) is not None:
         return CallFacts(_one_line(f"{tool} {_progress(tasks)}"), plans="tasks")
     subject = first_text(fields, _SUBJECT_KEYS) or first_text(fields, tuple(fields))
-    named = ("_" in tool and _MEMEX_TOOL.search(tool)) or (
-        isinstance(arguments, str) and _MEMEX_IN_SCRIPT.search(arguments)
-    )
     summary = _one_line(f"{tool} {relative_to(subject, cwd)}")
-    return CallFacts(summary, recalls=bool(named), plans=_plan_kind(tool, fields))
+    return CallFacts(summary, plans=_plan_kind(tool, fields))
 
 
 def edit_summary(tool: str, edits: list[Edit], cwd: str) -> str:
@@ -88,15 +65,6 @@ def _plan_kind(tool: str, fields: dict[str, Any]) -> PlanKind | None:
     if tool in ("TaskCreate", "TaskUpdate"):
         return "task"
     return "plan" if "plan" in tool.lower() and first_text(fields, ("plan",)) else None
-
-
-def _runs_memex(command: str) -> bool:
-    """Not if its name is only in text that the command writes, such as a file or a commit message."""
-
-    def if_code(quoted: re.Match[str]) -> str:
-        return quoted[0] if quoted[1] or (quoted[2][0] == '"' and "$(" in quoted[2]) else "''"
-
-    return _MEMEX_COMMAND.search(_QUOTED.sub(if_code, _HERE_DOCUMENT.sub(r"\2", command))) is not None
 
 
 def _progress(tasks: list[Task]) -> str:

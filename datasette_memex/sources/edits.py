@@ -62,7 +62,7 @@ def shell_edits(command: str, folder: str) -> list[Edit]:
     """The files that a command, begun in `folder`, writes from here-documents."""
     edits = []
     for step in steps_of(command) if "<<" in command else ():
-        words = step.bare()
+        words = step.bare
         if words[:1] == ["cd"] and len(words) == 2:
             folder = in_folder(words[1], folder)
         target, appends = step.target, step.appends

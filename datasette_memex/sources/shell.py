@@ -1,6 +1,7 @@
 """Reads a shell command line as text: its steps, and whether they change anything. Nothing is run."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -19,6 +20,10 @@ _QUOTING = re.compile(r"""'([^']*)'?|"((?:[^"\\]++|\\.)*+)"?|\\([ '"$;&|<>()])""
 _DOCUMENT_AS_WORD = re.compile(r""""\$\(cat <<-? ?['"]?(\w+)['"]?\n(.*)\n\s*\1\s*\)\"""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*|py")
+_PLAIN_LOOK = re.compile(
+    r"(?:(?:cd|ls|cat|head|tail|grep|rg|pwd|wc|which|find(?!.* -(?:delete|exec))"
+    r"|git (?:-C \S+ )?(?:diff|status|log|show))\b(?:2>&1|2>/dev/null|[^;&|<>\n`$])*+(?:&& |\| |$))++"
+)
 
 # They run the command that follows them.
 _PREFIXES = frozenset("sudo time env exec nohup timeout npx bunx uvx xargs do then else if !".split())
@@ -44,7 +49,6 @@ _CHANGING_WORDS = frozenset(
     install reinstall uninstall i ci add remove update upgrade sync lock link unlink generate migrate
     makemigrations build build_ext rebuild clean prune purge init create venv develop start stop restart up
     down enable login use activate set fix format fmt tidy get pull setup configure bootstrap seed reset
-    --fix --write
     """.split()
 )
 _GIT_CHANGING = frozenset(
@@ -64,26 +68,11 @@ class Step(Struct, gc=False):
     appends: bool = False
     document: str | None = None  # its here-document
     expands: bool = False  # the shell puts values into that document
-
-    def bare(self) -> list[str]:
-        """The program's name and its arguments, without variables or wrappers such as `sudo` and `uv run`."""
-        words, start = self.words, 0
-        while start < len(words):
-            name, following = base_name(words[start]).lower(), words[start + 1 : start + 2]
-            if name in _PREFIXES or _ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
-                start += 1
-            elif name in _RUNNERS and following in (["run"], ["exec"]):
-                start += 2
-            elif not _PYTHON.fullmatch(name):
-                return [name.removesuffix(".exe"), *words[start + 1 :]]
-            elif following == ["-m"]:
-                start += 2
-            else:
-                return ["python", *words[start + 1 :]]
-        return []
+    # The program's name and its arguments, without variables or wrappers such as `sudo` and `uv run`.
+    bare: list[str] = []
 
     def only_looks(self) -> bool:
-        words = self.bare()
+        words = self.bare
         if not words or words[0] in ("cd", "pushd", "popd"):
             return True
         if self.changes_something():
@@ -92,15 +81,15 @@ class Step(Struct, gc=False):
 
     def sets_up(self) -> bool:
         """Whether it only prepares the shell, as `export` and `source` do."""
-        words = self.bare()
+        words = self.bare
         return bool(words) and words[0] in _SETTING_UP
 
     def does_work(self) -> bool:
-        return self.after != "|" and bool(self.bare()) and not (self.only_looks() or self.sets_up())
+        return self.after != "|" and bool(self.bare) and not (self.only_looks() or self.sets_up())
 
     def changes_something(self) -> bool:
         """Whether it is of a kind that changes files or the environment. Running tests is not."""
-        words = self.bare()
+        words = self.bare
         if not words or (self.target and words[0] in _LOOKING):
             return bool(self.target)
         program = words[0]
@@ -113,18 +102,41 @@ class Step(Struct, gc=False):
         if program in _LOOKING or "--help" in words or "--check" in words or "--dry-run" in words:
             return False
         # A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`.
-        verbs = {part for word in words[:4] for part in word.removesuffix(".sh").split(":")}
-        return program in _CHANGING or not _CHANGING_WORDS.isdisjoint([*verbs, *_options(words)])
+        verbs = ":".join(words[:4]).replace(".sh", "").split(":")
+        return (
+            program in _CHANGING
+            or not _CHANGING_WORDS.isdisjoint(verbs)
+            or "--fix" in words
+            or "--write" in words
+        )
+
+
+def _bare(words: list[str]) -> list[str]:
+    start = 0
+    while start < len(words):
+        name, following = base_name(words[start]).lower(), words[start + 1 : start + 2]
+        if name in _PREFIXES or _ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
+            start += 1
+        elif name in _RUNNERS and following in (["run"], ["exec"]):
+            start += 2
+        elif not _PYTHON.fullmatch(name):
+            return [name.removesuffix(".exe"), *words[start + 1 :]]
+        elif following == ["-m"]:
+            start += 2
+        else:
+            return ["python", *words[start + 1 :]]
+    return []
+
+
+def plainly_looks(command: str) -> bool:
+    """A quick test for the commonest commands that only look, which spares reading their steps."""
+    return _PLAIN_LOOK.fullmatch(command) is not None
 
 
 def is_change(steps: list[Step]) -> bool:
     """Whether a command changes something. Preparing the shell for its own later steps does not count."""
     works = any(step.does_work() for step in steps)
     return any(step.changes_something() and not (works and step.sets_up()) for step in steps)
-
-
-def _options(words: list[str]) -> list[str]:
-    return [word for word in words if word.startswith("--")]
 
 
 def git_action(words: list[str]) -> str:
@@ -144,7 +156,9 @@ def option_value(words: list[str], *names: str) -> str:
     return ""
 
 
+@lru_cache(maxsize=64)  # Agents repeat commands.
 def steps_of(command: str) -> list[Step]:
+    """Callers share the list, and must not change it."""
     steps = [Step([])]
     waiting: list[tuple[Step, str]] = []  # here-documents start on the next line
     redirect, position = "", 0
@@ -167,6 +181,8 @@ def steps_of(command: str) -> list[Step]:
                 continue
             if step.words or step.target:
                 steps.append(Step([], after=text))
+    for step in steps:
+        step.bare = _bare(step.words)
     return [step for step in steps if step.words or step.target]
 
 

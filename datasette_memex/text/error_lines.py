@@ -1,6 +1,7 @@
 """Finds the lines of a text that state an error, and knows an error again when its details differ."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import xxhash
@@ -12,11 +13,12 @@ _HEAD_CHARACTERS = 2000
 _TAIL_CHARACTERS = 6000
 _LINE_LENGTH = 400
 
-# A quick test, which spares most lines the patterns below.
-_HINT = re.compile(
-    r"rror|ERR|xception|atal|FATAL|ail|FAIL|anic|ot found|o such|enied|efused|o module|annot|ould not|blocked"
-    r"|undefined ref|fault|错误|失败|异常|找不到|无法|不是内部"
-)
+# Only lines with one of these are given to the patterns below, which are slow.
+_HINTS = (
+    "error|err!|exception|fatal|fail|panic|not found|no such|denied|refused|no module|cannot find"
+    "|could not res|blocked|undefined ref|already in use|segmentation|not recognized"
+    "|错误|异常|不是内部|未找到|没有那个|权限"
+).split("|")
 # The error starts at its label. What comes before is a place, a time or a logger's prefix.
 _LABEL = re.compile(
     r"(?<![\w'\"`(/-])(?:[\w.]{0,80}\.)?("
@@ -72,16 +74,35 @@ def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
     if len(text) > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
         head = text[:_HEAD_CHARACTERS].rpartition("\n")[0]
         text = f"{head}\n{text[-_TAIL_CHARACTERS:].partition(chr(10))[2]}"
-    outer: dict[int, ErrorLine] = {}
-    inner: dict[int, ErrorLine] = {}
-    for line in reversed(text.split("\n")):
-        if _HINT.search(line) and (error := _error_in(line[:_LINE_LENGTH])):
-            (inner if line.startswith("  ") else outer).setdefault(error.signature, error)
-    errors = outer or (inner if nested else {})
-    specific = [error for error in errors.values() if error.is_specific]
-    return (specific or list(errors.values()))[:_MOST_ERRORS]
+    lines = _hinted_lines(text)
+    errors = _errors_in([line for line in lines if not line.startswith("  ")])
+    return errors or (_errors_in(lines) if nested else [])
 
 
+def _hinted_lines(text: str) -> list[str]:
+    """The last first. Plain searches are many times quicker than one pattern of all the hints."""
+    lowered = text.lower()
+    numbers = set()
+    for hint in (hint for hint in _HINTS if hint in lowered):
+        number = 0
+        for before in lowered.split(hint)[:-1]:
+            number += before.count("\n")
+            numbers.add(number)
+    lines = text.split("\n") if numbers else []
+    return [lines[number][:_LINE_LENGTH] for number in sorted(numbers, reverse=True)]
+
+
+def _errors_in(lines: list[str]) -> list[ErrorLine]:
+    specific: dict[int, ErrorLine] = {}
+    vague: dict[int, ErrorLine] = {}
+    for error in filter(None, map(_error_in, lines)):
+        (specific if error.is_specific else vague).setdefault(error.signature, error)
+        if len(specific) == _MOST_ERRORS:
+            break
+    return list((specific or vague).values())[:_MOST_ERRORS]
+
+
+@lru_cache(maxsize=512)
 def _error_in(line: str) -> ErrorLine | None:
     if _SOURCE_CODE.match(line):
         return None

@@ -19,7 +19,7 @@ CREATE TABLE commits (
 CREATE INDEX commits_by_hash ON commits (hash);
 """
 _SUBJECT_LENGTH = 200
-_COMMITTING = ("commit", "cherry-pick", "revert", "rebase", "merge", "am")
+_COMMITTING = re.compile(r"commit|cherry-pick|revert|rebase|merge| am ")
 # As in `[main (root-commit) 3fa85f6] Add tax`. Git translates the words in brackets.
 _ANNOUNCEMENT = re.compile(r"\[([^\s\]]+)( [^\]\n]{1,40}?)? ([0-9a-f]{7,64})\] (.*)")
 _AFTER_ANNOUNCEMENT = re.compile(rb"\n \d+ files? changed")
@@ -34,8 +34,10 @@ class Commits(Fact):
 
     def returned(self, call: Call) -> Sequence[Row]:
         command, output = call.facts.command, call.row.output or b""
-        names_git = "git" in command and any(action in command for action in _COMMITTING)
-        if not (names_git or (command and b" changed, " in output and _AFTER_ANNOUNCEMENT.search(output))):
+        if not command:
+            return ()
+        names_git = "git" in command and _COMMITTING.search(command)
+        if not (names_git or (b" changed, " in output and _AFTER_ANNOUNCEMENT.search(output))):
             return ()
         steps, text = steps_of(command), output.decode()
         if all(step.only_looks() for step in steps):
@@ -65,7 +67,7 @@ def _quiet(steps: list[Step], output: str) -> list[tuple[str, str, str | None]]:
     """Commits that Git did not announce, after `-q` or `| tail`. A later step may show the hash."""
     commits: list[tuple[str, str, str | None]] = []
     for step in steps:
-        words = step.bare()
+        words = step.bare
         action = git_action(words) if words[:1] == ["git"] else ""
         if action == "commit" and "--dry-run" not in words:
             message = option_value(words, "-m", "--message", "-am", "-qm", "-qam", "-aqm", "-sm")

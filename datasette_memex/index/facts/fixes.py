@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import xxhash
 from msgspec import Struct
 
-from ...sources.shell import Step, git_action, is_change, steps_of
+from ...sources.shell import Step, git_action, is_change, plainly_looks, steps_of
 from ...text.error_lines import ErrorLine, error_lines
 from ...text.paths import base_name
 from ...text.prompts import confirms_a_fix, denies_a_fix
@@ -108,6 +108,8 @@ class Fixes(Fact):
         self.calls = row.place + 1
         if not (self.errors or row.failed or "|" in facts.command or "stash" in facts.command):
             return ()
+        if facts.command and plainly_looks(facts.command):
+            return ()
         self.errors = [
             error
             for error in self.errors[-_MOST_ERRORS:]
@@ -115,9 +117,9 @@ class Fixes(Fact):
         ]
         if facts.edits and not row.failed:
             self._note_change(row.place, facts.files)
-        elif facts.command and not facts.recalls:
+        elif facts.command and not row.recalls:
             return self._ran_command(call)
-        elif row.tool.startswith("mcp") and not facts.recalls:
+        elif row.tool.startswith("mcp") and not row.recalls:
             task = _hash([row.tool, row.input])
             return self._ran(call, task, task, "", [])
         return ()
@@ -134,7 +136,7 @@ class Fixes(Fact):
             if not call.row.failed and is_change([step for step in before if not step.sets_up()]):
                 self._note_change(call.row.place)  # as in `pip install x && pytest`
             if not any(map(_NO_PROOF.fullmatch, last.words)):
-                command = "" if last.changes_something() else " ".join(last.bare())
+                command = "" if last.changes_something() else " ".join(last.bare)
                 rows = self._ran(call, _task_of(last), _form_of(before, last), command, after)
         if self.errors and not call.row.failed and is_change(steps):
             self._note_change(call.row.place)
@@ -143,7 +145,7 @@ class Fixes(Fact):
     def _follow_stash(self, steps: list[Step]) -> bool:
         """Whether the command ran with the work set aside, as is done to see a test fail without it."""
         was_stashed = self.is_stashed
-        for words in (step.bare() for step in steps if "stash" in step.words):
+        for words in (step.bare for step in steps if "stash" in step.words):
             if git_action(words) == "stash" and not {"list", "show"} & set(words):
                 self.is_stashed, was_stashed = not {"pop", "apply", "drop"} & set(words), True
         return was_stashed
@@ -199,7 +201,7 @@ class Fixes(Fact):
 
 def _hides_output(after: list[Step], output: str) -> bool:
     """Whether a filter may have dropped the lines that would show a failure."""
-    for words in (step.bare() for step in after if step.after == "|"):
+    for words in (step.bare for step in after if step.after == "|"):
         if words[:1] == ["head"]:
             count = re.search(r"\d+", " ".join(words))
             if output.count("\n") + 1 >= int(count[0] if count else 10):
@@ -220,7 +222,7 @@ def _form_of(before: list[Step], step: Step) -> int:
 
 def _task_of(step: Step) -> int:
     """`python a.py` and `cd x && python3 -u ./a.py` are one task."""
-    words = step.bare()
+    words = step.bare
     if words[0] == "git" and git_action(words) == "commit":
         return _hash(["git", "commit"])
     subjects = [base_name(word) for word in words if not word.startswith("-") and not word.isdigit()]

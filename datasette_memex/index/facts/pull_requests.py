@@ -34,7 +34,7 @@ class PullRequests(Fact):
         if call.row.failed:
             return ()
         if "r create" in call.facts.command:
-            commands = (step.bare() for step in steps_of(call.facts.command))
+            commands = (step.bare for step in steps_of(call.facts.command))
             for words in commands:
                 if words[:3] in _OPENING_COMMANDS:
                     title = option_value(words, "--title", "-t")

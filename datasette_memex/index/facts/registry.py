@@ -50,7 +50,10 @@ class Extractor:
 
     def __init__(self, state: FactState) -> None:
         self._state = state
-        self._facts: tuple[Fact, ...] = structs.astuple(state.facts)
+        facts: tuple[Fact, ...] = structs.astuple(state.facts)
+        self._facts = facts
+        # Calls are many, and most facts wait for the result.
+        self._watching_calls = [fact for fact in facts if type(fact).called is not Fact.called]
         self._rows: dict[str, list[Row]] = {}
 
     def said(self, message: MessageRow) -> None:
@@ -64,7 +67,7 @@ class Extractor:
         if len(open_calls) > _MOST_OPEN_CALLS:
             del open_calls[next(iter(open_calls))]
         call = Call(call_id, row, facts, NO_DETAILS)
-        for fact in self._facts:
+        for fact in self._watching_calls:
             self._keep(fact, fact.called(call))
 
     def returned(self, call_id: str, row: CallRow, details: Details | None) -> None:
@@ -73,8 +76,10 @@ class Extractor:
         self._state.summary.returned(call)
         for fact in self._facts:
             rows = fact.returned(call)
+            if not rows:
+                continue
             self._keep(fact, rows)
-            if rows and isinstance(fact, Commits):
+            if isinstance(fact, Commits):
                 for _, _, subject, *_ in rows:
                     self._state.summary.committed(subject)
 

@@ -16,7 +16,7 @@ class TouchedFiles(Fact):
     shell_folder: str = ""
 
     def called(self, call: Call) -> Sequence[Row]:
-        return _rows(call, call.facts.files, edited=call.facts.edits)
+        return _rows(call, call.facts.files, edited=call.facts.edits) if call.facts.files else ()
 
     def returned(self, call: Call) -> Sequence[Row]:
         facts = call.facts

@@ -86,9 +86,11 @@ def versions_in_scope(file: File, scope: Scope) -> list[int]:
 
 def find_file(db: sqlite3.Connection, path: str, scope: Scope) -> File:
     """The one changed file that has this path, or a path that ends so."""
-    wanted = _key(os.path.expanduser(path.strip()))
-    files = _files_named(db, base_name(wanted), scope)
-    matches = [file for file in files if any(_ends_alike(spelling, wanted) for spelling in _spellings(file))]
+    files = _files_named(db, base_name(_key(path.strip())), scope)
+    wanted = _key(path.strip())
+    if not any(wanted in _spellings(file) for file in files):  # An agent may have recorded a `~` as it is.
+        wanted = _key(os.path.expanduser(path.strip()))
+    matches = [file for file in files if any(_ends_alike(known, wanted) for known in _spellings(file))]
     if not matches:
         raise _unknown(db, path, files, scope)
     preferences = (

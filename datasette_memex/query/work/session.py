@@ -196,6 +196,6 @@ def working_commands(db: sqlite3.Connection, session_number: int, limit: int = 8
         if failed or "\n" in command or len(commands) >= limit:
             continue
         steps = (step for step in steps_of(command) if not step.only_looks())
-        if any(step.bare()[:1] not in (["git"], ["rm"], ["mkdir"]) for step in steps):
+        if any(step.bare[:1] not in (["git"], ["rm"], ["mkdir"]) for step in steps):
             commands.append(shorten(command, 200))
     return commands

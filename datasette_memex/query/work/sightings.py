@@ -64,7 +64,7 @@ def sightings(db: sqlite3.Connection, first: int, last: int, path: str, source: 
 
 
 def _may_change(step: Step, name: str) -> bool:
-    words = step.bare()
+    words = step.bare
     if base_name(step.target) == name:
         return True
     if not (words and step.changes_something()):

@@ -1,0 +1,125 @@
+"""Stand-ups, and where things stand."""
+
+from datetime import timedelta
+
+import pytest
+from transcripts import START, assistant, chat, tool, user
+from working import run, todos, write
+
+from datasette_memex import Memex
+from datasette_memex.models.record import json_size
+
+
+@pytest.fixture
+def synced(home):
+    with Memex(home) as memex:
+        yield lambda: (memex.sync(), memex)[1]
+
+
+def sessions(activity):
+    return [session for project in activity.projects for session in project.sessions]
+
+
+def turns(activity):
+    return [(turn.request, turn.outcome) for session in sessions(activity) for turn in session.turns]
+
+
+def day(number):
+    return {"since": f"2026-03-0{number}T00:00Z", "until": f"2026-03-0{number}T23:59Z"}
+
+
+def test_a_period_holds_only_what_happened_inside_it(history, synced):
+    session = history.session()
+    for number in (2, 3, 5):
+        session.clock = START.replace(day=number)
+        commit = run("git commit -am x", f"[main 3fa85f{number}] Day {number}")
+        session.append(user(f"ask {number}"), *write("x", f"/work/shop/{number}.py"), *commit)
+        session.append(assistant(f"**Done** {number}"))
+    memex = synced()
+    [entry] = sessions(found := memex.activity(**day(3)))
+    assert turns(found) == [("ask 3", "Done 3")]
+    assert (entry.files, [commit.subject for commit in entry.commits]) == (["3.py"], ["Day 3"])
+    quiet = memex.activity(**day(4))
+    assert quiet.projects == []
+    assert "2026-03-0" in str(quiet.notes[0])
+
+
+def test_go_ahead_continues_a_turn(history, synced):
+    history.session(*chat("add retries", "Shall I?", "好的，继续", "Retries are in."))
+    assert turns(synced().activity()) == [("add retries", "Retries are in.")]
+
+
+def test_forks_fold_and_subagents_count_for_their_parent(history, synced):
+    shared = chat("start the importer", "Started.")
+    first = history.session(*shared)
+    history.session(*shared)
+    history.session(*shared, *chat("add retries", "Added."))
+    history.subagent(first, "a1", user("write it"), *write("x"))
+    found = synced().activity(**day(2))
+    assert turns(found) == [("add retries", "Added."), ("start the importer", "Started.")]
+    assert [session.files for session in sessions(found)] == [[], ["src/tax.py"]]
+
+
+def test_programs_sessions_are_counted_unless_there_is_nothing_else(history, synced):
+    history.session(user("nightly check", entrypoint="sdk-cli"), assistant("Fine."))
+    assert turns(synced().activity(**day(2))) == turns(synced().activity()) == [("nightly check", "Fine.")]
+    history.session(*chat("my own work", "Done."))
+    found = synced().activity(**day(2))
+    assert (turns(found), found.projects[0].automated_sessions) == ([("my own work", "Done.")], 1)
+
+
+@pytest.mark.parametrize("words", ["many words ", "很多字"])
+def test_a_long_period_is_condensed_evenly_and_can_be_paged(history, synced, words):
+    for number in range(60):
+        records = chat(*(f"{number} {words * 80}" for _ in range(12)))
+        history.session(*records, cwd=f"/work/p{number % 3}", start=START + timedelta(days=number))
+    memex = synced()
+    found = memex.activity(since="2026-01-01")
+    shown = [int(session.title.split()[0]) for session in sessions(found)]
+    assert json_size(found) <= 6000
+    assert len(found.projects) == 3
+    assert min(shown) < 3 and max(shown) > 56
+    assert sum(project.omitted_sessions for project in found.projects) == 60 - len(shown)
+    assert "work.sessions_left_out" in [note.code for note in found.notes]
+    seen = [session.session_id for session in sessions(found)]
+    while found.next_offset:
+        found = memex.activity(since="2026-01-01", offset=found.next_offset)
+        seen += [session.session_id for session in sessions(found)]
+    assert len(seen) == len(set(seen)) == 60
+
+
+def test_where_things_stand(history, synced):
+    history.session(
+        user("plan the tax work"),
+        *tool("ExitPlanMode", "Approved", plan="# Plan\nRaise, then round."),
+        *tool("ExitPlanMode", "Refused", is_error=True, plan="Rewrite it all."),
+        *todos(Raise="pending", Round="pending"),
+        *todos(Raise="completed", Round="in_progress", Skip="cancelled"),
+        *run("gh pr create --title 'Raise tax'", "https://github.com/acme/shop/pull/7"),
+        assistant("Rounding is still open."),
+    )
+    history.session(
+        user("split it up"),
+        *(r for n in "123" for r in tool("TaskCreate", f"Task #{n} created", subject=f"Part {n}")),
+        *tool("TaskUpdate", "ok", taskId="1", status="completed"),
+        *tool("TaskUpdate", "ok", taskId="2", status="deleted"),
+    )
+    history.session(*chat("elsewhere", "Yes."), cwd="/work/blog")
+    newer, older = sessions(synced().activity(cwd="/work/shop"))
+    assert (newer.open_tasks, older.open_tasks) == (["Part 3"], ["Round"])
+    assert older.plan == "Plan Raise, then round."
+    assert [(each.url[-6:], each.title) for each in older.pull_requests] == [("pull/7", "Raise tax")]
+
+
+def test_a_default_summary_says_how_the_session_ended(history, synced):
+    history.session(
+        *chat("add a tax module", "Added."),
+        user("now raise the rate"),
+        *write("x"),
+        *run("git commit -am x", "[main 3fa85f6] Raise the rate"),
+        *todos(Round="pending"),
+        assistant("It is 21%."),
+    )
+    assert synced().recent().sessions[0].summary == (
+        "add a tax module … now raise the rate → It is 21%. Committed: Raise the rate. Open: Round. [tax.py]"
+    )

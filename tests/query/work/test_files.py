@@ -1,0 +1,210 @@
+"""A file's history, and its text at each version."""
+
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from transcripts import START, assistant, tool, tool_use, user
+from working import TAX, edit, patch, read, run, write
+
+from datasette_memex import Memex
+from datasette_memex.errors import BadRequest, NotFound
+from datasette_memex.query.work.files import diff_of
+from datasette_memex.query.work.replay import apply_edit
+from datasette_memex.sources.edits import Edit
+
+TEXT = "RATE = 0.19\n\ndef tax(net):\n    return net * RATE\n"
+RAISED = TEXT.replace("0.19", "0.21")
+
+
+@pytest.fixture
+def synced(home):
+    with Memex(home) as memex:
+        yield lambda: (memex.sync(), memex)[1]
+
+
+def codes(result):
+    return [note.code for note in result.notes]
+
+
+def test_changes_come_newest_first_with_their_requests(history, synced):
+    first = history.session(user("add a tax module"), *write(TEXT))
+    second = history.session(
+        user("the rate rose"),
+        assistant("Shall I edit it?"),
+        user("yes, go ahead"),
+        *read(TEXT),
+        *edit("missing", "x", fails=True),
+        *edit("0.19", "0.21"),
+        assistant(tool_use("Edit", "unanswered", file_path=TAX, old_string="a", new_string="b")),
+    )
+    found = synced().file_history("tax.py", diffs=True)
+    assert (found.path, found.versions) == (TAX, 2)
+    assert [(c.version, c.session_id, c.request, c.summary) for c in found.changes] == [
+        (2, second.id, "the rate rose", "Edit src/tax.py +1 −1"),
+        (1, first.id, "add a tax module", "Write src/tax.py +4"),
+    ]
+    assert found.changes[0].diff == "-0.19\n+0.21"
+
+
+def test_filters_and_pages_keep_the_numbers_of_versions(history, synced):
+    for day in range(3):
+        history.session(user("write"), *write(f"{day}\n"), start=START + timedelta(days=day))
+    memex = synced()
+    page = memex.file_history(TAX, limit=1, offset=1)
+    assert ([change.version for change in page.changes], page.next_offset) == ([2], 2)
+    assert [change.version for change in memex.file_history(TAX, since="2026-03-03T00:00Z").changes] == [3, 2]
+    assert memex.file_version(TAX, until="2026-03-03T23:00Z").content == "1\n"
+    assert [memex.file_version(TAX, version).content for version in (None, 1, -2)] == ["2\n", "0\n", "1\n"]
+    assert codes(memex.file_history(TAX, since="2027-01-01")) == ["work.no_change_passes"]
+
+
+def test_one_file_in_several_worktrees_and_subagents(history, synced):
+    tree = "/work/shop/.claude/worktrees/vat"
+    parent = history.session(user("add it"), *write(TEXT))
+    history.subagent(parent, "a1", user("round it"), *edit("net * RATE", "round(net * RATE)"))
+    history.session(user("raise it"), *edit("0.19", "0.21", f"{tree}/src/tax.py", original=TEXT), cwd=tree)
+    memex = synced()
+    for path in ("src/tax.py", f"{tree}/src/tax.py"):
+        assert [(c.parent_session_id, c.worktree_path) for c in memex.file_history(path).changes] == [
+            (None, f"{tree}/src/tax.py"),
+            (parent.id, None),
+            (None, None),
+        ]
+    assert memex.file_version(TAX).content == RAISED
+
+
+def test_a_copied_call_counts_once(history, synced):
+    records = [user("add a tax module"), *write(TEXT)]
+    original = history.session(*records)
+    fork = history.session(*records, user("raise it"), *edit("0.19", "0.21"))
+    assert [change.session_id for change in synced().file_history(TAX).changes] == [fork.id, original.id]
+
+
+def test_the_end_of_a_path_is_enough_unless_it_is_ambiguous(history, synced):
+    history.session(user("a"), *write("a", "/work/shop/a/util.py"), *write("b", "/work/shop/b/util.py"))
+    history.session(user("b"), *write("c", "C:\\Code\\Blog\\Util.py"), cwd="C:\\Code\\Blog")
+    memex = synced()
+    with pytest.raises(BadRequest, match=r"a/util\.py") as error:
+        memex.file_history("util.py")
+    assert len(error.value.note.values["paths"]) == 3
+    assert memex.file_version("./b/util.py").content == "b"
+    assert memex.file_version("util.py", cwd="c:/code/blog").content == "c"
+    assert memex.file_version("blog\\util.py").content == "c"
+
+
+def test_an_unknown_path_or_version_says_what_exists(history, synced):
+    history.session(user("add it"), *write(TEXT), *read("x", "/work/shop/notes.md"))
+    memex = synced()
+    for path in ("ax.py", "lib/tax.py", "tax.js"):
+        with pytest.raises(NotFound, match=TAX):
+            memex.file_history(path)
+    with pytest.raises(NotFound, match="none changed it"):
+        memex.file_history("notes.md")
+    for version in (0, 2, -2):
+        with pytest.raises((NotFound, BadRequest), match="version"):
+            memex.file_version(TAX, version)
+
+
+@pytest.mark.parametrize(
+    ("calls", "text"),
+    [
+        ([*write(TEXT), *edit("0.19", "0.21")], RAISED),
+        ([*read(TEXT), *edit("0.19", "0.21")], RAISED),
+        ([*edit("0.19", "0.21", original=TEXT)], RAISED),
+        ([*edit("0.19", "0.21"), *read(RAISED)], RAISED),
+        ([*write("stale 0.19"), *edit("0.19", "0.21", original=TEXT)], RAISED),
+        ([*edit("a", "b", original="a\r\n中文\r\n")], "b\n中文\n"),
+        ([*write("a a\n"), *edit("a", "b", replace_all=True)], "b b\n"),
+        ([*write("a\nb\nc\n"), *edit("b", "")], "a\nc\n"),
+        ([*write(TEXT), *run("git add src/tax.py && pytest"), *edit("0.19", "0.21")], RAISED),
+        ([*run(f"cd src && cat > tax.py <<'EOF'\n{TEXT}EOF\npython tax.py", fails=False)], TEXT),
+        ([*write("a\n"), *run("cat >> src/tax.py <<EOF\nb\nEOF")], "a\nb\n"),
+        (
+            [
+                *patch("*** Add File: src/tax.py\n+a\n+b"),
+                *patch("*** Update File: src/tax.py\n@@\n a\n-b\n+c"),
+            ],
+            "a\nc\n",
+        ),
+        (
+            [
+                *write("a\n", "/work/shop/old.py"),
+                *patch("*** Update File: old.py\n*** Move to: src/tax.py\n-a\n+b"),
+            ],
+            "b\n",
+        ),
+        (
+            [
+                *write("a\n"),
+                *tool(
+                    "MultiEdit",
+                    "ok",
+                    file_path=TAX,
+                    edits=[{"old_string": "a", "new_string": "b"}, {"old_string": "b", "new_string": "c"}],
+                ),
+            ],
+            "c\n",
+        ),
+    ],
+)
+def test_the_text_comes_back(history, synced, calls, text):
+    history.session(user("work"), *calls)
+    found = synced().file_version(TAX)
+    assert (found.content, found.complete) == (text, True)
+
+
+@pytest.mark.parametrize(
+    ("calls", "code"),
+    [
+        ([*edit("0.19", "0.21")], "work.never_whole"),
+        ([*read(TEXT, limit=5), *edit("0.19", "0.21")], "work.never_whole"),
+        ([*read(TEXT, offset=40), *edit("0.19", "0.21")], "work.never_whole"),
+        ([*write("other\n"), *edit("0.19", "0.21")], "work.changed_elsewhere"),
+        (
+            [*write(TEXT), *run("sed -i s/net/gross/ src/tax.py"), *edit("0.19", "0.21")],
+            "work.changed_by_command",
+        ),
+        ([*write(TEXT), *run("ruff format ."), *edit("0.19", "0.21")], "work.changed_by_command"),
+        ([*run("cat > src/tax.py <<EOF\nRATE = $RATE\nEOF")], "work.result_not_recorded"),
+    ],
+)
+def test_a_text_that_cannot_be_known_is_not_guessed(history, synced, calls, code):
+    history.session(user("work"), *calls)
+    found = synced().file_version(TAX)
+    assert (found.complete, codes(found)) == (False, [code])
+
+
+def test_a_deleted_file_comes_back_by_its_earlier_version(history, synced):
+    history.session(user("work"), *write(TEXT), *patch("*** Delete File: src/tax.py"))
+    history.session(user("more"), *write("x\n", "/work/shop/once.sh"), *run("rm once.sh"))
+    memex = synced()
+    for version, text in ((None, TEXT), (2, "")):
+        found = memex.file_version(TAX, version)
+        assert (found.content, codes(found)) == (text, ["work.deleted"])
+    removed = memex.file_version("once.sh")
+    assert (removed.content, removed.complete, codes(removed)) == ("x\n", True, ["work.changed_later"])
+
+
+def test_an_original_from_the_archive_is_redacted(history, synced):
+    key = "gh" + "p_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
+    history.session(user("work"), *edit("0.19", "0.21", original=f"TOKEN = '{key}'\n{TEXT}"))
+    found = synced().file_version(TAX)
+    assert key not in found.content
+    assert found.content.endswith(RAISED)
+    assert codes(found) == ["work.redacted"]
+
+
+def test_numbered_hunks_are_applied_where_they_say():
+    hunk = Edit("f", "patch", "@@ -3,2 +3,2 @@\n x\n-y\n+z\n")
+    assert apply_edit("x\ny\nx\ny\n", hunk, "codex") == "x\ny\nx\nz\n"
+
+
+lines = st.lists(st.integers(0, 500), min_size=1, max_size=20, unique=True)
+
+
+@given(lines, lines)
+def test_a_diff_applied_as_a_patch_gives_the_new_text(before, after):
+    old, new = ("".join(f"line {number}\n" for number in numbers) for numbers in (before, after))
+    assert apply_edit(old, Edit("f", "patch", diff_of(old, new)), "codex") == new

@@ -1,0 +1,116 @@
+"""Errors and what fixed them."""
+
+import pytest
+from transcripts import assistant, user
+from working import edit, run
+
+from datasette_memex import Memex
+
+ERROR = "ImportError: libpq.so.5: cannot open shared object file"
+TRACE = f'Traceback (most recent call last):\n  File "/work/shop/db.py", line 3\n{ERROR}'
+INSTALL = "pip install psycopg-binary"
+
+
+@pytest.fixture
+def fixes(home, history):
+    def after(*records, error=ERROR):
+        history.session(*records)
+        with Memex(home) as memex:
+            memex.sync()
+            return memex.fixes(error)
+
+    return after
+
+
+def failure(command="pytest -q"):
+    return [user("run it"), *run(command, TRACE, fails=True)]
+
+
+def test_a_fix_has_the_changes_the_proof_and_the_explanation(fixes):
+    [fix] = fixes(
+        *failure(),
+        *run("ls", "db.py"),
+        *run("pip install psycopg9", "ERROR: No matching distribution found", fails=True),
+        assistant("The driver is missing."),
+        *run(INSTALL),
+        *edit("import psycopg2", "import psycopg", "/work/shop/db.py"),
+        *run("cd /work/shop && pytest -v 2>&1 | tail -5", "4 passed"),
+    )
+    assert (fix.error, fix.explanation) == (ERROR, "The driver is missing.")
+    assert fix.steps == [f"$ {INSTALL}", "Edit db.py +1 −1: import psycopg"]
+    assert fix.passed == "$ cd /work/shop && pytest -v 2>&1 | tail -5"
+
+
+def test_attempts_after_which_the_error_stayed_are_left_out(fixes):
+    [fix] = fixes(*failure(), *run("pip install -U pip"), *failure()[1:], *run(INSTALL), *run("pytest -q"))
+    assert fix.steps == [f"$ {INSTALL}"]
+
+
+def test_the_fix_of_a_later_error_is_left_out(fixes):
+    later = run("pytest -q", "KeyError: 'vat'", fails=True)
+    [fix] = fixes(*failure(), *run(INSTALL), *later, *edit("vat", "tax"), *run("pytest -q"))
+    assert fix.steps == [f"$ {INSTALL}"]
+
+
+def test_running_it_another_way_can_be_the_fix(fixes):
+    [fix] = fixes(*failure("python app.py"), *run("uv run python app.py", "Listening"))
+    assert (fix.steps, fix.failed, fix.passed) == ([], "$ python app.py", "$ uv run python app.py")
+
+
+def test_a_failure_that_a_pipe_hides_counts(fixes):
+    assert fixes(user("test"), *run("pytest | tail", TRACE), *run(INSTALL), *run("pytest", "4 passed"))
+
+
+@pytest.mark.parametrize(
+    "sequel",
+    [
+        [*run(INSTALL)],
+        [*run("pytest -q", "4 passed")],
+        [*run("git status"), *run("cat db.py"), *run("pytest -q", "4 passed")],
+        [*run(INSTALL), *run("pytest tests/test_other.py", "1 passed")],
+        [*run(INSTALL), *run("pytest -q | tail -1", "1 failed, 3 passed")],
+        [*run(INSTALL), *run("pytest -q || true", TRACE)],
+        [*run(INSTALL), *run("pytest -q | grep warning", "")],
+        [*run(INSTALL), *run("pytest -q | head -2", "collected 4\n..")],
+        [*run(INSTALL), *run("pytest --collect-only", "4 tests")],
+        [*run(INSTALL), *run("pytest -q", "Command running in background with ID: b1")],
+        [*run("git stash"), *run("pytest -q", "4 passed"), *run("git stash pop")],
+        [*edit("a", "b"), *run("python3.12 -m pytest -q", "4 passed")],
+        [*run(INSTALL), *run("pytest -q", "4 passed"), user(f"I still get\n{ERROR}")],
+    ],
+)
+def test_nothing_is_said_unless_something_shows_a_fix(fixes, sequel):
+    assert fixes(*failure(), *sequel) == []
+
+
+@pytest.mark.parametrize(
+    ("sequel", "is_fixed"),
+    [
+        ([*run("pytest", "4 passed")], True),
+        ([assistant("Try again."), user("That worked, thanks")], True),
+        ([assistant("再试一次。"), user("可以了，谢谢")], True),
+        ([assistant("That should fix it.")], False),
+        ([assistant("Try again."), user("are you sure it works?")], False),
+        ([assistant("Try again."), user("now add a footer"), *run("pytest", "4 passed")], False),
+        ([*run("pytest", "4 passed"), user("还是不行")], False),
+        ([*run("git checkout -b test"), *run("echo done")], False),
+    ],
+)
+def test_a_pasted_error_needs_a_check_or_the_persons_word(fixes, sequel, is_fixed):
+    found = fixes(user(f"I get this:\n{TRACE}"), *run(INSTALL), *sequel)
+    assert [fix.steps for fix in found] == [[f"$ {INSTALL}"]] * is_fixed
+
+
+def test_the_fix_of_a_vague_error_is_not_offered_for_another(fixes):
+    error = "SyntaxError: invalid syntax"
+    assert fixes(user("go"), *run("make", error, fails=True), *edit("(", ""), *run("make"), error=error) == []
+
+
+def test_a_fix_is_found_when_the_session_grows_call_by_call(home, history):
+    session = history.session()
+    with Memex(home) as memex:
+        for record in (*failure(), *run(INSTALL), *run("pytest -q")):
+            assert not home.path.exists() or memex.fixes(ERROR) == []
+            session.append(record)
+            memex.sync()
+        assert [fix.steps for fix in memex.fixes(ERROR)] == [[f"$ {INSTALL}"]]
