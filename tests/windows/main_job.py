@@ -1,0 +1,174 @@
+"""The main job from end to end, through the installed programs. `.ci/windows` runs it on Windows' Python.
+
+It needs only the standard library, and also runs on other systems.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+import unittest
+import uuid
+from pathlib import Path
+
+PROGRAMS = Path(sysconfig.get_path("scripts"))
+PROJECT = r"C:\Users\张伟\code\shop"
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "still waiting"
+        time.sleep(0.3)
+
+
+class Bridge:
+    def __init__(self, environment):
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        self.process = subprocess.Popen([PROGRAMS / "memex-mcp"], env=environment, encoding="utf-8", **pipes)
+        self.ask(
+            "initialize",
+            protocolVersion="2025-06-18",
+            capabilities={},
+            clientInfo={"name": "t", "version": "0"},
+        )
+        self._send(method="notifications/initialized")
+
+    def _send(self, **message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
+
+    def ask(self, method, **parameters):
+        self._send(id=str(uuid.uuid4()), method=method, params=parameters)
+        return json.loads(self.process.stdout.readline())["result"]
+
+    def call(self, tool, **arguments):
+        result = self.ask("tools/call", name=tool, arguments=arguments)
+        assert not result.get("isError"), result
+        return json.loads(result["content"][0]["text"])
+
+    def finds(self, query, **arguments):
+        return {hit["sessionId"] for hit in self.call("search_history", query=query, **arguments)["results"]}
+
+    def close(self):
+        self.process.stdin.close()
+        self.process.wait(30)
+        self.process.stdout.close()
+
+
+class MainJob(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory(prefix="张伟 o'home ", ignore_cleanup_errors=True)
+        self.home = Path(self.enterContext(scratch))
+        self.data = self.home / "memex-data"
+        self.data.mkdir()
+        # As Notepad saves it.
+        (self.data / "config.toml").write_bytes("[server]\r\nport = 0\r\n".encode("utf-8-sig"))
+        kept = {
+            name: os.environ[name]
+            for name in os.environ
+            if name.upper().startswith(("SYSTEM", "PATH", "WINE"))
+        }
+        folders = dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"), str(self.home))
+        self.environment = kept | folders
+        self.addCleanup(self.run_program, "memex", "stop")
+
+    def run_program(self, program, *arguments, given="", code=0):
+        command = [PROGRAMS / program, *arguments]
+        done = subprocess.run(
+            command, env=self.environment, input=given, capture_output=True, encoding="utf-8", timeout=300
+        )
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done.stdout
+
+    def memex(self, *arguments):
+        return json.loads(self.run_program("memex", *arguments, "--json"))
+
+    def hook(self, event, **fields):
+        payload = {"hook_event_name": event, "session_id": str(uuid.uuid4()), "cwd": PROJECT, **fields}
+        return self.run_program("memex-hook", given=json.dumps(payload, ensure_ascii=False))
+
+    def transcript(self, *contents, session=None):
+        session = session or str(uuid.uuid4())
+        path = self.home / ".claude" / "projects" / "C--Users----code-shop" / f"{session}.jsonl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            for place, content in enumerate(contents):
+                role = ("user", "assistant")[place % 2]
+                blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+                record = {
+                    "type": role,
+                    "message": {"id": str(uuid.uuid4()), "role": role, "content": blocks},
+                    "uuid": str(uuid.uuid4()),
+                    "sessionId": session,
+                    "cwd": PROJECT,
+                    "timestamp": time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime()),
+                }
+                file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+        return session, path
+
+    def test_from_the_first_index_to_stop(self):
+        arguments = {"file_path": PROJECT + r"\src\tax.py", "content": "RATE = 0.19\n"}
+        write = [{"type": "tool_use", "id": "toolu_1", "name": "Write", "input": arguments}]
+        written = [{"type": "tool_result", "tool_use_id": "toolu_1", "content": "File created"}]
+        first, path = self.transcript("依赖注入 for the walrus", write, written, "The tax module is in.")
+        for _ in range(4):  # Enough for the workers to start.
+            self.transcript("filler", "many words " * 200_000)
+        self.assertIn("5 sessions", self.run_program("memex", "index"))
+        self.assertEqual(self.run_program("memex", "cat", r"src\tax.py"), "RATE = 0.19\n")
+
+        bridge = Bridge(self.environment)
+        self.addCleanup(bridge.close)
+        self.assertEqual(bridge.finds("依赖注入", cwd=PROJECT.lower().replace("\\", "/")), {first})
+
+        second, _ = self.transcript("the watcher sees a penguin", "It does.")
+        wait_for(lambda: bridge.finds("penguin") == {second})
+        self.transcript("and an albatross", "That too.", session=second)
+        wait_for(lambda: bridge.finds("albatross") == {second})
+        wait_for(lambda: "albatross" in self.hook("SessionStart", source="startup"))
+
+        self.run_program("memex", "rebuild")
+        bridge.call("annotate_session", sessionId=first, addTags=["税"])
+        self.assertEqual(bridge.finds("walrus", tag="税"), {first})
+
+        before = path.read_bytes()
+        path.unlink()
+        self.assertIn(f"claude --resume {first}", self.run_program("memex", "restore", first))
+        self.assertEqual(path.read_bytes(), before)
+
+        self.run_program("memex", "forget", second, "--yes")
+        self.assertEqual(bridge.finds("penguin"), set())
+
+        (self.data / "memex.db.damaged").touch()  # What a reader leaves when it meets a damaged page.
+        self.run_program("memex", "index")
+        wait_for(lambda: bridge.finds("walrus") == {first})
+        self.run_program("memex", "doctor")
+
+        self.assertIn("Stopped", self.run_program("memex", "stop"))
+        self.assertFalse((self.data / "server.json").exists())
+
+    def test_the_hook_archives_with_no_server(self):
+        session, path = self.transcript("a short visit about wombats", "Noted.")
+        self.hook("SessionEnd", session_id=session, transcript_path=str(path), reason="other")
+        wait_for(
+            lambda: any(log.is_file() and log.stat().st_size for log in self.data.glob("archive/logs/*/*"))
+        )
+        time.sleep(1)
+        path.unlink()
+        wait_for(lambda: self.memex("search", "wombats")["results"])
+
+    @unittest.skipUnless(sys.platform == "win32", "only Windows has such paths")
+    def test_a_data_folder_with_a_device_path(self):
+        """It has the two leading backslashes of a network share, which Wine cannot provide."""
+        self.environment["MEMEX_HOME"] = f"\\\\?\\{self.data}"
+        session, _ = self.transcript("walrus", "ok")
+        self.assertEqual(self.memex("search", "walrus")["results"][0]["sessionId"], session)
+
+
+if __name__ == "__main__":
+    result = unittest.main(exit=False, verbosity=2).result
+    failed = len(result.failures) + len(result.errors)
+    print(f"windows: {result.testsRun - failed - len(result.skipped)} passed, {failed} failed")
+    sys.exit(bool(failed))
