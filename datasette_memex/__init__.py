@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .models.filters import Filters
     from .models.keeping import RestoredFile, SyncReport
     from .models.record import as_json
-    from .models.search import Evidence, Hit, Passage, SearchResults
+    from .models.search import Evidence, Explanation, Hit, Passage, Related, SearchResults
     from .models.sessions import (
         Annotation,
         Aside,
@@ -39,6 +39,7 @@ __all__ = [
     "Commit",
     "Conflict",
     "Evidence",
+    "Explanation",
     "Export",
     "FileChange",
     "FileHistory",
@@ -54,6 +55,7 @@ __all__ = [
     "Passage",
     "Project",
     "ProjectList",
+    "Related",
     "RestoredFile",
     "SearchResults",
     "Session",

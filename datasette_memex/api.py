@@ -13,7 +13,7 @@ from .index.readers import TIME_LIMIT_SECONDS
 from .models.filters import Filters
 from .models.keeping import ForgetPlan, RestoredFile, SyncReport
 from .models.record import json_size
-from .models.search import EntryType, Evidence, Mode, SearchRequest, SearchResults
+from .models.search import EntryType, Evidence, Mode, SearchRequest, SearchResults, Sort
 from .models.sessions import Annotation, Export, ProjectList, SessionList, SessionWindow
 from .models.status import Status
 from .query import arguments as argument
@@ -41,7 +41,6 @@ ACTIVITY_BYTES = 6000
 _MODEL_SECONDS = 30  # The first search by meaning loads a model.
 _HOOK_SECONDS = 1
 _PLANNING_SECONDS = 300
-_EVIDENCE_BYTES = 24_000
 
 
 class Memex(OpenFolder):
@@ -53,36 +52,47 @@ class Memex(OpenFolder):
 
     # Reading
 
-    @checked(*argument.OF_SEARCH)
+    @checked(*argument.OF_SEARCH, *argument.OF_SEARCH_ROUTE)
     def search(
         self,
-        query: str,
+        query: str = "",
         *,
         mode: Mode | None = None,
         type: EntryType | None = None,
-        tool: str | None = None,
+        tool: str | Sequence[str] | None = None,
+        failed: bool | None = None,
+        session_id: str = "",
+        sort: Sort = "relevance",
         limit: int = 10,
         offset: int = 0,
         current_session: str = "",
         marks: bool = False,
+        explain: bool = False,
+        max_bytes: int | None = None,
         **filters: Unpack[Filters],
     ) -> SearchResults:
-        """The best hits first. `current_session` ranks lower, and `marks` adds `snippet_parts`."""
+        """The best hits first; without a query, what passes the filters.
+
+        Messages are whole unless `max_bytes` limits the result's size as JSON.
+        """
         request = SearchRequest(
             query=query,
             filters=filters,
             mode=mode or self.config.search.mode,
             type=type,
-            tool=tool,
+            tool=str(tool) if tool else None,
+            failed=failed,
+            session_id=session_id,
+            sort=sort,
             limit=limit,
             offset=offset,
             current_session=current_session,
             marks=marks,
+            explain=explain,
+            max_bytes=max_bytes,
         )
         with self._searching(request) as db:
-            found = search_history(db, request, self._vectors_for(request))
-            found.notes[:0] = index_notes(db, self.home)
-            return found
+            return search_history(db, request, self._vectors_for(request), index_notes(db, self.home))
 
     @checked(*argument.OF_ASK)
     def ask(
@@ -91,13 +101,14 @@ class Memex(OpenFolder):
         *,
         mode: Mode | None = None,
         type: EntryType | None = None,
-        tool: str | None = None,
-        max_bytes: int = _EVIDENCE_BYTES,
+        tool: str | Sequence[str] | None = None,
+        limit: int | None = None,
+        max_bytes: int | None = None,
         current_session: str = "",
         **filters: Unpack[Filters],
     ) -> Evidence:
-        """The passages that bear on a question, in at most `max_bytes` of JSON. No chat model is called."""
-        from .query.ask.evidence import gather_evidence
+        """The passages that bear on a question, drawn from `limit` hits. No chat model is called."""
+        from .query.ask.evidence import DEFAULT_HITS, gather_evidence
         from .vectors.model import chosen_model
 
         request = SearchRequest(
@@ -105,13 +116,13 @@ class Memex(OpenFolder):
             filters=filters,
             mode=mode or ("hybrid" if chosen_model(self.home) else "fts"),
             type=type,
-            tool=tool,
+            tool=str(tool) if tool else None,
+            limit=limit or DEFAULT_HITS,
             current_session=current_session,
         )
         with self._searching(request) as db:
-            return gather_evidence(
-                db, request, self._vectors_for(request), max_bytes, index_notes(db, self.home)
-            )
+            notes = index_notes(db, self.home)
+            return gather_evidence(db, request, self._vectors_for(request), max_bytes, notes)
 
     @checked(*argument.OF_SESSION)
     def session(

@@ -20,6 +20,7 @@ EXPORTS = """
     Annotation Aside BadRequest Conflict Evidence Export Filters Hit Memex MemexError Message NotFound Note
     Passage Project ProjectList SearchResults Session SessionList SessionWindow Status ToolCall Unavailable
     __version__ as_json Activity Commit FileChange FileHistory FileVersion Fix RestoredFile SyncReport
+    Explanation Related
 """.split()
 METHODS = """
     activity annotate ask close commits export file_history file_version fixes projects rebuild recent restore

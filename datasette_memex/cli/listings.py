@@ -7,7 +7,7 @@ import click
 
 from ..models.sessions import Project, Session
 from ..wire.operations import PROJECTS, RECENT
-from .opening import print_notes, project_label, short_ids, synced_memex
+from .opening import print_notes, project_label, session_marks, short_ids, synced_memex
 from .options import options_of
 from .output import (
     clipped,
@@ -54,11 +54,11 @@ def _session_lines(sessions: list[Session], ids: dict[str, str]) -> Iterator[str
     for place, session in enumerate(sessions):
         if place:
             yield ""
-        project = project_label(session.project.name, session.source)
+        project = project_label(session.project.label, session.source)
         title = paint(one_line(session.title, 70), "title")
         yield clipped(f"{paint(ids[session.id], 'id')}  {project}  {title}")
         facts = [local_time(session.updated_at), counted(session.message_count, "message"), session.branch]
-        facts += [f"#{tag}" for tag in session.tags]
+        facts += session_marks(session)
         yield "  " + paint("  ".join(one_line(fact) for fact in facts if fact), "dim")
         summary = one_line(session.summary or session.preview, 300)
         if summary and summary != session.title:
@@ -86,7 +86,7 @@ def projects(as_json: bool, **options: Any) -> None:
 
 
 def _project_lines(found: list[Project]) -> Iterator[str]:
-    names = [paint(one_line(project.name, 40), "title") for project in found]
+    names = [paint(one_line(project.label, 40), "title") for project in found]
     width = max(map(display_width, names), default=0)
     for name, project in zip(names, found, strict=True):
         number, noun = counted(project.session_count, "session").split()

@@ -8,7 +8,8 @@ from memex_mcp_bridge.address import live_address
 
 from ..api import Memex
 from ..errors import NotFound, Unavailable
-from ..models.search import SearchResults
+from ..models.search import Evidence, SearchResults
+from ..models.sessions import Session
 from ..wording import Note
 from .output import note, one_line, paint, progress_bar, warn
 
@@ -39,15 +40,24 @@ def _sync(memex: Memex) -> None:
         warn(f"The latest conversations may be missing. {error}")
 
 
-def print_notes(notes: Iterable[Note], next_offset: int | None = None) -> None:
+def print_notes(notes: Iterable[Note | str], next_offset: int | None = None) -> None:
     for each in notes:
         note(each)
     if next_offset is not None:
         note(f"There is more: add --offset {next_offset}.")
 
 
-def search_remarks(found: SearchResults) -> list[str]:
-    return [str(each) for each in found.notes]
+def search_remarks(found: SearchResults | Evidence) -> list[str]:
+    """What was searched for in place of what was typed, what is nowhere, and the notes."""
+    remarks = [f"Searched for {meant} instead of {typed}." for typed, meant in found.corrected.items()]
+    if found.unmatched:
+        remarks.append(f"Nowhere in the history: {', '.join(found.unmatched)}.")
+    return remarks + [str(each) for each in found.notes]
+
+
+def session_marks(session: Session) -> list[str]:
+    marks = {"started by a program": session.automated, "prompts only": session.prompts_only}
+    return [*(mark for mark, is_set in marks.items() if is_set), *(f"#{tag}" for tag in session.tags)]
 
 
 def short_ids(memex: Memex, ids: Iterable[str]) -> dict[str, str]:

@@ -67,7 +67,7 @@ def name_or_folder(ctx: click.Context, option: click.Parameter, value: str | Non
 _IN_A_SHELL: dict[str, dict[str, Any]] = {
     argument.CWD.keyword: {"callback": _folder},
     argument.PROJECT.keyword: {"callback": name_or_folder, "shell_complete": complete_project},
-    argument.SESSION_ID.keyword: {"shell_complete": complete_session},
+    argument.SESSION_ID.keyword: {"callback": session_of, "shell_complete": complete_session},
 }
 
 session_argument = click.argument(

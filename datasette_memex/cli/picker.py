@@ -180,7 +180,7 @@ class Picker:
             if not query:
                 listed = self._memex.recent(cwd=folder, limit=_ROWS)
                 rows = [
-                    Row(Place(each.id), each.updated_at, each.project.name, [(each.title, False)])
+                    Row(Place(each.id), each.updated_at, each.project.label, [(each.title, False)])
                     for each in listed.sessions
                 ]
                 return Results(asked, rows, one_line(listed.notes[0]) if listed.notes else "Latest sessions")

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from ..models.search import Hit
+from ..models.search import Explanation, Hit
 from ..wire.operations import SEARCH
-from .opening import print_notes, project_label, short_ids, synced_memex
+from .opening import print_notes, project_label, search_remarks, short_ids, synced_memex
 from .options import Place, options_of
 from .output import (
     Exit,
@@ -28,11 +28,14 @@ from .output import (
 )
 from .words import FreeText
 
+_MOST_RELATED = 2
+
 
 @click.command(cls=FreeText)
-@click.argument("words", metavar="QUERY...", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.argument("words", metavar="[QUERY]...", nargs=-1, type=click.UNPROCESSED)
 @options_of(SEARCH, short=False)
 @click.option("--oneline", is_flag=True, help="One line a hit: place, time, project, who and text.")
+@click.option("--explain", is_flag=True, help="Show what each hit's score is made of.")
 @json_option
 @click.pass_context
 def search(
@@ -40,7 +43,7 @@ def search(
 ) -> None:
     """Search every conversation for words, an exact string or the answer to a question.
 
-    A leading dash is text. To search for one of the options below, put `--` before it.
+    Without a query, it lists what passes the filters. A leading dash is text. To search for one of the options below, put `--` before it.
     Before the query, `-n 3` is short for `--limit 3`.
     Exits with 1 if nothing is found, unless --json is given.
 
@@ -63,7 +66,7 @@ def search(
     page(_one_line_each(hits, ids) if oneline else _lines(hits, ids))
     if not hits:
         note("Nothing found.")
-    print_notes(found.notes, found.next_offset)
+    print_notes(search_remarks(found), found.next_offset)
     if not hits:
         ctx.exit(Exit.NOTHING)
     if on_terminal():
@@ -85,6 +88,20 @@ def _lines(hits: list[Hit], ids: dict[str, str]) -> Iterator[str]:
         yield from wrapped(_snippet(hit), "    ")
         if hit.follow_up:
             yield from wrapped(paint(f"→ {one_line(hit.follow_up, 200)}", "dim"), "    ")
+        if hit.fix:
+            yield from wrapped(f"{paint('Fix:', 'good')} {one_line(hit.fix)}", "    ")
+        for passage in hit.related[:_MOST_RELATED]:
+            place = str(Place("#", passage.message_index, passage.tool_index)).replace(":", "")
+            yield from wrapped(paint(f"{place} {one_line(passage.text, 240)}", "dim"), "    ")
+        if hit.explanation:
+            yield from wrapped(paint(_explained(hit.score, hit.explanation), "dim"), "    ")
+
+
+def _explained(score: float, explanation: Explanation) -> str:
+    features = " + ".join(f"{name} {value:.3f}" for name, value in explanation.features.items())
+    factors = "".join(f" × {name} {value:.2f}" for name, value in explanation.factors.items())
+    bonus = f" + literal {explanation.bonus:g}" if explanation.bonus else ""
+    return f"score {-score:.3f} = ({features}){factors}{bonus}"
 
 
 def _place(hit: Hit) -> str:

@@ -14,7 +14,7 @@ from ..query.search.query import parse_query
 from ..query.search.snippets import match_spans
 from ..wire.operations import SESSION
 from ..wire.replies import call_line
-from .opening import print_notes, project_label, synced_memex
+from .opening import print_notes, project_label, session_marks, synced_memex
 from .options import Place, options_of, place_argument
 from .output import (
     counted,
@@ -88,11 +88,11 @@ def _all_messages(memex: Memex, window: SessionWindow) -> Iterator[Message]:
 
 def _session_lines(session: Session, messages: Iterator[Message], search: str | None) -> Iterator[str]:
     yield paint(one_line(session.title), "title")
-    facts = [counted(session.message_count, "message"), session.branch, *(f"#{tag}" for tag in session.tags)]
+    facts = [counted(session.message_count, "message"), session.branch, *session_marks(session)]
     if session.parent_id:
         facts.append(f"subagent of {session.parent_id}")
     details = paint("  ".join(one_line(fact) for fact in facts if fact), "dim")
-    project = project_label(session.project.name, session.source)
+    project = project_label(session.project.label, session.source)
     yield f"{paint(one_line(session.id), 'id')}  {project}  {details}"
     for message in messages:
         flags = {"matched": message.matched, "withdrawn": message.withdrawn}

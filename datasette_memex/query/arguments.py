@@ -17,7 +17,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 from ..errors import BadRequest
 from ..models.filters import Filters
-from ..models.search import EntryType, Mode
+from ..models.search import EntryType, Mode, Sort
 from ..sources.registry import SOURCES
 
 P = ParamSpec("P")
@@ -27,6 +27,7 @@ LONGEST_QUERY = 20_000
 _LONGEST_TEXT = 4096
 _LARGEST_NUMBER = 2**31 - 1
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_FLAGS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0)?")
 
 
@@ -43,6 +44,8 @@ class Argument:
     most: int | None = None  # the largest number, or the most characters of a text
     if_missing: str = ""  # the code of the error, for an argument that is required
     may_be_empty: bool = False  # otherwise an empty value counts as absent
+    may_be_several: bool = False  # a text that may come as a list, and is then joined by commas
+    is_set_by_anything: bool = False  # a flag that any word but 0 or false turns on
     standardize: Callable[[str], str] = str
 
     @property
@@ -64,6 +67,8 @@ class Argument:
         return result
 
     def _text(self, value: object) -> str:
+        if self.may_be_several and isinstance(value, list | tuple | set):
+            value = ",".join(self._list(value))
         if isinstance(value, bool) or not isinstance(value, str | int | date | os.PathLike):
             raise BadRequest("arguments.not_text", name=self.name)
         text = str(os.fspath(value) if isinstance(value, os.PathLike) else value)
@@ -90,7 +95,13 @@ class Argument:
 
     def _flag(self, value: object) -> bool | None:
         text = str(value).strip().lower()
-        return text not in ("0", "false") if text else None
+        if text and self.is_set_by_anything:
+            return text not in ("0", "false")
+        if text and text not in _FLAGS:
+            raise BadRequest(
+                "arguments.not_a_choice", name=self.name, choices=("true", "false"), value=text[:30]
+            )
+        return _FLAGS.get(text)
 
     def _list(self, value: object) -> list[str]:
         """A list, a JSON list, or text with commas."""
@@ -117,7 +128,7 @@ CWD = Argument(
     "cwd",
     help="Only the project that holds this folder, such as '.'.",
     metavar="FOLDER",
-    hint="Keep to this folder's project; omit for all projects",
+    hint="Its project only; omit for all",
     label="Folder",
 )
 PROJECT = Argument(
@@ -129,16 +140,16 @@ PROJECT = Argument(
 )
 SINCE = Argument(
     "since",
-    help="From this date or time, or an age such as 7d.",
+    help="From this date or time, an age such as 7d, or a period such as 'last week'.",
     metavar="WHEN",
-    hint="2026-03-01, a time, or an age like 7d",
+    hint="2026-03-01, a time, 7d, last week, March",
     label="Since",
 )
 UNTIL = Argument(
     "until",
     help="Up to and including this date or time.",
     metavar="WHEN",
-    hint="Like since; inclusive",
+    hint="Inclusive",
     label="Until",
 )
 BRANCH = Argument("branch", help="Only sessions on this Git branch.", metavar="NAME", label="Branch")
@@ -146,7 +157,7 @@ FILE = Argument(
     "file",
     help="Only sessions that touched this file.",
     metavar="PATH",
-    hint="Sessions that touched this file",
+    hint="Sessions that touched it",
     label="File",
 )
 TAG = Argument(
@@ -156,17 +167,21 @@ SOURCE = Argument(
     "source",
     help="Only this agent's sessions, such as claude or codex.",
     metavar="AGENT",
+    hint="claude, codex, gemini…",
     label="Agent",
     choices=tuple(sorted(SOURCES)),
     standardize=_standard_source,
 )
-FILTERS = (CWD, PROJECT, SINCE, UNTIL, BRANCH, FILE, TAG, SOURCE)
+AUTOMATED = Argument(
+    "automated", "flag", help="Only, or none of, the sessions that programs started.", label="Started by"
+)
+FILTERS = (CWD, PROJECT, SINCE, UNTIL, BRANCH, FILE, TAG, SOURCE, AUTOMATED)
 
 QUERY = Argument(
     "query",
-    hint='Words, an identifier, an error line or a question. "phrase", OR, NOT and prefix* work',
+    hint="Keywords, an identifier, an error line or a question; may name a time. "
+    '"phrase", OR, NOT and prefix* work. Omit to list by filters',
     most=LONGEST_QUERY,
-    if_missing="arguments.no_query",
 )
 QUESTION = Argument("question", most=LONGEST_QUERY, if_missing="arguments.no_question")
 MODE = Argument(
@@ -186,12 +201,34 @@ TYPE = Argument(
 )
 TOOL = Argument(
     "tool",
-    help="Only calls of this tool, such as Bash.",
+    help="Only calls of these tools, such as Bash,Edit.",
     metavar="NAME",
-    hint="Only calls of this tool, e.g. Bash",
+    hint="Only calls of these tools, e.g. Bash,Edit",
+    may_be_several=True,
     label="Tool",
 )
-MARKS = Argument("marks", "flag")
+FAILED = Argument(
+    "failed",
+    "flag",
+    help="Only, or none of, the calls that failed.",
+    hint="true: only failed calls; false: none of them",
+    label="Outcome",
+)
+SORT = Argument("sort", help="relevance or newest.", metavar="ORDER", label="Order", choices=get_args(Sort))
+IN_SESSION = Argument(
+    "session_id", help="Only this session.", metavar="ID", hint="Only this session", label="Session"
+)
+EXPLAIN = Argument("explain", "flag")
+HITS_TO_DRAW_ON = Argument(
+    "limit",
+    "number",
+    help="How many hits to draw on. The reply grows with it.",
+    metavar="N",
+    hint="Hits to draw on; more gives a longer reply",
+    least=1,
+    most=200,
+)
+MARKS = Argument("marks", "flag", is_set_by_anything=True)
 CURRENT_SESSION = Argument("current_session")
 
 LIMIT = Argument("limit", "number", help="How many to list.", metavar="N", least=1, most=200)
@@ -247,8 +284,9 @@ ADD_TAGS = Argument("add_tags", "list", label="Tags", most=60, standardize=stand
 REMOVE_TAGS = Argument("remove_tags", "list", label="Tags", most=60, standardize=standard_tag)
 FORMAT = Argument("format", choices=("md", "json", "html"))
 
-OF_SEARCH = (QUERY, MODE, TYPE, TOOL, LIMIT, OFFSET, CURRENT_SESSION, MARKS)
-OF_ASK = (QUESTION, MODE, TYPE, TOOL, MAX_BYTES, CURRENT_SESSION)
+OF_SEARCH = (QUERY, MODE, TYPE, TOOL, FAILED, IN_SESSION, SORT, LIMIT, OFFSET)
+OF_SEARCH_ROUTE = (CURRENT_SESSION, MARKS, EXPLAIN, MAX_BYTES)
+OF_ASK = (QUESTION, MODE, TYPE, TOOL, HITS_TO_DRAW_ON, MAX_BYTES, CURRENT_SESSION)
 OF_SESSION = (SESSION_ID, FIRST_MESSAGE, LIMIT, SEARCH_WITHIN, TOOL_INDEX)
 OF_LISTING = (LIMIT, OFFSET)
 OF_ANNOTATION = (SESSION_ID, SUMMARY, ADD_TAGS, REMOVE_TAGS)

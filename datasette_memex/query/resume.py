@@ -29,7 +29,7 @@ class Resume:
 def resume_for(session: Session) -> Resume | None:
     """None for a subagent, and for a session of which Memex has only a partial copy."""
     source = SOURCES.get(session.source)
-    if source is None or session.parent_id or getattr(session, "prompts_only", False):
+    if source is None or session.parent_id or session.prompts_only:
         return None
     is_there = os.path.exists(session.path)
     is_transcript = session.path.endswith(_TRANSCRIPT_SUFFIXES)

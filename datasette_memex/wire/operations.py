@@ -90,26 +90,18 @@ def file_history(
 SEARCH = Operation(
     route="search.json",
     method=Memex.search,
-    reply=replies.search,
+    reply=replies.whole,
     tool=Tool(
         "search_history",
         "Search past conversations",
-        "Search past coding conversations: messages, commands, edits and tool output, in any language. "
-        "Best hits first. followUp shows how a matched question or failure was answered. "
-        "Read around a hit with get_session(sessionId, offset=messageIndex).",
+        "Why did we choose this? How did we fix that? Searches past messages, commands, edits and tool output. "
+        "Matching is by words: if the answer is missing, try synonyms and the history's language. "
+        "Hits carry the passages that answer (followUp, related, fix); unmatched lists words that are nowhere. "
+        "Read on with get_session(sessionId, offset=messageIndex).",
         always_loaded=True,
     ),
-    arguments=(
-        argument.QUERY,
-        *argument.FILTERS,
-        argument.MODE,
-        argument.TYPE,
-        argument.TOOL,
-        argument.LIMIT,
-        argument.OFFSET,
-    ),
-    route_arguments=(argument.CURRENT_SESSION, argument.MARKS, argument.MAX_BYTES),
-    reply_arguments=(argument.MAX_BYTES, argument.OFFSET),
+    arguments=(*argument.OF_SEARCH, *argument.FILTERS),
+    route_arguments=argument.OF_SEARCH_ROUTE,
     defaults={"limit": 10, "offset": 0},
 )
 SESSION = Operation(
@@ -158,9 +150,10 @@ ASK = Operation(
         "ask_history",
         "Gather evidence for a question",
         "Gather the passages of past conversations that bear on a question, in time order, numbered. "
+        "Matching is by words: use the history's terms and language. "
         "Write the answer from them and cite the numbers.",
     ),
-    arguments=(argument.QUESTION, *argument.FILTERS),
+    arguments=(argument.QUESTION, *argument.FILTERS, argument.HITS_TO_DRAW_ON),
     route_arguments=(
         argument.MODE,
         argument.TYPE,
@@ -183,7 +176,7 @@ FILES = Operation(
         argument.PATH,
         argument.VERSION,
         argument.CHAR_OFFSET,
-        *argument.FILTERS,
+        *(each for each in argument.FILTERS if each is not argument.FILE),
         *argument.OF_LISTING,
     ),
     route_arguments=(argument.DIFFS, argument.MAX_BYTES),

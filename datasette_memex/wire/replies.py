@@ -3,15 +3,12 @@
 import json
 
 from ..models.record import Record, as_json
-from ..models.search import SearchResults
 from ..models.sessions import Message, ProjectList, Session, SessionList, SessionWindow, ToolCall
 from ..models.status import Status
 from ..models.work import FileHistory, FileVersion
 from ..wording import Note
 from .budget import Reply, fit, fit_listing, present, with_text
 
-_GLIMPSE = 240  # characters of a message that is not itself the hit
-_MOST_CONTENT = 1200  # characters of a hit; get_session has the rest
 _LEAST_CHARACTERS = 600  # of each message in a window, before messages are dropped
 _CHARACTERS_A_TOOL_LINE = 40
 _MOST_MATCHES_LISTED = 200
@@ -27,20 +24,6 @@ def whole(record: Record) -> Reply:
 
 def status(state: Status) -> Reply:
     return whole(state) | {"vectors": as_json(state.vectors or {})}
-
-
-def search(found: SearchResults, *, max_bytes: int | None, offset: int | None) -> Reply:
-    return fit_listing(
-        whole(found), "results", offset or 0, max_bytes, cut=_cut_hit, least_characters=_GLIMPSE
-    )
-
-
-def _cut_hit(hit: Reply, length: int) -> Reply:
-    is_elsewhere = "tool" in hit or "matchedIn" in hit
-    cut = with_text(hit, "content", hit["content"], min(length, _GLIMPSE if is_elsewhere else _MOST_CONTENT))
-    if "tool" in hit:
-        cut.pop("nextCharOffset", None)  # With toolIndex it would be taken for a place in the output.
-    return cut
 
 
 def file(
@@ -63,14 +46,18 @@ def _cut_diff(change: Reply, length: int) -> Reply:
 
 
 def projects(found: ProjectList, *, max_bytes: int | None, offset: int | None) -> Reply:
-    return fit_listing(whole(found), "projects", offset or 0, max_bytes)
+    reply = whole(found)
+    for project in reply["projects"]:
+        if project.get("label") == project["name"]:
+            del project["label"]
+    return fit_listing(reply, "projects", offset or 0, max_bytes)
 
 
 def recent(found: SessionList, *, max_bytes: int | None, offset: int | None) -> Reply:
     sessions = [
         {
             "id": each.id,
-            "projectName": each.project.name,
+            "projectName": each.project.label,
             "messageCount": each.message_count,
             "updatedAt": each.updated_at,
             "preview": each.preview,
@@ -91,6 +78,9 @@ def _labels(session: Session) -> Reply:
             summaryBy=session.summary_by if session.summary_by != "transcript" else None,
             tags=session.tags,
             branch=session.branch,
+            automated=session.automated,
+            promptsOnly=session.prompts_only,
+            copiedFrom=session.copied_from,
         ),
     }
 
@@ -99,7 +89,7 @@ def session(window: SessionWindow, *, max_bytes: int | None, char_offset: int | 
     about = window.session
     head = {
         "sessionId": about.id,
-        "projectName": about.project.name,
+        "projectName": about.project.label,
         "totalMessages": about.message_count,
         "projectPath": about.project.path,
         **_labels(about),

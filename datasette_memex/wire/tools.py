@@ -8,6 +8,7 @@ from typing import Any
 from ..query.arguments import CURRENT_SESSION, Argument
 from .operations import OPERATIONS, Operation, Tool
 
+_MOST_CHOICES = 4  # A longer list would be repeated in each tool. The error for a wrong value gives it.
 _JSON_TYPES = {"text": "string", "number": "integer", "flag": "boolean", "list": "array"}
 
 
@@ -35,7 +36,7 @@ def _schema(operation: Operation, argument: Argument) -> dict[str, Any]:
     schema = {
         "type": _JSON_TYPES[argument.kind],
         "items": {"type": "string"} if argument.kind == "list" else None,
-        "enum": argument.choices or None,
+        "enum": argument.choices if 0 < len(argument.choices) <= _MOST_CHOICES else None,
         "default": operation.defaults.get(argument.keyword),
         "description": argument.hint or None,
     }

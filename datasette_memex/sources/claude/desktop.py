@@ -34,7 +34,7 @@ class DesktopParser(ClaudeParser):
 class DesktopSource(ClaudeSource):
     name = "claude-desktop"
     label = "Claude Desktop"
-    environment = ("XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA")
+    environment = ("XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA")  # type: ignore[assignment]
 
     def roots(self) -> list[Path]:
         roots = [editor_settings("Claude").with_name(_ROOT)]
