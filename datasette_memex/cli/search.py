@@ -43,7 +43,8 @@ def search(
 ) -> None:
     """Search every conversation for words, an exact string or the answer to a question.
 
-    Without a query, it lists what passes the filters. A leading dash is text. To search for one of the options below, put `--` before it.
+    Without a query, it lists what passes the filters.
+    A leading dash is text. To search for one of the options below, put `--` before it.
     Before the query, `-n 3` is short for `--limit 3`.
     Exits with 1 if nothing is found, unless --json is given.
 

@@ -45,7 +45,6 @@ class Argument:
     if_missing: str = ""  # the code of the error, for an argument that is required
     may_be_empty: bool = False  # otherwise an empty value counts as absent
     may_be_several: bool = False  # a text that may come as a list, and is then joined by commas
-    is_set_by_anything: bool = False  # a flag that any word but 0 or false turns on
     standardize: Callable[[str], str] = str
 
     @property
@@ -95,8 +94,6 @@ class Argument:
 
     def _flag(self, value: object) -> bool | None:
         text = str(value).strip().lower()
-        if text and self.is_set_by_anything:
-            return text not in ("0", "false")
         if text and text not in _FLAGS:
             raise BadRequest(
                 "arguments.not_a_choice", name=self.name, choices=("true", "false"), value=text[:30]
@@ -228,7 +225,7 @@ HITS_TO_DRAW_ON = Argument(
     least=1,
     most=200,
 )
-MARKS = Argument("marks", "flag", is_set_by_anything=True)
+MARKS = Argument("marks", "flag")
 CURRENT_SESSION = Argument("current_session")
 
 LIMIT = Argument("limit", "number", help="How many to list.", metavar="N", least=1, most=200)

@@ -94,10 +94,10 @@ SEARCH = Operation(
     tool=Tool(
         "search_history",
         "Search past conversations",
-        "Why did we choose this? How did we fix that? Searches past messages, commands, edits and tool output. "
-        "Matching is by words: if the answer is missing, try synonyms and the history's language. "
-        "Hits carry the passages that answer (followUp, related, fix); unmatched lists words that are nowhere. "
-        "Read on with get_session(sessionId, offset=messageIndex).",
+        "Why did we choose this? How did we fix that? Searches past messages, commands, edits and tool "
+        "output. Matching is by words: if the answer is missing, try synonyms and the history's language. "
+        "Hits carry the passages that answer (followUp, related, fix); unmatched lists words that are "
+        "nowhere. Read on with get_session(sessionId, offset=messageIndex).",
         always_loaded=True,
     ),
     arguments=(*argument.OF_SEARCH, *argument.FILTERS),
