@@ -2,6 +2,16 @@
 
 import json
 
+_NO_STATISTICS = {"usageStatisticsEnabled": False}
+
+
+def _add_settings(sandbox, file, **sections):
+    path = sandbox.home / file
+    settings = json.loads(path.read_text()) if path.exists() else {}
+    for name, values in sections.items():
+        settings.setdefault(name, {}).update(values)
+    sandbox.write(file, json.dumps(settings))
+
 
 def claude(sandbox, model, prompt, *arguments, env=None, **options):
     environment = {
@@ -27,11 +37,8 @@ def codex(sandbox, model, *arguments, env=None, **options):
 
 
 def gemini(sandbox, model, prompt, *arguments, env=None, **options):
-    path = sandbox.home / ".gemini" / "settings.json"
-    settings = json.loads(path.read_text()) if path.exists() else {}
-    settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
-    settings["privacy"] = {"usageStatisticsEnabled": False}
-    sandbox.write(path, json.dumps(settings))
+    auth = {"auth": {"selectedType": "gemini-api-key"}}
+    _add_settings(sandbox, ".gemini/settings.json", security=auth, privacy=_NO_STATISTICS)
     environment = {
         "GEMINI_API_KEY": "dummy",
         "GOOGLE_GEMINI_BASE_URL": model.url,
@@ -42,6 +49,9 @@ def gemini(sandbox, model, prompt, *arguments, env=None, **options):
 
 
 def qwen(sandbox, model, prompt, *arguments, env=None, **options):
+    # Its memory agent would take steps of the script.
+    memory = {"enableManagedAutoMemory": False}
+    _add_settings(sandbox, ".qwen/settings.json", memory=memory, privacy=_NO_STATISTICS)
     environment = {
         "OPENAI_API_KEY": "dummy",
         "OPENAI_BASE_URL": f"{model.url}/v1",

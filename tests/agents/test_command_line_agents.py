@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 from agents import launch
 from agents.standin import Call, StandIn, tool
-from other_agents import hits_for, messages_of, spoken
+from other_agents import contents, hits_for, messages_of, spoken
 
 pytestmark = pytest.mark.agents
 
 ZOO = {"command": sys.executable, "args": [str(Path(__file__).with_name("zoo_server.py"))]}
 TASK = "Count the giraffes"
-CHECK = "python -B -c 'import stock; assert stock.zebras == 30, \"too few zebras\"'"
+CHECK = f"""{sys.executable} -B -c 'import stock; assert stock.zebras == 30, "too few zebras"'"""
 
 
 def script(source):
@@ -205,11 +205,11 @@ def test_real_work_is_read_restored_and_resumed(sandbox, memex, name):
 
     calls = calls_of(memex, session["id"])
     [failed] = [call for call in calls if call["failed"]]
-    assert failed["summary"].startswith("$ python")
+    assert failed["summary"].startswith(f"$ {CHECK[:40]}")
     assert re.fullmatch(r"Exit code 1\nTraceback.*AssertionError: too few zebras\s*", failed["output"], re.S)
     assert [call["output"] for call in calls if call["tool"] == agent.mcp_tool] == ["Fed the okapi"]
     assert "exec" not in [call["tool"] for call in calls]
-    assert hits_for(memex, "untrusted_context") == hits_for(memex, "NEW_TASK") == []
+    assert not re.search("untrusted_context|NEW_TASK|Payload:|system.reminder", str(contents(memex)))
 
     [subagent] = [call["subagent_id"] for call in calls if call["subagent_id"]]
     assert [text for _, text in spoken(memex, subagent) if text] == [TASK, "Seven giraffes."]

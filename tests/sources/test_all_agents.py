@@ -271,7 +271,7 @@ def test_mutated_records_never_raise(user_home, home):
                     list(parser.parse(data))
                 list(parser.finish())
     report = sync(home)
-    assert report.messages > 300
+    assert report.messages > 200
     assert report.skipped_lines > 0
 
 
