@@ -44,10 +44,10 @@ def _targets(figures, options):
             yield f"First index at {size}×, to {peer}", against(peer, size, "first index"), "×", must, aim
     for statistic in ("median", "p95"):
         ratio = against("agentsview", top, f"needles, {statistic}")
-        yield f"Needles at {top}×, {statistic}, to agentsview", ratio, "×", 1, 0.5
+        yield f"Needles at {top}×, {statistic}, to agentsview", ratio, "×", 0.5, None
     ratios = [against(peer, top, "common words, p95") for peer in ("claude-session-search", "agentsview")]
     ratio = max(ratios) if all(ratio > 0 for ratio in ratios) else _NAN
-    yield f"Common words at {top}×, p95, to the faster peer", ratio, "×", 0.5, 0.2
+    yield f"Common words at {top}×, p95, to the faster peer", ratio, "×", 0.2, None
     yield "SWE-ContextBench titles, p95, 10× to 1×", growth("titles, p95"), "×", 3, 1.5
     for name, label in (
         ("get_session", "`get_session`"),
