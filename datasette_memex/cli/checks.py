@@ -213,6 +213,8 @@ def _check_server(home: Home) -> Iterator[Finding]:
     restart = f"Run `memex stop`; the next tool call starts a new one. Its log is {home.log}."
     if (server := live_address(home.path)) is None:
         yield Finding("server", "ok", "not running here; the bridge or `memex serve` starts it")
+    elif server.install_changed:
+        yield Finding("server", "fault", f"{server.url} runs from files that have been removed", restart)
     elif problem := _problem_with(server.url, server.key):
         yield Finding("server", "fault", f"{server.url} (process {server.pid}): {problem}", restart)
     elif server.is_older_than(__version__):

@@ -166,7 +166,9 @@ class Discovery:
             return
         name = log_name(origin.source, origin.session, origin.attachment)
         if name not in self.jobs:
-            self.jobs[name] = Job(name, indexed=self._indexed(name), stage=_stage(origin))
+            waits_for_session = origin.rows and origin.attachment and self._context.config.exclude
+            stage = 2 if waits_for_session else _stage(origin)
+            self.jobs[name] = Job(name, indexed=self._indexed(name), stage=stage)
         job = self.jobs[name]
         job.inputs.append(item)
         job.inputs.sort(key=lambda other: (os.path.basename(other.key), other.modified))

@@ -98,6 +98,12 @@ class StoreInput(Input):
     def open(self) -> IO[bytes]:
         return io.BytesIO(b"\n".join([*self._rows(""), b""]))
 
+    def is_excluded(self, context: Context) -> bool:
+        """An attachment does not name its project, so it is kept only once its session has been."""
+        if self.origin.attachment:
+            return not context.archive.log(log_name(self.origin.source, self.origin.session)).stored_bytes()
+        return super().is_excluded(context)
+
     def add_to(self, log: Log) -> None:
         log.add_lines(self._rows(self.since), self.origin, self.modified)
 

@@ -9,8 +9,8 @@ import msgspec
 from ..archive.durable import delete
 from ..archive.folder import log_name
 from ..archive.log import CHUNK_BYTES, EntryNote, Log, Origin, is_wasteful
-from ..sources.claude.records import subagent_id
 from ..sources.events import Aside, Said
+from ..sources.fields import subagent_id
 from ..text.encoding import printable
 from ..wording import Note
 from .context import Context, source_named

@@ -71,6 +71,10 @@ class Ledger:
         """They are tried, and reported, again."""
         self._db.execute("DELETE FROM problems WHERE origin = path")
 
+    def clear_problems(self, paths: Iterable[str]) -> None:
+        """These files could be read."""
+        self._db.executemany("DELETE FROM problems WHERE origin = ?", [(path,) for path in paths])
+
     def record(self, batch: Batch) -> None:
         if batch.files:
             self._db.executemany(
@@ -84,9 +88,7 @@ class Ledger:
                     for file in batch.files
                 ],
             )
-            self._db.executemany(
-                "DELETE FROM problems WHERE origin = ?", [(file.path,) for file in batch.files]
-            )
+            self.clear_problems(file.path for file in batch.files)
         for problem in batch.unreadable:
             self._add_problem(problem.path, problem)
         if batch.state:

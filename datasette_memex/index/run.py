@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from ..archive.annotations import Annotation
+from ..text.encoding import printable
 from ..text.times import now
 from .context import Context
 from .database import write_meta
@@ -47,8 +48,10 @@ def run(
                     _commit_progress(writer, done, len(jobs))
                     deadline = time.monotonic() + _COMMIT_SECONDS
     # A store of which some part could not be read is listed again by the next sync.
-    stores = (store for store in found.store_files if not any(path.startswith(str(store)) for path in failed))
+    stores = [store for store in found.store_files if not any(path.startswith(str(store)) for path in failed)]
     files = [file for store in stores for file in found.store_files[store]]
+    writer.begin()
+    writer.ledger.clear_problems(printable(str(store)) for store in stores)
     writer.write(Batch("", done=True, files=files, unreadable=found.unreadable))
     writer.db.execute("DELETE FROM meta WHERE key IN ('progress', 'rebuilding')")
     write_meta(writer.db, "last_sync", now())

@@ -20,6 +20,7 @@ from .contents import count_rows, count_skipped, group_skipped, read_skipped
 from .context import Context
 from .derive import PARSER_VERSION
 from .discover import Discovery
+from .folders import merge_folders, prune_folders
 from .health import clear_failure, record_failure
 from .jobs import Job
 from .redact import SCANNER
@@ -196,6 +197,8 @@ def _catch_up(
         rescue_logs(context, db, suspect_logs(archive, db), {})
         _rebuild_aside(context, db, path, progress)
         _index_annotations(home, context, Writer(db, archive))
+    if built and built.get("forgotten") != _rules(context)["forgotten"] and context.forgotten:
+        prune_folders(archive, db)
     if (built or context.forgotten) and home.vectors.exists():
         if not built:
             _rebuild_aside(context, db, path, progress)  # Pruning keeps only what the index holds.
@@ -254,6 +257,7 @@ def _archive_at(path: Path) -> Archive | None:
 
 def _merge_additions(home: Home, archive: Archive, other: Archive) -> None:
     archive.record_forgotten(other.forgotten() - archive.forgotten())
+    merge_folders(archive, other)
     forgotten = archive.forgotten()
     with locked(home, "annotations"):
         merge_annotations(archive, (a for a in read_annotations(other) if digest(a.session) not in forgotten))

@@ -25,9 +25,9 @@ from ..sources.events import Event
 from ..text.paths import base_name, claude_folder, folder_hash, project_key, project_path
 from ..text.times import file_time
 from ..wording import Note
-from .filters import find_projects
 from .lookup import find_session
 from .periods import parse_moment
+from .project_lookup import find_projects
 
 _WITH_SUBAGENTS = """
 WITH RECURSIVE family (id) AS (

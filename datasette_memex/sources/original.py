@@ -64,12 +64,15 @@ class OriginalParser(Parser):
         if kind == "user":
             prompt = read_prompt([text])
             facts.hidden |= session.startswith("agent-") and self._rows == 1 and prompt.text == "Warmup"
-            if prompt.kind == "compaction" or prompt.kind == "shell":
-                yield Aside(session, prompt.kind, prompt.text, time, uid)
-            elif prompt.kind != "client":
-                yield Said(session, "user", prompt.text, time, uid, origin=prompt.kind)
-            elif text.strip():
-                yield TurnEnded(session)
+            match prompt.kind:
+                case "compaction" | "shell" | "agent" | "notice":
+                    yield Aside(session, prompt.kind, prompt.text, time, uid)
+                case "client":
+                    yield from [TurnEnded(session)] if text.strip() else []
+                case "bare_command":
+                    yield Said(session, "user", prompt.text, time, uid, origin="command")
+                case origin:
+                    yield Said(session, "user", prompt.text, time, uid, origin=origin)
         elif kind == "assistant":
             yield Said(session, "assistant", text.strip(), time, uid)
         elif kind != "tool":

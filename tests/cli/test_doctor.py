@@ -47,6 +47,7 @@ def test_a_healthy_set_up_passes_every_check(healthy):
         "archive",
         "server",
         "registration",
+        "recall",
         "retention",
     ]
     assert [line.split()[:2] for line in lines[:-2]] == [["ok", check] for check in checks]
