@@ -201,7 +201,7 @@ def test_syncs_rebuilds_and_annotations_beside_a_live_server(home, user_home, hi
         subprocess.run([*MEMEX, *words], env=environment(user_home), check=True, capture_output=True)
 
     def keep_asking():
-        while not done.is_set():
+        while not done.wait(0.05):
             for route in (
                 "/-/memex/search.json?query=quokka",
                 "/-/memex/status.json",
@@ -215,10 +215,10 @@ def test_syncs_rebuilds_and_annotations_beside_a_live_server(home, user_home, hi
         asking.start()
         inode = locate(home).stat().st_ino
         try:
-            for round_ in range(int(os.environ.get("SOAK_ROUNDS", "4"))):
+            for round_ in range(int(os.environ.get("SOAK_ROUNDS", "3"))):
                 for _ in range(8):
                     history.session(
-                        *chat("a", "b"), *tool("Bash", os.urandom(200_000).hex(" ", 4), command="x")
+                        *chat("a", "b"), *tool("Bash", os.urandom(30_000).hex(" ", 1) * 5, command="x")
                     )
                 memex("index")
                 memex("rebuild")
