@@ -9,6 +9,7 @@ from stored import configure
 
 from datasette_memex.config import Chat, Config, load_config
 from datasette_memex.errors import Unavailable
+from datasette_memex.sources.registry import SOURCES
 
 PROJECT = Path(__file__).parent.parent
 PAGE = (PROJECT / "docs" / "configuration.md").read_text(encoding="utf-8")
@@ -24,7 +25,8 @@ def test_every_setting_is_documented_and_no_other():
 
 def test_every_environment_variable_is_documented():
     source = "".join(path.read_text(encoding="utf-8") for path in PROJECT.glob("*memex*/**/*.py"))
-    names = set(re.findall(r'os\.(?:environ\.get\(|environ\[|getenv\()"(\w+)"', source))
+    names = set(re.findall(r'os\.(?:environ\.get\(|environ\[|getenv\()"(\w+)"(?!\] =)', source))
+    names |= {name for agent in SOURCES.values() for name in agent.environment}
     assert "MEMEX_HOME" in names
     assert {name for name in names if f"`{name}`" not in PAGE} == set()
 

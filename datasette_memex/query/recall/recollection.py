@@ -29,9 +29,10 @@ _STANDING_RULE = re.compile(
     re.IGNORECASE,
 )
 
-_IS_LISTED = "parent_id IS NULL AND NOT is_copy"
+_IS_CONVERSATION = "parent_id IS NULL AND NOT is_copy AND NOT prompts_only"
 _SESSION = "SELECT * FROM sessions WHERE id = ?"
 _START_OF_MESSAGE = "SELECT substr(content, 1, 1000) FROM messages WHERE id = ?"
+_A_REPLY = "SELECT 1 FROM messages WHERE id BETWEEN ? AND ? AND type = 'assistant' LIMIT 1"
 _LAST_COMPACTION = "SELECT max(message_id) FROM asides WHERE id BETWEEN ? AND ? AND kind = 'compaction'"
 _OWN_WORDS = """
 SELECT substr(content, 1, 4000) FROM messages
@@ -50,14 +51,21 @@ class Recollection:
     def at_start(self, scope: Scope) -> Draft | None:
         """Where things stand: the last sessions' last requests and outcomes, and their open tasks."""
         query = f"""
-            SELECT * FROM sessions WHERE {scope.where} AND {_IS_LISTED} AND id != ?
-            ORDER BY automated, updated_at DESC LIMIT {3 * _SESSIONS_AT_START}
+            SELECT * FROM sessions WHERE {scope.where} AND {_IS_CONVERSATION} AND id != ? AND automated = ?
+            ORDER BY updated_at DESC LIMIT {4 * _SESSIONS_AT_START}
         """
         draft = Draft("start", "", ["Where this project's last sessions ended, newest first:"], [])
         ending = "Read one with get_session, or look further with search_history."
-        for session in self._db.execute(query, [*scope.values, self._event.session_id]).fetchall():
-            if len(draft.quotes) < _SESSIONS_AT_START and self._may_quote(session):
-                self._add_last_state(draft, session, LONG_ROOM - size([*draft.lines, ending]))
+        for automated in (
+            False,
+            True,
+        ):  # Sessions that programs started count only where there are no others.
+            if draft.quotes:
+                break
+            values = [*scope.values, self._event.session_id, automated]
+            for session in self._db.execute(query, values).fetchall():
+                if len(draft.quotes) < _SESSIONS_AT_START and self._may_quote(session):
+                    self._add_last_state(draft, session, LONG_ROOM - size([*draft.lines, ending]))
         if not draft.quotes:
             return None
         draft.lines.append(ending)
@@ -70,7 +78,11 @@ class Recollection:
     def _add_last_state(self, draft: Draft, session: sqlite3.Row, room: int) -> None:
         is_newest = not draft.quotes
         requests = work.requests_in(self._db, session["number"])[-2 if is_newest else -1 :]
-        lines = [f"{_cite(session, session['updated_at'])}: {quoted(session['title'], 70)}"]
+        if not requests:
+            return
+        title = quoted(session["title"], 70)
+        repeats_request = quoted(requests[0].text, 160).startswith(title.rstrip("…"))
+        lines = [f"{_cite(session, session['updated_at'])}:{'' if repeats_request else f' {title}'}"]
         covered = []
         for request in requests:
             outcome = work.outcome_of(self._db, request)
@@ -79,7 +91,7 @@ class Recollection:
             if not shown.endswith("…") and len(outcome) <= 260:
                 covered.append(_turn_key(session, request.id))
         lines += _listed("  Open tasks", work.open_tasks(self._db, session["number"]), 320)
-        if requests and size(lines) <= room:
+        if size(lines) <= room:
             draft.lines += lines
             draft.quotes.append(Quote(session["id"], RowId.place(requests[-1].id)))
             draft.also_covers += covered
@@ -110,7 +122,7 @@ class Recollection:
         subject = subject_of(self._event.text)
         if not subject.terms:
             return None
-        query = f"SELECT number, message_count FROM sessions WHERE {scope.where} AND {_IS_LISTED}"
+        query = f"SELECT number, message_count FROM sessions WHERE {scope.where} AND {_IS_CONVERSATION}"
         earlier = dict(self._db.execute(query, scope.values).fetchall())
         for session in self._lineage:
             earlier.pop(session["number"], None)
@@ -193,8 +205,8 @@ class Recollection:
             ranges[session["number"]] = (first if compacted_at is None else compacted_at + 1, last)
             if compacted_at is not None:
                 break
-        # The prompt that is being asked about may be indexed already.
-        return Conversation(ranges, has_begun=any(session["message_count"] > 1 for session in self._lineage))
+        has_begun = any(self._db.execute(_A_REPLY, RowId.range(number)).fetchone() for number in ranges)
+        return Conversation(ranges, has_begun)
 
     @cached_property
     def _rules(self) -> Context:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from ...index.ids import RowId
 from .subject import Subject, Term
 
-_LEAST_SCORE = 0.8
+_LEAST_SCORE = 0.85
 _PER_TENFOLD_HISTORY = 0.3  # The best chance match grows with the logarithm of the history.
 _MID_CONVERSATION = 1.3  # A later prompt is usually about the conversation itself.
 _LOOKING_BACK = 0.8

@@ -71,7 +71,7 @@ def recent_reminders(db: sqlite3.Connection, home: Home, limit: int = 20) -> lis
     except Unavailable:
         return []
     sessions = {digest(row[0]): tuple(row) for row in db.execute(_TITLES)}
-    recalled = []
+    recalled: list[Recalled] = []
     for timestamp, event, session, source, message_index in rows:
         if source in sessions and len(recalled) < limit:
             source_id, title, project = sessions[source]

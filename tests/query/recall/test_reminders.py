@@ -93,6 +93,16 @@ def test_other_languages_and_a_single_long_name(ask, history, request_, conclusi
     assert conclusion in ask("prompt", prompt)
 
 
+def test_pasted_material_that_any_two_reports_share_is_no_subject(ask, history):
+    listing = "```python\nimport numpy as np\nframe = np.zeros(size)\nprint(frame.shape)\n```"
+    pasted = (
+        f"### Steps to reproduce\n{listing}\nTraceback (most recent call last):\n  File x, line 3, in module"
+    )
+    history.session(*chat(f"The legend overlaps the title\n{pasted}", "The legend is below the axes now."))
+    assert ask("prompt", f"Saving a chart loses its fonts\n{pasted}") == ""
+    assert "below the axes" in ask("prompt", f"The legend covers the title\n{pasted}")
+
+
 def test_a_later_decision_overrules_an_earlier_one(ask, history):
     history.session(*chat(QUESTION, DECISION))
     history.session(*chat(QUESTION, "We moved the basket to Redis after all, with persistence on."))
@@ -183,6 +193,13 @@ def test_a_start_says_where_things_stand(ask, history):
     assert text.index("It is 21% now.") < text.index("Open tasks: Round to cents") < text.index(DECISION)
     assert "Raise the rate" not in text
     assert ask("start") == ask("prompt", REVISIT) == ""
+
+
+def test_a_start_turns_to_sessions_of_programs_only_where_there_are_no_others(ask, history):
+    history.session(*[{**record, "entrypoint": "sdk-cli"} for record in chat("Nightly check", "All green.")])
+    assert "All green." in ask("start", session="first")
+    history.session(*chat(QUESTION, DECISION))
+    assert "All green." not in ask("start", session="second")
 
 
 def test_after_a_compaction_rules_outlast_newer_chatter(ask, history):
