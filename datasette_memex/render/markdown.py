@@ -30,6 +30,7 @@ _FENCE = re.compile(r"^[ \t>]*(?:[-*+] |\d{1,9}[.)] )?(?P<fence>`{3,}|~{3,})(?P<
 _CODE_IN_ROW = re.compile(r"(?<![`\\])(`{1,3})(?!`)[^\n]{1,400}?(?<!`)\1(?!`)")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _ROW = re.compile(r"([\s>]*\|?)(.*)")
+_INDENTED = re.compile(r"^[-+>E]?(?: {4,}+|\t)(?![-*] )", re.MULTILINE)
 _IN_TYPING = re.compile(rf"{_BARE_LINK}|(?<!`)`[^`\n]{{1,400}}`(?!`)", re.ASCII)
 # What stands before a star that belongs to a pattern or a product: `dist/*.apk`, `a.*b`, `2*3`.
 _BEFORE_PLAIN_STAR = re.compile(r"[\w./\\]\Z", re.ASCII)
@@ -172,6 +173,17 @@ def render_typed(text: str) -> Markup:
 
 
 def _typed_prose(text: str) -> Markup:
+    """An indented paragraph is pasted code or a log, whose columns need a fixed font."""
+    paragraphs = (
+        Markup('<span class="fenced">{}</span>' if _INDENTED.search(paragraph) else "{}").format(
+            _with_links_and_code(paragraph)
+        )
+        for paragraph in text.split("\n\n")
+    )
+    return Markup("\n\n").join(paragraphs)
+
+
+def _with_links_and_code(text: str) -> Markup:
     pieces, done = [], 0
     for found in _IN_TYPING.finditer(text):
         shape = _LINK + Markup("{}</a>") if found["url"] else Markup("<code>{}</code>")

@@ -45,7 +45,9 @@ def cell_html(links: Links, row: Any, table: str | None, column: str, value: Any
     is_row_page = table and request and request.path.rpartition("/")[0].endswith(f"/{table}")
     if is_row_page or not place:
         return None
-    return Markup('{} <a href="{}">Read on</a>').format(_cut(value, search), place)
+    return Markup('<div style="min-width: 28em">{} <a href="{}">Read on</a></div>').format(
+        _cut(value, search), place
+    )
 
 
 def _place_of(links: Links, fields: Mapping[str, Any], table: str | None, search: str | None) -> str | None:

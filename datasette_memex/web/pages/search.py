@@ -15,8 +15,9 @@ def search(memex: Memex, visit: Visit) -> Any:
     # Without words, a search lists what passes the filters. A mode or an order alone narrows nothing.
     is_asked = bool({each.name for each in SEARCH.arguments} & visit.arguments.keys() - {"mode", "sort"})
     values = visit.form(memex, SEARCH, run=is_asked, limit=_PAGE, marks=True)
+    found = values["found"]
     by_session: dict[str, list[Hit]] = {}
-    for hit in values["found"].results if values["found"] else ():
+    for hit in found.results if found else ():
         by_session.setdefault(hit.session_id, []).append(hit)
     default_mode = memex.config.search.mode
     by_words = visit.arguments.get("mode", default_mode) == "fts"
@@ -24,6 +25,7 @@ def search(memex: Memex, visit: Visit) -> Any:
         "search.html",
         **values,
         is_asked=is_asked,
+        names_unmatched=any(note.values.get("words") == found.unmatched for note in values["notes"]),
         groups=list(by_session.values()),
         default_mode=default_mode,
         offers_meaning=not by_session and by_words and chosen_model(memex.home) is not None,

@@ -28,7 +28,9 @@
       const href = `${reader}/rows/${table}/${id.textContent}?${new URLSearchParams({ search })}`;
       id.replaceChildren(Object.assign(document.createElement("a"), { href, textContent: "Read in Memex" }));
       for (const cell of row.cells) {
-        if (cell.textContent.length > LONGEST_CELL) cell.textContent = cut(cell.textContent);
+        if (cell.textContent.length <= LONGEST_CELL) continue;
+        cell.textContent = cut(cell.textContent);
+        cell.style.minWidth = "28em";
       }
     }
   }
