@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from other_agents import CodexHome, GeminiHome, exchange, turn
-from transcripts import History, assistant, chat, thinking, tool, user
+from transcripts import History, assistant, chat, thinking, tool, tool_use, user
 
 from datasette_memex.demo.transcripts import write_sample
 
@@ -68,4 +68,41 @@ def write_history(user_home):
             user("Show the script"),
             assistant(f"```sh\n{comments}```\n\n**That is all.**"),
         ).id,
+        work=write_work(history),
     )
+
+
+def write_work(history):
+    """A session that changes a file, mends an error and commits, beside a program's and a namesake's."""
+    path, folder = "/work/kiln/fire.py", {"cwd": "/work/kiln"}
+    picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    failure = "KilnError: the thermocouple is unplugged"
+    session = history.session(
+        user([{"type": "text", "text": "Write the firing script"}, picture]),
+        *tool("Write", "ok", file_path=path, content="heat()\ncool()\n"),
+        *tool(
+            "Edit",
+            "String not found",
+            is_error=True,
+            file_path="/work/kiln/glaze.py",
+            old_string="a",
+            new_string="b",
+        ),
+        *tool("Bash", "none", command="grep -r '*** Begin Patch' ."),
+        assistant("Written."),
+        user("Cool it first"),
+        *tool("Bash", failure, is_error=True, command="pytest"),
+        assistant("The order is wrong, so I will swap the two steps."),
+        *tool("Edit", "ok", file_path=path, old_string="heat()\ncool()", new_string="cool()\nheat()"),
+        *tool("Bash", "1 passed", command="pytest"),
+        *tool("Bash", "[main 9c1e3f2] Cool first\n 1 file changed", command="git commit -am 'Cool first'"),
+        *tool("TodoWrite", "ok", todos=[{"content": "Calibrate the probe", "status": "pending"}]),
+        assistant("It cools first now."),
+        assistant(tool_use("Task", "toolu_unfinished", description="Look", prompt="Look over the shelves")),
+        **folder,
+    )
+    history.subagent(session, "a1b2c3d", *chat("Look over the shelves", "Two are cracked."))
+    nightly = [{**record, "entrypoint": "sdk-py"} for record in chat("Nightly kiln report", "All well.")]
+    history.session(*nightly, **folder)
+    history.session(*chat("The other kiln", "Yes."), cwd="/home/kiln-works/kiln")
+    return session.id

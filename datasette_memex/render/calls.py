@@ -8,17 +8,17 @@ from typing import Any, Literal
 from markupsafe import Markup
 
 from ..models.sessions import Aside, Message, ToolCall
-from ..sources.calls import command_of, patch_of, replacements_of
+from ..sources.edits import command_of, file_of, first_text, patch_of, replacements_of
 from .code import LINE_NUMBER, code_block, language_of, listing
 from .diffs import Line, diff_html, diff_lines, diff_text, patch_lines
 from .markdown import render_markdown, render_typed
 from .marks import Finder
 
-_PATH_KEYS = ("file_path", "notebook_path", "absolute_path")
-_EDIT_KEYS = ("old_string", "new_string", "content", "new_source", "edits")
 _PROSE_TOOLS = ("Task", "Agent", "WebFetch")
-_READING_TOOLS = ("Read", "read_file")
+_READING_TOOLS = ("Read", "read_file", "read")
 _PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)$", re.MULTILINE)
+_MORE_COMMANDS = re.compile(r"[;&|]|\n.*\S[ \t]+\S")
+_BOXES = {"completed": "☑", "in_progress": "▸", "cancelled": "☒"}
 _EDIT_SIZE = re.compile(r" \+(\d+)(?: −(\d+))?$")
 
 
@@ -75,7 +75,7 @@ def headline(tool: str, summary: str) -> Headline:
 def call_blocks(call: ToolCall) -> list[Block]:
     """Every argument and the output, each in the form that suits it."""
     fields = dict(call.input) if isinstance(call.input, dict) else {}
-    path = next((fields[key] for key in _PATH_KEYS if isinstance(fields.get(key), str)), "")
+    path = file_of(call.tool, fields)
     blocks = _input_blocks(call.input, fields, language_of(path))
     if rest := "\n".join(f"{name}: {_plain(value)}" for name, value in fields.items()):
         blocks.insert(0, Block("fields", path if len(fields) == 1 and path else rest))
@@ -114,21 +114,26 @@ def block_html(block: Block, start: int = 0, end: int | None = None, find: Finde
 
 def _input_blocks(arguments: Any, fields: dict[str, Any], language: str) -> list[Block]:
     """Takes out of `fields` what it shows."""
-    if patch := patch_of(arguments):
-        _drop(fields, "patch", "input", "command")
+    patch, command = patch_of(arguments), command_of(fields)
+    # A command that does more than apply its patch is shown as the command that it is.
+    if patch and not _MORE_COMMANDS.search(command.replace(patch, "")):
+        _drop(fields, "patch", "patchText", "input", "command", "cmd")
         patched = _PATCHED_FILE.search(patch)
         return [_diff(patch_lines(patch), language_of(patched[1].strip()) if patched else "")]
     if not isinstance(arguments, dict):
         return [Block("code", _plain(arguments))] if arguments else []
-    if command := command_of(fields):
+    changes = replacements_of(fields) if language else []
+    if changes:
+        texts = [text for change in changes for text in change]
+        _drop(fields, "edits", *(name for name, value in fields.items() if value in texts))
+        return [_diff(diff_lines(old, new), language) for old, new in changes]
+    if command and not language:
         _drop(fields, "command", "cmd")
         return [Block("code", command, "bash")]
-    if language and (changes := replacements_of(fields)):
-        _drop(fields, *_EDIT_KEYS)
-        return [_diff(diff_lines(old, new), language) for old, new in changes]
-    if checklist := _checklist(fields.get("todos")):
-        _drop(fields, "todos")
-        return [Block("prose", checklist)]
+    for name in ("todos", "plan"):
+        if checklist := _checklist(fields.get(name)):
+            _drop(fields, name)
+            return [Block("typed", checklist)]
     blocks = []
     if isinstance(fields.get("plan"), str):
         blocks.append(Block("prose", fields.pop("plan")))
@@ -141,12 +146,12 @@ def _diff(lines: list[Line], language: str) -> Block:
     return Block("diff", diff_text(lines), language)
 
 
-def _checklist(todos: Any) -> str:
-    if not isinstance(todos, list) or not all(isinstance(todo, dict) and "content" in todo for todo in todos):
+def _checklist(steps: Any) -> str:
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         return ""
-    return "\n".join(
-        f"- [{'x' if todo.get('status') == 'completed' else ' '}] {todo['content']}" for todo in todos
-    )
+    texts = [first_text(step, ("content", "step", "description")) for step in steps]
+    boxes = [_BOXES.get(str(step.get("status")), "☐") for step in steps]
+    return "\n".join(f"{box} {text}" for box, text in zip(boxes, texts, strict=True)) if all(texts) else ""
 
 
 def _drop(fields: dict[str, Any], *names: str) -> None:

@@ -75,6 +75,15 @@ def test_json(session):
     ]
 
 
+@pytest.mark.parametrize("form", ["md", "json", "html"])
+def test_every_form_names_a_subagent(history, form):
+    parent = history.session(user("Look around"), *tool("Task", "Nothing there.", prompt="Look in the attic"))
+    history.subagent(parent, "a1b2c3d", *chat("Look in the attic", "Nothing there."))
+    (subagent,) = json.loads(export(parent.id, "-f", "json"))["subagents"]
+    assert subagent["sessionId"] in export(parent.id, "-f", form)
+    assert "Look in the attic" in export(subagent["sessionId"], "-f", form)
+
+
 def test_a_long_session_is_exported_whole(history):
     texts = [f"step {number}" for number in range(251)]
     exported = json.loads(export(history.session(*chat(*texts)).id, "-f", "json"))

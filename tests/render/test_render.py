@@ -61,6 +61,7 @@ PIECES = [
         "https://example.com",
     ),
 ]
+PATCHING = "apply_patch <<EOF\n*** Begin Patch\n*** Add File: a\n+x\n*** End Patch\nEOF"
 hostile_text = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 seeded = settings(max_examples=400, derandomize=True, deadline=None, database=None)
 
@@ -258,7 +259,16 @@ def test_a_diff_shows_every_line_of_the_edit():
             [("diff", "@@ Update File: a.py\n-x\n+y")],
         ),
         ("ExitPlanMode", {"plan": "# Plan"}, [("prose", "# Plan")]),
-        ("TodoWrite", {"todos": [{"content": "a", "status": "completed"}]}, [("prose", "- [x] a")]),
+        ("TodoWrite", {"todos": [{"content": "a", "status": "completed"}]}, [("typed", "☑ a")]),
+        ("update_plan", {"plan": [{"step": "a", "status": "in_progress"}]}, [("typed", "▸ a")]),
+        (
+            "edit",
+            {"filePath": "a.py", "oldString": "x", "newString": "y"},
+            [("fields", "a.py"), ("diff", "-x\n+y")],
+        ),
+        ("Bash", {"command": "grep -r '*** Begin Patch' ."}, [("code", "grep -r '*** Begin Patch' .")]),
+        ("shell", {"command": PATCHING}, [("diff", "@@ Add File: a\n+x")]),
+        ("shell", {"command": f"{PATCHING}\nnpm test"}, [("code", f"{PATCHING}\nnpm test")]),
         ("post", {"content": "hi", "to": None}, [("fields", "content: hi\nto: null")]),
         ("odd", [1], [("code", "[\n  1\n]")]),
     ],

@@ -57,6 +57,18 @@ def test_a_prompt_is_shown_as_typed_and_any_message_can_be_copied(site, visit):
         assert page.evaluate("navigator.clipboard.readText()").startswith(start)
 
 
+def test_calls_files_images_and_subagents_show_what_happened(site, visit):
+    page = visit(f"/sessions/{site.work}")
+    expect(page.locator("#m0")).to_contain_text("[image]")
+    expect(page.locator(".side .file")).to_have_text(["fire.py"])  # The edit of glaze.py failed.
+    expect(page.locator(".call:has(del)").last.locator("summary")).to_contain_text(re.compile(r"\+1\s+−1"))
+    expect(page.locator(".call", has_text="Begin Patch").locator(".diff")).to_have_count(0)
+    text = page.locator(".conversation").inner_text()
+    assert text.index("Begin Patch") < text.index("Written.")
+    page.get_by_role("link", name="Open the subagent").click()
+    expect(page.locator(".who").first).to_have_text("Parent agent")
+
+
 def test_reading_on_inside_code_goes_on_as_code(site, visit):
     page = visit(f"/sessions/{site.awkward}")
     page.locator("#m3").get_by_role("link", name="Read on").click()
@@ -68,7 +80,9 @@ def test_reading_on_inside_code_goes_on_as_code(site, visit):
 # Every counted match can be seen
 
 
-@pytest.mark.parametrize("word", ["dugong", "narwhal", "ocelot"], ids=["unchanged", "link", "dropped"])
+@pytest.mark.parametrize(
+    "word", ["dugong", "ugon", "narwhal", "ocelot"], ids=["unchanged", "part", "link", "dropped"]
+)
 def test_a_counted_match_is_marked_in_view(site, visit, word):
     page = visit(f"/sessions/{site.awkward}?search={word}")
     expect(page.get_by_role("status")).to_have_text("1 of 1")
@@ -111,6 +125,31 @@ def test_back_returns_to_the_earlier_search_and_the_logo_to_the_overview(site, v
     expect(page.locator(".hit").first).to_be_visible()
     page.locator(".brand").click()
     expect(page.get_by_text("Recent sessions")).to_be_visible()
+
+
+def test_a_slip_shows_what_was_searched_and_unmatched_words_are_named(visit):
+    page = visit("/search?query=thermocuople")
+    expect(page.locator("#corrected")).to_contain_text("Searched for thermocouple instead of thermocuople")
+    page.get_by_role("searchbox").fill("thermocouple zzyzx")
+    expect(page.locator("main .notice", has_text="zzyzx")).to_have_count(1)
+
+
+def test_failed_calls_can_be_listed_and_show_their_fix(visit):
+    page = visit("/search?project=/work/kiln")
+    page.get_by_label("Outcome").select_option(label="Failed calls")
+    page.get_by_label("Order").select_option(label="Newest first")
+    expect(page.locator(".hit-kind")).to_contain_text(["Bash", "Edit"])
+    expect(page.locator(".fix")).to_contain_text("swap the two steps")
+
+
+def test_programs_sessions_are_marked_and_can_be_hidden(visit):
+    page = visit("/projects")
+    expect(page.locator(".row-title", has_text="kiln")).to_have_text(["kiln-works/kiln", "work/kiln"])
+    page.get_by_role("link", name="Sessions", exact=True).click()
+    page.get_by_label("Project", exact=True).select_option(label="work/kiln")
+    expect(page.locator(".row", has_text="Nightly kiln report")).to_contain_text("started by a program")
+    page.get_by_label("Started by").select_option(label="People")
+    expect(page.locator(".row")).to_have_count(1)
 
 
 def test_a_session_stands_under_the_chosen_day(site, visit):
@@ -281,6 +320,37 @@ def test_nothing_typed_into_summary_and_tags_is_lost(site, visit):
     expect(page.locator(".summary")).to_have_text("Worth keeping.")
 
 
+def test_a_file_name_leads_to_its_changes_and_any_version(site, visit, tmp_path):
+    page = visit(f"/sessions/{site.work}")
+    page.locator(".side").get_by_role("link", name="fire.py").click()
+    expect(page.locator(".request")).to_contain_text(["Cool it first", "Write the firing script"])
+    expect(page.locator("#v2 del")).to_have_count(1)
+    page.get_by_role("link", name="Version 1").click()
+    expect(page.locator("[data-line]")).to_have_text(["heat()", "cool()"])
+    page.get_by_role("link", name="Newer").click()
+    saved = download(page, "Download", tmp_path)
+    assert (saved.name, saved.read_text(encoding="utf-8")) == ("fire.py", "cool()\nheat()\n")
+
+
+def test_activity_shows_where_things_stand_and_leads_to_the_commit(visit):
+    page = visit("/activity?project=/work/kiln")
+    expect(page.locator(".work")).to_contain_text("Calibrate the probe")
+    page.get_by_role("link", name="9c1e3f2 Cool first").click()
+    expect(page.locator(".call.landing")).to_contain_text("git commit")
+
+
+def test_status_groups_problems_and_drops_those_that_were_mended(site, visit):
+    page = visit("/status")
+    torn = [site.history.session(*chat("Torn", "Yes."), b"{oops\n", b"{again\n") for _ in range(22)]
+    group = page.locator(".problems", has_text="22 files")
+    group.locator("summary").click()
+    expect(group.locator("li")).to_have_count(22)
+    expect(group.locator("li").first).to_contain_text("2 lines")
+    for session in torn:
+        session.path.write_bytes(b"".join(session.path.read_bytes().splitlines(keepends=True)[:2]))
+    expect(page.locator(".problems")).to_have_count(0)
+
+
 def download(page, name, folder):
     with page.expect_download() as started:
         page.get_by_role("link", name=name, exact=True).click()
@@ -308,7 +378,13 @@ def test_hostile_text_stays_text(site, visit, tmp_path):
     # Without the policy, so that escaping alone is what passes.
     page = visit(bypass_csp=True)
     session = f"/sessions/{site.hostile}"
-    for path in ("/search?query=venom", "/sessions?until=2026-03-03", "/projects", "/ask?question=venom"):
+    lists = ("/sessions?until=2026-03-03", "/projects", "/activity?since=2026-03-02&until=2026-03-02")
+    for path in (
+        "/search?query=venom",
+        *lists,
+        "/ask?question=venom",
+        "/files?path=title><!--answer-->.html",
+    ):
         page.goto(site.url + path)
         check()
     for path in (f"{session}/calls/1/2", f"{session}?search=script"):
@@ -383,7 +459,8 @@ def test_every_page_is_accessible_and_fits(site, visit, settings):
     project = page.locator(".tally a").first.get_attribute("href").removeprefix("/-/memex")
     session = f"/sessions/{site.checkout}?search=pool"
     lists = ("", "/search?query=connection+pool", "/sessions", "/projects", project)
-    for path in (*lists, session, "/ask?question=why+charged+twice", "/status"):
+    work = ("/activity", "/files?path=fire.py", "/files?path=fire.py&version=1")
+    for path in (*lists, session, *work, "/ask?question=why+charged+twice", "/status"):
         page.goto(site.url + path)
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         violations = Axe().run(page).response["violations"]

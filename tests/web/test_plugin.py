@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 from datasette.app import Datasette
+from page_history import write_work
 from sample_history import ANSWER, CHINESE, LONG, MIGRATION, QUESTION, write_sample
 from servers import Bridge, end, environment, free_port, run_memex, wait_for
 from transcripts import chat
@@ -26,6 +27,8 @@ ROUTES = [
     "/-/memex/ask.json?question=deadlock",
     "/-/memex/status.json",
     "/-/memex",
+    "/-/memex/activity",
+    "/-/memex/changes",
     f"/-/memex/sessions/{MIGRATION}",
 ]
 QUERIES = [
@@ -33,6 +36,9 @@ QUERIES = [
     f"/memex/session_window.json?session_id={MIGRATION}",
     "/memex/recent_sessions.json",
     "/memex/list_projects.json",
+    "/memex/file_history.json?path=nowhere.py",
+    "/memex/commits.json",
+    "/memex/activity.json",
 ]
 
 
@@ -204,6 +210,45 @@ def test_canned_queries_take_their_parameters(site):
     assert [row["id"] for row in site.rows("/memex/recent_sessions", cwd="/work/shop")] == [LONG, MIGRATION]
     projects = site.rows("/memex/list_projects")
     assert [(row["name"], row["session_count"]) for row in projects] == [("shop", 2), ("博客", 1)]
+
+
+def test_canned_queries_on_the_work(open_site, user_home, history):
+    session = write_work(history)
+    assert run_memex(user_home, "index").returncode == 0
+    site = open_site(user_home / "memex-data" / "memex.db")
+    changes = site.rows("/memex/file_history", path="fire.py")
+    assert [(row["version"], row["path"]) for row in changes] == [(n, "/work/kiln/fire.py") for n in (2, 1)]
+    assert changes[0]["request"] == "Cool it first"
+    for given, count in (("", 1), ("9C1E3F2", 1), ("9c1e3f2" + "0" * 33, 1), ("abcdef0", 0)):
+        assert [row["session_id"] for row in site.rows("/memex/commits", hash=given)] == [session] * count
+    assert site.rows("/memex/commits", cwd="/home/kiln-works/kiln") == []
+    turns = site.rows("/memex/activity", since="2026-03-02", cwd="/work/kiln")
+    assert (turns[-1]["request"], turns[-1]["outcome"]) == ("Cool it first", "It cools first now.")
+    assert (
+        "/-/memex/files?path=%2Fwork%2Fkiln%2Ffire.py&amp;version=2"
+        in site.get("/memex/file_history?path=fire.py").text
+    )
+    assert "No session changed a file" in site.get("/memex/file_history?path=ice.py").text
+    for table in ("commits", "fixes", "plans", "touched_files"):
+        assert "/-/memex/rows/tool_calls/" in site.get(f"/memex/{table}").text
+
+
+@pytest.mark.parametrize("query", ["search_history", "recent_sessions", "activity"])
+def test_a_canned_query_says_when_its_cwd_matched_nothing(site, query):
+    arguments = {"query": "deadlock", "cwd": "/nowhere"}
+    assert "No project matches" in site.rows(f"/memex/{query}", **arguments)[0]["note"]
+    assert 'message-error">No project matches' in site.get(f"/memex/{query}", params=arguments).text
+    assert site.rows(f"/memex/{query}", query="deadlock", cwd="/work/shop")[0]["note"] is None
+
+
+def test_rows_link_to_the_reader(site):
+    assert f'href="/-/memex/sessions/{MIGRATION}"' in site.get("/memex/sessions").text
+    assert 'href="/-/memex/projects/' in site.get("/memex/list_projects").text
+    window = site.get(f"/memex/session_window?session_id={MIGRATION}").text
+    assert f'href="/-/memex/sessions/{MIGRATION}?at=1#m1"' in window
+    call = site.rows("/memex/tool_calls")[0]["id"]
+    assert site.get(f"/-/memex/rows/tool_calls/{call}").headers["location"].endswith("#m1-0")
+    assert site.get("/-/memex/rows/messages/1").status_code == 404
 
 
 def test_canned_queries_work_with_arbitrary_sql_off(open_site, database):
