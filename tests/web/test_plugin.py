@@ -63,7 +63,7 @@ class Site:
     def get(self, path, **options):
         return self.request("GET", path, **options)
 
-    def rows(self, path, **arguments):
+    def rows(self, path, /, **arguments):
         reply = self.get(f"{path}.json", params={"_shape": "array", **arguments}, follow_redirects=True)
         assert reply.status_code == 200, reply.text
         return reply.json()

@@ -38,6 +38,7 @@ HEADERS = {
     "Vary": "Accept-Language",
     "X-Content-Type-Options": "nosniff",
 }
+_FIRST_FIELDS = {name: place for place, name in enumerate(("project", "type", "since", "until", "sort"))}
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Visit:
     ) -> dict[str, Any]:
         """The values for a page with `operation`'s filters, which stay on show beside an error."""
         fields = [each for each in operation.arguments if each.label]
+        fields.sort(key=lambda each: _FIRST_FIELDS.get(each.name, len(_FIRST_FIELDS)))
         found, error = None, None
         try:
             found = operation.run(memex, defaults | operation.keywords(self.arguments)) if run else None
