@@ -57,7 +57,7 @@ def gather_evidence(
     reply = Evidence([], _briefly(notes, budget), found.unmatched[: budget // 500], found.corrected)
     if not page.hits:
         return reply
-    pool = Pool(db, found, page.hits)
+    pool = Pool(db, found, page.hits, wide=len(page.hits))
     chosen = _choose(pool, page.hits[0], budget - json_size(reply))
     while chosen:
         reply.passages = _passages(pool, page.hits, chosen)
@@ -122,10 +122,10 @@ def _briefly(notes: list[Note], budget: int) -> list[Note]:
 
 def _choose(pool: Pool, best: Ranked, room: int) -> list[Piece]:
     """The best hit's match comes first, so that it survives any budget."""
-    source, match = pool.source(best), pool.matches[best.entry.key]
+    source, match = pool.source(best), pool.match(best)
     own = [piece for piece in pool.pieces if piece.source is source and piece.start <= match < piece.end]
     if own and room < 2 * (PASSAGE_BYTES + _BYTES_A_PASSAGE):
-        return [Piece(source, *window(source.text, match, room // 10), {})]
+        return [Piece(source, *window(source.text, match, room // 10), room, {})]
     chosen: list[Piece] = []
     quoted: set[int] = set()
     for piece in dict.fromkeys([*own, *pool.pieces]):

@@ -44,6 +44,11 @@ class Found:
     last_notes: list[Note] = field(default_factory=list)  # for the last page
     closest: dict[int, tuple[int, int]] = field(default_factory=dict)  # in meaning: a span by message id
 
+    @property
+    def is_look_up(self) -> bool:
+        """Whether the query is a name, or a pasted line that was found."""
+        return bool(self.query.text and (self.query.is_name or (self.first and self.first.bonus)))
+
     def __post_init__(self) -> None:
         self.first = next(self.hits, None)
         self.hits = itertools.chain([self.first] if self.first else [], self.hits)
@@ -149,7 +154,7 @@ class Search:
         found = Found(
             query, rank(postings, self._entries(), query, features, candidates.literal), features.terms
         )
-        found.notes = [Note("search.only_newest_calls", since=since)] if since else []
+        found.notes = [Note("search.only_newest_calls", name="until", since=since)] if since else []
         found.last_notes = [Note("search.only_best_messages")] if candidates.messages_since else []
         return found
 
@@ -172,7 +177,7 @@ class Search:
                     found.notes.append(Note("search.only_by_meaning"))
         except Unavailable as error:
             found = self._by_words(postings, *corrected_candidates(postings, query))
-            found.notes.insert(0, Note("search.without_vectors", reason=error.note))
+            found.notes.insert(0, Note("search.without_vectors", mode="fts", reason=error.note))
             return found
         found.notes += similar.notes
         found.closest = similar.spans

@@ -31,17 +31,6 @@ CHINESE_STOP_WORDS = re.compile(
     "这个|那个|一下|请问|之前|上次|[的了吗呢吧是哪谁]"
 )
 
-# Words with which a passage gives a reason, or reports a result.
-EXPLAINS = re.compile(
-    r"because|cause|reason|the (?:issue|problem|bug)|instead of|rather than|turns out|due to|so that"
-    r"|recommend|原因|因为|问题[是在出]|导致|根因|而不是|建议|理由|ため|때문|원인|причин|потому|porque"
-    r"|causa|weil|ursache|parce"
-)
-CONCLUDES = re.compile(
-    r"fix|solution|solved|now (?:use|run|work)|changed|switched|replaced|decid"
-    r"|修复|解决|改[为成用]|换成|决定|修正|変更|수정|해결|변경|исправ|решени|solu[cç]|corrig|behoben|losung"
-)
-
 # The stemmer knows only regular endings.
 _IRREGULAR = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought,

@@ -2,8 +2,8 @@
 
 import heapq
 import math
-import re
 import sqlite3
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from ...models.record import json_size
 from ...text.fold import fold
 from ...vectors.chunks import chunk_spans
 from .engine import Found
-from .language import CONCLUDES, EXPLAINS, STOP_WORDS, stem
+from .language import STOP_WORDS, stem
 from .postings import MESSAGE, SESSION_SHIFT
 from .ranking import Ranked
 from .snippets import Marks, Span, find_marks
@@ -20,14 +20,14 @@ from .terms import Term
 from .weights import ANSWER, PASSAGE
 
 PASSAGE_BYTES = 400
-_READ_WHOLE = 8000  # characters; of a longer text only the ends and the surroundings of the match are read
+_READ_WHOLE = 6000  # characters; of a longer text only the ends and the surroundings of the match are read
 _EDGE = 1200
 _LONG_PROMPT = 1500
 _KEYS_BYTES = 40  # that JSON takes around a passage
+_LEAST_BYTES = 20
 _MOST_TERMS = 12
-_WIDE_HITS = 40  # whose surroundings are read
-_WIDE_LOOK_UPS = 2  # The same for a name, whose hits are themselves the answer.
-_SPACES = re.compile(r"\s+")
+_WIDE_LOOK_UPS = 3  # For a name or a line, the hits are themselves most of the answer.
+_LEAST_ATTENTION = 0.03
 _CALL_ROLES = ("command", "edit", "output")
 
 
@@ -36,6 +36,7 @@ class Piece:
     source: Source
     start: int
     end: int
+    size: int  # in the reply
     features: dict[str, float]
     chance: float = 0.0  # that it holds the answer; those of all pieces add up to 1
 
@@ -43,30 +44,31 @@ class Piece:
     def text(self) -> str:
         return self.source.text[self.start : self.end]
 
-    @property
-    def size(self) -> int:
-        return json_size(self.text) + _KEYS_BYTES
-
 
 class Pool:
     """The passages in and around some hits."""
 
-    def __init__(self, db: sqlite3.Connection, found: Found, hits: list[Ranked]) -> None:
+    def __init__(self, db: sqlite3.Connection, found: Found, hits: list[Ranked], *, wide: int = 12) -> None:
+        """The conversation is read around the first `wide` of the hits."""
         self._hits = hits
         self.surroundings = Surroundings(db)
-        self.marks: dict[int, Marks] = {}  # in each hit's entry, by key
-        self.matches: dict[int, int] = {}  # where the match is in each hit's source, by key
-        is_look_up = found.query.is_name and bool(found.query.text)
+        self._marks: dict[int, Marks] = {}
+        self._found = found
         for place, hit in enumerate(hits):
-            entry = hit.entry
-            self.surroundings.add(place, hit, widely=place < (_WIDE_LOOK_UPS if is_look_up else _WIDE_HITS))
-            closest = found.closest.get(entry.message_id, (0, 0))[0] if entry.kind == MESSAGE else 0
-            marks = self.marks[entry.key] = find_marks(
-                found.query, entry.folded, entry.literals(found.query), closest
-            )
-            self.matches[entry.key] = marks.place_in(self.source(hit).text)
+            self.surroundings.add(place, hit, widely=place < (_WIDE_LOOK_UPS if found.is_look_up else wide))
         # The most promising for their size first, and no text twice.
-        self.pieces = _best_pieces(found, hits, list(self.surroundings.sources.values()), self.matches)
+        self.pieces = self._best_pieces() if hits else []
+
+    def marks(self, hit: Ranked) -> Marks:
+        entry, query = hit.entry, self._found.query
+        if entry.key not in self._marks:
+            closest = self._found.closest.get(entry.message_id, (0, 0))[0] if entry.kind == MESSAGE else 0
+            self._marks[entry.key] = find_marks(query, entry.folded, entry.literals(query), closest)
+        return self._marks[entry.key]
+
+    def match(self, hit: Ranked) -> int:
+        """Where the hit's match is in its source."""
+        return self.marks(hit).place_in(self.source(hit).text)
 
     def source(self, hit: Ranked) -> Source:
         return self.surroundings.sources[hit.entry.key]
@@ -83,31 +85,32 @@ class Pool:
         ]
         return min(distances)[1] if distances else None
 
-
-def _best_pieces(
-    found: Found, hits: list[Ranked], sources: list[Source], matches: dict[int, int]
-) -> list[Piece]:
-    if not hits:
-        return []
-    best = max(hit.relevance for hit in hits) or 1.0
-    attention = [
-        (hit.relevance / best) ** PASSAGE.relevance_power / (place + 1) ** PASSAGE.rank_power
-        for place, hit in enumerate(hits)
-    ]
-    reader = _Reader(found, sources)
-    pieces: dict[str, Piece] = {}
-    for source in sources:
-        lent = sum(attention[place] * share_of(relation, far) for place, relation, far in source.links)
-        for piece in reader.pieces(source, matches.get(source.key)) if lent else ():
-            piece.features["attention"] = math.log(lent)
-            piece.chance = math.exp(sum(ANSWER[name] * value for name, value in piece.features.items()))
-            text = _SPACES.sub(" ", piece.text)
-            if text not in pieces or pieces[text].chance < piece.chance:
-                pieces[text] = piece
-    total = sum(piece.chance for piece in pieces.values())
-    for piece in pieces.values():
-        piece.chance /= total
-    return sorted(pieces.values(), key=lambda piece: -piece.chance / piece.size)
+    def _best_pieces(self) -> list[Piece]:
+        hits, sources = self._hits, list(self.surroundings.sources.values())
+        best = max(hit.relevance for hit in hits) or 1.0
+        attention = [
+            (hit.relevance / best) ** PASSAGE.relevance_power / (place + 1) ** PASSAGE.rank_power
+            for place, hit in enumerate(hits)
+        ]
+        by_key = {hit.entry.key: hit for hit in hits}
+        reader = _Reader(self._found, sources)
+        pieces: dict[str, Piece] = {}
+        for source in sources:
+            lent = sum(attention[place] * share_of(relation, far) for place, relation, far in source.links)
+            if lent < _LEAST_ATTENTION:
+                continue
+            is_read_in_part = source.role in ("command", "output") or len(source.text) > _READ_WHOLE
+            hit = by_key.get(source.key) if is_read_in_part else None
+            for piece in reader.pieces(source, self.match(hit) if hit else None):
+                piece.features["attention"] = math.log(lent)
+                piece.chance = math.exp(sum(ANSWER[name] * value for name, value in piece.features.items()))
+                text = " ".join(piece.text.split())
+                if text not in pieces or pieces[text].chance < piece.chance:
+                    pieces[text] = piece
+        total = sum(piece.chance for piece in pieces.values())
+        for piece in pieces.values():
+            piece.chance /= total
+        return sorted(pieces.values(), key=lambda piece: -piece.chance / piece.size)
 
 
 def joined_spans(pieces: list[Piece]) -> list[Span]:
@@ -132,35 +135,31 @@ class _Reader:
         total = sum(weight for _, weight in terms)
         self._terms = [(_roots(term), weight / total) for term, weight in terms]
         self._times: dict[int, list[str]] = {}
-        for source in sources:
+        for source in sorted(sources, key=lambda source: source.timestamp):
             self._times.setdefault(source.key >> SESSION_SHIFT, []).append(source.timestamp)
 
     def pieces(self, source: Source, match: int | None) -> Iterator[Piece]:
-        spans = _spans(source, match)
-        texts = [fold(source.text[start:end]) for start, end in spans]
-        shared = self._of_source(source) | {"words_in_source": self._share(" ".join(texts))}
-        for (start, end), text in zip(spans, texts, strict=True):
-            words = self._share(text)
+        shared = self._of_source(source)
+        for start, end in _spans(source, match):
+            text = source.text[start:end]
+            words = self._share(fold(text))
+            size = json_size(text)
             features = {
                 "words": words,
                 "words_if_error": words * self._query.is_error,
-                "length": math.log(max(len(text.encode(errors="replace")), 20) / PASSAGE_BYTES),
+                "length": math.log(max(size, _LEAST_BYTES) / PASSAGE_BYTES),
                 "opens": start == 0,
-                "closes": end >= len(source.text.rstrip()),
             }
             if source.role not in _CALL_ROLES:
-                features["announces"] = len(spans) == 1 and text.endswith((":", "："))
-                features["explains"] = EXPLAINS.search(text) is not None
-                features["concludes"] = CONCLUDES.search(text) is not None
-            own = shared | features
-            if source.role == "command" and start:  # Past the command line comes its output.
-                own |= {"command": 0, "command_if_asked": 0, "command_if_error": 0, "output": 1}
-            yield Piece(source, start, end, own)
+                features["lines"] = math.log1p(text.count("\n"))
+            is_output = source.role == "command" and start > 0  # past the command's own line
+            features |= {"output": 1.0} if is_output else shared
+            yield Piece(source, start, end, size + _KEYS_BYTES, features)
 
     def _of_source(self, source: Source) -> dict[str, float]:
         query, role = self._query, source.role
         times = self._times[source.key >> SESSION_SHIFT]
-        features = {"later": sum(time <= source.timestamp for time in times) / len(times)}
+        features = {"later": bisect_right(times, source.timestamp) / len(times)}
         if role == "user":
             features |= {
                 "user": 1,
@@ -169,11 +168,7 @@ class _Reader:
                 "long_prompt": len(source.text) > _LONG_PROMPT,
             }
         elif role == "command" and not source.failed:
-            features |= {
-                "command": 1,
-                "command_if_asked": query.asks_for_a_command,
-                "command_if_error": query.is_error,
-            }
+            features |= {"command": 1, "command_if_asked": query.asks_for_a_command}
         elif source.failed:
             features["failed"] = 1
         elif role != "assistant":
@@ -182,7 +177,7 @@ class _Reader:
 
     def _share(self, folded: str) -> float:
         """Of the query's weight, by the roots of its words, which is close enough and quick."""
-        return sum(weight for roots, weight in self._terms if any(root in folded for root in roots))
+        return sum([weight for roots, weight in self._terms if any(map(folded.__contains__, roots))])
 
 
 def _roots(term: Term) -> list[str]:
@@ -194,6 +189,8 @@ def _roots(term: Term) -> list[str]:
 
 def _spans(source: Source, match: int | None) -> list[Span]:
     text = source.text
+    if len(text) <= PASSAGE_BYTES // 3 or (len(text) <= PASSAGE_BYTES and text.isascii()):
+        return [(0, len(text))] if text.strip() else []
     if source.role in ("command", "output"):
         # Of what a program printed, only the part around the match tells anything.
         head = chunk_spans(text[: 2 * PASSAGE_BYTES], PASSAGE_BYTES)[:1] if source.role == "command" else []

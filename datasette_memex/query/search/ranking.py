@@ -46,7 +46,11 @@ def rank(
 ) -> Iterator[Ranked]:
     """Best first; among equals, the newer."""
     sums = features.sums()
-    by_kind = {MESSAGE: 1.0, CALL: HIT.call, ASIDE: HIT.aside}
+    by_kind = {
+        MESSAGE: 1.0,
+        CALL: 1.0 if query.is_error or query.asks_for_a_command else HIT.call,
+        ASIDE: HIT.aside,
+    }
     boost, bonus = _literal_reward(query)
     crowding: dict[int | str, float] = {}  # by session number, and by id for a parent with its subagents
     failed_looks = 0
@@ -67,7 +71,7 @@ def rank(
         hit = looked_at.get(key)
         if hit is None:
             if best_possible(key) < -hoped:
-                heapq.heappush(heap, (-best_possible(key), age, order))
+                heapq.heappush(heap, (-best_possible(key), age or _UNKNOWN_AGE, order))
                 continue
             entry = entries.load_new(key, sums)
             if entry is None or not has_required_text(query, entry):
@@ -75,6 +79,7 @@ def rank(
             is_hopeful = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
             hit = looked_at[key] = _judge(query, entry, features.of(key), is_hopeful)
             failed_looks += is_hopeful and not hit.is_literal
+            age = _age(entry.row["timestamp"])
         family = hit.entry.session["parent_id"] or hit.entry.session["id"]
         hit.factors["repeat"] = crowding.get(family, 1.0)
         if heap and (-hit.score, age, order) > heap[0]:
@@ -107,9 +112,13 @@ def _date_the_top(heap: list[tuple[float, float, int]], postings: Postings) -> N
     top, keys = heap[0][:2], []
     while heap and heap[0][:2] == top:
         keys.append(-heapq.heappop(heap)[2])
-    times = postings.times(keys)
+    times = postings.times(keys) if len(keys) > 1 else {}
     for key in keys:
-        heapq.heappush(heap, (top[0], -float(times.get(key, "").translate(_DIGITS_ONLY) or 0), -key))
+        heapq.heappush(heap, (top[0], _age(times.get(key, "")), -key))
+
+
+def _age(timestamp: str) -> float:
+    return -float(timestamp.translate(_DIGITS_ONLY) or 0)
 
 
 def _literal_reward(query: Query) -> tuple[float, float]:
@@ -125,7 +134,7 @@ def _judge(query: Query, entry: Entry, features: dict[str, float], may_be_litera
     is_message = entry.kind == MESSAGE
     is_persons = is_message and entry.row["type"] == "user"
     applies = {
-        "call": entry.kind == CALL,
+        "call": entry.kind == CALL and not _is_asked_for(query, entry),
         "aside": entry.kind == ASIDE,
         "loose_literal": bool(bonus) and _is_loose(query, entry),
         "failed": entry.kind == CALL and entry.row["failed"] and not bonus and not query.is_error,
@@ -137,6 +146,15 @@ def _judge(query: Query, entry: Entry, features: dict[str, float], may_be_litera
     factors = {name: getattr(HIT, name) for name, is_so in applies.items() if is_so} | {"in_a_row": boost}
     # The prompt that caused a search holds the query literally, so it gets no bonus for that.
     return Ranked(entry, features, factors, 0.0 if applies["recall_turn"] else bonus, is_literal)
+
+
+def _is_asked_for(query: Query, call: Entry) -> bool:
+    """A failure, for a query about one; or a command whose own line has a word of a query for a command."""
+    if call.row["failed"]:
+        return query.is_error
+    line = call.row["summary"].lower()
+    is_command = query.asks_for_a_command and line.startswith("$ ")
+    return is_command and any(word in line for term in query.terms for word in term.words)
 
 
 def _is_loose(query: Query, entry: Entry) -> bool:

@@ -20,15 +20,17 @@ from .surroundings import Source
 if TYPE_CHECKING:
     from ...vectors.nearest import Vectors
 
-_LOOK_AHEAD = 20  # hits past the page, which lend their passages to its sessions
+_LOOK_AHEAD = 12  # hits past the page, which lend their passages to its sessions
 _BYTES = 3800  # that a reply aims at, besides
 _BYTES_A_HIT = 400
+_BYTES_OF_A_LOOK_UP = 2000
+_LEAST_HITS = 4
 _BYTES_WITHOUT_KEY_WORD = 2900
 _LEAST_CHANCE_A_BYTE = 1e-5  # A passage that promises less is not worth reading, even if there is room.
 _SHORT_MESSAGE = 260  # bytes; shown whole
-_GLIMPSE = 120  # characters of a longer one, if no passage of it is chosen
-_SHORT_SNIPPET = 50  # beside a passage that holds the match already
-_SNIPPET = 120
+_GLIMPSE = 100  # characters of a longer one, if no passage of it is chosen
+_SHORT_SNIPPET = 40  # beside a passage that holds the match already
+_SNIPPET = 110
 _FOLLOW_UP = 300
 _FEW_CHARACTERS = 12  # "Hello", "Done."
 _HITS_WITH_FIXES = 3
@@ -41,11 +43,13 @@ def search_history(
     page = find_page(db, request, vectors, look_ahead=_LOOK_AHEAD)
     page.notes[:0] = notes or []
     reply = _Reply(db, request, page)
-    aim = _BYTES_WITHOUT_KEY_WORD if page.found.lacks_key_word else _BYTES + _BYTES_A_HIT * request.limit
+    found = page.found
+    aim = _BYTES_A_HIT * request.limit + (_BYTES_OF_A_LOOK_UP if found.query.is_name else _BYTES)
+    aim = _BYTES_WITHOUT_KEY_WORD if found.lacks_key_word else aim
     if request.max_bytes is None:
-        return reply.build(len(page.hits), reply.choose(aim - _BYTES_A_HIT * len(page.hits)))
-    most = min(aim, request.max_bytes) if page.found.lacks_key_word else request.max_bytes
-    count = len(page.hits)
+        return reply.build(len(page.hits), reply.choose(aim - _BYTES_A_HIT * len(page.hits) // 2))
+    most = min(aim, request.max_bytes) if found.lacks_key_word else request.max_bytes
+    count = reply.worthwhile_hits(aim)
     bare = reply.build(count, [])
     while count > 1 and json_size(bare) > most:
         count = max(1, min(count - 1, count * most // json_size(bare) + 1))
@@ -69,6 +73,24 @@ class _Reply:
             if hit.entry.is_question_or_failure
         }
 
+    def worthwhile_hits(self, size: int) -> int:
+        """Leave the last hits to the next page if they add no session and others need the room."""
+        hits, found = self._page.hits, self._page.found
+        if found.query.is_name or self._request.sort == "newest":
+            return len(hits)
+        room = size - _BYTES_A_HIT * _LEAST_HITS
+        chosen = self.choose(room)
+        if sum(piece.size for piece in chosen) < size - _BYTES_A_HIT * len(hits):
+            return len(hits)
+        quoted = {piece.source for piece in chosen if piece.features["words"] and _is_whole(piece)}
+        sessions = [hit.entry.key >> SESSION_SHIFT for hit in hits]
+        count = len(hits)
+        while count > _LEAST_HITS and sessions[count - 1] in sessions[: count - 1]:
+            if self._pool.source(hits[count - 1]) in quoted:
+                break
+            count -= 1
+        return count
+
     def choose(self, room: int) -> list[Piece]:
         chosen, fixes = [], self._fixes.values()
         for piece in self._pool.pieces:
@@ -83,7 +105,7 @@ class _Reply:
     def fill(self, count: int, bare: SearchResults, size: int) -> SearchResults:
         """A passage often replaces a glimpse, so what it adds is known only once the reply is built."""
         room, best = size - json_size(bare), bare
-        for _ in range(4):
+        for _ in range(3):
             chosen = self.choose(room)
             built = self.build(count, chosen)
             spare = size - json_size(built)
@@ -146,7 +168,7 @@ class _Reply:
         if not self._is_cut:
             spans.pop(message, None)
         elif own is message:
-            span = span or self._glimpse(own)
+            span = span or self._glimpse(hit)
             _cut(result, span)
         else:
             is_new = message not in shown
@@ -157,15 +179,16 @@ class _Reply:
         self._add_follow_up(result, self._follow_ups.get(entry.key), spans, shown)
         return result
 
-    def _glimpse(self, source: Source) -> Span:
+    def _glimpse(self, hit: Ranked) -> Span:
+        source = self._pool.source(hit)
         if len(source.text[: _SHORT_MESSAGE + 1].encode(errors="replace")) <= _SHORT_MESSAGE:
             return 0, len(source.text)
-        return window(source.text, self._pool.matches[source.key], _GLIMPSE)
+        return window(source.text, self._pool.match(hit), _GLIMPSE)
 
     def _add_snippet(self, result: Hit, hit: Ranked, shown: Span | None) -> None:
-        is_shown = shown and shown[0] <= self._pool.matches[hit.entry.key] < shown[1]
+        is_shown = shown and shown[0] <= self._pool.match(hit) < shown[1]
         length = (_SHORT_SNIPPET if is_shown else _SNIPPET) if self._is_cut else SNIPPET_LENGTH
-        parts = self._pool.marks[hit.entry.key].parts(length)
+        parts = self._pool.marks(hit).parts(length)
         result.snippet = bracketed(parts)
         result.snippet_parts = parts if self._request.marks else []
 
@@ -179,6 +202,10 @@ class _Reply:
         else:
             result.follow_up = shorten(source.text, _GLIMPSE if self._is_cut else _FOLLOW_UP)
         shown.add(source)
+
+
+def _is_whole(piece: Piece) -> bool:
+    return piece.text.strip() == piece.source.text.strip()
 
 
 def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str]:

@@ -61,10 +61,7 @@ def find_page(
     else:
         found = Search(db, request, scope).list_all()
     end = request.offset + request.limit
-    # A name is looked up rather than asked about, so later hits would add nothing to the earlier.
-    hits = list(
-        itertools.islice(found.hits, request.offset, end + (1 if found.query.is_name else look_ahead))
-    )
+    hits = list(itertools.islice(found.hits, request.offset, end + (1 if found.is_look_up else look_ahead)))
     notes = scope.notes + found.notes
     if found.lacks_key_word and hits:
         notes.append(Note("search.key_word_missing", words=found.unmatched))

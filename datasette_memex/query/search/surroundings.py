@@ -4,6 +4,7 @@ A query tends to match the question or the error, and the answer comes a little 
 in a command that then worked, or at the end of the turn.
 """
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,10 @@ from .weights import PASSAGE
 _MESSAGES_AFTER = 5
 _MESSAGES_WITH_CALLS = 3
 _REPORTING_TOOLS = ("agent", "task", "exitplanmode")  # Their text is prose.
+_WRITES_A_DOCUMENT = re.compile(r"\.md \+\d+$")
+_ONLY_LOOKS = re.compile(
+    r"(cd \S+ && )?(ls|cat|head|tail|grep|rg|find|wc|pwd|echo|sed -n|sleep|git (status|diff|log|show|add))\b"
+)
 _LONGEST_COMMAND = 300
 
 _COLUMNS = "SELECT id, type, timestamp, withdrawn, content FROM messages WHERE id BETWEEN ? AND ?"
@@ -34,7 +39,7 @@ ORDER BY id LIMIT 1
 _CHANGES = """
 SELECT id, message_id, tool_index, tool, timestamp, summary, failed, input FROM tool_calls
 WHERE message_id BETWEEN ? AND ? AND id > ? AND NOT failed AND NOT recalls
-AND (summary GLOB '$ *' OR summary GLOB '* +[0-9]*') AND length(input) < 4000 ORDER BY message_id, id LIMIT 8
+AND (summary GLOB '$ *' OR summary GLOB '* +[0-9]*') AND length(input) < 4000 ORDER BY message_id, id LIMIT 12
 """
 
 
@@ -150,12 +155,13 @@ def _call_source(key: int, row: sqlite3.Row, whole_text: str) -> Source:
     added = [line for edit in edits_of(row["tool"], arguments) for line in _new_lines(edit)]
     if added:
         role, text = "edit", "\n".join([row["summary"], *added])
-    elif command and whole_text:
-        role, text = "command", f"$ {command}\n{row['output'] or ''}"
     elif command:
-        role, text = "command", f"$ {command}" if len(command) <= _LONGEST_COMMAND else ""
+        role = "output" if _ONLY_LOOKS.match(command) else "command"
+        is_telling = role == "command" and len(command) <= _LONGEST_COMMAND
+        text = f"$ {command}\n{row['output'] or ''}" if whole_text else f"$ {command}" * is_telling
     else:
-        role, text = "report" if row["tool"].lower() in _REPORTING_TOOLS else "output", whole_text
+        is_prose = row["tool"].lower() in _REPORTING_TOOLS or _WRITES_A_DOCUMENT.search(row["summary"])
+        role, text = "report" if is_prose else "output", whole_text
     failed = bool(row["failed"])
     return Source(
         key, row["message_id"], role, text, row["timestamp"], row["tool"], row["tool_index"], failed

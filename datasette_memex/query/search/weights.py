@@ -43,42 +43,37 @@ HIT = HitWeights()
 @dataclass
 class PassageWeights:
     # Each hit draws attention by its relevance and its place in the list.
-    relevance_power: float = 1.0
-    rank_power: float = 0.7
+    relevance_power: float = 0.85
+    rank_power: float = 0.65
     # It lends these shares of that to the text around it; its own text gets 1.
     request: float = 0.2  # the prompt that began its turn
     previous: float = 0.2
-    next: float = 0.7
-    further: float = 0.7  # times that, for each further message
-    turn_end: float = 0.7
-    call: float = 0.5  # times its message's share, for a command or an edit
+    next: float = 0.75
+    further: float = 0.6  # times that, for each further message
+    turn_end: float = 0.5
+    call: float = 0.85  # times its message's share, for a command or an edit
 
 
 PASSAGE = PassageWeights()
 
-# The log odds that a passage holds the answer: `attention` times its logarithm, plus each other feature.
+# Each feature's part in the log odds that a passage holds the answer. Fitted to questions about real work.
 ANSWER = {
-    "attention": 1.0,
-    "words": 2.0,
-    "words_in_source": 0.0,
-    "length": 0.7,
-    "opens": 0.0,
-    "closes": 0.0,
-    "announces": -0.5,
-    "explains": 0.5,
-    "concludes": 0.5,
-    "later": 0.0,
-    "user": -0.5,
-    "user_if_asked": 1.0,
-    "user_if_error": -1.0,
-    "long_prompt": -0.5,
-    "command": 0.0,
-    "command_if_asked": 1.0,
-    "command_if_error": 0.0,
-    "edit": -1.0,
+    "attention": 1.4,  # the logarithm of what the hits lend it
+    "words": 2.6,  # the share of the query's weight that it holds
+    "words_if_error": -1.5,  # An error's own words are the question.
+    "length": 1.0,  # the logarithm of its bytes
+    "lines": -0.5,  # the logarithm of their number: code, tables and lists say less than prose
+    "opens": 0.5,  # its message
+    "later": 1.2,  # its place in time among the session's passages, from 0 to 1
+    "user": 0.7,
+    "user_if_asked": 1.7,  # "what did I say…"
+    "user_if_error": -1.7,
+    "long_prompt": -2.1,  # mostly pasted
+    "command": 1.4,  # that worked
+    "command_if_asked": 1.5,
+    "edit": -0.9,
     "failed": -1.0,
-    "output": -1.5,
-    "thinking": -0.5,
-    "report": -0.5,
-    "words_if_error": -1.0,
+    "output": -1.4,
+    "thinking": -0.7,
+    "report": -0.4,  # a plan, a subagent's report, a summary
 }
