@@ -33,7 +33,7 @@ from .records import RecordDecoder, count_of, text_of
 State = TypeVar("State", bound=Struct)
 
 IMAGE = "[image]"
-_CLIENT_BLOCKS = ("memex-recall", "system-reminder", "system_reminder")
+_CLIENT_BLOCKS = ("system-reminder", "system_reminder")
 _decode = RecordDecoder(dict[str, Any])
 
 
@@ -44,7 +44,7 @@ class Tree(Struct, omit_defaults=True):
 
     def add(self, entry: str, uid: str = "", *, after: str | None = None) -> None:
         """Make an entry the latest. It follows `after`, or the latest if that is None or was unreadable."""
-        if entry not in self.entries:
+        if entry and entry not in self.entries:
             is_known = after == "" or after in self.entries
             self.entries[entry] = (after or "" if is_known else self.latest, uid)
         self.latest = entry

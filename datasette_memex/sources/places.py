@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from .fields import json_in
 from .lines import LONGEST_LINE
 
@@ -33,6 +35,11 @@ def read_json(path: Path) -> Any:
             return json_in(file.read(LONGEST_LINE))
     except OSError:
         return None
+
+
+def fingerprint(value: object) -> str:
+    """A short hash of plain values. It can be kept in the index, even if they hold a secret."""
+    return xxhash.xxh3_64_hexdigest(repr(value).encode())
 
 
 def change_mark(*paths: Path) -> tuple[int, ...]:

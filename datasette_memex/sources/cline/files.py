@@ -7,15 +7,13 @@ The second is the layout of the editor extension, and of the command before its 
 """
 
 import functools
-import zlib
 from pathlib import Path
 from typing import Any
 
 from ...wording import Note
 from ..base import AttachmentReader, FileRole, Parser, Source
-from ..claude.records import subagent_id
-from ..fields import dict_of, id_of, json_in, list_of
-from ..places import change_mark, editor_settings, folder_from, read_json
+from ..fields import dict_of, id_of, json_in, list_of, subagent_id
+from ..places import change_mark, editor_settings, fingerprint, folder_from, read_json
 from ..records import text_of
 
 TASK_TRANSCRIPT = "api_conversation_history.json"
@@ -95,17 +93,13 @@ class ClineSource(Source):
         return ["cline", "--taskId" if session_id.isdigit() else "--id", session_id]
 
 
-def prompt_key(prompt: str) -> str:
-    return f"subagent {zlib.crc32(prompt.strip().encode()):x}"
-
-
 def _subagents(transcript: Path) -> dict[str, str]:
     """No call names the subagent that it started, so each is listed under a hash of its first prompt."""
     session, found = transcript.parent.name, {}
     for file in sorted(transcript.parent.glob(f"*{_MESSAGES}")):
         if file != transcript:
             agent = subagent_id(session, file.name.removesuffix(_MESSAGES))
-            found[prompt_key(_first_prompt(file, change_mark(file)))] = agent
+            found[fingerprint(_first_prompt(file, change_mark(file)).strip())] = agent
     return found
 
 

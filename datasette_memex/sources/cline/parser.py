@@ -12,9 +12,9 @@ from ..conversation import IMAGE, ConversationParser, blocks_of, inside, text_in
 from ..details import FileTexts
 from ..events import Event, Origin, Skipped
 from ..fields import dict_of, json_in, list_of
+from ..places import fingerprint
 from ..records import count_of, text_of
 from . import tools
-from .files import prompt_key
 
 _WORKING_FOLDER = re.compile(r"^# Current Working Directory \((.+)\) Files$", re.MULTILINE)
 _COMMAND = re.compile(r'<user_command slash="([^"]*)"')
@@ -140,7 +140,7 @@ class ClineParser(ConversationParser):
             yield from self.reply(fields.get(tools.SPEECH[tool]))
             return
         if task := text_of(fields.get("task")):
-            self._subagents[call_id] = self.role.hints.get(prompt_key(task))
+            self._subagents[call_id] = self.role.hints.get(fingerprint(task.strip()))
         name, calls = tools.single_calls(tool, arguments)
         ids = [f"{call_id}/{number}" if number else call_id for number in range(len(calls))]
         self._waiting[call_id] = (tool, ids)
@@ -169,8 +169,8 @@ class ClineParser(ConversationParser):
                 self.facts.cwd = folder[1]
             text = without_blocks(text, "environment_details")
             call_id = call_id or next((key for key, call in self._waiting.items() if call[0] == tool), "")
-            tool = self._waiting.get(call_id, (tool,))[0]
             if call_id:
+                tool = self._waiting.get(call_id, (tool,))[0]
                 yield from self._result(call_id, {"content": text})
             # A file or a command's output may hold these tags too.
             if not tool or tool in tools.SPEECH or text.startswith("The user "):

@@ -14,12 +14,12 @@ from ..details import FileTexts
 from ..events import Event, Skipped
 from ..fields import dict_of, id_of, json_in, list_of
 from ..records import text_of
-from .rows import folder_of, path_of
+from .projects import folder_of, path_of
 
 _NEWEST_BUBBLE_VERSION = 3
 _BUBBLE_FIELDS = """
     type text rawText thinking toolFormerData createdAt timingInfo tokenCount modelInfo images fileTexts
-    workspaceUris isSimulatedMsg
+    isSimulatedMsg
     """.split()
 _OUTPUT_KEYS = ("output", "contents", "markdown", "result")
 _UNFINISHED = ("loading", "pending", "running")
@@ -38,6 +38,7 @@ class ChatParser(ConversationParser):
         data = dict_of(record.get("data"))
         if record.get("row") == "chat":
             self._chat, self._last = data, text_of(record.get("last"))
+            self.facts.cwd = self.facts.cwd or folder_of(data)
         elif "damaged" in data or (record.get("row") == "unknown" and not record.get("version")):
             yield Skipped("skipped.invalid_json")
         elif record.get("row") == "unknown":
@@ -45,6 +46,7 @@ class ChatParser(ConversationParser):
         else:
             fields = {key: data[key] for key in _BUBBLE_FIELDS if key in data}
             self._bubbles[text_of(record.get("id"))] = (text_of(record.get("after")), fields)
+            self.facts.cwd = self.facts.cwd or path_of(next(iter(list_of(data.get("workspaceUris"))), ""))
             version = data.get("_v")
             if (
                 isinstance(version, int)
@@ -80,10 +82,6 @@ class ChatParser(ConversationParser):
 
     def _describe_session(self) -> None:
         chat, facts = self._chat, self.facts
-        folders = (
-            uri for _, bubble in self._bubbles.values() for uri in list_of(bubble.get("workspaceUris"))
-        )
-        facts.cwd = facts.cwd or folder_of(chat) or path_of(next(folders, ""))
         facts.title = text_of(chat.get("name")).strip()
         facts.parent = (
             facts.parent or id_of(dict_of(chat.get("subagentInfo")).get("parentComposerId")) or None

@@ -1,9 +1,7 @@
 """Where Cursor keeps conversations: the editor's database, and transcripts that its agent writes as well."""
 
-import contextlib
 import glob
 import re
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from ..base import AttachmentReader, FileRole, Parser, Source, StoredSession
 from ..fields import dict_of, id_of, own_id
 from ..places import editor_settings, read_json
 from ..records import text_of
+from .projects import folder_named
 
 _TRANSCRIPT = re.compile(r"([^/]+)/agent-transcripts/(?:([^/]+)/(subagents/)?)?([^/]+)\.(?:jsonl|txt)$")
 _TRUSTED_PATH = ".workspace-trusted"
@@ -20,6 +19,7 @@ class CursorSource(Source):
     name = "cursor"
     label = "Cursor"
     environment = ("XDG_CONFIG_HOME", "APPDATA")
+    resumes_only_in_its_folder = True
 
     def roots(self) -> list[Path]:
         return [editor_settings("Cursor") / "globalStorage" / "state.vscdb"]
@@ -75,7 +75,7 @@ class CursorTranscriptSource(Source):
             return None
         parent = (id_of(found[2]) or None) if found[3] else None
         project = path.parents[found[0].count("/") - 1]
-        cwd = text_of(dict_of(read_json(project / _TRUSTED_PATH)).get("workspacePath")) or _folder_named(
+        cwd = text_of(dict_of(read_json(project / _TRUSTED_PATH)).get("workspacePath")) or folder_named(
             project.name
         )
         hints = {"cwd": cwd} if cwd else {}
@@ -94,26 +94,3 @@ class CursorTranscriptSource(Source):
     def can_restore(self, role: FileRole) -> bool:
         """Cursor writes its transcripts but does not resume from them."""
         return False
-
-
-def project_name(path: str) -> str:
-    """What Cursor calls a project's folder: its path, with a hyphen for each run of other characters."""
-    return re.sub(r"[^A-Za-z0-9]+", "-", path).strip("-").lower()
-
-
-def _folder_named(name: str) -> str:
-    """The folder on this machine whose path gives this name, or '' if there is none."""
-    drive = Path(f"{name[0]}:/") if sys.platform == "win32" else Path("/")
-    wanted, waiting = name.lower(), [drive]
-    while waiting:
-        folder = waiting.pop()
-        if project_name(str(folder)) == wanted:
-            return str(folder)
-        with contextlib.suppress(OSError):
-            for child in sorted(folder.iterdir()):
-                so_far = project_name(str(child))
-                # A name in another script adds nothing to the project's, so a link with one could loop.
-                may_loop = not project_name(child.name) and child.is_symlink()
-                if f"{wanted}-".startswith(f"{so_far}-".lstrip("-")) and child.is_dir() and not may_loop:
-                    waiting.append(child)
-    return ""

@@ -13,17 +13,16 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import msgspec
-import xxhash
 from msgspec import Struct
 
 from ..base import FileRole, StoredSession, UnknownFormat
 from ..database import reading_store
 from ..fields import dict_of, id_of, json_in, list_of
-from ..places import change_mark, read_json
+from ..places import change_mark, fingerprint, read_json
 from ..records import text_of
+from .projects import folder_of, path_of
 
 Row = dict[str, Any]
 
@@ -71,14 +70,10 @@ def list_chats(store: Path) -> list[StoredSession]:
             )
             cwd = folder_of(header) or workspace.folder or folders.get(chat, "")
             parent = id_of(dict_of(header.get("subagentInfo")).get("parentComposerId")) or None
-            state = _hash([size, recent.get(chat), cwd, parent, header.get("name")])
+            state = fingerprint([size, recent.get(chat), cwd, parent, header.get("name")])
             role = FileRole(chat, chat, parent, hints={"cwd": cwd} if cwd else {})
             found[chat] = StoredSession(role, f"{rowid} {state}")
     return list(found.values())
-
-
-def _hash(value: object) -> str:
-    return xxhash.xxh3_64_hexdigest(repr(value).encode())
 
 
 def _tables(db: sqlite3.Connection) -> set[str]:
@@ -163,7 +158,9 @@ def _read_workspace(file: Path, _mark: tuple[int, ...]) -> _Workspace:
     folder = path_of(about.get("folder")) or path_of(about.get("workspace")).rpartition("/")[0]
     chats = _workspace_chats(file)
     return _Workspace(
-        folder, list(chats), {name: _hash(chat) for name, chat in chats.items() if _inline_bubbles(chat)}
+        folder,
+        list(chats),
+        {name: fingerprint(chat) for name, chat in chats.items() if _inline_bubbles(chat)},
     )
 
 
@@ -175,21 +172,6 @@ def _workspace_chats(file: Path) -> dict[str, Row]:
     chats = map(dict_of, [*list_of(tabs), *list_of(composers.get("allComposers"))])
     named = {**opened, **{id_of(chat.get("composerId") or chat.get("tabId")): chat for chat in chats}}
     return {name: chat for name, chat in named.items() if name}
-
-
-def folder_of(chat: Row) -> str:
-    uri = dict_of(chat.get("workspaceIdentifier")).get("uri")
-    return text_of(dict_of(uri).get("fsPath")) or path_of(dict_of(uri).get("path") or uri)
-
-
-def path_of(uri: object) -> str:
-    """The path in a `file:` or `vscode-remote:` URI, without the slash before a Windows drive."""
-    path = (
-        unquote(text_of(uri).partition("://")[2].partition("/")[2])
-        if "://" in text_of(uri)
-        else text_of(uri)[1:]
-    )
-    return path if not path or path[1:2] == ":" else f"/{path}"
 
 
 def chat_lines(store: Path, session: StoredSession, since: str) -> Iterator[bytes]:

@@ -7,17 +7,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import xxhash
-
 from ...text.encoding import decode
 from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole
 from ..conversation import ConversationParser, blocks_of, inside, text_in, without_blocks
 from ..events import Event
 from ..fields import dict_of
+from ..places import fingerprint
 from ..records import text_of
 from .chats import merged_tasks
-from .files import project_name
+from .projects import project_name
 
 _TIME = re.compile(
     r"(\w{3})\w* (\d\d?), (\d{4}),? (\d\d?):(\d\d)\s?([AP]M) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
@@ -46,12 +45,15 @@ class TranscriptParser(ConversationParser):
             yield from super().parse(line)
         else:
             self._text_records = list(_records_in_text(decode(line)))
+            for record in self._text_records:
+                self._look_for_project(record)
 
     def read(self, record: dict[str, Any]) -> Iterator[Event]:
         if "role" not in record and record.get("type") != "turn_ended":
             self.count_unknown(text_of(record.get("type")) or "no type")
         elif "role" in record:
             self._records.append(record)
+            self._look_for_project(record)
         yield from ()
 
     def finish(self) -> Iterator[Event]:
@@ -59,11 +61,11 @@ class TranscriptParser(ConversationParser):
         records = self._records or self._text_records
         previous = ""
         for place, record in enumerate(records):
-            content = dict_of(record.get("message")).get("content") or record.get("content")
+            content = _content(record)
             if place and record == records[0] and self._is_restart(records, place):
                 previous = ""
             # Named after all that came before, so a rewritten file has the same names until it differs.
-            uid = xxhash.xxh3_64_hexdigest(repr([previous or self.session, content]).encode())
+            uid = fingerprint([previous or self.session, content])
             is_new = uid not in self.tree.entries
             self.tree.add(uid, uid, after=previous)
             self.uid = previous = uid
@@ -75,7 +77,7 @@ class TranscriptParser(ConversationParser):
 
     def _is_restart(self, records: list[dict[str, Any]], place: int) -> bool:
         """The person may repeat their first words too, but at another time and with another reply."""
-        has_time = "<timestamp>" in text_in(dict_of(records[0].get("message")).get("content"))
+        has_time = "<timestamp>" in text_in(_content(records[0]))
         return has_time or records[place + 1 : place + 2] == records[1:2] or place == 1
 
     def _prompt(self, text: str) -> Iterator[Event]:
@@ -88,7 +90,6 @@ class TranscriptParser(ConversationParser):
             if block.get("type") == "tool_use":
                 tool, arguments = text_of(block.get("name")), block.get("input")
                 fields = dict_of(arguments)
-                self._look_for_project(fields)
                 if "todo" in tool.lower() and isinstance(fields.get("todos"), list):
                     arguments = {"todos": merged_tasks(self._tasks, fields)}
                 elif tool == "CallMcpTool":
@@ -104,13 +105,20 @@ class TranscriptParser(ConversationParser):
                 yield from self.aside("thinking", block.get("thinking"))
                 yield from self.reply(text_of(block.get("text")).rstrip().removesuffix("[REDACTED]"))
 
-    def _look_for_project(self, arguments: dict[str, Any]) -> None:
+    def _look_for_project(self, record: dict[str, Any]) -> None:
         """A project that is gone from this machine may still be a folder above a path that the agent used."""
         wanted = self.role.relative.partition("/")[0].lower()
-        for path in () if self.facts.cwd else (text_of(arguments.get(key))[:1000] for key in _PATH_KEYS):
+        if self.facts.cwd:
+            return
+        calls = (dict_of(block.get("input")) for block in blocks_of(_content(record)))
+        for path in (text_of(call.get(key))[:1000] for call in calls for key in _PATH_KEYS):
             for end in re.finditer(r"[\\/]|$", path):
                 if project_name(path[: end.start()]) == wanted:
                     self.facts.cwd = path[: end.start()]
+
+
+def _content(record: dict[str, Any]) -> Any:
+    return dict_of(record.get("message")).get("content") or record.get("content")
 
 
 def _time_in(text: str) -> str | None:

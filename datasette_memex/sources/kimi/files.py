@@ -13,8 +13,7 @@ from pathlib import Path
 
 from ...wording import Note
 from ..base import AttachmentReader, FileRole, Parser, Source
-from ..claude.records import subagent_id
-from ..fields import dict_of, id_of, json_in, list_of
+from ..fields import dict_of, id_of, json_in, list_of, subagent_id
 from ..places import change_mark, folder_from, read_json
 from ..records import text_of
 
@@ -31,6 +30,7 @@ class KimiSource(Source):
     name = "kimi"
     label = "Kimi Code"
     environment = ("KIMI_CODE_HOME", "KIMI_SHARE_DIR")
+    resumes_only_in_its_folder = True
 
     def roots(self) -> list[Path]:
         homes = folder_from("KIMI_CODE_HOME", "~/.kimi-code"), folder_from("KIMI_SHARE_DIR", "~/.kimi")

@@ -13,10 +13,9 @@ from msgspec import Struct
 
 from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, UnknownFormat
-from ..claude.records import subagent_id
 from ..conversation import ResumableParser, blocks_of, inside, text_in, without_blocks
 from ..events import Event, Origin, TurnEnded
-from ..fields import dict_of, json_in
+from ..fields import dict_of, json_in, subagent_id
 from ..records import count_of, text_of
 
 _EXIT = re.compile(r"\n?Command failed with exit code: (-?\d{1,9})\.?")
@@ -149,7 +148,7 @@ class KimiParser(ResumableParser[_State]):
         role, content = text_of(message.get("role")), message.get("content")
         if role == "user":
             # A fork keeps its messages' times, which serve where they have no ids.
-            uid = text_of(message.get("id")) or (f"{self.time}" if is_timed else "")
+            uid = text_of(message.get("id")) or (f"prompt/{self.time}" if is_timed else "")
             yield from self._user_message(text_in(content), dict_of(message.get("origin")), uid)
         elif role == "assistant":
             self._begin_step()

@@ -91,6 +91,9 @@ class OpenCodeParser(ResumableParser[_State]):
             text_of(data.get("role")),
             milliseconds_of(row.get("created")),
         )
+        if not name:
+            yield Skipped("skipped.unexpected_record")
+            return
         is_new = name not in tree.entries
         # A fork gives its copies new ids but keeps their times, so the time is what identifies a message.
         twins = sum(1 for _ in self._made_at(created, text_of(row.get("after"))))

@@ -15,13 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import xxhash
 
 from ...text.encoding import decode
 from ..base import FileRole, StoredSession, UnknownFormat
 from ..database import reading_store
 from ..fields import dict_of, id_of, json_in, list_of
-from ..places import change_mark
+from ..places import change_mark, fingerprint
 from ..records import text_of
 
 Row = dict[str, Any]
@@ -65,8 +64,7 @@ def sessions_in_database(store: Path) -> list[StoredSession]:
                 last = [row for query in queries for row in db.execute(query, [session])]
                 if last and id_of(session):
                     modified = max(milliseconds_of(updated), *(milliseconds_of(row[1]) for row in last))
-                    # A short hash, because the signature is kept in the index and a title may hold a secret.
-                    state = xxhash.xxh3_64_hexdigest(repr([updated, title, directory, last]).encode())
+                    state = fingerprint([updated, title, directory, last])
                     role = _role(session, parent, directory)
                     found[session] = StoredSession(role, f"{modified} {state}", modified)
     return list(found.values())
@@ -131,7 +129,7 @@ def sessions_in_files(store: Path) -> list[StoredSession]:
         return []
     marks = change_mark(store, *files, *_part_files(store, files[-1].stem))
     role = _role(store.stem, about.get("parentID"), about.get("directory"))
-    return [StoredSession(role, xxhash.xxh3_64_hexdigest(repr(marks).encode()), max(marks) // 1_000_000)]
+    return [StoredSession(role, fingerprint(marks), max(marks) // 1_000_000)]
 
 
 def lines_from_files(store: Path, session: StoredSession) -> Iterator[bytes]:
@@ -198,7 +196,10 @@ def _message_lines(
         yield _encode({**line, "data": data})
         is_over = not is_last or "completed" in dict_of(data.get("time"))
         for part in parts:
-            if settled := _settled(part, is_over):
+            settled = _settled(part, is_over)
+            if settled is None and not is_over:
+                break  # Later parts wait for it, to keep their order.
+            if settled:
                 yield _encode({"row": "part", "message": str(name), "data": settled})
 
 

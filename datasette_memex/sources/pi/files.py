@@ -17,6 +17,7 @@ class PiSource(Source):
     name = "pi"
     label = "pi"
     environment = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
+    resumes_only_in_its_folder = True
 
     def roots(self) -> list[Path]:
         home = folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
