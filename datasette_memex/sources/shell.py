@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ _TOKEN = re.compile(
     |(?P<operator>&&|\|\||\|&?|[;\n()]|&(?!>))
     |(?P<redirect>\d?>&[\d-]|<<<|<<-?|<|[\d&]?>>?)
     |(?P<word>(?:[^\s'"\\;&|<>()]++|'[^']*+'?
-        |"(?:\$\(cat\ <<-?\ ?['"]?(?P<end>\w+)['"]?\n.*?\n\s*(?P=end)\s*\)|[^"\\$]++|\$|\\.)*+"?
+        |"(?:\$\(cat\ <<-?\ ?['"]?(?P<end>\w+)['"]?\n.{0,20000}?\n\s*(?P=end)\s*\)|[^"\\$]++|\$|\\.)*+"?
         |\\[^\n])++)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -33,14 +34,16 @@ _LOOKING = frozenset(
     ls cat head tail less more grep egrep rg ag find fd tree pwd which whereis type file stat wc du df echo
     printf sort uniq cut tr awk sed jq diff cmp test [ true false sleep date whoami ps lsof printenv nl tee
     basename dirname realpath readlink od xxd column done fi for while get-content get-childitem dir
-    select-string select-object
+    select-string select-object cd pushd popd
     """.split()
 )
 _SETTING_UP = ("export", "source", ".", "unset")
 _GIT_LOOKING = frozenset("status diff log show blame grep branch rev-parse ls-files remote describe".split())
+_GIT_ASKING = frozenset(("list", "show", "status", "--get"))
+_IN_PLACE = re.compile(r"-[a-zA-Z]?i|--in-place")
 _CHANGING = frozenset(
     """
-    rm rmdir mv cp ln mkdir touch chmod chown patch export unset source . kill pkill killall unzip tar
+    rm rmdir mv cp ln mkdir touch chmod chown patch kill pkill killall unzip tar
     ldconfig black isort
     """.split()
 )
@@ -59,6 +62,10 @@ _GIT_CHANGING = frozenset(
 )
 
 
+# Running tests changes nothing. `export` and `source` only set the shell up.
+Effect = Literal["looks", "sets up", "runs", "changes"]
+
+
 class Step(Struct, gc=False):
     """One simple command."""
 
@@ -70,45 +77,33 @@ class Step(Struct, gc=False):
     expands: bool = False  # the shell puts values into that document
     # The program's name and its arguments, without variables or wrappers such as `sudo` and `uv run`.
     bare: list[str] = []
-
-    def only_looks(self) -> bool:
-        words = self.bare
-        if not words or words[0] in ("cd", "pushd", "popd"):
-            return True
-        if self.changes_something():
-            return False
-        return words[0] in _LOOKING or (words[0] == "git" and git_action(words) in _GIT_LOOKING)
-
-    def sets_up(self) -> bool:
-        """Whether it only prepares the shell, as `export` and `source` do."""
-        words = self.bare
-        return bool(words) and words[0] in _SETTING_UP
+    effect: Effect = "looks"
 
     def does_work(self) -> bool:
-        return self.after != "|" and bool(self.bare) and not (self.only_looks() or self.sets_up())
+        return self.effect in ("runs", "changes") and self.after != "|" and bool(self.bare)
 
-    def changes_something(self) -> bool:
-        """Whether it is of a kind that changes files or the environment. Running tests is not."""
-        words = self.bare
-        if not words or (self.target and words[0] in _LOOKING):
-            return bool(self.target)
-        program = words[0]
-        if program == "git":
-            return git_action(words) in _GIT_CHANGING and not {"list", "show", "status", "--get"} & set(words)
-        if program in ("sed", "perl"):
-            return any(re.match(r"-[a-zA-Z]?i|--in-place", word) for word in words[1:])
-        if program == "find":
-            return "-delete" in words or "rm" in words
-        if program in _LOOKING or "--help" in words or "--check" in words or "--dry-run" in words:
-            return False
-        # A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`.
-        verbs = ":".join(words[:4]).replace(".sh", "").split(":")
-        return (
-            program in _CHANGING
-            or not _CHANGING_WORDS.isdisjoint(verbs)
-            or "--fix" in words
-            or "--write" in words
-        )
+
+def _effect(words: list[str], target: str) -> Effect:
+    program = words[0] if words else ""
+    if program in _SETTING_UP:
+        return "sets up"
+    if program == "git":
+        action = git_action(words)
+        if action in _GIT_CHANGING and _GIT_ASKING.isdisjoint(words):
+            return "changes"
+        return "looks" if action in _GIT_LOOKING else "runs"
+    if program in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
+        return "changes"
+    if program in _LOOKING or not program:
+        removes = program == "find" and ("-delete" in words or "rm" in words)
+        return "changes" if target or removes else "looks"
+    if "--help" in words or "--check" in words or "--dry-run" in words:
+        return "runs"
+    if program in _CHANGING or "--fix" in words or "--write" in words:
+        return "changes"
+    # A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`.
+    verbs = ":".join(words[:4]).replace(".sh", "").split(":")
+    return "runs" if _CHANGING_WORDS.isdisjoint(verbs) else "changes"
 
 
 def _bare(words: list[str]) -> list[str]:
@@ -135,8 +130,8 @@ def plainly_looks(command: str) -> bool:
 
 def is_change(steps: list[Step]) -> bool:
     """Whether a command changes something. Preparing the shell for its own later steps does not count."""
-    works = any(step.does_work() for step in steps)
-    return any(step.changes_something() and not (works and step.sets_up()) for step in steps)
+    effects = {step.effect for step in steps}
+    return "changes" in effects or ("sets up" in effects and "runs" not in effects)
 
 
 def git_action(words: list[str]) -> str:
@@ -183,6 +178,7 @@ def steps_of(command: str) -> list[Step]:
                 steps.append(Step([], after=text))
     for step in steps:
         step.bare = _bare(step.words)
+        step.effect = _effect(step.bare, step.target)
     return [step for step in steps if step.words or step.target]
 
 

@@ -9,8 +9,8 @@ import xxhash
 from .shorten import shorten
 
 _MOST_ERRORS = 4
-_HEAD_CHARACTERS = 2000
-_TAIL_CHARACTERS = 6000
+_HEAD_CHARACTERS = 1500
+_TAIL_CHARACTERS = 4000
 _LINE_LENGTH = 400
 
 # Only lines with one of these are given to the patterns below, which are slow.

@@ -28,14 +28,18 @@ _COMPLAINT = re.compile(
     re.IGNORECASE,
 )
 _MARKUP = re.compile(
-    r"```.*?(```|\Z)|^[ \t]*(#+|[-*]|\d+\.)\s|\*\*|\[(?=[^]\n]*\]\()|\]\([^)\s]*\)", re.DOTALL | re.MULTILINE
+    r"```.*?(```|\Z)|^\|[^\n]*|^[ \t]*(#+|[-*]|\d+\.)\s|\[(?=[^]\n]*\]\()|\]\([^)\s]*\)",
+    re.DOTALL | re.MULTILINE,
 )
+# Headings and the items of a list would run together on one line.
+_UNMARKED_BREAK = re.compile(r"(?<=[^\s.:;,!?`。：；，！？])[ \t]*\n(?=\n|[ \t]*(?:#|[-*] |\d+\. ))")
 _OPENING = 200
 
 
 def gist(text: str, length: int) -> str:
-    """The start of a message on one line, without code blocks or Markdown's marks."""
-    return shorten(_MARKUP.sub("", text[: length * 8]), length) or shorten(text, length)
+    """The start of a message on one line, without code blocks, tables or Markdown's marks."""
+    marked = _UNMARKED_BREAK.sub(";\n", text[: length * 4 + 1000].strip().replace("**", ""))
+    return shorten(_MARKUP.sub("", marked), length) or shorten(text, length)
 
 
 def only_assents(prompt: str) -> bool:

@@ -14,11 +14,11 @@ Row = tuple[Any, ...]  # a table's columns in order, with places where the table
 
 class Table(NamedTuple):
     name: str
-    # The leading columns that hold ids of calls or messages. The first starts the primary key.
+    # The leading columns that hold ids of calls or messages. The first starts the table's key.
     id_columns: tuple[str, ...]
     migration: int  # the migration that makes it
     sql: str
-    key: tuple[str, ...] = ()  # its primary key, if the fact takes rows back
+    key: tuple[str, ...] = ()  # its key's columns, if the fact takes rows back
 
 
 class Call(Struct, gc=False):
@@ -33,7 +33,7 @@ class Call(Struct, gc=False):
 class Fact(Struct, omit_defaults=True):
     """Runs in a worker. Its fields are all that it remembers, and are saved so that an append goes on.
 
-    Each method returns new rows for the table. A row replaces an earlier one with the same primary key,
+    Each method returns new rows for the table. A row replaces an earlier one with the same key,
     and a row that is only the table's `key` deletes it.
     """
 

@@ -7,16 +7,17 @@ from ...sources.shell import Step, git_action, option_value, steps_of
 from ...text.shorten import shorten
 from .base import Call, Fact, Row, Table
 
+# Not `commits`, which would hide the canned query of that name in Datasette.
 _SQL = """
-CREATE TABLE commits (
+CREATE TABLE git_commits (
     tool_call_id INTEGER NOT NULL REFERENCES tool_calls (id),
+    position INTEGER NOT NULL,  -- among the call's commits
     hash TEXT NOT NULL,  -- as many digits as the output gives; empty after a quiet commit
     subject TEXT NOT NULL,
     branch TEXT,
-    position INTEGER NOT NULL,  -- among the call's commits
     PRIMARY KEY (tool_call_id, position)
 ) WITHOUT ROWID;
-CREATE INDEX commits_by_hash ON commits (hash);
+CREATE INDEX git_commits_by_hash ON git_commits (hash);
 """
 _SUBJECT_LENGTH = 200
 _COMMITTING = re.compile(r"commit|cherry-pick|revert|rebase|merge| am ")
@@ -30,7 +31,7 @@ _WHOLE_HASH = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 
 
 class Commits(Fact):
-    table = Table("commits", ("tool_call_id",), migration=2, sql=_SQL)
+    table = Table("git_commits", ("tool_call_id",), migration=2, sql=_SQL)
 
     def returned(self, call: Call) -> Sequence[Row]:
         command, output = call.facts.command, call.row.output or b""
@@ -40,14 +41,14 @@ class Commits(Fact):
         if not (names_git or (b" changed, " in output and _AFTER_ANNOUNCEMENT.search(output))):
             return ()
         steps, text = steps_of(command), output.decode()
-        if all(step.only_looks() for step in steps):
+        if all(step.effect == "looks" for step in steps):
             return ()  # It may be showing a log of someone else's commits.
         # A failed call counts too, since a push that fails does not undo the commit before it.
         commits = _announced(text)
         if not (commits or call.row.failed or _NOTHING_DONE.search(text)):
             commits = _quiet(steps, text)
         return [
-            (call.row.place, hash_, shorten(subject, _SUBJECT_LENGTH), branch, position)
+            (call.row.place, position, hash_, shorten(subject, _SUBJECT_LENGTH), branch)
             for position, (hash_, subject, branch) in enumerate(commits)
         ]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import xxhash
 from msgspec import Struct
@@ -10,7 +11,7 @@ from ...sources.shell import Step, git_action, is_change, plainly_looks, steps_o
 from ...text.error_lines import ErrorLine, error_lines
 from ...text.paths import base_name
 from ...text.prompts import confirms_a_fix, denies_a_fix
-from ..rows import MessageRow
+from ..rows import CallRow, MessageRow
 from .base import Call, Fact, Row, Table
 
 _SQL = """
@@ -23,8 +24,8 @@ CREATE TABLE fixes (
     proof_message_id INTEGER NOT NULL REFERENCES messages (id),  -- has that call, or those words
     signature INTEGER NOT NULL,  -- of the error without its folders, line numbers, ids and times
     error TEXT NOT NULL,
-    PRIMARY KEY (message_id, signature)
-) WITHOUT ROWID;
+    UNIQUE (message_id, signature)
+);
 CREATE INDEX fixes_by_signature ON fixes (signature);
 """
 _ID_COLUMNS = (
@@ -74,6 +75,16 @@ class OpenError(Struct, array_like=True):
     is_changed_form: bool = False  # by that run
 
 
+class Run(Struct):
+    """The step of a command that can fail or pass: the last that does any work."""
+
+    task: int
+    form: int
+    words: list[str] = []  # empty if it is no check, as an installation is not
+    after: list[Step] = []  # as in `pytest | tail`
+    changes_first: bool = False  # as in `pip install x && pytest`
+
+
 class Fixes(Fact):
     table = Table("fixes", _ID_COLUMNS, migration=2, sql=_SQL)
 
@@ -121,25 +132,20 @@ class Fixes(Fact):
             return self._ran_command(call)
         elif row.tool.startswith("mcp") and not row.recalls:
             task = _hash([row.tool, row.input])
-            return self._ran(call, task, task, "", [])
+            return self._ran(call, Run(task, task))
         return ()
 
     def _ran_command(self, call: Call) -> Sequence[Row]:
-        steps = steps_of(call.facts.command)
-        was_stashed = self._follow_stash(steps)
-        if was_stashed:
+        command, row = call.facts.command, call.row
+        steps = steps_of(command)
+        if self._follow_stash(steps) if "stash" in command else self.is_stashed:
             return ()
-        working = [place for place, step in enumerate(steps) if step.does_work()]
-        rows: Sequence[Row] = ()
-        if working:
-            before, last, after = steps[: working[-1]], steps[working[-1]], steps[working[-1] + 1 :]
-            if not call.row.failed and is_change([step for step in before if not step.sets_up()]):
-                self._note_change(call.row.place)  # as in `pip install x && pytest`
-            if not any(map(_NO_PROOF.fullmatch, last.words)):
-                command = "" if last.changes_something() else " ".join(last.bare)
-                rows = self._ran(call, _task_of(last), _form_of(before, last), command, after)
-        if self.errors and not call.row.failed and is_change(steps):
-            self._note_change(call.row.place)
+        run = _run_of(command)
+        if run and run.changes_first and not row.failed:
+            self._note_change(row.place)
+        rows = self._ran(call, run) if run else ()
+        if self.errors and not row.failed and is_change(steps):
+            self._note_change(row.place)
         return rows
 
     def _follow_stash(self, steps: list[Step]) -> bool:
@@ -156,33 +162,32 @@ class Fixes(Fact):
                 error.steps.append(place)
                 error.is_addressed |= not files or any(base_name(path) in error.context for path in files)
 
-    def _ran(self, call: Call, task: int, form: int, command: str, after: list[Step]) -> Sequence[Row]:
-        """`after` are the steps that follow the one that matters, as in `pytest | tail`."""
+    def _ran(self, call: Call, run: Run) -> Sequence[Row]:
         row = call.row
-        same = [error for error in self.errors if error.task == task or _is_check_of(error, command)]
-        hides_status = any(step.after != "&&" for step in after)
+        same = [error for error in self.errors if error.task == run.task or _is_check_of(error, run.words)]
+        hides_status = any(step.after != "&&" for step in run.after)
         if not (same or row.failed or hides_status):
             return ()
         output = (row.output or b"").decode()
-        if _NOT_FINISHED.match(output):
+        if _NOT_FINISHED.match(output) or _WRONG_FOLDER.search(output, 0, 300):
             return ()
         found = error_lines(output, nested=row.failed)
         if row.failed or (hides_status and found):
-            if not _WRONG_FOLDER.search(output[:400]):
-                self._failed(call, task, form, output, found, same)
+            self._failed(row, run, output, found, same)
             return ()
-        if not same or found or _REPORTS_FAILURE.search(output[-2000:]) or _hides_output(after, output):
+        if not same or found or _REPORTS_FAILURE.search(output[-2000:]) or _hides_output(run.after, output):
             return ()
         self.errors = [error for error in self.errors if error not in same]
         return [
             _row(error, row.place, row.message)
             for error in same
-            if _was_fixed(error, form) and error.text[:60] not in output
+            if _was_fixed(error, run.form) and error.text[:60] not in output
         ]
 
     def _failed(
-        self, call: Call, task: int, form: int, output: str, found: list[ErrorLine], earlier: list[OpenError]
+        self, row: CallRow, run: Run, output: str, found: list[ErrorLine], earlier: list[OpenError]
     ) -> None:
+        task, form = run.task, run.form
         again = {line.signature for line in found}
         for error in earlier:
             persists = error.signature in again or error.text[:60] in output
@@ -192,11 +197,23 @@ class Fixes(Fact):
                 self.errors.remove(error)
             elif not error.is_gone:
                 error.is_gone, error.is_changed_form, error.form = True, error.form != form, form
-        row, context = call.row, output[-_CONTEXT_LENGTH // 2 :]
+        context = output[-_CONTEXT_LENGTH // 2 :]
         self.errors += [
             OpenError(task, form, context, line.signature, line.text, row.message, row.place, row.place)
             for line in found
         ]
+
+
+@lru_cache(maxsize=64)
+def _run_of(command: str) -> Run | None:
+    steps = steps_of(command)
+    working = [place for place, step in enumerate(steps) if step.does_work()]
+    if not working or any(map(_NO_PROOF.fullmatch, steps[working[-1]].words)):
+        return None
+    before, step, after = steps[: working[-1]], steps[working[-1]], steps[working[-1] + 1 :]
+    changes_first = any(other.effect == "changes" for other in before)
+    is_check = step.effect == "runs" or "build" in step.bare[:3]
+    return Run(_task_of(step), _form_of(before, step), step.bare if is_check else [], after, changes_first)
 
 
 def _hides_output(after: list[Step], output: str) -> bool:
@@ -216,7 +233,11 @@ def _form_of(before: list[Step], step: Step) -> int:
     words = [word for word in step.words if not _VERBOSITY.fullmatch(word)]
     arguments = [word if "=" in word else base_name(word) for word in words[1:]]
     return _hash(
-        [*(word for other in before if other.sets_up() for word in other.words), *words[:1], *arguments]
+        [
+            *(word for other in before if other.effect == "sets up" for word in other.words),
+            *words[:1],
+            *arguments,
+        ]
     )
 
 
@@ -229,16 +250,16 @@ def _task_of(step: Step) -> int:
     return _hash([*subjects, step.document or ""])
 
 
-def _is_check_of(error: OpenError, command: str) -> bool:
+def _is_check_of(error: OpenError, words: list[str]) -> bool:
     """Whether a command would show a pasted error if it were still there."""
-    if error.task != _PASTED or not error.context or not command:
+    if error.task != _PASTED or not error.context or not words:
         return False
+    command = " ".join(words)
     # A long prompt, such as a bug report, is about more than its error, which tests may never reach.
     if len(error.context) > _CONTEXT_LENGTH:
         return command in error.context
-    words = command.split()[:3]
-    names = [command, *(base_name(word) for word in words if "." in word.strip("."))]
-    return any(name in error.context for name in names) or bool(_CHECK.search(" ".join(words)))
+    names = [command, *(base_name(word) for word in words[:3] if "." in word.strip("."))]
+    return any(name in error.context for name in names) or bool(_CHECK.search(" ".join(words[:3])))
 
 
 def _was_fixed(error: OpenError, form: int) -> bool:

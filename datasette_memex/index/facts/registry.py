@@ -80,7 +80,7 @@ class Extractor:
                 continue
             self._keep(fact, rows)
             if isinstance(fact, Commits):
-                for _, _, subject, *_ in rows:
+                for *_, subject, _ in rows:
                     self._state.summary.committed(subject)
 
     def linked(self, url: str, last_call: int) -> None:

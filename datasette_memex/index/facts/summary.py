@@ -33,6 +33,7 @@ class Summary(Struct, omit_defaults=True):
     edited: list[str] = []
     commits: list[str] = []
     tasks: TaskList = field(default_factory=TaskList)
+    whole_list: str = ""  # the input of the last call that set one; only that one is worth decoding
 
     def said(self, message: MessageRow) -> None:
         if message.withdrawn:
@@ -52,7 +53,9 @@ class Summary(Struct, omit_defaults=True):
             return
         if call.facts.edits and len(self.edited) <= _MOST_NAMED_FILES:
             self.edited = list(dict.fromkeys([*self.edited, *map(base_name, call.facts.files)]))
-        elif call.facts.plans in ("tasks", "task"):
+        elif call.facts.plans == "tasks":
+            self.whole_list = call.row.input
+        elif call.facts.plans == "task":
             self.tasks.follow(msgspec.json.decode(call.row.input), (call.row.output or b"").decode())
 
     def committed(self, subject: str) -> None:
@@ -76,12 +79,14 @@ class Summary(Struct, omit_defaults=True):
         opening = self.recap or self.gist or (shorten(preview, 100) if outcome else preview)
         parts = [opening]
         if self.requests and self.requests[-1].text[:60] != opening[:60]:
-            parts.append(f"… {self.requests[-1].text}")
+            parts = [opening.rstrip("…"), "…", self.requests[-1].text]
         if outcome and not outcome.startswith(opening.rstrip("…")):
             parts.append(f"→ {outcome}")
         if self.commits:
             subjects = [shorten(subject, 72) for subject in reversed(self.commits)]
             parts.append(f"Committed: {_listed(subjects, _MOST_NAMED_COMMITS, '; ')}.")
+        if self.whole_list:
+            self.tasks.follow(msgspec.json.decode(self.whole_list), "")
         if tasks := [shorten(task, 60) for task in self.tasks.still_open()]:
             parts.append(f"Open: {_listed(tasks, 2, '; ')}.")
         if self.edited:

@@ -12,7 +12,7 @@ _SHORTEST = 7
 # Either hash may be the longer one.
 _BY_HASH = f"""
 SELECT tool_call_id, hash, subject, branch, session_id, message_id, tool_index
-FROM commits CROSS JOIN tool_calls ON tool_calls.id = tool_call_id
+FROM git_commits CROSS JOIN tool_calls ON tool_calls.id = tool_call_id
 WHERE hash >= :start AND hash < :start || 'g' AND (hash LIKE :wanted || '%' OR :wanted LIKE hash || '%')
     AND {IS_ORIGINAL_CALL}
 ORDER BY timestamp

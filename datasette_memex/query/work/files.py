@@ -24,10 +24,11 @@ _REQUEST_LENGTH = 200
 _MOST_CANDIDATES = 12
 _MOST_COMPARED_LINES = 1500  # difflib is quadratic at worst
 
-# A subagent belongs to its parent's project wherever it worked, so its parent's folder is the one to compare.
+# A subagent belongs to its parent's project wherever it worked. Its own folder counts only as a worktree.
 _CHANGES = f"""
 SELECT tool_call_id, touched_files.path, call_id, timestamp, ({{in_scope}}), projects.path,
-       coalesce((SELECT cwd FROM sessions parent WHERE parent.id = sessions.parent_id), cwd)
+       coalesce((SELECT cwd FROM sessions parent
+                 WHERE parent.id = sessions.parent_id AND sessions.repository IS NULL), cwd)
 FROM touched_files CROSS JOIN sessions ON number = {RowId.session_sql("tool_call_id")}
 CROSS JOIN projects ON projects.id = project_id CROSS JOIN tool_calls ON tool_calls.id = tool_call_id
 WHERE touched_files.name IN (?, ?) AND edited AND typeof(output) != 'null' AND {IS_ORIGINAL_CALL}

@@ -125,8 +125,14 @@ def without_worktree(path: str) -> str:
 
 
 def session_commits(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[Commit]:
-    """Oldest first. Those of a subagent name it as their session."""
-    rows = _facts(db, "commits", "hash, subject, branch", session_number, period)
+    """Oldest first, without those that it then amended. Those of a subagent name it as their session."""
+    columns = "hash, subject, branch, instr(input, '--amend') AS amends"
+    rows: list[sqlite3.Row] = []
+    for row in _facts(db, "git_commits", columns, session_number, period):
+        if row["amends"]:
+            on_branch = [earlier for earlier in rows if earlier["branch"] == row["branch"]]
+            rows = [earlier for earlier in rows if earlier not in on_branch[-1:]]
+        rows.append(row)
     return [as_commit(row, own=RowId.session(row["message_id"]) == session_number) for row in rows]
 
 
@@ -195,7 +201,7 @@ def working_commands(db: sqlite3.Connection, session_number: int, limit: int = 8
         command = command_of(json.loads(arguments)).strip()
         if failed or "\n" in command or len(commands) >= limit:
             continue
-        steps = (step for step in steps_of(command) if not step.only_looks())
+        steps = (step for step in steps_of(command) if step.effect != "looks")
         if any(step.bare[:1] not in (["git"], ["rm"], ["mkdir"]) for step in steps):
             commands.append(shorten(command, 200))
     return commands

@@ -67,7 +67,7 @@ def _may_change(step: Step, name: str) -> bool:
     words = step.bare
     if base_name(step.target) == name:
         return True
-    if not (words and step.changes_something()):
+    if not words or step.effect != "changes":
         return False
     names = [base_name(word) for word in words[1:]]
     if words[0] == "git":
@@ -75,7 +75,7 @@ def _may_change(step: Step, name: str) -> bool:
     if words[0] in ("cp", "mv", "ln"):
         return names[-1:] == [name]
     if name in names:
-        return words[0] not in ("chmod", "chown", "touch", "source", ".")
+        return words[0] not in ("chmod", "chown", "touch")
     names_other_files = any("." in other.strip(".") and "*" not in other for other in names)
     return bool(_FORMATS.search(" ".join(words))) and not names_other_files
 

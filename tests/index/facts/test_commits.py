@@ -51,7 +51,7 @@ URL = "https://github.com/acme/shop/pull/7"
 def test_the_commits_that_a_call_made(home, history, calls, commits):
     history.session(user("commit"), *calls)
     sync(home)
-    assert rows(home, "SELECT hash, subject, branch FROM commits") == commits
+    assert rows(home, "SELECT hash, subject, branch FROM git_commits") == commits
 
 
 def test_a_hash_of_any_length_finds_its_commit(home, history):
@@ -100,6 +100,7 @@ def test_facts_are_the_same_read_in_pieces_or_at_once_and_go_with_their_session(
         sync(home)
     in_pieces = facts()
     assert all(in_pieces.values())
+    assert rows(home, "PRAGMA integrity_check") == [("ok",)]
     rebuild(home)
     assert facts() == in_pieces
     with Memex(home) as memex:

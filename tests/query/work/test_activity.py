@@ -44,6 +44,12 @@ def test_a_period_holds_only_what_happened_inside_it(history, synced):
     assert "2026-03-0" in str(quiet.notes[0])
 
 
+def test_an_amended_commit_is_listed_once(history, synced):
+    first, second = run("git commit", "[main 3fa85f6] Ad"), run("git commit --amend", "[main 77c0ffe] Add")
+    history.session(user("commit"), *first, *second)
+    assert [commit.hash for commit in sessions(synced().activity())[0].commits] == ["77c0ffe"]
+
+
 def test_go_ahead_continues_a_turn(history, synced):
     history.session(*chat("add retries", "Shall I?", "好的，继续", "Retries are in."))
     assert turns(synced().activity()) == [("add retries", "Retries are in.")]

@@ -1,0 +1,70 @@
+"""`memex file`, `cat`, `activity` and `brief`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from transcripts import assistant, user
+from working import TAX, edit, run, todos, write
+
+from datasette_memex.cli import work
+from datasette_memex.cli.main import cli
+from datasette_memex.models.filters import Filters
+
+
+def memex_says(*words):
+    return CliRunner().invoke(cli, words)
+
+
+@pytest.fixture(autouse=True)
+def shop(history):
+    history.session(user("add a tax module"), *write("税 = 19\n"))
+    history.session(
+        user("the rate \x1b[31mrose"),
+        *edit("19", "21"),
+        *edit("a", "b", "/work/shop/part.py"),
+        *run("git commit -am x", "[main 3fa85f6] Raise the rate"),
+        *todos(Round="pending"),
+        assistant("Raised."),
+    )
+
+
+def test_file():
+    text = memex_says("file", "tax.py", "--diff").stdout
+    assert re.search(r"(?s)2 versions.*the rate rose\n  v2 .*\+21.*add a tax module\n  v1 ", text)
+    assert json.loads(memex_says("file", "tax.py", "--json").stdout)["path"] == TAX
+    assert memex_says("file", "nothing.py").exit_code == 1
+
+
+def test_cat():
+    assert memex_says("cat", TAX).stdout_bytes == "税 = 21\n".encode()
+    assert memex_says("cat", "tax.py", "--version", "1").stdout == "税 = 19\n"
+    part = memex_says("cat", "part.py")
+    assert (part.exit_code, part.stdout) == (1, "b")
+    assert "missing" in part.stderr
+
+
+def test_a_relative_path_is_first_tried_from_the_current_folder(history, tmp_path, monkeypatch):
+    here = tmp_path.resolve()
+    history.session(user("another"), *write("here\n", f"{here}/tax.py"), cwd=str(here))
+    assert memex_says("cat", "tax.py").exit_code == 2
+    monkeypatch.chdir(here)
+    assert memex_says("cat", "tax.py").stdout == "here\n"
+    assert list(here.glob("*.py")) == []
+
+
+def test_activity_and_the_brief_name_what_is_open():
+    for words in (["activity"], ["activity", "--since", "2026-03-01"], ["brief", "--cwd", "/work/shop"]):
+        text = memex_says(*words).stdout
+        for part in ("the rate rose", "→ Raised.", "Open: Round", "3fa85f6 Raise the rate"):
+            assert part in text
+
+
+def test_every_option_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "work.md").read_text(encoding="utf-8")
+    for command in (work.file, work.cat, work.activity):
+        section = page.partition(f"### memex {command.name}\n")[2].partition("\n#")[0]
+        options = [each.opts[0] for each in command.params[1:] if each.name not in Filters.__annotations__]
+        assert [option for option in options if option not in section] == []
