@@ -15,6 +15,7 @@ _LISTED = 40  # files and subagents
 class Prompt:
     index: int
     text: str
+    withdrawn: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Overview:
 
 
 _PROMPTS = """
-SELECT message_index, substr(content, 1, 160) FROM messages
+SELECT message_index, substr(content, 1, 160), withdrawn FROM messages
 WHERE id BETWEEN ? AND ? AND type = 'user' AND coalesce(origin, '') != 'setting'
 ORDER BY id {direction} LIMIT ?
 """
@@ -84,7 +85,7 @@ def _prompts(db: sqlite3.Connection, session_number: int, around: int) -> list[P
     later = (here, min(last, here + _OUTLINE_REACH), 2 * _OUTLINE_PROMPTS)
     rows = db.execute(_PROMPTS.format(direction="DESC"), earlier).fetchall()[::-1]
     rows += db.execute(_PROMPTS.format(direction="ASC"), later).fetchall()
-    return [Prompt(index, " ".join(text.split())) for index, text in rows]
+    return [Prompt(index, " ".join(text.split()), bool(withdrawn)) for index, text, withdrawn in rows]
 
 
 def subagents(db: sqlite3.Connection, session: Session, limit: int = -1) -> list[Relative]:

@@ -149,7 +149,7 @@ def is_data(text: str) -> bool:
 def render_markdown(text: str, start: int = 0, end: int | None = None, find: Finder | None = None) -> Markup:
     """`text[start:end]`, which may begin inside a code block. A link's target shows if `find` matches it."""
     end = len(text) if end is None else end
-    for block in _fenced_blocks(text[:end]):
+    for block in _fenced_blocks(text[:end] if start else ""):
         if block.start < start < block.end:
             code = code_block(text[max(start, block.code_start) : block.code_end], block.language)
             return code + render_markdown(text[block.end : end], find=find)

@@ -15,13 +15,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pytest
 from page_history import write_history
-from servers import MEMEX, end, environment, serving
+from servers import MEMEX, end, environment, serving, wait_for
 from transcripts import START, History, assistant, chat, tool, user
 
 from datasette_memex.api import Memex
+from datasette_memex.index.health import clear_failure, record_failure
 from datasette_memex.index.sync import sync
 from datasette_memex.query.statistics import sessions_per_day
 from datasette_memex.query.views import Views
+from datasette_memex.wording import Note
 
 BASE = "/tools/memex"
 
@@ -224,6 +226,26 @@ def test_the_home_page_shows_progress_while_indexing(site):
     assert "Indexing: 25% done" in page
 
 
+def test_a_failing_sync_shows_on_the_home_and_status_pages(site):
+    before = get(site, "changes")
+    record_failure(site.server.home, Note("storage.cause_unknown", folder="/data/memex"))
+    try:
+        assert get(site, "changes") != before
+        for page in ("", "status", "sessions"):
+            assert re.search(r'class="notice error">[^\n]*/data/memex', get(site, page))
+    finally:
+        clear_failure(site.server.home)
+
+
+def test_a_project_with_only_subagents_can_be_opened(site):
+    lost = site.history.session(cwd="/work/orphanage")
+    site.history.subagent(lost, "f00d", *chat("Count the spoons", "Twelve."))
+    card = wait_for(
+        lambda: re.search(r'href="([^"]+)">orphanage</a>.*?only subagents', get(site, "projects"), re.S)
+    )
+    assert "Count the spoons" in get(site, card[1])
+
+
 def test_subagents_are_linked_both_ways(site):
     parent = get(site, f"sessions/{find(site, 'idle_in_transaction_session_timeout')}")
     child = get(site, links(parent, 'class="more subagent"><a')[0])
@@ -253,6 +275,15 @@ def test_subagents_are_linked_both_ways(site):
         ("search", {"query": "x", "mode": "psychic"}, 400),
         ("search", {"query": "x", "offset": "many"}, 400),
         ("search", {"query": " "}, 200),
+        ("sessions/{id}/messages/300", {}, 404),
+        ("search", {"queryKey": "forgotten"}, 404),
+        ("sessions/{id}", {"searchKey": "forgotten"}, 200),
+        ("files", {"path": "no-such.py"}, 404),
+        ("files", {"path": "package.json"}, 400),
+        ("files", {"path": "fire.py", "version": "9"}, 404),
+        ("files", {"path": "fire.py", "version": "1", "charOffset": "9999"}, 200),
+        ("activity", {"since": "someday"}, 400),
+        ("activity", {"since": "2001-01-01", "until": "2001-01-02"}, 200),
         ("projects/1", {}, 404),
         ("projects", {"offset": "-1"}, 400),
     ],
@@ -270,6 +301,15 @@ def test_saving_tags_does_not_claim_the_generated_summary(site):
     sql = {"sql": "select summary_by from sessions where id = :id", "id": site.long, "_shape": "array"}
     rows = site.server.client.get("/memex.json", params=sql, follow_redirects=True).json()
     assert rows == [{"summary_by": "transcript"}]
+
+
+@pytest.mark.parametrize(
+    "destination", ["//localhost:1/", "/\\localhost:1", "http://localhost:1/", "/a\r\nb"]
+)
+def test_signing_in_leads_only_to_this_server(site, destination):
+    form = {"token": site.server.token, "next": destination}
+    reply = httpx.post(f"{site.server.url}/-/memex/-/sign-in", data=form, trust_env=False)
+    assert reply.headers["location"] == f"{BASE}/-/memex"
 
 
 def test_another_site_cannot_post_a_form(site):

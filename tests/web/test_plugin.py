@@ -15,7 +15,7 @@ from sample_history import ANSWER, CHINESE, LONG, MIGRATION, QUESTION, write_sam
 from servers import Bridge, end, environment, free_port, run_memex, wait_for
 from transcripts import chat
 
-from datasette_memex.web import plugin, queries
+from datasette_memex.web import plugin, queries, versions
 
 IS_1_0 = hasattr(Datasette, "add_query")
 METADATA = Path(__file__).parents[2] / "metadata.yml"
@@ -239,6 +239,14 @@ def test_a_canned_query_says_when_its_cwd_matched_nothing(site, query):
     assert "No project matches" in site.rows(f"/memex/{query}", **arguments)[0]["note"]
     assert 'message-error">No project matches' in site.get(f"/memex/{query}", params=arguments).text
     assert site.rows(f"/memex/{query}", query="deadlock", cwd="/work/shop")[0]["note"] is None
+
+
+@pytest.mark.parametrize(("version", "is_named"), [("1.1.4", IS_1_0), ("1.1.5a0", False)])
+def test_too_old_a_search_all_is_named(site, monkeypatch, request, version, is_named):
+    request.addfinalizer(versions.search_all_fault.cache_clear)
+    versions.search_all_fault.cache_clear()
+    monkeypatch.setattr(versions.metadata, "version", lambda name: version)
+    assert (f"datasette-search-all {version} does not work" in site.get("/-/memex/status").text) == is_named
 
 
 def test_rows_link_to_the_reader(site):

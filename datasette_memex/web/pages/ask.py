@@ -28,7 +28,7 @@ from .links import RecentValues
 _SLOT = "<!--answer-->"
 # A piece's last word is held back with its bracket, since `items[1]` is no citation.
 _UNSETTLED_END = re.compile(r"(?:[\w)]|\[[^\]\n]{0,40}\]){0,40}(?:[\[【［][^\]】］\n]{0,40})?\Z", re.ASCII)
-_LINE_START = re.compile(r"(?:\A|\n\n)#(\d{1,9}) ([^:\n]{1,120}): ")
+_LINE_START = re.compile(r"(?:\A|\n\n)#(\d{1,9}) ([^:\n]{1,120}?)(?: \((failed|withdrawn)\))?: ")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class _Line:
     speaker: str
     text: str
     is_call: bool
+    remark: str  # `failed`, `withdrawn` or nothing
 
 
 @dataclass
@@ -142,7 +143,7 @@ def _lines_of(passage: Passage) -> Iterator[_Line]:
     starts = [found for found in _LINE_START.finditer(content) if int(found[1]) in passage.message_indexes]
     for start, end in zip(starts, [*(found.start() for found in starts[1:]), len(content)], strict=False):
         speaker, call, _ = start[2].partition(" call")
-        yield _Line(int(start[1]), speaker, content[start.end() : end], bool(call))
+        yield _Line(int(start[1]), speaker, content[start.end() : end], bool(call), start[3] or "")
 
 
 def _whole_citations(pieces: Iterable[str]) -> Iterator[str]:

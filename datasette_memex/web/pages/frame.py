@@ -152,11 +152,11 @@ def sign_in_page(request: Any, action: str, destination: str, reason: Note | Non
 
 
 def _stamp(memex: Memex) -> str:
-    """Changes with every write to the index, and costs no query."""
+    """Changes with every write to the index, and when a failed sync leaves its record. It costs no query."""
     parts = []
-    for suffix in ("", "-wal"):
+    for path in (memex.database, f"{memex.database}-wal", memex.home.path):
         with suppress(OSError):
-            status = os.stat(f"{memex.database}{suffix}")
+            status = os.stat(path)
             parts.append(f"{status.st_mtime_ns:x}-{status.st_size:x}")
     return "-".join(parts)
 

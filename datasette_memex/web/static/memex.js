@@ -161,12 +161,13 @@ async function followChanges() {
       const response = await ask(root.dataset.changes);
       const latest = await response.text();
       const isStale = latest !== stamp || document.querySelector("[data-poll]");
-      // Results that are being read do not move.
-      const regions = all("[data-live]").filter((region) => !(region.matches("[data-still]") && document.querySelector(".hit")));
-      if (!response.ok || !isStale || !regions.length || location.pathname !== own) continue;
+      if (!response.ok || !isStale || !document.querySelector("[data-live]") || location.pathname !== own) continue;
       const address = location.href;
-      const { page } = await fetchPage(address);
-      if (address === location.href && refreshFrom(page, regions)) stamp = latest;
+      // Results that are being read do not move. Only the choice of projects does, which needs no search.
+      const isStill = document.querySelector("[data-still] .hit");
+      const project = new URLSearchParams({ project: document.getElementById("by-project")?.value ?? "" });
+      const { page } = await fetchPage(isStill ? `${own}?${project}` : address);
+      if (address === location.href && refreshFrom(page, all(isStill ? "#field-project" : "[data-live]"))) stamp = latest;
     } catch (error) {
       ignoreNetwork(error);
     }
