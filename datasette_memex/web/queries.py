@@ -76,7 +76,7 @@ select
   commits.hash, commits.subject, commits.branch, tool_calls.timestamp, projects.label as project_name,
   tool_calls.session_id, messages.message_index, tool_calls.tool_index,
   (select memex_cwd_note(:cwd)) as note
-from commits
+from git_commits as commits
 cross join tool_calls on tool_calls.id = commits.tool_call_id
 cross join messages on messages.id = tool_calls.message_id
 cross join sessions on sessions.id = tool_calls.session_id

@@ -7,7 +7,7 @@ from ..index.schema import BOOKKEEPING_TABLES
 # Replies mix all of these, so one denied table closes the routes.
 CONTENT_TABLES = (
     *("projects", "sessions", "messages", "tool_calls", "asides"),
-    *("touched_files", "commits", "pull_requests", "plans", "fixes"),
+    *("touched_files", "git_commits", "pull_requests", "plans", "fixes"),
 )
 
 
@@ -72,7 +72,7 @@ def _defaults() -> dict[str, dict[str, Any]]:
             "facets": ["kind"],
         },
         "touched_files": {"description": "Files that tool calls read or edited.", "facets": ["edited"]},
-        "commits": {
+        "git_commits": {
             "description": "Commits that a call made.",
             "facets": ["branch"],
             "columns": {"hash": "As many digits as the output gave; empty after a quiet commit"},

@@ -229,7 +229,7 @@ def test_canned_queries_on_the_work(open_site, user_home, history):
         in site.get("/memex/file_history?path=fire.py").text
     )
     assert "No session changed a file" in site.get("/memex/file_history?path=ice.py").text
-    for table in ("commits", "fixes", "plans", "touched_files"):
+    for table in ("git_commits", "fixes", "plans", "touched_files"):
         assert "/-/memex/rows/tool_calls/" in site.get(f"/memex/{table}").text
 
 
