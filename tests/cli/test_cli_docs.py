@@ -49,6 +49,6 @@ def test_the_examples_in_help_parse(name):
 
 def test_each_source_is_documented():
     page = (DOCS / "sources.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| `(\w+)` \| (\w+(?: \w+)*) \|", page, re.M)) - {("source", "Agent")} == {
+    assert set(re.findall(r"^\| `([\w-]+)` \| (\w+(?: \w+)*) \|", page, re.M)) - {("source", "Agent")} == {
         (name, source.label) for name, source in SOURCES.items()
     }
