@@ -66,5 +66,7 @@ def test_every_option_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "work.md").read_text(encoding="utf-8")
     for command in (work.file, work.cat, work.activity):
         section = page.partition(f"### memex {command.name}\n")[2].partition("\n#")[0]
-        options = [each.opts[0] for each in command.params[1:] if each.name not in Filters.__annotations__]
+        options = [
+            max(each.opts, key=len) for each in command.params[1:] if each.name not in Filters.__annotations__
+        ]
         assert [option for option in options if option not in section] == []

@@ -14,6 +14,7 @@ from ...sources.details import FileTexts
 from ...sources.edits import command_of
 from ...sources.events import Event, Returned
 from ...sources.lines import lines_by_chunk
+from ...sources.reads import WholeRead, whole_read
 from ...sources.shell import Step, git_action, steps_of
 from ...text.paths import base_name
 
@@ -36,6 +37,7 @@ WHERE id BETWEEN :first AND :last AND (summary LIKE '$ %' OR EXISTS (
 class Sighting(NamedTuple):
     text: str | None = None  # the whole file
     command: str = ""  # or a command that may have changed it
+    exact: bool = True  # False if the tool that read it dropped its line ends
 
 
 def sightings(db: sqlite3.Connection, first: int, last: int, path: str, source: str) -> list[Sighting]:
@@ -57,9 +59,9 @@ def sightings(db: sqlite3.Connection, first: int, last: int, path: str, source: 
             (output,) = db.execute("SELECT output FROM tool_calls WHERE id = ?", (call,)).fetchone()
             if not output or (is_command and source == "claude"):  # Claude Code trims what a command prints.
                 continue
-            text = _printed(steps, path, output) if is_command else _read(tool, fields, output, source)
-            if text is not None:
-                found.append(Sighting(text))
+            seen = _printed(steps, path, output) if is_command else _read(tool, fields, output, source)
+            if seen:
+                found.append(Sighting(seen.text, exact=seen.exact))
     return found
 
 
@@ -80,7 +82,7 @@ def _may_change(step: Step, name: str) -> bool:
     return bool(_FORMATS.search(" ".join(words))) and not names_other_files
 
 
-def _read(tool: str, fields: dict[str, Any], output: str, source: str) -> str | None:
+def _read(tool: str, fields: dict[str, Any], output: str, source: str) -> WholeRead | None:
     """The text that a reading tool gave, if that was all of the file."""
     if fields.get("offset") not in (None, 0, 1) or not fields.keys().isdisjoint(("start_line", "view_range")):
         return None
@@ -91,20 +93,22 @@ def _read(tool: str, fields: dict[str, Any], output: str, source: str) -> str | 
     if max(map(len, lines)) >= _MOST_READ_LINES:
         return None
     if source in _GIVE_BARE_TEXT and tool == "read_file":
-        return None if output.startswith(_CUT_READ) else output
+        return None if output.startswith(_CUT_READ) else WholeRead(output, True)
+    if source != "claude":
+        return whole_read(source, output)
     numbered = [_NUMBERED_LINE.fullmatch(line) for line in lines]
     texts = [line[2] or "" for number, line in enumerate(numbered, 1) if line and int(line[1]) == number]
-    return "\n".join(texts) if source == "claude" and len(texts) == len(lines) else None
+    return WholeRead("\n".join(texts), True) if len(texts) == len(lines) else None
 
 
-def _printed(steps: list[Step], path: str, output: str) -> str | None:
+def _printed(steps: list[Step], path: str, output: str) -> WholeRead | None:
     """The output of `cat FILE`, or of `sed -n 1,200p FILE` for a shorter file."""
     words = steps[0].words if len(steps) == 1 and not steps[0].target else []
     if len(words) < 2 or not f"/{path}".endswith("/" + words[-1].removeprefix("./").lstrip("/")):
         return None
     first_lines = _FIRST_LINES.fullmatch(words[2]) if len(words) == 4 and words[:2] == ["sed", "-n"] else None
     is_whole = words[:-1] == ["cat"] or (first_lines and output.count("\n") + 1 < int(first_lines[1]))
-    return output if is_whole and output.endswith("\n") and not _CUT.search(output) else None
+    return WholeRead(output, True) if is_whole and output.endswith("\n") and not _CUT.search(output) else None
 
 
 def recorded_texts(log: Log, call_ids: list[str]) -> dict[str, FileTexts]:

@@ -53,6 +53,8 @@ def file_version(
     text = rebuilder.redactor.text(text)
     if doubt:
         notes.append(doubt)
+    elif rebuilder.assumed_last_newline:
+        notes.append(Note("work.last_newline"))
     if edits[-1].kind == "delete":
         notes.append(Note("work.deleted", version=version))
     elif version == count:
@@ -68,6 +70,7 @@ def file_version(
 class _Rebuilder:
     def __init__(self, db: sqlite3.Connection, home: Home, changes: list[Change]) -> None:
         self.redactor = Redactor(load_config(home).redact)
+        self.assumed_last_newline = False
         self._db = db
         self._archive = Archive(home.archive)
         self._changes = changes
@@ -99,7 +102,7 @@ class _Rebuilder:
             text = recorded.before
             for seen in reversed(self._before(place, call["source"]) if text is None else []):
                 if seen.text is not None:
-                    text = seen.text
+                    text, self.assumed_last_newline = seen.text, not seen.exact
                     break
                 command = command or seen.command
             if text is None and edits[0].moved_from:
@@ -155,7 +158,7 @@ class _Rebuilder:
         later = sightings(
             self._db, change.call + 1, following[0] - 1 if following else last, change.path, call["source"]
         )
-        text = later[0].text if later else None
+        text = later[0].text if later and later[0].exact else None
         if following and not later:
             text = self._recorded_at(place + 1, call["log"]).before
         holds_the_change = text is not None and all(part in text for part in new_parts(edits[-1]))
