@@ -16,11 +16,6 @@ class Turns(Struct, omit_defaults=True):
     latest: list[Turn] = []
     replying: bool = False
 
-    @property
-    def is_partial(self) -> bool:
-        """Whether earlier turns may have been forgotten."""
-        return len(self.latest) > _MOST_TURNS
-
     def note(self, event: Event, mark: int | str) -> None:
         """Call this with every event of the session. A prompt starts a turn, which gets `mark`."""
         if isinstance(event, Said):

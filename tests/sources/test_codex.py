@@ -10,6 +10,7 @@ from other_agents import (
     append_in_pieces,
     asides_of,
     call_of,
+    completed,
     contents,
     event,
     exchange,
@@ -470,3 +471,16 @@ def test_an_unknown_history_mode_is_named_and_read_as_far_as_possible(codex, hom
     [problem] = sync(home).problems
     assert "braided" in str(problem.reason)
     assert marked(memex, log.id) == ["Hello", "Hi"]
+
+
+def test_what_codex_words_for_the_person_or_the_assistant(codex, home, memex):
+    init = (
+        "Generate a file named AGENTS.md that serves as a contributor guide for this repository.\nBe brief."
+    )
+    asked = completed("AgentMessage", content=[{"text": "Which colour?"}], delivery="async")
+    summary = "Another language model started to solve this problem. Use this:\nA guide is written."
+    written = {**says("assistant", "A guide is written."), "metadata": {"compaction_output": True}}
+    log = codex.session(says("user", init), asked, written, line("compacted", message=summary))
+    sync(home)
+    assert marked(memex, log.id) == ["/init", "Which colour?"]
+    assert asides_of(memex, log.id) == [("compaction", "A guide is written.")]

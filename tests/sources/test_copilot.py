@@ -33,7 +33,7 @@ def test_only_what_the_person_wrote_is_a_prompt(copilot, home, memex, file):
         copilot_event("user.message", content="Take over", source="agent-7"),
         copilot_event("system.notification", content="<system_notification>\nBuilt\n</system_notification>"),
         copilot_event("session.compaction_complete", summaryContent="So far: a fix"),
-        *copilot_call("ask_user", "User selected: Blue", question="Which colour?"),
+        *copilot_call("ask_user", "User selected: Blue", message="Which colour?"),
         file=file,
     )
     sync(home)
@@ -89,7 +89,7 @@ def test_turns_that_a_rewind_cut_from_the_file_stay_marked(copilot, home, memex,
     log.append(*copilot_turn("two", "2"))
     sync(home)
     log.path.write_bytes(start)
-    log.append(*copilot_turn("three", "3"))
+    log.append(copilot_event("session.info", infoType="rewind") if kept else copilot_turn("three", "3")[0])
     for index in (sync, rebuild):
         index(home)
         with memex.reading() as db:

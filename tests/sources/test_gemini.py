@@ -364,3 +364,24 @@ def test_the_text_before_an_edit_gives_a_file_that_was_never_written(gemini, hom
     gemini.session(message("user", "Edit"), message("gemini", "", toolCalls=[call]), cwd="/work/other")
     sync(home)
     assert [memex.file_version(f"{project}/a.py").content for project in ("shop", "other")] == ["1\n3\n"] * 2
+
+
+def test_a_rewound_reply_of_calls_alone_is_marked(gemini, home, memex):
+    prompt = message("user", "Build")
+    calls = message("gemini", "", toolCalls=[tool_call("run_shell_command", "ok", command="make")])
+    log = gemini.session(prompt, calls, {"$rewindTo": prompt["id"]}, *turn("one", "1"))
+    sync(home)
+    assert marked(memex, log.id) == ["(Build)", "()", "one", "1"]
+
+
+def test_a_command_that_starts_a_turn_is_the_request(gemini, home, memex):
+    log = gemini.session(message("user", "/clear"), *turn("/init", "Written."), *turn("Thanks", "Welcome."))
+    sync(home)
+    assert session_row(memex, log.id)["title"] == "/init"
+
+
+def test_a_chat_that_lost_its_header_is_kept(gemini, home, memex):
+    log = gemini.session(*turn("Find the lantern", "Found."))
+    log.path.write_bytes(log.path.read_bytes()[20:])
+    assert sync(home).skipped_lines == 1
+    assert [hit["projectName"] for hit in hits_for(memex, "lantern")] == ["shop"]

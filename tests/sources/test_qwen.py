@@ -57,6 +57,7 @@ def test_only_what_the_person_wrote_is_a_prompt(qwen, home, memex):
             "user", "Wrapped: hurry", subtype="mid_turn_user_message", systemPayload={"displayText": "hurry"}
         ),
         system("slash_command", phase="invocation", rawCommand="/init", sentToModel=True),
+        system("slash_command", phase="result", rawCommand="/init"),
         qwen_record("user", "You are to write a QWEN.md"),
         qwen_record("user", "The build is done", subtype="notification", provenance="system"),
         *qwen_call("ask_user_question", "**Colour**: Blue", display=answers),

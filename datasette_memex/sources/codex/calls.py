@@ -61,8 +61,6 @@ class Calls(Struct, omit_defaults=True):
                 self.questions[text_of(question.get("id"))] = text_of(question.get("question"))
         if is_encrypted(text_of(fields.get("message"))):
             del fields["message"]
-        elif tool == "send_message_to_user_async":
-            yield Said(self.session, "assistant", text_of(fields.get("message")), time, call_id)
         yield self._called(call_id, tool, arguments, time)
         if item.type == "web_search_call":
             yield self._returned(call_id, Outcome(""), time)  # Its results are never recorded.

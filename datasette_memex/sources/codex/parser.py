@@ -19,7 +19,7 @@ from ..records import count_of, text_of
 from ..turns import Turns
 from .calls import Calls
 from .forks import inherited_files
-from .prompts import Prompt, is_enveloped, read_agent_message, read_prompt
+from .prompts import Prompt, is_enveloped, read_agent_message, read_prompt, summary_in
 from .records import THREAD_NAME, Line, Payload, decode_line, texts_in
 
 _SILENT_TYPES = frozenset(
@@ -140,14 +140,15 @@ class CodexParser(Parser):
             if not line.record_type:
                 yield from self._item(line, time)
         elif line.type == "response_item":
-            yield from self._item(payload, time)
+            if not dict_of(line.metadata).get("compaction_output"):  # The `compacted` line repeats it.
+                yield from self._item(payload, time)
         elif line.type == "event_msg":
             yield from self._event(payload, time)
         elif line.type == "turn_context":
             self._work_in(text_of(payload.cwd))
             facts.model = text_of(payload.model) or facts.model
         elif line.type == "compacted":
-            yield from self._aside("compaction", text_of(payload.message), payload, time)
+            yield from self._aside("compaction", summary_in(text_of(payload.message)), payload, time)
         elif text_of(line.type) not in _SILENT_TYPES:
             self.count_unknown(text_of(line.type) or "no type")
 
@@ -158,7 +159,7 @@ class CodexParser(Parser):
     def _event(self, event: Payload, time: str | None) -> Iterator[Event]:
         state = self._state
         if event.type == "item_completed":
-            yield from state.calls.completed(dict_of(event.item), time)
+            yield from self._completed(dict_of(event.item), time)
         elif event.type == "token_count":
             yield from self._usage(dict_of(event.info))
         elif event.type in ("task_started", "task_complete"):
@@ -170,6 +171,14 @@ class CodexParser(Parser):
             yield Withdrew(self._session, state.turns.take_back(event.num_turns))
         elif event.type == "thread_name_updated" and not self._name:
             self.sessions[self._session].title = text_of(event.thread_name).strip()
+
+    def _completed(self, item: dict[str, Any], time: str | None) -> Iterator[Event]:
+        if item.get("type") == "AgentMessage" and item.get("delivery") == "async":
+            # What the model tells or asks the person through a tool is no `response_item` message.
+            text = "\n\n".join(texts_in(item.get("content")))
+            yield from self._said("assistant", text, Payload(id=item.get("id")), time)
+        else:
+            yield from self._state.calls.completed(item, time)
 
     def _usage(self, info: dict[str, Any]) -> Iterator[Used]:
         total, last = dict_of(info.get("total_token_usage")), dict_of(info.get("last_token_usage"))

@@ -32,6 +32,7 @@ _WRAPPERS = re.compile(
 )
 _EDITOR_CONTEXT = re.compile(r"(?:#|<in-app-).*?^#+ My request(?: for Codex)?:?[ \t]*$\n?", re.S | re.M)
 _SUMMARY_OPENING = "Another language model started to solve this problem"
+_INIT_OPENING = "Generate a file named AGENTS.md that serves as a contributor guide for this repository.\n"
 _FOLDER = re.compile(r"(?:<cwd>|working directory: )([^<\n]+)")
 _ENVELOPE = re.compile(r"Message Type: (\w+)\n(?:Task name: (.*)\n)?(?:[A-Z][\w ]{0,30}: .*\n)*Payload:\s*")
 
@@ -54,7 +55,10 @@ def read_prompt(content: Any) -> Prompt:
             prompt.origin = "answer"
             words.append(_answers(_WRAPPERS.sub("", text).strip()))
         elif text.startswith(_SUMMARY_OPENING):
-            prompt.asides.append(("compaction", text))
+            prompt.asides.append(("compaction", summary_in(text)))
+        elif text.startswith(_INIT_OPENING):
+            prompt.origin = "command"
+            words.append("/init")
         elif not _INJECTED.match(text):
             context = _EDITOR_CONTEXT.match(text)
             words.append(text[context.end() :].strip() if context else text)
@@ -76,6 +80,11 @@ def read_agent_message(content: Any, *, to_subagent: bool) -> Prompt:
     # Of an encrypted task, only the name is known.
     name = (envelope[2] or "").rpartition("/")[2] if envelope else ""
     return Prompt(body or name.replace("_", " "))
+
+
+def summary_in(text: str) -> str:
+    """A compaction's summary follows a line that tells the model what it is."""
+    return (text.partition("\n")[2] or text) if text.startswith(_SUMMARY_OPENING) else text
 
 
 def is_enveloped(content: Any) -> bool:

@@ -60,6 +60,7 @@ class Line(Payload, gc=False):
     payload: Payload | None = None
     ordinal: Any = None
     record_type: Any = None
+    metadata: Any = None
 
     @property
     def header(self) -> Payload | None:

@@ -37,6 +37,7 @@ _KNOWN_FAMILIES = frozenset(
 _SHELLS = ("bash", "powershell", "read_bash", "read_powershell", "write_bash", "write_powershell")
 _EXIT = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
 _INJECTED = re.compile(r"^<(system_reminder|reminder|current_datetime)>.*?(?:</\1>|\Z)", re.S | re.M)
+_COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 _NOTICE_TAGS = re.compile(r"</?system_notification>")
 _MOST_OPEN_CALLS = 100
 
@@ -62,7 +63,10 @@ class _OpenCall(Struct, array_like=True):
 class _State(Struct, omit_defaults=True):
     cwd: str = ""
     turns: Turns = msgspec.field(default_factory=Turns)
-    earlier_turns: Turns = msgspec.field(default_factory=Turns)  # of the file before it was rewritten
+    last_prompt_time: str = ""
+    # The same two, of the file before it was rewritten.
+    earlier_turns: Turns = msgspec.field(default_factory=Turns)
+    earlier_time: str = ""
     open_calls: dict[str, _OpenCall] = {}
     subagents: dict[str, str] = {}  # by the call that started them
     todos: dict[str, Todo] = {}
@@ -150,6 +154,10 @@ class CopilotParser(Parser):
             yield Aside(session, "compaction", text_of(data.get("summaryContent")).strip(), time, uid)
         elif name == "task_complete":
             yield Said(session, "assistant", text_of(data.get("summary")).strip(), time, uid)
+        elif name == "info" and data.get("infoType") == "rewind":
+            yield from self._rewound_before(time)
+        elif name == "info" and data.get("infoType") == "fork":
+            facts.forked |= text_of(data.get("message")).startswith("Forked from")
         elif name == "usage_record":
             state.records_usage = True
             yield _used(session, uid, dict_of(data.get("usage")))
@@ -158,6 +166,7 @@ class CopilotParser(Parser):
         state, facts = self._state, self.sessions[self.role.session]
         if state.turns.latest:
             state.earlier_turns, state.turns = state.turns, Turns()
+            state.earlier_time = state.last_prompt_time
         state.todos = {}
         workspace = _read_yaml(self.read_attachment(self.role.session, "workspace.yaml"))
         facts.title = text_of(workspace.get("name")) or text_of(workspace.get("summary"))
@@ -178,27 +187,26 @@ class CopilotParser(Parser):
         if data.get("isAutopilotContinuation") or sender.startswith("skill"):
             return
         origin: Origin = "queued" if data.get("delivery") in ("queued", "steering") else "typed"
+        if _COMMAND.match(text):
+            origin = "command"
         if session != self.role.session:
             origin = "delegated"
         elif sender.startswith(("agent", "system", "schedule")):
             yield Aside(session, "agent" if sender.startswith("agent") else "notice", text, time, uid)
             return
         else:
-            yield from self._rewound_before(uid)
+            yield from self._rewound_before(time)
+            self._state.last_prompt_time = time or ""
         if text or list_of(data.get("attachments")):
             yield Said(session, "user", text or "[attachment]", time, uid, origin=origin)
 
-    def _rewound_before(self, prompt: str) -> Iterator[Withdrew]:
-        """A rewind cuts the file. By its first new prompt, the old turns that remain have all recurred."""
+    def _rewound_before(self, time: str | None) -> Iterator[Withdrew]:
+        """A rewind cuts the file. By its first new event, the old turns that remain have all recurred."""
         state = self._state
-        earlier = [turn.mark for turn in state.earlier_turns.latest]
-        if not earlier or prompt in earlier:
+        if not state.earlier_turns.latest or (time or "") <= state.earlier_time:
             return
         kept = {turn.mark for turn in state.turns.latest}
-        # Only the latest turns are remembered, so a long file starts with prompts from before them.
-        if kept.isdisjoint(earlier) and state.earlier_turns.is_partial:
-            return
-        lost = sum(mark not in kept for mark in earlier)
+        lost = sum(turn.mark not in kept for turn in state.earlier_turns.latest)
         yield Withdrew(self.role.session, state.earlier_turns.take_back(lost))
         state.earlier_turns = Turns()
 
@@ -212,7 +220,8 @@ class CopilotParser(Parser):
         for request in filter(None, map(dict_of, list_of(data.get("toolRequests")))):
             tool, arguments = self._tool_and_arguments(request)
             call_id = text_of(request.get("toolCallId"))
-            question = text_of(dict_of(arguments).get("question")) if tool == "ask_user" else ""
+            asked = dict_of(arguments) if tool == "ask_user" else {}
+            question = text_of(asked.get("message") or asked.get("question"))
             self._open(call_id, _OpenCall(session, tool, question))
             yield Called(session, call_id, tool, arguments, time, uid, uid, state.cwd)
         if data.get("outputTokens") and not state.records_usage:

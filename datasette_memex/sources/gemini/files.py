@@ -38,8 +38,11 @@ class GeminiSource(Source):
             return None
         header = _header_of(path)
         session, digest = id_of(header.get("sessionId")), text_of(header.get("projectHash"))
-        # Claude Code's records have a `sessionId` too.
-        if not session or not (digest or "startTime" in header or "messages" in header):
+        if in_store and not session and ("$set" in header or {"id", "type", "content"} <= header.keys()):
+            # The header is damaged, or the file was deleted while in use. Its name has only part of the id.
+            session = subagent_id("", path.stem)
+        elif not session or not (digest or "startTime" in header or "messages" in header):
+            # Claude Code's records have a `sessionId` too.
             return None
         parent = (id_of(parts[-2]) or None) if nested else None
         if header.get("kind") == "subagent" and parent in (None, session):

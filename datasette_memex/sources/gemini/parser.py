@@ -12,7 +12,7 @@ from typing import Any
 from ...text.encoding import decode
 from ...text.paths import folder_hash
 from ..base import AttachmentReader, FileRole, Parser
-from ..events import Aside, Called, Event, Origin, Returned, Said, Skipped, Used
+from ..events import Aside, Called, Event, Origin, Returned, Said, Skipped, Used, Withdrew
 from ..fields import dict_of, list_of, own_id
 from ..records import count_of, text_of
 from .messages import Call, Message, answers_in, decode_record, gist, is_real, merged, read_message
@@ -150,13 +150,19 @@ class GeminiParser(Parser):
             self._live.pop(key, None)
 
     def finish(self) -> Iterator[Event]:
-        for key, message in self._messages.items():
+        spoken = [(key, message) for key, message in self._messages.items() if message.type not in _NOTICES]
+        for place, (key, message) in enumerate(spoken, 1):
             if message.type == "user" and message.text:
-                yield self._prompt(key, message)
+                is_answered = place < len(spoken) and spoken[place][1].type == "gemini"
+                yield self._prompt(key, message, is_answered=is_answered)
             elif message.type == "gemini" and message.text not in _ACKNOWLEDGEMENTS:
                 yield from self._reply(key, message)
+        # A reply of calls alone has no words to carry the mark.
+        wordless = [key for key, message in spoken if message.withdrawn and not message.text]
+        if wordless:
+            yield Withdrew(self.role.session, wordless)
 
-    def _prompt(self, key: str, message: Message) -> Event:
+    def _prompt(self, key: str, message: Message, *, is_answered: bool) -> Event:
         session, text = self.role.session, message.text
         if text.startswith("<state_snapshot>"):
             return Aside(session, "compaction", text, message.time, key)
@@ -164,7 +170,7 @@ class GeminiParser(Parser):
             return Aside(session, "shell", text, message.time, key)
         origin: Origin = "delegated" if self.role.parent else "typed"
         if origin == "typed" and (command := re.match(r"/[\w:-]+(\s+|$)", text)):
-            origin = "command" if command[1] else "setting"
+            origin = "command" if command[1] or is_answered else "setting"
         return Said(session, "user", text, message.time, key, origin=origin, withdrawn=message.withdrawn)
 
     def _reply(self, key: str, message: Message) -> Iterator[Event]:

@@ -161,9 +161,8 @@ class QwenParser(Parser):
     ) -> Iterator[Event]:
         if record.subtype == "custom_title":
             self.sessions[self._session].title = text_of(payload.get("customTitle")).strip()
-        elif record.subtype == "slash_command":
-            starts_turn = payload.get("phase") == "invocation" and payload.get("sentToModel")
-            self._state.command = text_of(payload.get("rawCommand")) if starts_turn else ""
+        elif record.subtype == "slash_command" and payload.get("phase") == "invocation":
+            self._state.command = text_of(payload.get("rawCommand")) if payload.get("sentToModel") else ""
         elif record.subtype == "chat_compression":
             for message in list_of(payload.get("compressedHistory"))[:1]:
                 summary = without_wrappers(text_in(dict_of(message).get("parts"))).strip()
