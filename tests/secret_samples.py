@@ -268,6 +268,16 @@ requests.get(url, auth=("ann", "@@"))
 smtp.login("ann@example.com", "@@")
 machine example.com login ann password @@
 requirepass @@
+The WiFi password's @@
+Password.....: @@
+数据库的密码我改成了@@
+var password string = "@@"
+char password[] = "@@";
+password = b"@@"
+password = SecretStr("@@")
+SET PASSWORD FOR ann = '@@'
+gh secret set DB --body "@@"
+lftp -u ann,@@ example.com
 wifi psk=@@
 psw: @@
 sqlplus ann/@@
@@ -340,6 +350,7 @@ curl -b "remember=@@" example.com
 {"Cookie": "_shop=@@"}
 **Cookie:** `@@`
 JSESSIONID=@@
+cookies={"sessionid": "@@"}
 """
 
 ORDINARY_WRITING = r"""

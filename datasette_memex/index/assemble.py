@@ -111,6 +111,7 @@ class Assembler:
         self._messages: dict[int, MessageRow] = {}
         self._calls: dict[int, CallRow] = {}
         self._asides: list[AsideRow] = []
+        self._folders: dict[str, str] = {}
 
     def take_rows(self) -> tuple[list[MessageRow], list[CallRow], list[AsideRow]]:
         """The rows that are new or changed since the last call, with their tokens."""
@@ -212,7 +213,7 @@ class Assembler:
         tool = (
             event.tool if event.tool.isalpha() and len(event.tool) < 20 else self._redactor.text(event.tool)
         )
-        facts = describe_call(tool, arguments, event.cwd)
+        facts = describe_call(tool, arguments, self._folder(event.cwd))
         call = self._add_call(event, tool, facts.summary, encoded, event.reply, event.uid)
         call.recalls = calls_memex(tool, arguments)
         self.facts.called(event.call_id, call, facts)
@@ -240,7 +241,15 @@ class Assembler:
         call.output = b"" if call.recalls else self._redactor.encoded(without_recalled_text(event.output))
         call.failed, call.subagent_id = event.failed, event.subagent
         self._calls[call.place] = call
+        if event.details:
+            event.details.cwd = self._folder(event.details.cwd)
         self.facts.returned(event.call_id, call, event.details)
+
+    def _folder(self, cwd: str) -> str:
+        """Redacted. Every call names one, and there are few."""
+        if cwd not in self._folders:
+            self._folders[cwd] = self._redactor.text(cwd)
+        return self._folders[cwd]
 
     def linked(self, event: Linked) -> None:
         if self.draft.tool_count:

@@ -11,6 +11,8 @@ from ..text.scanner import Scanner
 from ..text.secrets import RULES, Finding, is_secret_argument
 
 _MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
+_LABEL_KEYS = ("name", "key", "selector", "element")
+_VALUE_KEYS = ("value", "text")
 
 # A tab counts among the escaped controls: in JSON it no longer reads as space.
 SCANNER = Scanner([*(rule.trigger for rule in RULES), rb"[\x00-\x08\x0b-\x1f\x7f]", rb"\\[ubfrt]"])
@@ -64,7 +66,12 @@ class Redactor:
                 return "[REDACTED:secret]"
             return self.text(value)
         if isinstance(value, dict):
-            return {self._key(key): self.value(item, key) for key, item in value.items()}
+            # In a list of variables or of a form's fields, one key holds the name and another the value.
+            label = next((value[key] for key in _LABEL_KEYS if isinstance(value.get(key), str)), "")
+            return {
+                self._key(key): self.value(item, label if label and key in _VALUE_KEYS else key)
+                for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         return value

@@ -95,7 +95,7 @@ def _add_projects(db: sqlite3.Connection, scope: Scope, filters: Filters) -> Non
     else:
         return
     if not ids:
-        scope.notes.append(Note("filters.no_project_at_cwd", cwd=str(cwd)[:200]))
+        scope.notes.append(Note("filters.no_project_at_cwd", name="cwd", cwd=str(cwd)[:200]))
     elif len(ids) == 1:  # Its sessions are then read in order, straight from an index.
         scope.require(name, "sessions.project_id = ?", ids[0])
     else:
@@ -120,7 +120,9 @@ def _add_times(scope: Scope, filters: Filters) -> None:
     scope.since = parse_moment(filters.get("since"), "since")
     scope.until = parse_moment(filters.get("until"), "until")
     if scope.since and scope.until and scope.since > scope.until:
-        raise BadRequest("filters.times_reversed", since=scope.since, until=scope.until)
+        raise BadRequest(
+            "filters.times_reversed", first="since", last="until", since=scope.since, until=scope.until
+        )
     if scope.since:
         scope.require("since", "sessions.updated_at >= ?", scope.since)
     if scope.until:

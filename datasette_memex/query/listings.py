@@ -46,7 +46,7 @@ def recent_sessions(db: sqlite3.Connection, filters: Filters, *, limit: int, off
     rows = ([*own, *automated] or (latest(_OF_BARE_PROJECTS) if is_of_project else []))[offset:]
     notes = list(scope.notes)
     if not offset and len(own) >= limit and automated and automated[0][1] > own[limit - 1][1]:
-        notes.append(Note("filters.programs_last"))
+        notes.append(Note("filters.programs_last", name="automated"))
     if not rows and not offset and scope.names and db.execute("SELECT 1 FROM sessions").fetchone():
         notes.append(Note("filters.no_session_passes", filters=scope.names))
     query = "SELECT * FROM sessions WHERE rowid = ?"

@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, datetime
 
-_STANDARD = re.compile(r"2\d\d\d-\d\d-\d\dT[0-2]\d:\d\d:\d\d\.\d\d\dZ", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEARS = range(1970, 3000)  # Others are placeholders, and some systems cannot show them in local time.
 _LAST_SECOND = 1e11  # Epoch numbers above this count a finer unit.
@@ -24,14 +23,19 @@ def now() -> str:
 def standard_time(value: object) -> str | None:
     """Read a time however a transcript spells it; one without a zone is UTC. None if it is no time."""
     try:
-        if isinstance(value, str) and _STANDARD.fullmatch(value):
-            datetime.fromisoformat(value)  # Raises for a day that does not exist.
+        if isinstance(value, str) and _has_standard_form(value):
+            datetime.fromisoformat(value)  # Raises unless the rest is digits, of a day that exists.
             return value
         moment = _parse(value)
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return format_time(moment) if moment.year in _YEARS else None
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def _has_standard_form(text: str) -> bool:
+    """Every third character from the fifth on is a separator. Nearly every record comes through here."""
+    return len(text) == 24 and text[4:20:3] == "--T::." and text[0] == "2" and text[-1] == "Z"
 
 
 def _parse(value: object) -> datetime:

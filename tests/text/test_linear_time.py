@@ -41,7 +41,7 @@ def rescans(items, followed=False):
 
 
 def all_patterns():
-    patterns = [rule.trigger for rule in RULES]
+    patterns = [*(rule.trigger for rule in RULES), *labelled._STEMS.values()]
     patterns += [rule.find.args[0] for rule in RULES if getattr(rule.find, "func", None) is formats._matches]
     for module in (formats, labelled, values, controls):
         for value in vars(module).values():

@@ -104,6 +104,7 @@ PLACES = {
     "nested input": lambda text: tool("MultiEdit", "ok", file_path="/a", edits=[{"new_string": text}]),
     "key of an input": lambda text: tool("mcp__store__put", "ok", entries={text: 1}),
     "path": lambda text: tool("Read", "ok", file_path=f"/work/{text}"),
+    "working directory": lambda text: [{**r, "cwd": f"/{text}"} for r in tool("Read", "ok", file_path="a")],
     "failed call": lambda text: tool("Bash", text, is_error=True, command="env"),
     "output in blocks": lambda text: tool("mcp__vault__get", [{"type": "text", "text": text}]),
     "waiting prompt": lambda text: [enqueued(text)],
@@ -163,6 +164,15 @@ def test_an_argument_is_secret_by_its_name(home, history, name):
     [stored] = column(home, "SELECT input FROM tool_calls")
     assert json.loads(stored) == {"user": "app", name: "[REDACTED:secret]"}
     assert not leaks(home, PASSWORD)
+
+
+@pytest.mark.parametrize(("label", "field"), [("name", "value"), ("element", "text")])
+def test_an_argument_is_secret_by_the_label_beside_it(home, history, label, field):
+    fields = [{label: "User", field: "ann2024x"}, {label: "Password textbox", field: PASSWORD}]
+    history.session(user("log in"), *tool("mcp__browser__fill", "ok", fields=fields))
+    sync(home)
+    [stored] = column(home, "SELECT input FROM tool_calls")
+    assert [each[field] for each in json.loads(stored)["fields"]] == ["ann2024x", "[REDACTED:secret]"]
 
 
 @pytest.mark.parametrize("text", [f"\x1b[31m{KEY[:9]}\x1b[0m{KEY[9:]}", f"令牌{KEY}。", rf"one\n{KEY}"])

@@ -225,7 +225,7 @@ class ClaudeParser(Parser):
             if block.type == "tool_result":
                 results += 1
                 yield from self._result(record, session, block)
-        if _message(record).content is None:
+        if not blocks and _message(record).content is None:
             self.count_unknown("user without content")
         if results == len(blocks):
             return
@@ -278,8 +278,9 @@ class ClaudeParser(Parser):
         replaces = "" if origin == "setting" else state.rewinds.replaced_by(record)
         if not state.queue.is_new(text, starts_turn_at=time):
             return
-        for entry in state.queue.start_turn(time):
-            yield self._from_queue(entry, delivered=False)
+        # A command may run while prompts wait, and overtakes none of them.
+        if origin == "typed":
+            yield from (self._from_queue(entry, delivered=False) for entry in state.queue.start_turn(time))
         plan = text_of(record.plan_content).strip()
         text = text if plan[:200] in text else f"{text}\n\n{plan}"
         yield Said(session, "user", text, time, uid, origin="plan" if plan else origin, replaces=replaces)

@@ -72,7 +72,9 @@ _AUTHORIZATION = (
     r" {1,4}`?([\w.~+/=|-]{12,})"
 )
 _COOKIES = r"(?:(?i:cookies?)[\\\"'`*\]]{0,3} ?[:=：是]|--cookie |curl [^\n]{0,300}?-b )([^\n]+)"
-_COOKIE_VALUE = r"(?a)(?:\w=|^[ \"'`*]{0,4}(?=[\w%.+/-]{16,200}+(?!=\w)))\"?([\w%.:+/|~-]{12,}=?=?)"
+_COOKIE_VALUE = (
+    r"(?a)(?:\w=|\w[\"']: ?'?|^[ \"'`*]{0,4}(?=[\w%.+/-]{16,200}+(?!=\w)))\"?([\w%.:+/|~-]{12,}=?=?)"
+)
 _SESSION_COOKIE = r"(?a)(?:sessionid|SESSIONID|SESSID|SESSDATA|\.sid|_session)=([\w%.+/-]{16,}=?=?)"
 
 _ARGUMENT = r"""(?:\\?"([^"\n]{4,200}?)\\?"|'([^'\n]{4,200})'|(?!-)([^\s"'`;|\\]{4,200}))"""
@@ -91,9 +93,11 @@ _COMMANDS = {
     "smbclient": rf"smbclient{_OPTIONS} -U ?[^\s%]{{1,100}}%",
     "sqlplus": r"sqlplus (?:-\w )?\w{1,100}/",
     "net user ": r"net user \S{1,100} (?!/)",
+    "gh secret set": rf"gh secret set{_OPTIONS} (?:-b|--body)[ =]",
+    "lftp": rf"lftp{_OPTIONS} -u [^\s,]{{1,100}},",
     "rabbitmqctl": r"rabbitmqctl (?:add_user|change_password) \S{1,100} ",
     "SecureString": r"ConvertTo-SecureString (?:-String )?",
-    "(?i)identified ": (
+    "(?i)identified (?:by|with) ": (
         r"(?i:(?:\b(?:user|to) \S{1,100}|['`]) identified (?:with \w{1,40} )?by|(?-i:IDENTIFIED BY)) "
     ),
 }
@@ -157,12 +161,12 @@ RULES = (
     _rule(r"://(?:hooks\.slack|discord|api\.telegram|open\.feishu)", _WEBHOOK, "token"),
     _rule("[?&]sig=|Signature=", _URL_SIGNATURE, "token"),
     _rule("(?i)bearer |authorization", _AUTHORIZATION, "token", lambda v: _is_token(v) or v.endswith("=")),
-    Rule(b"(?i)cookie|curl ", _cookies),
+    Rule(rb"(?i)cookie|-b ", _cookies),
     _rule(
         r"(?i)sess(?:ionid|id|data|ion)=|\.sid=", _SESSION_COOKIE, "token", lambda v: looks_generated(v, 16)
     ),
     *(_rule(trigger, before + _ARGUMENT, "password", _is_literal) for trigger, before in _COMMANDS.items()),
-    _rule("curl | -a| --auth", _USER_AND_PASSWORD, "password", _is_literal),
+    _rule("curl | -a [^ ]{1,100}:| --auth", _USER_AND_PASSWORD, "password", _is_literal),
     _rule("sudo -S|chpasswd|-stdin|--with-token", _PIPED_PASSWORD, "password", _is_literal),
     _rule(r"(?:auth ?= ?|Auth|\.login|Credentials?)\(", _SECOND_ARGUMENT, "password", looks_like_password),
 )

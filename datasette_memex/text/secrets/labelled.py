@@ -7,15 +7,27 @@ from functools import partial
 from .formats import Finding, Rule, compiled
 from .values import JUDGED_LENGTH, Link, Name, is_secret, looks_generated, read_name
 
-# Every telling name in English holds one of these. `values.read_name` judges the whole name.
-_STEMS = ("pass", "pw", "psw", "psk", "secret", "token", "key", "cred", "auth")
+# Every telling name in English holds one of these stems, and `values.read_name` judges the whole name.
+# Each has a trigger and a pattern. They skip words such as "passed" and "author", which are far more common.
+_STEMS = {
+    r"pass[^ei\n.!]|_pass": r"pass(?![ei.!]|(?<!_pass)\n)",
+    "pw|ps[wk]": "p(?:w|s[wk])",
+    "secret": "secret",
+    "token[^i]| token": "token(?!iz)",
+    "key": r"key(?!word|error|s?[/)]|s?\([^\"'])",
+    "cred": "cred",
+    "auth[^oe./]|authoriz": "auth(?:oriz|[^oe./])",
+}
 _OTHER_LANGUAGES = {
     Name.PASSWORD: [
-        *"密码 密碼 口令 パスワード パスフレーズ 暗証番号 비밀번호 Passwort Kennwort Пароль пароль".split(),
-        *("Contraseña", "contraseña", "Senha", "senha", "Mot de passe", "mot de passe"),
+        *"密码 密碼 口令 パスワード パスフレーズ 合言葉 暗証番号 비밀번호".split(),
+        *"Passwort Kennwort Contraseña contraseña Senha senha Пароль пароль".split(),
+        *("Mot de passe", "mot de passe"),
     ],
-    Name.KEY: """密钥 密鑰 秘钥 私钥 金鑰 令牌 權杖 凭证 凭据 授权码 トークン シークレット キー 秘密鍵 토큰
-        Токен токен""".split(),
+    Name.KEY: [
+        *"密钥 密鑰 秘钥 私钥 金鑰 令牌 權杖 凭证 凭据 授权码".split(),
+        *"トークン シークレット キー 秘密鍵 認証情報 토큰 Токен токен".split(),
+    ],
 }
 _FOREIGN_NAMES = {word: kind for kind, words in _OTHER_LANGUAGES.items() for word in words}
 _FOREIGN_NAME = "|".join(_FOREIGN_NAMES)
@@ -23,15 +35,16 @@ _FOREIGN_NAME = "|".join(_FOREIGN_NAMES)
 _LONGEST_NAME = 60
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _REST_OF_NAME = r"(?a)(?:[.-]?\w){0,60}"
-_WORD_BEFORE = r"([A-Za-z]{1,20}) \Z"
+_LONG_RUN = r"(?:[!-~]{0,19}+[^!-~]{1,40}+){0,8}+[!-~]{20}"  # within the next eight words
 
 # What stands between a name and its value in code.
 _ASSIGNMENT = r"""(?x)
-    \\?["'`]?\]?[ \t]{0,40}+
-    (?: := | :- | => | \?= | :[ ]?&?[Ss]tr(?:ing)?[ ]?= | :[ ][|>]-?(?=\r?\n) | :(?!:|//) | =(?!=)
+    (?:\\?["'`]?\]? | \[\d{0,4}\] | [ ]string(?=[ ]=))[ \t]{0,40}+
+    (?: := | <- | :- | => | \?= | :[ ]?&?[Ss]tr(?:ing)?[ ]?= | :[ ][|>]-?(?=\r?\n) | :(?!:|//) | =(?!=)
       | \r?\n[ \t]{0,40}+value: | ,?[ ]?\\?["']?[Vv]alue\\?["']?[ ]?[:=] )
     [ \t]{0,40}+
     (?: \r?\n[ \t\d→+]{0,40}+(?=["']\w) | (?<=[|>-])\r?\n[ \t]{1,40}+ )?  # a wrapped line, perhaps numbered
+    (?: (?:[bruL@]|Secret(?:Str|String)?\()(?=["']) )?
 """
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # What stands between them in prose, Markdown, a table's row, XML or a list of arguments.
@@ -45,9 +58,9 @@ _MENTION = rf"""(?xi)
               | (?:is|was|ist|es|est|é)\b(?![ ]\w{{1,12}}[ ]to\b)(?:[ ](?:now|still|just)\b)?:? )
         )
       | [ ](?:for|of|on|to|in|at|from|has|was|is|will|should|I|we|you|für|de|del|для|от)\b
-        (?:[ ][^\s,;:()\[\]]{{1,40}}+){{0,6}}?(?:：|:(?=[\s*])|[ ](?:is|was|to|be|as|=|ist|es|est)\b:?)
-      | [ ]?[{_CJK}]{{0,12}}?(?:[是为為成はをが][:：、]?|[:：])
-      | [ ](?:to|as|of|(?:set|changed|reset|updated)[ ]to)\b
+        (?:[ ][^\s,;:()\[\]]{{1,40}}+){{0,6}}?(?:：|:(?=[\s*])|[ ]=|[ ](?:is|was|to|be|as|ist|es|est)\b:?)
+      | [ ]?[{_CJK}]{{0,12}}?(?:[是为為成はをが]了?[:：、]?|[:：])
+      | (?:’|(?<='))s\b | \.{{2,40}}+:? | [ ](?:to|as|of|(?:set|changed|reset|updated)[ ]to)\b
       | ,(?=[ ]?\\?["']) | \((?=["']) | [ \t\u3000]
       | > | </\w{{1,10}}>\s{{0,40}}+<\w{{1,10}}>
       | (?<![\x00-\x7f])
@@ -78,17 +91,23 @@ _CELL_SEPARATORS = "|│\t,"
 _MOST_COLUMNS = 40
 
 
-def _english_names(stem: bytes, text: str) -> Iterator[Finding]:
-    lowered = text.encode("ascii", "replace").lower()  # One byte for each character keeps the positions.
+def _english_names(stem: str, text: str) -> Iterator[Finding]:
+    # One character for each of the text's, so that positions carry over.
+    lowered = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+    find_stem = compiled(stem).search
     rest_of_name = compiled(_REST_OF_NAME).match
     position = table_end = 0
-    while (found := lowered.find(stem, position)) >= 0:
+    while match := find_stem(lowered, position):
+        found = match.start()
         earliest = max(0, found - _LONGEST_NAME)
         start = earliest + len(text[earliest:found].rstrip(_NAME_CHARACTERS))
         rest = rest_of_name(text, found)
         position = end = rest.end() if rest else found + 1
-        before = compiled(_WORD_BEFORE).search(text, max(0, start - 14), start)
-        if kind := read_name(text[start:end], before[1] if before else ""):
+        before = text[max(0, start - 14) : start - 1] if text[start - 1 : start] == " " else ""
+        kind = read_name(text[start:end], before[len(before.rstrip(string.ascii_letters)) :])
+        if kind is Name.ANY_KEY and not compiled(_LONG_RUN).match(text, end):
+            continue  # Most keys are a dictionary's, and this is the quickest way to see it.
+        if kind:
             for finding in _values_of(kind, text, start, end):
                 position = max(position, finding[1])
                 yield finding
@@ -257,6 +276,6 @@ def _heading_kind(heading: str) -> Name | None:
 
 
 RULES = (
-    *(Rule(f"(?i){stem}".encode(), partial(_english_names, stem.encode())) for stem in _STEMS),
+    *(Rule(f"(?i){trigger}".encode(), partial(_english_names, stem)) for trigger, stem in _STEMS.items()),
     Rule(_FOREIGN_NAME.encode(), _foreign_names),
 )
