@@ -6,10 +6,12 @@ import sqlite3
 from ...index.ids import RowId
 from ...text.fold import fold
 from ...text.prompts import denies_a_fix, gist, only_assents
+from ...text.shorten import shorten
 from .subject import Term
 
 SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[ \t]+|(?<=[。！？])|\n+")
 _CODE_BLOCK = re.compile(r"```\w*\n?(.*?)(?:```|\Z)", re.DOTALL)
+_TABLE_RULE = re.compile(r"^[-|: ]+$", re.MULTILINE)
 _LONGEST_CODE = 120  # A short block is often the answer, such as a command. A long one is a listing.
 _CORRECTION = re.compile(
     r"\W*(?:(?:no|nope|actually|wait|never mind)\b|不对|不是|不，|算了|改成)", re.IGNORECASE
@@ -25,15 +27,35 @@ WHERE id > ? AND id <= ? AND content != '' AND NOT withdrawn ORDER BY id LIMIT 4
 
 
 def conclusion_of(db: sqlite3.Connection, request_id: int, terms: list[Term], length: int) -> str:
-    """Empty if the work was broken off. A long reply gives its first sentence and those with the terms."""
-    text = _CODE_BLOCK.sub(_short_code, _last_words(db, request_id))
+    """The last reply, or as much of it as bears on the terms. Empty if the work was broken off."""
+    replies = _replies(db, request_id)
+    if not replies or _announces_more(replies[-1]):
+        return ""
+    *earlier, last = (reply for reply in replies if not _announces_more(reply))
+    if earlier and len(last) < _SUBSTANTIAL_REPLY:
+        last = f"{earlier.pop()}\n{last}"
+    conclusion = _condensed(last, terms, length)
+    # A short report of success leaves room for the diagnosis, which came before the work.
+    room = length - len(conclusion) - len(" … ")
+    diagnosis = max(reversed(earlier), key=lambda reply: _weight_in(reply, terms), default="")
+    if room >= _SUBSTANTIAL_REPLY and _weight_in(diagnosis, terms) > _weight_in(last, terms):
+        return f"{shorten(_condensed(diagnosis, terms, room), room)} … {conclusion}"
+    return conclusion
+
+
+def _weight_in(text: str, terms: list[Term]) -> float:
+    folded = fold(text).lower()
+    return sum(term.weight for term in terms if term.text in folded)
+
+
+def _condensed(reply: str, terms: list[Term], length: int) -> str:
+    """The first sentences and those with the terms, in their order."""
+    text = _TABLE_RULE.sub("", _CODE_BLOCK.sub(_short_code, reply))
     parts = [gist(part, length) for part in SENTENCE_END.split(text) if part.strip()]
     sentences = [part for part in parts if len(part.encode()) >= _SHORTEST_SENTENCE] or parts
 
     def bearing(place: int) -> float:
-        folded = fold(sentences[place]).lower()
-        held = sum(term.weight for term in terms if term.text in folded)
-        return held + 2 / (1 + place)  # A reply tends to lead with its result.
+        return _weight_in(sentences[place], terms) + 2 / (1 + place)  # A reply tends to lead with its result.
 
     chosen: set[int] = set()
     for place in sorted(range(len(sentences)), key=bearing, reverse=True):
@@ -46,8 +68,8 @@ def conclusion_of(db: sqlite3.Connection, request_id: int, terms: list[Term], le
     )
 
 
-def _last_words(db: sqlite3.Connection, request_id: int) -> str:
-    """A turn goes on through an interruption, a "yes" and a correction, so its last words may come later."""
+def _replies(db: sqlite3.Connection, request_id: int) -> list[str]:
+    """A turn goes on through an interruption, a "yes" and a correction, which voids what came before."""
     _, last_id = RowId.range(RowId.session(request_id))
     replies: list[str] = []
     turns = 1
@@ -62,11 +84,7 @@ def _last_words(db: sqlite3.Connection, request_id: int) -> str:
         turns += 1
         if is_corrected:
             replies = []
-    if not replies or _announces_more(replies[-1]):
-        return ""
-    if len(replies[-1]) >= _SUBSTANTIAL_REPLY:
-        return replies[-1]
-    return "\n".join(reply for reply in replies[-2:] if not _announces_more(reply))
+    return replies
 
 
 def _announces_more(reply: str) -> bool:

@@ -126,6 +126,12 @@ def test_the_conclusion_is_where_the_matter_ended(ask, history, rest, conclusion
     assert (found and found[1]) == conclusion
 
 
+def test_a_report_of_success_comes_with_the_diagnosis_before_it(ask, history):
+    report = "The load test passes now, with no failed request and a p95 of 412 ms, down from 9.8 seconds."
+    history.session(*chat(QUESTION, DECISION), *tool("Bash", "ok", command="make load"), assistant(report))
+    assert f"{DECISION} … {report}" in ask("prompt", QUESTION)
+
+
 def test_an_unanswered_request_and_a_fetched_page_settle_nothing(ask, history):
     history.session(user(QUESTION))
     history.session(
