@@ -31,13 +31,11 @@ _CHAT_FIELDS = """
     latestConversationSummary
     """.split()
 _TABS = "workbench.panel.aichat.view.aichat.chatdata"
-# Unlike `length`, this does not read a text to measure it.
-_SIZE = "octet_length" if sqlite3.sqlite_version_info >= (3, 43) else "length"
-_CHATS = f"""
-    SELECT key, rowid, {_SIZE}(value) FROM cursorDiskKV WHERE key > 'composerData:' AND key < 'composerData;'
-    """
-_NEWEST_ROWS = f"SELECT key, rowid, {_SIZE}(value) FROM cursorDiskKV ORDER BY rowid DESC LIMIT 500"
+# These three read only the index of keys. A row that is written again gets a new, higher rowid.
+_CHATS = "SELECT key, rowid FROM cursorDiskKV WHERE key > 'composerData:' AND key < 'composerData;'"
 _BUBBLES = "SELECT key, rowid FROM cursorDiskKV WHERE key > :prefix || ':' AND key < :prefix || ';'"
+_BUBBLE_COUNT = _BUBBLES.replace("key, rowid", "count(*), max(rowid)")
+_NEWEST_ROWS = "SELECT key, length(value) FROM cursorDiskKV ORDER BY rowid DESC LIMIT 50"
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -59,10 +57,12 @@ def list_chats(store: Path) -> list[StoredSession]:
         tables = _tables(db)
         if "cursorDiskKV" not in tables:
             return list(found.values())
-        headers, recent = _headers(db, tables), _recent_bubbles(db)
-        for key, rowid, size in db.execute(_CHATS).fetchall():
+        headers, recent = _headers(db, tables), _recent_sizes(db)
+        for key, rowid in db.execute(_CHATS).fetchall():
             chat = id_of(key.partition(":")[2])
-            if not (chat and _has_messages(db, store, chat, (rowid, size))):
+            count, newest = db.execute(_BUBBLE_COUNT, {"prefix": f"bubbleId:{chat}"}).fetchone()
+            # An empty chat must not be listed, or it would take the place of a transcript with its id.
+            if not chat or not (count or _holds_messages(db, store, chat, (rowid, recent.get(chat)))):
                 continue
             header = headers.get(chat, {})
             workspace = workspaces.get(
@@ -70,7 +70,7 @@ def list_chats(store: Path) -> list[StoredSession]:
             )
             cwd = folder_of(header) or workspace.folder or folders.get(chat, "")
             parent = id_of(dict_of(header.get("subagentInfo")).get("parentComposerId")) or None
-            state = fingerprint([size, recent.get(chat), cwd, parent, header.get("name")])
+            state = fingerprint([count, newest, recent.get(chat), cwd, parent, header.get("name")])
             role = FileRole(chat, chat, parent, hints={"cwd": cwd} if cwd else {})
             found[chat] = StoredSession(role, f"{rowid} {state}")
     return list(found.values())
@@ -102,36 +102,29 @@ def _headers(db: sqlite3.Connection, tables: set[str]) -> dict[str, Row]:
     return headers
 
 
-def _recent_bubbles(db: sqlite3.Connection) -> dict[str, list[tuple[int, int]]]:
-    """A rewritten row becomes the newest, so these show a bubble that changed after its chat's own row."""
-    recent: dict[str, list[tuple[int, int]]] = {}
-    for key, rowid, size in db.execute(_NEWEST_ROWS):
-        kind, _, rest = text_of(key).partition(":")
-        if kind == "bubbleId":
-            recent.setdefault(rest.partition(":")[0], []).append((rowid, size))
+def _recent_sizes(db: sqlite3.Connection) -> dict[str, list[int]]:
+    """By chat, the sizes of the newest rows, which show one that was changed in place."""
+    recent: dict[str, list[int]] = {}
+    for key, size in db.execute(_NEWEST_ROWS):
+        chat = text_of(key).partition(":")[2].partition(":")[0]
+        recent.setdefault(chat, []).append(size)
     return recent
 
 
-_inline_chats: dict[tuple[Path, str], tuple[tuple[int, int], bool]] = {}
+_chats_without_bubbles: dict[tuple[Path, str], tuple[object, bool]] = {}
 
 
-def _has_messages(db: sqlite3.Connection, store: Path, chat: str, mark: tuple[int, int]) -> bool:
-    """An empty chat must not be listed, or it would take the place of a transcript with the same id."""
-    if db.execute(f"{_BUBBLES} LIMIT 1", {"prefix": f"bubbleId:{chat}"}).fetchone():
-        return True
-    known = _inline_chats.get((store, chat))
-    if not known or known[0] != mark:
-        value = _value(db, f"composerData:{chat}")
-        data = json_in(value)
-        is_damaged = bool(value) and not isinstance(data, dict)
-        is_unknown = bool(data) and dict_of(data).keys().isdisjoint(
-            ("conversation", "fullConversationHeadersOnly")
-        )
-        known = _inline_chats[store, chat] = (
-            mark,
-            is_damaged or is_unknown or bool(_inline_bubbles(dict_of(data))),
-        )
-    return known[1]
+def _holds_messages(db: sqlite3.Connection, store: Path, chat: str, mark: object) -> bool:
+    """Whether a chat's own row has messages, or might: it is damaged, or of an unknown form."""
+    known = _chats_without_bubbles.get((store, chat))
+    if known and known[0] == mark:
+        return known[1]
+    value = _value(db, f"composerData:{chat}")
+    data = dict_of(json_in(value))
+    is_understood = "conversation" in data or "fullConversationHeadersOnly" in data
+    holds = bool(_inline_bubbles(data) or (value and not is_understood))
+    _chats_without_bubbles[store, chat] = (mark, holds)
+    return holds
 
 
 def _inline_bubbles(chat: Row) -> list[Row]:

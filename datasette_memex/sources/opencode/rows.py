@@ -34,14 +34,24 @@ _COLUMNS = {
     "part": {"id", "message_id", "time_updated", "data"},
     "session_message": {"id", "session_id", "type", "seq", "time_created", "time_updated", "data"},
 }
-# Each of these takes a few index lookups, however long the session is.
-_LAST_MESSAGE = """
-    SELECT id, time_updated,
-           (SELECT max(time_updated) || '/' || count(*) FROM part WHERE message_id = message.id)
-    FROM message WHERE session_id = ? ORDER BY time_created DESC, id DESC LIMIT 1"""
-_LAST_V2_MESSAGE = (
-    "SELECT id, time_updated, seq FROM session_message WHERE session_id = ? ORDER BY seq DESC LIMIT 1"
-)
+_ACTIVE_MILLISECONDS = 24 * 3600 * 1000  # how long after a session's last message its rows may yet change
+# For each form of messages: the id and time of a session's last one, and how far that has been written.
+_LAST_MESSAGE = {
+    "part": (
+        """
+        SELECT id, time_created FROM message
+        WHERE session_id = ? ORDER BY time_created DESC, id DESC LIMIT 1""",
+        """
+        SELECT max(time_updated), count(*), (SELECT time_updated FROM message WHERE id = :id)
+        FROM part WHERE message_id = :id""",
+    ),
+    "session_message": (
+        """
+        SELECT id, time_created FROM session_message
+        WHERE session_id = ? ORDER BY time_created DESC, id DESC LIMIT 1""",
+        "SELECT time_updated FROM session_message WHERE id = :id",
+    ),
+}
 _MESSAGES = """
     SELECT id, time_created, time_updated >= :since
         OR EXISTS (SELECT 1 FROM part WHERE message_id = message.id AND time_updated >= :since)
@@ -54,19 +64,25 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 
 def sessions_in_database(store: Path) -> list[StoredSession]:
+    """Reads no message but the last of each active session. For the others, an index is enough."""
     found: dict[str, StoredSession] = {}
     with reading_store(store) as db:
         tables = _known_tables(db)
-        queries = [_LAST_MESSAGE] * ("part" in tables) + [_LAST_V2_MESSAGE] * ("session_message" in tables)
         for table in sorted(tables & {"session", "session_v2"}):
-            listing = db.execute(f"SELECT id, parent_id, directory, title, time_updated FROM {table}")
-            for session, parent, directory, title, updated in listing:
-                last = [row for query in queries for row in db.execute(query, [session])]
-                if last and id_of(session):
-                    modified = max(milliseconds_of(updated), *(milliseconds_of(row[1]) for row in last))
-                    state = fingerprint([updated, title, directory, last])
-                    role = _role(session, parent, directory)
-                    found[session] = StoredSession(role, f"{modified} {state}", modified)
+            rows = db.execute(f"SELECT id, parent_id, directory, title, time_updated FROM {table}").fetchall()
+            newest = max((milliseconds_of(row[-1]) for row in rows), default=0)
+            for session, parent, directory, title, updated in rows:
+                modified, marks = milliseconds_of(updated), []
+                for form in sorted(tables & _LAST_MESSAGE.keys()):
+                    last, progress = _LAST_MESSAGE[form]
+                    for message, created in db.execute(last, [session]).fetchall():
+                        modified = max(modified, milliseconds_of(created))
+                        marks.append(message)
+                        if modified > newest - _ACTIVE_MILLISECONDS:
+                            marks.append(db.execute(progress, {"id": message}).fetchone())
+                if marks and id_of(session):
+                    signature = f"{modified} {fingerprint([updated, title, directory, marks])}"
+                    found[session] = StoredSession(_role(session, parent, directory), signature, modified)
     return list(found.values())
 
 
