@@ -1,20 +1,15 @@
 """One file of the archive: every version of one transcript or attachment, in the order the bytes arrived.
 
-The file is a run of entries. Each is a note, in a zstd skippable frame, and then the bytes that the note
-announces, in an ordinary zstd frame; so `zstd -d` can read it without Memex. A file only grows at its end
-or is replaced whole, which makes a plain copy of it valid at any moment. docs/storage.md has the format.
+A log only grows at its end or is replaced whole, which makes a plain copy of it valid at any moment.
 """
 
 import io
 import os
 import shutil
-import struct
-import threading
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
@@ -23,53 +18,13 @@ import zstandard
 
 from ..wording import Note
 from .durable import open_private, replacing, writing
+from .entries import Entry, EntryNote, encode_entry, entry_at, is_unfinished_note, next_entry
+from .entries import Origin as Origin
 
 CHUNK_BYTES = 4 * 1024 * 1024
 _MERGEABLE_BYTES = CHUNK_BYTES // 4
-_NOTE_MAGIC = b"\x5d\x2a\x4d\x18"
-_NOTE_HEAD = struct.Struct("<4sII")  # magic, length of the rest, CRC-32 of the JSON
-_LONGEST_NOTE = 1024 * 1024
 
 Opener = Callable[[], IO[bytes]]
-
-
-class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Where a stream's bytes came from, and what its source made of that file."""
-
-    source: str
-    path: str
-    session: str
-    relative: str
-    parent: str | None = None
-    attachment: str = ""
-    document: bool = False
-    hints: dict[str, str] = {}
-    rows: bool = False  # `path` is a store, and the bytes are one session's rows of it
-    recovered: bool = False  # the bytes are not the file's, but what the index had of a damaged log
-
-    @property
-    def folder(self) -> str:
-        """The first one below its source's root."""
-        return self.relative.partition("/")[0]
-
-
-class EntryNote(msgspec.Struct, omit_defaults=True):
-    stream: int
-    modified: int  # the source file's time, in milliseconds since 1970
-    size: int = 0
-    stored: int = 0
-    origin: Origin | None = None  # on a stream's first entry, and when the file has moved
-
-
-class Entry(msgspec.Struct):
-    note: EntryNote
-    start: int
-    data_start: int
-    data: bytes | None = None  # kept for the entry just written, which is about to be parsed
-
-    @property
-    def end(self) -> int:
-        return self.data_start + self.note.stored
 
 
 class Stream(msgspec.Struct):
@@ -79,25 +34,6 @@ class Stream(msgspec.Struct):
     origin: Origin
     size: int = 0
     modified: int = 0
-
-
-_decode_note = msgspec.json.Decoder(EntryNote).decode
-
-
-@lru_cache(maxsize=4)
-def _compressor(thread: int) -> zstandard.ZstdCompressor:
-    """Setting one up takes longer than compressing a small file, and threads cannot share one."""
-    settings = zstandard.ZstdCompressionParameters.from_level(
-        3, hash_log=15, chain_log=14, write_checksum=True
-    )
-    return zstandard.ZstdCompressor(compression_params=settings)
-
-
-def _encode(note: EntryNote, data: bytes) -> tuple[bytes, bytes]:
-    frame = _compressor(threading.get_ident()).compress(data) if data else b""
-    note.size, note.stored = len(data), len(frame)
-    text = msgspec.json.encode(note)
-    return _NOTE_HEAD.pack(_NOTE_MAGIC, len(text) + 4, zlib.crc32(text)) + text, frame
 
 
 def is_wasteful(loose_bytes: int, stored_bytes: int) -> bool:
@@ -184,7 +120,7 @@ class Log:
 
     def append(self, note: EntryNote, data: bytes) -> int:
         """Add an entry and return its length. The caller flushes the file before relying on it."""
-        head, frame = _encode(note, data)
+        head, frame = encode_entry(note, data)
         with writing(self.location), open(self.location, "ab", opener=open_private) as file:
             if self._torn_at is not None:
                 file.truncate(self._torn_at)
@@ -245,10 +181,11 @@ class Log:
 
     def keep_torn_entry(self) -> None:
         """Make an entry of what can still be unpacked of a last one that has been cut short."""
-        if self.stored_bytes() == (self.entries[-1].end if self.entries else 0) or self._torn_at is None:
+        end = self.entries[-1].end if self.entries else 0
+        if self._torn_at != end:
             return
         with self.path.open("rb") as file:
-            torn = _entry_at(file, self._torn_at)
+            torn = entry_at(file, end)
             frame = file.read()
         with suppress(zstandard.ZstdError):
             data = zstandard.ZstdDecompressor().decompressobj().decompress(frame)
@@ -279,7 +216,7 @@ class Log:
     def replace_last_stream(self, data: bytes, origin: Origin, modified: int) -> None:
         number = self.entries[-1].note.stream
         kept = [[entry] for entry in self.entries if entry.note.stream != number]
-        self._rewrite(kept, b"".join(_encode(EntryNote(number, modified, origin=origin), data)))
+        self._rewrite(kept, b"".join(encode_entry(EntryNote(number, modified, origin=origin), data)))
 
     def _copy_from(self, other: "Log") -> None:
         with replacing(self.path) as new, other.path.open("rb") as old:
@@ -322,7 +259,7 @@ class Log:
                     new.write(old.read(first.end - first.start))
                 else:
                     note = EntryNote(first.note.stream, run[-1].note.modified, origin=first.note.origin)
-                    new.writelines(_encode(note, b"".join(map(self._data, run))))
+                    new.writelines(encode_entry(note, b"".join(map(self._data, run))))
             new.write(ending)
         self._replaced()
 
@@ -351,49 +288,19 @@ class Log:
     def _scan(self, file: IO[bytes], length: int) -> Iterator[Entry]:
         position = 0
         while position < length:
-            entry = _entry_at(file, position)
+            entry = entry_at(file, position)
             if entry and entry.end <= length:
                 yield entry
                 position = entry.end
-            elif not entry and (following := _next_entry(file, position + 1)):
+            elif not entry and (following := next_entry(file, position + 1)):
                 self.faults.add(Note("storage.bad_entry", offset=position))
                 position = following
-            elif entry or _is_unfinished_note(file, position):
+            elif entry or is_unfinished_note(file, position):
                 self._torn_at = position  # A write was cut off. The index never relied on it.
                 return
             else:
                 self.faults.add(Note("storage.bad_entry", offset=position))
                 return
-
-
-def _entry_at(file: IO[bytes], position: int) -> Entry | None:
-    file.seek(position)
-    try:
-        magic, length, checksum = _NOTE_HEAD.unpack(file.read(_NOTE_HEAD.size))
-        if magic != _NOTE_MAGIC or not 4 < length < _LONGEST_NOTE:
-            return None
-        text = file.read(length - 4)
-        return Entry(_decode_note(text), position, file.tell()) if zlib.crc32(text) == checksum else None
-    except (struct.error, msgspec.DecodeError):
-        return None
-
-
-def _next_entry(file: IO[bytes], start: int) -> int | None:
-    file.seek(start)
-    rest = file.read()
-    found = rest.find(_NOTE_MAGIC)
-    while found >= 0 and not _entry_at(file, start + found):
-        found = rest.find(_NOTE_MAGIC, found + 1)
-    return start + found if found >= 0 else None
-
-
-def _is_unfinished_note(file: IO[bytes], position: int) -> bool:
-    file.seek(position)
-    rest = file.read().rstrip(b"\0")  # A power cut can leave zeros where a write should be.
-    if len(rest) < _NOTE_HEAD.size:
-        return True
-    magic, length, _ = _NOTE_HEAD.unpack_from(rest)
-    return bool(magic == _NOTE_MAGIC and len(rest) < length + 8 and zstandard.FRAME_HEADER not in rest)
 
 
 def _chunks(file: IO[bytes], length: int) -> Iterator[bytes]:

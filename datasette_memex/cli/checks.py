@@ -27,8 +27,8 @@ from ..sources.fields import dict_of, json_in
 from ..sources.registry import ALL_SOURCES
 from .client_checks import check_registration, check_retention
 from .findings import Finding
+from .indexing import describe_skipped
 from .output import HOW_TO_GET_HISTORY, counted
-from .status import describe_skipped
 
 _LITTLE_SPACE = 200 * 1024 * 1024
 _MOST_NAMED = 10

@@ -6,8 +6,8 @@ import click
 
 from ..api import Memex
 from ..models.keeping import SyncReport
-from .output import counted, no_history, progress_bar, warn
-from .status import describe_skipped
+from ..models.status import SkippedGroup
+from .output import counted, no_history, one_line, progress_bar, skipped_place, warn
 
 
 @click.command()
@@ -68,3 +68,15 @@ def _report(report: SyncReport, done: str) -> None:
     )
     if not report.sessions:
         click.echo(no_history(report.roots))
+
+
+def describe_skipped(group: SkippedGroup) -> str:
+    """The first place, how many more there are, and the reason."""
+    first, lines = group.files[0], sum(file.lines for file in group.files)
+    more = ""
+    if lines > 1:
+        spread = f" in {counted(len(group.files), 'file')}" if len(group.files) > 1 else ""
+        more = f" and {counted(lines - 1, 'more line')}{spread}"
+    elif len(group.files) > 1:
+        more = f" and {counted(len(group.files) - 1, 'more file')}"
+    return f"{skipped_place(first.path, first.line)}{more}: {one_line(group.reason)}"

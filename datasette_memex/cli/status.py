@@ -9,8 +9,9 @@ from memex_mcp_bridge.address import live_address
 from ..models.status import SkippedGroup, Status
 from ..models.vectors import Coverage
 from ..wire.operations import STATUS
+from .indexing import describe_skipped
 from .opening import print_notes, synced_memex
-from .output import counted, json_option, local_time, one_line, page, paint, print_json, skipped_place
+from .output import counted, json_option, local_time, one_line, page, paint, print_json
 
 
 @click.command()
@@ -76,18 +77,6 @@ def _rows(state: Status, every_file: bool) -> Iterator[tuple[str, str]]:
         types = ", ".join(f"{name} ({count:,})" for name, count in state.unknown_types.items())
         yield "Unknown", f"record types {types}"
     yield "Vectors", _vectors(state.vectors)
-
-
-def describe_skipped(group: SkippedGroup) -> str:
-    """The first place, how many more there are, and the reason."""
-    first, lines = group.files[0], sum(file.lines for file in group.files)
-    more = ""
-    if lines > 1:
-        spread = f" in {counted(len(group.files), 'file')}" if len(group.files) > 1 else ""
-        more = f" and {counted(lines - 1, 'more line')}{spread}"
-    elif len(group.files) > 1:
-        more = f" and {counted(len(group.files) - 1, 'more file')}"
-    return f"{skipped_place(first.path, first.line)}{more}: {one_line(group.reason)}"
 
 
 def _vectors(coverage: Coverage | None) -> str:

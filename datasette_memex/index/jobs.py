@@ -7,8 +7,9 @@ from typing import IO
 import msgspec
 
 from ..archive.durable import delete
+from ..archive.entries import EntryNote
 from ..archive.folder import log_name
-from ..archive.log import CHUNK_BYTES, EntryNote, Log, Origin, is_wasteful
+from ..archive.log import CHUNK_BYTES, Log, Origin, is_wasteful
 from ..sources.events import Aside, Said
 from ..sources.fields import subagent_id
 from ..text.encoding import printable

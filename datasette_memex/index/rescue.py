@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -10,8 +9,9 @@ import msgspec
 
 from ..archive.annotations import Annotation, Change, has_annotation, merge_annotations
 from ..archive.durable import flush_files
+from ..archive.entries import EntryNote
 from ..archive.folder import NAME, Archive, digest
-from ..archive.log import EntryNote, Log, Origin
+from ..archive.log import Log, Origin
 from ..sources.fields import json_in
 from ..sources.recovered import RecoveredCall, RecoveredMessage, RecoveredSession
 from ..text.paths import base_name
@@ -124,41 +124,61 @@ def _add_lost_rows(context: Context, db: sqlite3.Connection, name: str, log: Log
         log.add_lines(lines, origin, modified)
 
 
+class _Surviving:
+    """What a log still gives. The index may be from another parser, or from other redaction rules."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        self._redact = context.redactor.text
+        self._labels: set[tuple[str, str]] = set()  # by session: messages' uids and asides' kinds
+        self._paragraphs: set[tuple[str, str]] = set()
+        self._output_lengths: dict[tuple[str, str, str], int] = {}  # by session, time and input
+        for rows in (rows for batch in run_job(context, Job(name)) for rows in batch.sessions):
+            texts = [(row.uid, row.content) for row in rows.messages]
+            texts += [(row.kind, row.content) for row in rows.asides]
+            for label, text in texts:
+                self._labels.add((rows.id, label))
+                self._paragraphs.update((rows.id, paragraph) for paragraph in text.split("\n\n"))
+            for call in rows.calls:
+                key = rows.id, call.timestamp, call.input
+                length = -1 if call.output is None else len(call.output)
+                self._output_lengths[key] = max(self._output_lengths.get(key, -1), length)
+
+    def has_text(self, session: str, label: str, text: str) -> bool:
+        paragraphs = ((session, paragraph) for paragraph in self._redact(text).split("\n\n"))
+        return (session, label) in self._labels and self._paragraphs.issuperset(paragraphs)
+
+    def has_call(self, session: str, time: str, arguments: str, output: str | None) -> bool:
+        """Redaction changes an output's length a little, and the loss of its attachment a lot."""
+        length = self._output_lengths.get((session, time, arguments))
+        return length is not None and (output is None or length >= len(output) // 2)
+
+
 def _lost_lines(context: Context, db: sqlite3.Connection, name: str) -> Iterator[bytes]:
-    texts: set[tuple[str, str, str]] = set()  # session, uid or kind, and content
-    outputs: dict[tuple[str, str, str], int] = defaultdict(lambda: -2)  # lengths, by session, time and input
-    for rows in (rows for batch in run_job(context, Job(name)) for rows in batch.sessions):
-        texts.update((rows.id, message.uid, message.content) for message in rows.messages)
-        texts.update((rows.id, aside.kind, aside.content) for aside in rows.asides)
-        for call in rows.calls:
-            key = rows.id, call.timestamp, call.input
-            outputs[key] = max(outputs[key], -1 if call.output is None else len(call.output))
-
-    def is_lost(session: str, label: str, text: str) -> bool:
-        return texts.isdisjoint([(session, label, text), (session, label, context.redactor.text(text))])
-
-    for number, session, source, cwd, parent, title, branches, model, automated in db.execute(
-        _SESSIONS, (name,)
-    ):
-        lost = []
-        for id_, role, content, time, uid, how, withdrawn in db.execute(_MESSAGES, RowId.range(number)):
-            calls = [
-                RecoveredCall(tool, json_in(arguments), output, at, bool(failed), subagent)
-                for tool, arguments, output, at, failed, subagent in db.execute(_CALLS, (id_,))
-                # Other redaction rules change an output's length a little, and a lost attachment a lot.
-                if outputs[session, at, arguments] < (-1 if output is None else len(output) // 2)
-            ]
-            asides = [tuple(row) for row in db.execute(_ASIDES, (id_,)) if is_lost(session, row[0], row[1])]
-            text = content if is_lost(session, uid, content) else ""
-            if text or calls or asides:
-                lost.append(
-                    RecoveredMessage(session, role, text, time, uid, how, bool(withdrawn), calls, asides)
-                )
+    surviving = _Surviving(context, name)
+    for row in db.execute(_SESSIONS, (name,)):
+        number, session, source, cwd, parent, title, branches, model, automated = row
+        lost = list(_lost_messages(db, session, number, surviving))
         if lost:
             about = RecoveredSession(
                 session, source, cwd, parent, title, json.loads(branches), model, bool(automated)
             )
             yield from map(msgspec.json.encode, [about, *lost])
+
+
+def _lost_messages(
+    db: sqlite3.Connection, session: str, number: int, surviving: _Surviving
+) -> Iterator[RecoveredMessage]:
+    """Each with only those of its parts that are lost."""
+    for id_, role, content, time, uid, origin, withdrawn in db.execute(_MESSAGES, RowId.range(number)):
+        calls = [
+            RecoveredCall(tool, json_in(arguments), output, called_at, bool(failed), subagent)
+            for tool, arguments, output, called_at, failed, subagent in db.execute(_CALLS, (id_,))
+            if not surviving.has_call(session, called_at, arguments, output)
+        ]
+        asides = [row for row in db.execute(_ASIDES, (id_,)) if not surviving.has_text(session, *row[:2])]
+        text = "" if surviving.has_text(session, uid, content) else content
+        if text or calls or asides:
+            yield RecoveredMessage(session, role, text, time, uid, origin, bool(withdrawn), calls, asides)
 
 
 def lost_annotations(archive: Archive, db: sqlite3.Connection, only: str | None = None) -> list[Annotation]:
