@@ -35,6 +35,7 @@ _ID_COLUMNS = (
 # After more calls or changes than this, nobody can tell what the fix was.
 _MOST_CALLS = 40
 _MOST_STEPS = 12
+_MOST_STEPS_AFTER_PASTING = 5  # unless the person confirms it, since the error was never seen here
 _MOST_ERRORS = 24
 _PASTED = 0  # stands for the task of an error that the person pasted
 
@@ -45,44 +46,46 @@ _NO_PROOF = re.compile(
 )
 _NOT_FINISHED = re.compile(r"Command (running in|was manually|timed out)|Process running with|Script running")
 _REPORTS_FAILURE = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|errors?)\b|^FAIL|^\W{0,4}[✗❌]|no tests ran|^Ran 0 tests|^Traceback",
+    r"\b[1-9]\d* (?:failed|failing|errors?)\b|^FAIL|^\W{0,4}[✗❌]|no tests ran|^Ran 0 tests|^Traceback"
+    r"|error originates from",
     re.MULTILINE,
 )
 _WRONG_FOLDER = re.compile(r"\bcd:|cannot change to|can't open file|file (or directory )?not found")
 _CHECK = re.compile(
     r"\b(tests?|unittest|build|check|typecheck|lint|compile|pytest|tsc|mypy|pyright|make|jest|vitest|rspec|tox)\b"
 )
-_CONTEXT_LENGTH = 1000
+_LONG_PROMPT = 1000
 _SEEN_ELSEWHERE = re.compile(
     r"https?://|\bCI\b|(?i:deploy|browser|console|production|vercel|runner)|线上|浏览器"
 )
 
 
+class Run(Struct):
+    """The step of a command that can fail or pass: the last that does any work."""
+
+    task: int  # a hash of what was run, which other ways of running the same thing share
+    launcher: int = 0  # a hash of the interpreter, the wrappers and the variables that it was run with
+    options: int = 0  # a hash of the options, without those for the amount of output
+    words: list[str] = []  # empty if it checks nothing, as an installation does not
+    after: list[Step] = []  # as in `pytest | tail`
+    changes_first: bool = False  # as in `pip install x && pytest`
+
+
 class OpenError(Struct, array_like=True):
     """An error that is not known to be fixed yet."""
 
-    task: int  # a hash of what was run, which other ways of running the same thing share
-    form: int  # a hash of how it was run
-    context: str  # the text around it; empty for a pasted error that no command here would show
     signature: int
     text: str
     message: int
     call: int | None
     seen_after: int  # how many calls the session had
+    task: int = _PASTED
+    launcher: int = 0
+    options: int = 0
+    prompt: str = ""  # that it was pasted in; empty if no command here would show it
     steps: list[int] = []  # the calls since then that changed something
-    is_addressed: bool = False  # by a command, or by an edit of a file that it names
+    has_command_step: bool = False
     is_gone: bool = False  # A later run got as far as another error, so later steps are not its fix.
-    is_changed_form: bool = False  # by that run
-
-
-class Run(Struct):
-    """The step of a command that can fail or pass: the last that does any work."""
-
-    task: int
-    form: int
-    words: list[str] = []  # empty if it is no check, as an installation is not
-    after: list[Step] = []  # as in `pytest | tail`
-    changes_first: bool = False  # as in `pip install x && pytest`
 
 
 class Fixes(Fact):
@@ -107,11 +110,12 @@ class Fixes(Fact):
             error.steps = []
         keeps_waiting = not found and len(text) < 80
         self.errors = [error for error in self.errors if error.task != _PASTED] + waiting * keeps_waiting
-        context = "" if not found or _SEEN_ELSEWHERE.search(text) else text[: _CONTEXT_LENGTH + 1]
-        for line in found:
-            self.errors.append(
-                OpenError(_PASTED, 0, context, line.signature, line.text, message.place, None, self.calls)
-            )
+        if found:
+            prompt = "" if _SEEN_ELSEWHERE.search(text) else text[: _LONG_PROMPT + 1]
+            self.errors += [
+                OpenError(line.signature, line.text, message.place, None, self.calls, prompt=prompt)
+                for line in found
+            ]
         return rows
 
     def returned(self, call: Call) -> Sequence[Row]:
@@ -127,12 +131,12 @@ class Fixes(Fact):
             if row.place - error.seen_after < _MOST_CALLS and len(error.steps) <= _MOST_STEPS
         ]
         if facts.edits and not row.failed:
-            self._note_change(row.place, facts.files)
+            self._note_change(row.place, by_command=False)
         elif facts.command and not row.recalls:
             return self._ran_command(call)
         elif row.tool.startswith("mcp") and not row.recalls:
             task = _hash([row.tool, row.input])
-            return self._ran(call, Run(task, task))
+            return self._ran(call, Run(task))
         return ()
 
     def _ran_command(self, call: Call) -> Sequence[Row]:
@@ -156,11 +160,11 @@ class Fixes(Fact):
                 self.is_stashed, was_stashed = not {"pop", "apply", "drop"} & set(words), True
         return was_stashed
 
-    def _note_change(self, place: int, files: Sequence[str] = ()) -> None:
+    def _note_change(self, place: int, *, by_command: bool = True) -> None:
         for error in self.errors:
-            if not error.is_gone and place not in error.steps:
+            if not error.is_gone and place != error.call and place not in error.steps:
                 error.steps.append(place)
-                error.is_addressed |= not files or any(base_name(path) in error.context for path in files)
+                error.has_command_step |= by_command
 
     def _ran(self, call: Call, run: Run) -> Sequence[Row]:
         row = call.row
@@ -181,26 +185,24 @@ class Fixes(Fact):
         return [
             _row(error, row.place, row.message)
             for error in same
-            if _was_fixed(error, run.form) and error.text[:60] not in output
+            if _was_fixed(error, run) and error.text[:60] not in output
         ]
 
     def _failed(
         self, row: CallRow, run: Run, output: str, found: list[ErrorLine], earlier: list[OpenError]
     ) -> None:
-        task, form = run.task, run.form
         again = {line.signature for line in found}
         for error in earlier:
             persists = error.signature in again or error.text[:60] in output
             if error.task == _PASTED:
                 error.steps = [] if persists else error.steps
-            elif persists or not found or not _was_fixed(error, form):
+            elif persists or not found or not _was_fixed(error, run):
                 self.errors.remove(error)
             elif not error.is_gone:
-                error.is_gone, error.is_changed_form, error.form = True, error.form != form, form
-        context = output[-_CONTEXT_LENGTH // 2 :]
+                error.is_gone, error.launcher = True, run.launcher
+        way = run.task, run.launcher, run.options
         self.errors += [
-            OpenError(task, form, context, line.signature, line.text, row.message, row.place, row.place)
-            for line in found
+            OpenError(line.signature, line.text, row.message, row.place, row.place, *way) for line in found
         ]
 
 
@@ -213,7 +215,11 @@ def _run_of(command: str) -> Run | None:
     before, step, after = steps[: working[-1]], steps[working[-1]], steps[working[-1] + 1 :]
     changes_first = any(other.effect == "changes" for other in before)
     is_check = step.effect == "runs" or "build" in step.bare[:3]
-    return Run(_task_of(step), _form_of(before, step), step.bare if is_check else [], after, changes_first)
+    program_end = len(step.words) - len(step.bare) + 1
+    set_up = [word for other in before if other.effect == "sets up" for word in other.words]
+    options = sorted(word for word in step.bare if word.startswith("-") and not _VERBOSITY.fullmatch(word))
+    launcher = _hash([*set_up, *step.words[:program_end]])
+    return Run(_task_of(step), launcher, _hash(options), step.bare if is_check else [], after, changes_first)
 
 
 def _hides_output(after: list[Step], output: str) -> bool:
@@ -228,49 +234,37 @@ def _hides_output(after: list[Step], output: str) -> bool:
     return False
 
 
-def _form_of(before: list[Step], step: Step) -> int:
-    """The program, its options and its environment count. The folder and the amount of output do not."""
-    words = [word for word in step.words if not _VERBOSITY.fullmatch(word)]
-    arguments = [word if "=" in word else base_name(word) for word in words[1:]]
-    return _hash(
-        [
-            *(word for other in before if other.effect == "sets up" for word in other.words),
-            *words[:1],
-            *arguments,
-        ]
-    )
-
-
 def _task_of(step: Step) -> int:
     """`python a.py` and `cd x && python3 -u ./a.py` are one task."""
     words = step.bare
     if words[0] == "git" and git_action(words) == "commit":
         return _hash(["git", "commit"])
-    subjects = [base_name(word) for word in words if not word.startswith("-") and not word.isdigit()]
+    subjects = [
+        base_name(word) for word in words if not (word.startswith("-") or word.isdigit() or word == "run")
+    ]
     return _hash([*subjects, step.document or ""])
 
 
 def _is_check_of(error: OpenError, words: list[str]) -> bool:
     """Whether a command would show a pasted error if it were still there."""
-    if error.task != _PASTED or not error.context or not words:
+    if not (error.prompt and words):
         return False
-    command = " ".join(words)
+    is_named = len(words) > 1 and " ".join(words) in error.prompt
     # A long prompt, such as a bug report, is about more than its error, which tests may never reach.
-    if len(error.context) > _CONTEXT_LENGTH:
-        return command in error.context
-    names = [command, *(base_name(word) for word in words[:3] if "." in word.strip("."))]
-    return any(name in error.context for name in names) or bool(_CHECK.search(" ".join(words[:3])))
+    if is_named or len(error.prompt) > _LONG_PROMPT:
+        return is_named
+    scripts = (base_name(word) for word in words[:3] if "." in word.strip("."))
+    return any(name in error.prompt for name in scripts) or bool(_CHECK.search(" ".join(words[:3])))
 
 
-def _was_fixed(error: OpenError, form: int) -> bool:
-    """Whether it is clear what took the error away, now that the task has run in this form without it."""
+def _was_fixed(error: OpenError, run: Run) -> bool:
+    """Whether it is clear what took the error away, now that this run of its task lacks it."""
     if error.task == _PASTED:
-        return bool(error.steps)
-    if error.is_gone:
-        return error.form == form or not error.is_changed_form
-    if error.form == form:
-        return bool(error.steps)
-    return error.is_addressed or not error.steps
+        return 0 < len(error.steps) <= _MOST_STEPS_AFTER_PASTING
+    if error.launcher == run.launcher:
+        return error.is_gone or bool(error.steps) or error.options != run.options
+    # After an edit and a change of interpreter, either may have been the fix.
+    return not error.is_gone and (error.has_command_step or not error.steps)
 
 
 def _row(error: OpenError, passed_call: int | None, proof_message: int) -> Row:

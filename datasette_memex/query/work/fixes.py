@@ -175,7 +175,9 @@ def _is_probe(step: str, calls: list[sqlite3.Row], passed: str) -> bool:
 
 def _explanation(db: sqlite3.Connection, error_message: int, steps: list[int], proof: int) -> str | None:
     """Words that name a cause, nearest to the first step; else those that led to it, or closed the turn."""
-    first, last = (steps[0], steps[-1]) if steps else (error_message + 1, error_message + 1)
+    if not steps:
+        return None  # The assistant has usually moved on without a word about it.
+    first, last = steps[0], steps[-1]
     leading: list[str] = []
     following: list[str] = []
     for message, text, has_calls in db.execute(_WORDS_BETWEEN, (error_message + 1, proof + 1)):
@@ -186,4 +188,4 @@ def _explanation(db: sqlite3.Connection, error_message: int, steps: list[int], p
             following.append(text)
     candidates = [gist(text, _EXPLANATION_LENGTH) for text in (*leading, *following)]
     causes = [text for text in candidates if _NAMES_A_CAUSE.search(text)]
-    return next(iter(causes or (candidates if steps else [])), None)
+    return next(iter(causes or candidates), None)

@@ -101,6 +101,10 @@ def test_a_pasted_error_needs_a_check_or_the_persons_word(fixes, sequel, is_fixe
     assert [fix.steps for fix in found] == [[f"$ {INSTALL}"]] * is_fixed
 
 
+def test_a_failed_installation_is_not_its_own_fix(fixes):
+    assert fixes(user("go"), *run(f"{INSTALL} | tail", TRACE), *run(f"{INSTALL} | tail", "Done")) == []
+
+
 def test_the_fix_of_a_vague_error_is_not_offered_for_another(fixes):
     error = "SyntaxError: invalid syntax"
     assert fixes(user("go"), *run("make", error, fails=True), *edit("(", ""), *run("make"), error=error) == []
