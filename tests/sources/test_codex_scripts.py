@@ -182,3 +182,28 @@ def test_only_arguments_that_are_spelled_out_are_read(source, argument):
 )
 def test_a_call_that_may_not_be_made_is_not_assumed(source):
     assert only_call(source) is None
+
+
+def test_a_legacy_thread_records_patches_and_mcp_calls_but_no_commands(write, home, memex):
+    results = [json.dumps({"chunk_id": "a", "exit_code": code, "output": "said"}) for code in (0, 2)]
+    changes = {"/work/shop/a.py": {"type": "add", "content": "x\n"}}
+    patched = event("patch_apply_end", call_id="exec-1", changes=changes, success=True, stdout="A a.py")
+    invocation = {"server": "zoo", "tool": "feed"}
+    fed = event("mcp_tool_call_end", call_id="exec-2", invocation=invocation, result={"Err": "Closed"})
+    two = "text(await tools.exec_command({cmd: 'a'})); text(await tools.exec_command({cmd: 'b'}))"
+    log = write(
+        *script("await tools.apply_patch(p); await tools.mcp__zoo__feed(a)", patched, fed),
+        *script(two, output="\n".join(results)),
+        *script("await tools.exec_command(c)", output="\n".join(results)),
+        *script(MAKE, output=""),
+        history_mode="legacy",
+    )
+    sync(home)
+    assert outcomes(memex, log.id) == [
+        ("apply_patch a.py +1", "A a.py", False),
+        ("mcp__zoo__feed", "Closed", True),
+        ("$ a", "said", False),
+        ("$ b", "Exit code 2\nsaid", True),
+        ("exec await tools.exec_command(c)", "said\nExit code 2\nsaid", True),
+        ("$ make", "", False),
+    ]

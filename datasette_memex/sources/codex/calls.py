@@ -17,7 +17,7 @@ from ..details import Details
 from ..events import Called, Event, Returned, Said
 from ..fields import dict_of, id_of, json_in, list_of, own_id
 from ..records import text_of
-from .outcomes import Outcome, read_output, recorded_call
+from .outcomes import Outcome, printed_results, read_output, read_script_output, recorded_call
 from .records import Payload, is_encrypted, texts_in
 from .scripts import calls_in, only_call
 
@@ -40,6 +40,7 @@ class Calls(Struct, omit_defaults=True):
     session: str
     cwd: str = ""
     uses_scripts: bool = False
+    records_commands: bool = True
     scripts: dict[str, _Script] = {}  # by the call whose output will tell how it went
     running: dict[str, tuple[str, str]] = {}  # shown calls that await a record: their ids and output so far
     direct: list[str] = []  # the latest calls made without a script, whose records only repeat them
@@ -144,14 +145,14 @@ class Calls(Struct, omit_defaults=True):
         """`failed` is None for a script that was left running."""
         _, has_error, error = script.output.rpartition(_SCRIPT_ERROR)
         only_error = failed and has_error and (script.shown_as or script.recorded)
-        outcome = read_output(error if only_error else script.output)
+        outcome = read_script_output(error if only_error else script.output)
         outcome.failed |= bool(failed)
         name = script.shown_as
         if not name:
             yield from self._show_held(script, outcome, time, failed=failed)
         elif name in self.running and self.running[name][0] == script.call_id:
-            may_go_on = name.startswith("$") and outcome.exit_code is None and not outcome.failed
-            if may_go_on or failed is None:
+            has_ended = outcome.exit_code is not None or outcome.failed
+            if (name.startswith("$") and self.records_commands and not has_ended) or failed is None:
                 self.running[name] = (script.call_id, outcome.text)
             else:
                 del self.running[name]
@@ -162,12 +163,18 @@ class Calls(Struct, omit_defaults=True):
     ) -> Iterator[Event]:
         calls = calls_in(script.source)
         is_explained = bool(calls or script.recorded) and not failed
-        for number, (tool, arguments) in enumerate(_unrecorded(calls, script.recorded)):
+        unrecorded = _unrecorded(calls, script.recorded)
+        results = _results_of(unrecorded, script)
+        for number, (tool, arguments) in enumerate(unrecorded):
             if tool == "update_plan" and arguments and failed is False:
-                yield self._called(f"{script.call_id}/{number}", tool, arguments, script.time)
-                yield self._returned(f"{script.call_id}/{number}", Outcome(""), time)
+                result = Outcome("")
+            elif tool == "exec_command" and results:
+                result = results.pop(0)
             else:
                 is_explained = False
+                continue
+            yield self._called(f"{script.call_id}/{number}", tool, arguments, script.time)
+            yield self._returned(f"{script.call_id}/{number}", result, time)
         if not is_explained:
             yield self._called(script.call_id, "exec", script.source, script.time)
             if failed is not None or outcome.text:
@@ -208,3 +215,12 @@ def _unrecorded(calls: list[tuple[str, Any]], recorded: list[str]) -> list[tuple
     if any(name.startswith("$") for name in names):
         names.add("exec_command")
     return [call for call in calls if _name_of(*call) not in names]
+
+
+def _results_of(unrecorded: list[tuple[str, Any]], script: _Script) -> list[Outcome]:
+    """Where no command was recorded, the results that a script printed serve, if there is one for each."""
+    commands = [arguments for tool, arguments in unrecorded if tool == "exec_command"]
+    results = printed_results(script.output)
+    if any(name.startswith("$") for name in script.recorded) or len(results) != len(commands):
+        return []
+    return results if all(commands) and all(result.exit_code is not None for result in results) else []

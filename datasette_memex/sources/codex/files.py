@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import msgspec
 
-from ...text.encoding import decode
+from ...text.encoding import decode, printable
 from ..base import AttachmentReader, FileRole, Parser, Source, StoredSession
 from ..fields import dict_of, first_records, id_of, json_in, own_id
 from ..records import text_of
@@ -57,22 +57,20 @@ class CodexSource(Source):
 
     def sessions(self, store: Path) -> Iterator[StoredSession]:
         names = dict(_names_in(store))
-        rollouts = (path for folder in _FOLDERS for path in store.with_name(folder).rglob("rollout-*"))
-        for path in rollouts:
-            named = FILE_NAME.match(path.name)
-            if not (named and _is_rollout(path.name) and names.get(named["thread"])):
-                continue
-            # A name is kept out of the archive with its project, which only the rollout tells.
-            with suppress(OSError), self.open(path) as file:
-                header = header_in(first_records(file, decode_line))
-                session = own_id(named["thread"], _parent_of(header))
-                hints = {"cwd": text_of(header.cwd), "title": names.pop(named["thread"])}
-                role = FileRole(session, _NAMES_FILE, attachment=THREAD_NAME, hints=hints)
-                yield StoredSession(role, str(zlib.crc32(hints["title"].encode())))
+        for folder in _FOLDERS:
+            for path in store.with_name(folder).rglob("rollout-*"):
+                named = FILE_NAME.match(path.name)
+                if named and _is_rollout(path.name) and names.get(named["thread"]):
+                    hints = {"title": names.pop(named["thread"]), "rollout": printable(str(path))}
+                    role = FileRole(named["thread"], _NAMES_FILE, attachment=THREAD_NAME, hints=hints)
+                    yield StoredSession(role, str(zlib.crc32(hints["title"].encode())))
 
     def read_rows(self, store: Path, session: StoredSession, since: str) -> list[bytes]:
-        # With the time, a return to an earlier name is a new row.
-        return [msgspec.json.encode({"name": session.role.hints["title"], "at": store.stat().st_mtime})]
+        with self.open(Path(session.role.hints["rollout"])) as file:
+            header = header_in(first_records(file, decode_line))
+        # The folder is for `exclude`. With the time, a return to an earlier name is a new row.
+        name = {"name": session.role.hints["title"], "cwd": text_of(header.cwd), "at": store.stat().st_mtime}
+        return [msgspec.json.encode({"type": "turn_context", "payload": name})]
 
     def open(self, path: Path) -> IO[bytes]:
         return io.BufferedReader(_Decompressed(path)) if path.suffix == ".zst" else path.open("rb")

@@ -12,6 +12,14 @@ from ..fields import dict_of, id_of, json_in, list_of
 from ..records import text_of
 from .records import texts_in
 
+ENDING_EVENTS = {
+    "exec_command_end": "CommandExecution",
+    "patch_apply_end": "FileChange",
+    "mcp_tool_call_end": "McpToolCall",
+    "web_search_end": "WebSearch",
+}
+
+_RESULT_START = '{"chunk_id"'
 _OUTPUT_HEADER = re.compile(
     r"(?:(?:Chunk ID:|Wall time:|Original token count:|Total output lines:|Process running with) .*\n"
     r"|(?:Exit code:|Process exited with code) (-?\d{1,10})\n)+Output:\n?"
@@ -45,11 +53,40 @@ def read_output(output: Any) -> Outcome:
     text = "\n".join(texts_in(output))
     if header := _OUTPUT_HEADER.match(text):
         return _exited(text[header.end() :], int(header[1]) if header[1] else None)
-    if text.startswith('{"chunk_id"') or (text.startswith("{") and '"metadata"' in text[-200:]):
+    if text.startswith(_RESULT_START) or (text.startswith("{") and '"metadata"' in text[-200:]):
         framed = dict_of(json_in(text))
         if isinstance(framed.get("output"), str):
             return _exited(framed["output"], (dict_of(framed.get("metadata")) or framed).get("exit_code"))
     return Outcome(text, failed=_FAILURE.match(text) is not None)
+
+
+def printed_results(output: str) -> list[Outcome]:
+    """The results of commands that a script printed whole."""
+    return [read_output(line) for line in output.split("\n") if line.startswith(_RESULT_START)]
+
+
+def read_script_output(output: str) -> Outcome:
+    """It counts as failed if a result that it printed says so."""
+    lines = output.split("\n")
+    parts = [read_output(line) if line.startswith(_RESULT_START) else Outcome(line) for line in lines]
+    if len(parts) == 1 or _RESULT_START not in output:
+        return read_output(output)
+    return Outcome("\n".join(part.text for part in parts), any(part.failed for part in parts))
+
+
+def as_item(event: dict[str, Any]) -> dict[str, Any]:
+    """A thread in the `legacy` history mode records the end of a call as an event, with the same fields."""
+    result = dict_of(event.get("result"))
+    item = {
+        **event,
+        **dict_of(event.get("invocation")),
+        "id": event.get("call_id"),
+        "result": result.get("Ok"),
+    }
+    item["type"] = ENDING_EVENTS.get(text_of(event.get("type")))
+    if event.get("success") is False or "Err" in result:
+        item["status"], item["error"] = "failed", {"message": result.get("Err")}
+    return item
 
 
 def recorded_call(item: dict[str, Any], cwd: str) -> RecordedCall | None:

@@ -19,6 +19,7 @@ from ..records import count_of, text_of
 from ..turns import Turns
 from .calls import Calls
 from .forks import inherited_files
+from .outcomes import ENDING_EVENTS, as_item
 from .prompts import Prompt, is_enveloped, read_agent_message, read_prompt, summary_in
 from .records import THREAD_NAME, Line, Payload, decode_line, texts_in
 
@@ -51,10 +52,10 @@ class CodexParser(Parser):
         self._session = role.session
         self._state = _State(Calls(role.session))
         self._start_history(role.session)
-        names = (read_attachment(role.session, THREAD_NAME) or b"").strip().rpartition(b"\n")[2]
-        self._name = text_of(dict_of(json_in(names)).get("name")) or role.hints.get("title", "")
-        facts = self.sessions[role.session]
-        facts.title, facts.cwd = self._name, role.hints.get("cwd", "")
+        last_name = (read_attachment(role.session, THREAD_NAME) or b"").strip().rpartition(b"\n")[2]
+        named = dict_of(dict_of(json_in(last_name)).get("payload"))
+        self._name = text_of(named.get("name")) or role.hints.get("title", "")
+        self.sessions[role.session].title = self._name
 
     def save(self) -> Any:
         return msgspec.to_builtins(self._state)
@@ -80,6 +81,7 @@ class CodexParser(Parser):
         by_program = header.source in ("exec", "mcp") or header.thread_source == "automation"
         facts.automated = by_program or bool(role and not self.role.parent)
         facts.forked |= bool(header.forked_from_id)
+        state.calls.records_commands = header.history_mode != "legacy"
         state.own_from = count_of(header.subagent_history_start_ordinal)
         started = standard_time(header.timestamp or line.timestamp) or ""
         if header.history_base and started > state.newest_start:
@@ -160,6 +162,8 @@ class CodexParser(Parser):
         state = self._state
         if event.type == "item_completed":
             yield from self._completed(dict_of(event.item), time)
+        elif text_of(event.type) in ENDING_EVENTS:
+            yield from state.calls.completed(as_item(msgspec.structs.asdict(event)), time)
         elif event.type == "token_count":
             yield from self._usage(dict_of(event.info))
         elif event.type in ("task_started", "task_complete"):

@@ -52,6 +52,17 @@ class Payload(Struct, gc=False):
     thread_name: Any = None
     num_turns: Any = None
     item: Any = None
+    status: Any = None
+    success: Any = None
+    command: Any = None
+    aggregated_output: Any = None
+    exit_code: Any = None
+    changes: Any = None
+    stdout: Any = None
+    stderr: Any = None
+    invocation: Any = None
+    result: Any = None
+    query: Any = None
 
 
 class Line(Payload, gc=False):
