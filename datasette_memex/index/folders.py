@@ -7,11 +7,12 @@ in the archive: one small file for each checkout, which any process may write.
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ..archive.durable import replacing
 from ..archive.folder import Archive, digest
@@ -25,7 +26,7 @@ _GIT_FOLDER = re.compile(r"[\\/]\.(?:git|bare)(?:$|[\\/]modules(?=[\\/]))")
 
 
 class Checkout(msgspec.Struct, frozen=True, omit_defaults=True):
-    path: str  # its top folder
+    path: str = ""  # its top folder; a record's name stands for it, so an excluded one leaves no trace
     repository: str = ""  # for a worktree, the main checkout
     identity: str = ""  # for a main checkout: stays the same when it is moved
 
@@ -50,15 +51,16 @@ class Folders:
         return self._at[folder]
 
     def _record_of(self, folder: str) -> Path:
-        return self._records / f"{digest(project_key(folder, fold_worktrees=False))}.json"
+        return self._records / _record_name(folder)
 
     def _recall(self, folder: str) -> Checkout | None:
-        return _read_record(self._record_of(folder))
+        record = _read_record(self._record_of(folder))
+        return replace(record, path=folder) if record else None
 
     def _remember(self, checkout: Checkout) -> None:
         if self._recall(checkout.path) != checkout:
             with replacing(self._record_of(checkout.path)) as file:
-                file.write(msgspec.json.encode(checkout))
+                file.write(msgspec.json.encode(replace(checkout, path="")))
 
 
 def checkout_on_disk(folder: str) -> Checkout | None:
@@ -75,15 +77,21 @@ def merge_folders(archive: Archive, other: Archive) -> None:
                 file.write(record.read_bytes())
 
 
-def prune_folders(archive: Archive, db: sqlite3.Connection) -> None:
-    """After a forgetting, drop the records of the checkouts that no session ran in."""
+def prune_folders(
+    archive: Archive, db: sqlite3.Connection, is_excluded: Callable[[str], bool] = lambda folder: False
+) -> None:
+    """After a forgetting, drop the records that place no session and keep none out."""
     query = "SELECT cwd FROM sessions UNION SELECT excluded_project FROM logs WHERE excluded_project NOT NULL"
-    folders = (folder for (cwd,) in db.execute(query) for folder in folders_upwards(cwd))
-    in_use = {project_key(folder, fold_worktrees=False) for folder in folders}
+    in_use = {_record_name(folder) for (cwd,) in db.execute(query) for folder in folders_upwards(cwd)}
+    in_use.update(_record_name(path) for (path,) in db.execute("SELECT path FROM projects"))
     for record in (archive.path / _FOLDER).glob("*.json"):
         checkout = _read_record(record)
-        if checkout and project_key(checkout.path, fold_worktrees=False) not in in_use:
+        if record.name not in in_use and not (checkout and is_excluded(checkout.repository)):
             record.unlink(missing_ok=True)
+
+
+def _record_name(folder: str) -> str:
+    return f"{digest(project_key(folder, fold_worktrees=False))}.json"
 
 
 def _read_record(path: Path) -> Checkout | None:

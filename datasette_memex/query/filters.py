@@ -13,13 +13,12 @@ from ..models.filters import Filters
 from ..text.paths import base_name
 from ..wording import Note
 from .periods import parse_moment
-from .project_lookup import find_projects as find_projects
-from .project_lookup import paths_of, projects_at, with_subfolders
-from .project_lookup import project_of as project_of
+from .project_lookup import find_projects, paths_of, projects_at, with_subfolders
 
-_TOUCHES = (
-    f"SELECT DISTINCT path, {RowId.session_sql('tool_call_id')} FROM touched_files WHERE name IN (?, ?)"
-)
+_TOUCHES = f"""
+SELECT DISTINCT path, {RowId.session_sql("tool_call_id")} FROM touched_files
+WHERE name IN (?, ?) AND tool_call_id NOT IN (SELECT id FROM copied_calls)
+"""
 # What a subagent did also counts for the session that started it.
 _THESE_OR_THEIR_PARENTS = """sessions.id IN (
     SELECT either.value FROM json_each(?) listed CROSS JOIN sessions own ON own.number = listed.value

@@ -22,6 +22,7 @@ AND (parent_id IS NULL OR parent_id NOT IN (SELECT id FROM sessions))
 _ACTIVE_BETWEEN = f"""
 EXISTS (
     SELECT 1 FROM messages WHERE timestamp BETWEEN ? AND ? AND {RowId.in_session_sql("messages.id", "number")}
+    AND messages.id NOT IN (SELECT id FROM copied_messages)
 )
 """
 _PROJECTS = """

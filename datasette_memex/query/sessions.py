@@ -16,7 +16,12 @@ from .search.within import matching_calls, matching_messages
 _PROJECT = "SELECT id, name, path, session_count, updated_at, label FROM projects WHERE id = ?"
 _MESSAGES = "SELECT * FROM messages WHERE id >= ? AND id < ? ORDER BY id"
 _CALLS = """
-SELECT message_id, tool_index, tool, summary, timestamp, failed, recalls, subagent_id
+SELECT message_id, tool_index, tool, summary, timestamp, failed, recalls,
+    CASE WHEN subagent_id IS NULL OR subagent_id IN (SELECT id FROM sessions) THEN subagent_id
+    ELSE coalesce((  -- A fork copies the call, and leaves the subagent with the session that started it.
+        SELECT original.subagent_id FROM copied_calls JOIN tool_calls original ON original.id = original_id
+        WHERE copied_calls.id = tool_calls.id
+    ), subagent_id) END
 FROM tool_calls WHERE message_id >= ? AND message_id < ? ORDER BY message_id, id
 """
 _ASIDES = """

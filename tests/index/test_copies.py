@@ -63,6 +63,23 @@ def test_a_copy_is_listed_once_it_says_something_of_its_own(home, history, memex
         copy.append(assistant("more"))
 
 
+def test_what_a_fork_copied_is_not_its_work(home, history, memex):
+    launch = (
+        assistant(tool_use("Agent", "t", prompt="look")),
+        tool_result("t", "", toolUseResult={"agentId": "a"}),
+    )
+    first = history.session(user("q"), *launch, *tool("Read", "", file_path="/work/shop/a.py"), id="first")
+    history.subagent(first, "a", user("look"))
+    history.session(*records_of(first), user("on"), id="fork", start=START.replace(day=9))
+    sync(home)
+    library = memex.library
+    for filters in ({"file": "a.py"}, {"since": "2026-03-01", "until": "2026-03-03"}):
+        assert [session.id for session in library.recent(**filters).sessions] == ["first"]
+    assert (
+        library.session(library.session("fork").messages[1].calls[0].subagent_id).session.parent_id == "first"
+    )
+
+
 def test_a_call_counts_where_it_finished(home, history):
     first = history.session(user("q"), assistant(tool_use("Bash", "t", command="make")), id="first")
     history.session(*records_of(first), tool_result("t", "ok"), *tool("Bash", "", command="ls"), id="second")

@@ -90,6 +90,13 @@ def test_exclude_covers_worktrees_also_once_gone(home, shop, begin):
     )
 
 
+def test_an_excluded_checkout_leaves_no_trace_of_its_name(home, user_home, begin):
+    home.create()
+    configure(home, 'exclude = ["~/clients"]')
+    begin("hidden", repository(user_home / "clients" / "wombat"))
+    assert (sync(home).sessions, files_holding(home, "wombat")) == (0, [])
+
+
 def test_a_project_takes_in_its_subfolders_and_a_home_folder_nothing(home, begin, listed):
     for name, folder in {
         "home": "/home/ann",

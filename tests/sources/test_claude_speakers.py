@@ -159,6 +159,12 @@ def test_a_queued_prompt_stands_where_it_was_delivered(read, home):
     assert texts(home, session) == ["go", "a", "next job", "b"]
 
 
+def test_prompts_that_wait_their_turn_are_shown_once(read, home):
+    waiting = queue("enqueue", "one", second=1), queue("enqueue", "two", second=2), queue("dequeue", second=3)
+    read(*waiting, *chat("one", "a"), command("audit", True), queue("dequeue"), *chat("two", "b"))
+    assert (prompts(home), asides(home)) == (["one", "/audit", "two"], [])
+
+
 def test_a_queue_record_that_was_written_early_moves_no_prompt(read, home):
     taken = queue("enqueue", "also"), queue("remove", second=25, reason="absorbed_mid_turn")
     assert texts(home, read(user("go"), *taken, assistant("a"), assistant("b"))) == ["go", "a", "also", "b"]

@@ -276,11 +276,13 @@ class ClaudeParser(Parser):
             self.sessions[session].forked = True  # A fork's own prompt is queued above the copied history.
         state.has_prompt = True
         replaces = "" if origin == "setting" else state.rewinds.replaced_by(record)
+        waiting = len(state.queue.waiting)
         if not state.queue.is_new(text, starts_turn_at=time):
             return
-        # A command may run while prompts wait, and overtakes none of them.
-        if origin == "typed":
-            yield from (self._from_queue(entry, delivered=False) for entry in state.queue.start_turn(time))
+        state.queue.shown = []
+        # Neither a command nor a prompt that came from the queue itself overtakes those that still wait.
+        if origin == "typed" and len(state.queue.waiting) == waiting:
+            yield from (self._from_queue(entry, delivered=False) for entry in state.queue.overtaken_at(time))
         plan = text_of(record.plan_content).strip()
         text = text if plan[:200] in text else f"{text}\n\n{plan}"
         yield Said(session, "user", text, time, uid, origin="plan" if plan else origin, replaces=replaces)

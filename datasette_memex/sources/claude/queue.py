@@ -89,9 +89,8 @@ class PromptQueue(Struct, omit_defaults=True):
                     self.note_shown(entry.digest)
                     yield entry
 
-    def start_turn(self, time: str | None) -> Iterator[Queued]:
+    def overtaken_at(self, time: str | None) -> Iterator[Queued]:
         """Call when a typed prompt starts a turn. Yields the entries that it overtook, once each."""
-        self.shown = []
         for entry in self.waiting:
             is_later = time and entry.time and time < entry.time
             if not (entry.left_by or entry.passed_over or is_later):

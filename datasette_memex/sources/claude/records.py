@@ -4,8 +4,6 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from ..fields import subagent_id as subagent_id
-
 ABSENT = Raw()
 _MOST_REMEMBERED = 200
 
