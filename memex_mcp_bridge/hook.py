@@ -88,8 +88,8 @@ def event_of(payload: Json) -> Json | None:
     name = payload["hook_event_name"]
     text: object = ""
     if name == "SessionStart":
-        # A resumed or forked session still has its conversation.
-        kinds = {"startup": "start", "clear": "start", "compact": "compaction"}
+        # A resumed session still has its conversation.
+        kinds = {"startup": "start", "clear": "start", "compact": "compaction", "fork": "fork"}
         kind = kinds.get(str(payload.get("source", "startup")))
     elif name in ("UserPromptSubmit", "BeforeAgent"):
         text = payload.get("prompt")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from .record import Record
 
-EventKind = Literal["start", "compaction", "prompt", "failure"]
+EventKind = Literal["start", "compaction", "prompt", "failure", "fork"]  # A fork is noted and told nothing.
 
 
 class HookEvent(Record):

@@ -46,7 +46,7 @@ def recalled(user_home, session, *arguments, **variables):
         (payload("SessionStart", source="clear"), ("start", "")),
         (payload("SessionStart", source="compact"), ("compaction", "")),
         (payload("SessionStart", source="resume"), None),
-        (payload("SessionStart", source="fork"), None),
+        (payload("SessionStart", source="fork"), ("fork", "")),
         (payload("BeforeAgent", prompt="why"), ("prompt", "why")),
         (payload("UserPromptSubmit", prompt=["why"]), None),
         (payload("PostToolUseFailure", error="boom"), ("failure", "boom")),

@@ -15,18 +15,27 @@ __all__ = ["recent_reminders", "remind"]
 def remind(db: sqlite3.Connection, home: Home, config: Config, event: HookEvent) -> Reminder | None:
     """The reminder for a hook's event, which is noted so that the conversation does not get it again."""
     told = Told(home, event)
+    if event.kind == "fork":
+        told.note_fork()
+        return None
     if event.kind == "compaction":
         told.start_afresh()
     if not getattr(config.recall, event.kind):
         return None
-    draft = _draft(db, home, config, event)
-    if draft is None or not told.note(draft):
+    recollection = Recollection(db, home, config, event)
+    draft = _draft(db, recollection, config, event)
+    if draft is None:
+        return None
+    if not recollection.is_indexed and told.is_fork():
+        return None  # Until its transcript is indexed, there is no telling what it inherited.
+    if not told.note(draft):
         return None
     return Reminder(draft.framed(), draft.headline, [quote.session_id for quote in draft.quotes])
 
 
-def _draft(db: sqlite3.Connection, home: Home, config: Config, event: HookEvent) -> Draft | None:
-    recollection = Recollection(db, home, config, event)
+def _draft(
+    db: sqlite3.Connection, recollection: Recollection, config: Config, event: HookEvent
+) -> Draft | None:
     if event.kind == "compaction":
         return recollection.after_compaction()
     everywhere = config.recall.scope == "all" and event.kind != "start"

@@ -10,6 +10,7 @@ from ...config import Config, Home
 from ...index.context import Context
 from ...index.ids import RowId
 from ...models.recall import HookEvent
+from ...models.work import Fix
 from ...text.prompts import gist, only_assents
 from ..filters import Scope
 from ..work import session as work
@@ -35,7 +36,7 @@ _START_OF_MESSAGE = "SELECT substr(content, 1, 1000) FROM messages WHERE id = ?"
 _A_REPLY = "SELECT 1 FROM messages WHERE id BETWEEN ? AND ? AND type = 'assistant' LIMIT 1"
 _LAST_COMPACTION = "SELECT max(message_id) FROM asides WHERE id BETWEEN ? AND ? AND kind = 'compaction'"
 _OWN_WORDS = """
-SELECT substr(content, 1, 4000) FROM messages
+SELECT substr(content, 1, 12000) FROM messages
 WHERE id BETWEEN ? AND ? AND type = 'user' AND NOT withdrawn AND origin NOT IN ('setting', 'delegated')
 ORDER BY id
 """
@@ -54,12 +55,11 @@ class Recollection:
             SELECT * FROM sessions WHERE {scope.where} AND {_IS_CONVERSATION} AND id != ? AND automated = ?
             ORDER BY updated_at DESC LIMIT {4 * _SESSIONS_AT_START}
         """
-        draft = Draft("start", "", ["Where this project's last sessions ended, newest first:"], [])
+        heading = "Where this project's last sessions ended, newest first:"
+        draft = Draft("start", "Memex recalled where this project's last sessions ended", [heading], [])
         ending = "Read one with get_session, or look further with search_history."
-        for automated in (
-            False,
-            True,
-        ):  # Sessions that programs started count only where there are no others.
+        # Sessions that programs started count only where there are no others.
+        for automated in (False, True):
             if draft.quotes:
                 break
             values = [*scope.values, self._event.session_id, automated]
@@ -69,10 +69,6 @@ class Recollection:
         if not draft.quotes:
             return None
         draft.lines.append(ending)
-        count = len(draft.quotes)
-        draft.headline = (
-            f"Memex recalled where the last {f'{count} sessions' if count > 1 else 'session'} ended"
-        )
         return draft
 
     def _add_last_state(self, draft: Draft, session: sqlite3.Row, room: int) -> None:
@@ -126,7 +122,7 @@ class Recollection:
         earlier = dict(self._db.execute(query, scope.values).fetchall())
         for session in self._lineage:
             earlier.pop(session["number"], None)
-        turn = find_settled(self._db, subject, earlier, self._conversation())
+        turn = find_settled(self._db, subject, earlier, self._conversation)
         if turn is None:
             return None
         query = "SELECT * FROM sessions WHERE number = ?"
@@ -148,42 +144,24 @@ class Recollection:
 
     def for_failure(self, scope: Scope) -> Draft | None:
         """How this error was fixed before."""
-        conversation = None
         for fix in find_fixes(self._db, self._event.text, scope, limit=5):
             session = self._db.execute(_SESSION, (fix.session_id,)).fetchone()
-            conversation = conversation or self._conversation()
-            if conversation.has(RowId.of(session["number"], fix.message_index)):
+            if self._conversation.has(RowId.of(session["number"], fix.message_index)):
                 return None
-            if not self._may_quote(session):
-                continue
-            error, ending = quoted(fix.error, 110), _read_more(session, fix.message_index)
-            step_length = max(60, 330 // max(len(fix.steps), 1))
-            lines = [
-                f"{_cite(session, fix.timestamp)} fixed this error: {error}",
-                *([f"This failed: {quoted(fix.failed, 80)}"] if fix.failed and not fix.steps else []),
-                *(f"- {quoted(step, step_length)}" for step in fix.steps),
-                *(
-                    [f"Then this worked: {quoted(fix.passed, 100 if fix.steps else 250)}"]
-                    if fix.passed
-                    else []
-                ),
-            ]
-            lines = fitted(lines, SHORT_ROOM - size([ending]))
-            room = SHORT_ROOM - size([*lines, "Why: ", ending])
-            if fix.explanation and room >= 60:
-                lines.append(f"Why: {quoted(fix.explanation, room)}")
-            headline = f"Memex recalled a fix of {_day(fix.timestamp)}: {quoted(error, 80)}"
-            key = f"fix {fix.session_id} {fix.message_index}"
-            return Draft(key, headline, [*lines, ending], [Quote(fix.session_id, fix.message_index)])
+            if self._may_quote(session):
+                return _fix_draft(session, fix)
         return None
+
+    @property
+    def is_indexed(self) -> bool:
+        return self._own_session is not None
 
     @cached_property
     def _own_session(self) -> sqlite3.Row | None:
         agent = self._event.agent_id
         ids = (agent, f"agent-{agent}") if agent else (self._event.session_id,) * 2
-        row: sqlite3.Row | None = self._db.execute(
-            "SELECT * FROM sessions WHERE id IN (?, ?)", ids
-        ).fetchone()
+        query = "SELECT * FROM sessions WHERE id IN (?, ?)"
+        row: sqlite3.Row | None = self._db.execute(query, ids).fetchone()
         return row
 
     @cached_property
@@ -196,6 +174,7 @@ class Recollection:
             session = self._db.execute(_SESSION, (session["copied_from"],)).fetchone()
         return list(lineage.values())
 
+    @cached_property
     def _conversation(self) -> Conversation:
         """What the model still has: its lineage, as far back as the last compaction."""
         ranges = {}
@@ -217,6 +196,24 @@ class Recollection:
         if self._rules.is_excluded(session["cwd"]) or self._rules.is_excluded(self._event.cwd):
             return False
         return not self._rules.is_forgotten(session["id"], session["parent_id"])
+
+
+def _fix_draft(session: sqlite3.Row, fix: Fix) -> Draft:
+    lines = [f"{_cite(session, fix.timestamp)} fixed this error: {quoted(fix.error, 110)}"]
+    if fix.steps:
+        lines += [f"- {quoted(step, max(60, 330 // len(fix.steps)))}" for step in fix.steps]
+    elif fix.failed:  # Running another command was the whole fix.
+        lines.append(f"This failed: {quoted(fix.failed, 80)}")
+    if fix.passed:
+        lines.append(f"Then this worked: {quoted(fix.passed, 100 if fix.steps else 250)}")
+    ending = _read_more(session, fix.message_index)
+    lines = fitted(lines, SHORT_ROOM - size([ending]))
+    room = SHORT_ROOM - size([*lines, "Why: ", ending])
+    if fix.explanation and room >= 60:
+        lines.append(f"Why: {quoted(fix.explanation, room)}")
+    headline = f"Memex recalled a fix of {_day(fix.timestamp)}: {quoted(fix.error, 80)}"
+    key = f"fix {fix.session_id} {fix.message_index}"
+    return Draft(key, headline, [*lines, ending], [Quote(fix.session_id, fix.message_index)])
 
 
 def _chosen_prompts(prompts: list[str], room: int) -> list[str]:

@@ -26,6 +26,8 @@ CREATE TABLE IF NOT EXISTS quoted (
     timestamp TEXT, event TEXT, session TEXT, source TEXT, message_index INTEGER
 );
 """
+_SAY = "INSERT OR IGNORE INTO said VALUES (?, ?)"
+_FORK = "fork"  # a key that is no digest
 _TITLES = "SELECT sessions.id, title, label FROM sessions JOIN projects ON projects.id = project_id"
 
 
@@ -39,14 +41,22 @@ class Told:
         with _opened(self._home) as db:
             db.execute("DELETE FROM said WHERE conversation = ?", (self._conversation,))
 
+    def note_fork(self) -> None:
+        with _opened(self._home) as db:
+            db.execute(_SAY, (self._conversation, _FORK))
+
+    def is_fork(self) -> bool:
+        query = "SELECT 1 FROM said WHERE conversation = ? AND key = ?"
+        with _opened(self._home) as db:
+            return db.execute(query, (self._conversation, _FORK)).fetchone() is not None
+
     def note(self, draft: Draft) -> bool:
         """False if it was said before. Of hooks that run at once, only one gets True."""
         now, session = format_time(datetime.now(UTC)), digest(self._event.session_id)
-        say = "INSERT OR IGNORE INTO said VALUES (?, ?)"
         with _opened(self._home) as db:
-            if not db.execute(say, (self._conversation, digest(draft.key))).rowcount:
+            if not db.execute(_SAY, (self._conversation, digest(draft.key))).rowcount:
                 return False
-            db.executemany(say, [(self._conversation, digest(key)) for key in draft.also_covers])
+            db.executemany(_SAY, [(self._conversation, digest(key)) for key in draft.also_covers])
             db.executemany(
                 "INSERT INTO quoted VALUES (?, ?, ?, ?, ?)",
                 [

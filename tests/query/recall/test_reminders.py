@@ -151,7 +151,8 @@ def test_a_conversation_on_the_subject_is_told_only_after_a_compaction(ask, hist
 def test_a_fork_is_not_told_what_it_inherited(ask, history):
     records = [*chat(QUESTION, DECISION), user("run it"), *repair()]
     history.session(*records)
-    fork = history.session(*records, *chat("Now the footer", "Done."))
+    assert ask("fork", session="forked") == ask("prompt", QUESTION, session="forked") == ""
+    fork = history.session(*records, *chat("Now the footer", "Done."), id="forked")
     assert ask("prompt", QUESTION, session=fork.id) == ""
     assert ask("failure", ERROR.format("app.py", 9), session=fork.id) == ""
 
