@@ -72,9 +72,17 @@ def test_a_half_written_document_loses_nothing(user_home, home):
     assert dialogue(home, cline.id) == ["user: One", "assistant: 1", "user: Two", "assistant: 2"]
 
 
+def test_a_damaged_document_costs_only_the_damaged_messages(user_home, home):
+    cline = Cline(user_home).turn("One", "Torn").turn("Two", "2").turn("Cut", "Off").save()
+    text = cline.path.read_text().replace('"Torn"', '"To')
+    cline.path.write_text(text[: text.index("Cut")])
+    assert [problem.reason.code for problem in sync(home).problems] == ["skipped.invalid_json"]
+    assert dialogue(home, cline.id) == ["user: One", "user: Two", "assistant: 2"]
+
+
 def test_a_task_of_the_extension_is_read_and_restored(home, memex):
     saved = "The content was successfully saved to a.py.\n"
-    saved += '<final_file_content path="a.py">\na\n</final_file_content>'
+    saved += '<final_file_content path="a.py">\na = 2\nb = 3\n\n</final_file_content>'
     native = {"type": "tool_use", "id": "c1", "name": "read_file", "input": {"path": "page.html"}}
     page = {"type": "tool_result", "tool_use_id": "c1", "content": "<answer>not the person's</answer>"}
     task = cline_task(
@@ -109,6 +117,7 @@ def test_a_task_of_the_extension_is_read_and_restored(home, memex):
         ("read_file page.html", 0),
     ]
     assert about(home, task.id, "title, cwd, started_at") == ("Mend it", CWD, "2026-05-28T20:26:40.000Z")
+    assert memex.library.file_version("a.py").content == "a = 2\nb = 3\n"
     files = files_in(task.path.parent)
     shutil.rmtree(task.path.parent)
     memex.library.restore(task.id)

@@ -22,7 +22,7 @@ def use(name, **arguments):
     return {"type": "tool_use", "name": name, "input": arguments}
 
 
-def test_a_chat_is_read(cursor, home):
+def test_a_chat_is_read(cursor, home, memex):
     cursor.put("composer.content.1", "a\nb\nc\nd\n")
     cursor.put("composer.content.2", "a\nb\nC\nd\n")
     edited = {"beforeContentId": "composer.content.1", "afterContentId": "composer.content.2"}
@@ -66,6 +66,8 @@ def test_a_chat_is_read(cursor, home):
         ("todo_write 0/2 One", 0, ""),
         ("todo_write 1/2 Two", 0, ""),
     ]
+    version = memex.library.file_version("a.py")
+    assert (version.content, version.complete) == ("a\nb\nC\nd\n", True)
     assert asides(home, "c1") == [("thinking", "Hmm.")]
     assert about(home, "c1", "source, title, cwd, model") == ("cursor", "Mending", CWD, "m")
     assert about(home, "c2", "parent_id") == ("c1",)

@@ -117,6 +117,19 @@ def test_kimi_cli_is_read_and_restored(user_home, home, memex):
     assert files_in(folder) == files
 
 
+def test_a_migrated_session_counts_once(user_home, home):
+    Log(legacy_folder(user_home) / LEGACY_ID / "wire.jsonl", "").append(
+        event("TurnBegin", user_input="Hello"), event("StepBegin"), event("ContentPart", text="Hi.")
+    )
+    migrated = Kimi(user_home, f"ses_{LEGACY_ID}", version="1.0").append(
+        {"type": "context.append_message", "message": {"role": "user", "content": "Hello"}},
+        {"type": "task.started", "time": 1_700_000_000_000},
+        {"type": "context.append_message", "message": {"role": "assistant", "content": "Hi."}},
+    )
+    sync(home)
+    assert about(home, migrated.id, "is_copy, copied_from") == (1, LEGACY_ID)
+
+
 def test_the_earliest_sessions_are_only_a_context(user_home, home):
     Log(legacy_folder(user_home) / f"{LEGACY_ID}.jsonl", "").append(
         {"role": "_checkpoint", "id": 0},

@@ -118,6 +118,24 @@ def test_an_undo_withdraws_turns_and_a_redo_brings_them_back(opencode, home):
         assert dialogue(home, "ses_1")[1:5] == ["assistant: 1", "~user: Two", "~assistant: 2", "user: Three"]
 
 
+def test_a_fork_counts_what_it_inherited_once(opencode, home):
+    for session in ("ses_1", opencode.session("ses_2", "Walrus (fork #1)")):
+        opencode.message(session, "user", "Hello", created=1_770_000_000_000)
+        opencode.message(session, "assistant", "Hi.", created=1_770_000_001_000)
+    opencode.turn("ses_2", "More", "Done.")
+    sync(home)
+    assert about(home, "ses_2", "copied_from, copied_message_count") == ("ses_1", 2)
+
+
+def test_a_file_that_was_read_and_edited_comes_back(opencode, home, memex):
+    listing = "<content>\n1: a = 1\n2: b = 2\n\n(End of file - total 2 lines)\n</content>"
+    read = opencode_tool("read", {"filePath": "a.py"}, output=listing)
+    edit = opencode_tool("edit", {"filePath": "a.py", "oldString": "1", "newString": "3"}, call="c2")
+    opencode.turn("ses_1", "Change it", read, edit)
+    sync(home)
+    assert memex.library.file_version("a.py").content == "a = 3\nb = 2\n"
+
+
 def test_only_rows_are_archived_and_the_store_is_left_alone(opencode, home, memex):
     opencode.turn("ses_1", "Hello", "Hi.")
     opencode.db.close()

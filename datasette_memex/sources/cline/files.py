@@ -75,7 +75,7 @@ class ClineSource(Source):
         return ClineParser(role, read_attachment)
 
     def supersedes(self, old: bytes, new: bytes) -> bool:
-        """The files beside a transcript hold only its present state, so the newest is enough."""
+        """A manifest lists no messages, so its newest version is always enough."""
         before, after = json_in(old), json_in(new)
         if not isinstance(after, list | dict):
             return False
@@ -114,8 +114,9 @@ def _is_task(role: FileRole) -> bool:
 
 
 def _contents(document: Any) -> list[Any]:
+    """Each message's content, or for the screen's record, whose entries are rewritten, each one's time."""
     messages = document if isinstance(document, list) else list_of(dict_of(document).get("messages"))
-    return [dict_of(message).get("content") for message in messages if "content" in dict_of(message)]
+    return [message.get("content", message.get("ts")) for message in map(dict_of, messages)]
 
 
 def _task_folder(task: Path) -> str:

@@ -1,11 +1,13 @@
 """Cline's transcripts: lists of messages in Anthropic's form, which both of its layouts use."""
 
 import functools
+import json
 import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from ...text.encoding import decode
 from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, UnknownFormat
 from ..conversation import IMAGE, ConversationParser, blocks_of, inside, text_in, without_blocks
@@ -13,11 +15,13 @@ from ..details import FileTexts
 from ..events import Event, Origin, Skipped
 from ..fields import dict_of, json_in, list_of
 from ..places import fingerprint
-from ..records import count_of, text_of
+from ..records import count_of, text_of, without_surrogates
 from . import tools
 
 _WORKING_FOLDER = re.compile(r"^# Current Working Directory \((.+)\) Files$", re.MULTILINE)
 _COMMAND = re.compile(r'<user_command slash="([^"]*)"')
+_MESSAGE_START = re.compile(r'[\[,]\s*(?=\{\s*"(?:id"\s*:\s*"[^"]{0,200}"\s*,\s*")?role"\s*:)')
+_MOST_FAILURES = 200  # Each may read to the end of the document.
 _SPOKEN_TAGS: dict[str, Origin] = {
     "task": "typed",
     "user_message": "typed",
@@ -45,6 +49,15 @@ class ClineParser(ConversationParser):
             yield from self._session(document)
         else:
             yield Skipped("skipped.invalid_json")
+            yield from self._damaged(decode(line).lstrip())
+
+    def _damaged(self, text: str) -> Iterator[Event]:
+        """What a document that was cut off still has. It takes nothing back."""
+        self._is_task, latest = text.startswith("["), self.tree.latest
+        known = set(self.tree.entries)
+        yield from self._messages(_whole_messages(text), {})
+        if self.tree.latest in known:
+            self.tree.latest = latest
 
     def finish(self) -> Iterator[Event]:
         """The extension saves its closing words in the transcript only once the person has replied."""
@@ -201,3 +214,16 @@ class ClineParser(ConversationParser):
                 subagent=self._subagents.get(call_id),
                 file_texts=functools.partial(FileTexts, after=outcome.file_after),
             )
+
+
+def _whole_messages(text: str) -> list[Any]:
+    """The messages that are intact in a document that is not."""
+    decoder = json.JSONDecoder(strict=False, parse_constant=str)
+    messages, position, failures = [], 0, 0
+    while failures < _MOST_FAILURES and (start := _MESSAGE_START.search(text, position)):
+        try:
+            message, position = decoder.raw_decode(text, start.end())
+            messages.append(without_surrogates(message))
+        except (ValueError, RecursionError):
+            position, failures = start.end(), failures + 1
+    return messages

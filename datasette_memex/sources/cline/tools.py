@@ -27,6 +27,7 @@ _WRITTEN_TOOLS = """
     """.split()
 _CALL = re.compile(f"<({'|'.join([*_WRITTEN_TOOLS, *SPEECH])})>")
 _ARGUMENT = re.compile(r"<(\w{1,40})>")
+_MOST_ARGUMENTS = 30
 _RESULT_HEADING = re.compile(r"\[(\w+)(?s:.{0,2000}?)\] Result:\s*")
 _REPLACEMENT_MARK = re.compile(
     r"^(?:[-<]{3,} SEARCH>?|={3,}|[+>]{3,} REPLACE>?)[ \t]*(?:\n|\Z)", re.MULTILINE
@@ -61,8 +62,9 @@ def split_calls(text: str) -> tuple[str, list[tuple[str, dict[str, str]]]]:
 
 
 def _arguments(text: str) -> dict[str, str]:
-    arguments, position = {}, 0
-    while opening := _ARGUMENT.search(text, position):
+    arguments: dict[str, str] = {}
+    position = 0
+    while len(arguments) < _MOST_ARGUMENTS and (opening := _ARGUMENT.search(text, position)):
         # A file's content can hold its own closing tag, so the last one counts.
         end = text.rfind(f"</{opening[1]}>", opening.end())
         if end < 0:

@@ -68,8 +68,10 @@ class KimiParser(ResumableParser[_State]):
 
     def read(self, record: dict[str, Any]) -> Iterator[Event]:
         state, kind = self.state, text_of(record.get("type"))
-        state.time = standard_time(record.get("time") or record.get("timestamp")) or state.time
-        self.begin(state.step, state.time)
+        time = standard_time(record.get("time") or record.get("timestamp"))
+        # A migrated message has no time. The latest so far keeps it from seeming older than its original.
+        state.time = max(time or "", state.time or "") or None
+        self.begin(state.step, time or state.time)
         if kind == "metadata":
             self._start_file(record)
         elif kind:

@@ -95,9 +95,8 @@ class OpenCodeParser(ResumableParser[_State]):
             yield Skipped("skipped.unexpected_record")
             return
         is_new = name not in tree.entries
-        # A fork gives its copies new ids but keeps their times, so the time is what identifies a message.
-        twins = sum(1 for _ in self._made_at(created, text_of(row.get("after"))))
-        tree.add(name, f"{created}/{twins}", after=text_of(row.get("after")))
+        after = text_of(row.get("after"))
+        tree.add(name, self._uid(created, after), after=after)
         if is_new and created >= state.newest[0]:
             state.newest = (created, name)
         self.begin(tree.entries[name][1], standard_time(created))
@@ -113,11 +112,10 @@ class OpenCodeParser(ResumableParser[_State]):
         elif role not in _SILENT_ROLES and is_new:
             self.count_unknown(role or "no role")
 
-    def _made_at(self, created: int, entry: str) -> Iterator[str]:
-        """This entry and those before it, for as long as they have the given time."""
-        while entry in self.tree.entries and self.tree.entries[entry][1].startswith(f"{created}/"):
-            yield entry
-            entry = self.tree.entries[entry][0]
+    def _uid(self, created: int, after: str) -> str:
+        """A fork gives its copies new ids but keeps their times. So a time and a count name a message."""
+        time, _, count = self.tree.entries.get(after, ("", ""))[1].partition("/")
+        return f"{created}/{int(count) + 1 if time == str(created) else 0}"
 
     def _prompt(self, name: str, data: dict[str, Any], parts: list[dict[str, Any]]) -> Iterator[Event]:
         texts = [text_of(data.get("text"))]
@@ -132,7 +130,7 @@ class OpenCodeParser(ResumableParser[_State]):
                 texts.append(text_of(part.get("text")) or text_of(part.get("prompt")))
         text = "\n\n".join(filter(None, texts)).strip()
         quoted = _QUOTED_ARGUMENT.fullmatch(text)
-        if self.facts.automated and quoted and " " in text:
+        if (self.facts.automated or self.facts.forked) and quoted and " " in text:
             text = quoted[1].replace('\\"', '"')  # `opencode run` quotes an argument that has a space.
         if text and name != self.state.prompted:
             self.state.prompted = name
