@@ -57,6 +57,28 @@ def memex(environment, *arguments):
     subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
 
 
+def unpack(data, work, name):
+    if not (work / name).exists():
+        with tarfile.open(data / f"{name}.tar.xz") as archive:
+            archive.extractall(work, filter="data")
+
+
+def indexed_environment(data, work, name, histories):
+    """Index these histories in a home of their own, and return the environment that uses it."""
+    for history in histories:
+        unpack(data, work, history)
+    home = work / f"home-{name}"
+    home.mkdir(exist_ok=True)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("MEMEX", "CLAUDE", "CODEX"))}
+    environment |= {"HOME": str(home), "USERPROFILE": str(home)}
+    memex(environment, "index", *(work / history / "projects" for history in histories))
+    return environment
+
+
+def read_cases(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
 async def measure(environment, cases, modes, ask):
     bridge = StdioServerParameters(command=sys.executable, args=["-m", "memex_mcp_bridge"], env=environment)
     scores = {mode: [] for mode in modes}
@@ -101,18 +123,10 @@ def main():
     print("|", " | ".join(["Set", "Mode", "Half", "Queries", *MEASURES]), "|\n" + "|---" * 9 + "|")
     for name in options.sets:
         queries, histories = SETS[name]
-        for history in histories:
-            if not (work / history).exists():
-                with tarfile.open(options.data / f"{history}.tar.xz") as archive:
-                    archive.extractall(work, filter="data")
-        home = work / f"home-{name}"
-        home.mkdir(exist_ok=True)
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(("MEMEX", "CLAUDE", "CODEX"))}
-        environment |= {"HOME": str(home), "USERPROFILE": str(home)}
-        memex(environment, "index", *(work / history / "projects" for history in histories))
+        environment = indexed_environment(options.data, work, name, histories)
         if options.modes != ["fts"]:
             memex(environment, "embed")
-        cases = [json.loads(line) for line in (work / queries).read_text(encoding="utf-8").splitlines()]
+        cases = read_cases(work / queries)
         try:
             scores = asyncio.run(measure(environment, cases, options.modes, options.ask))
         finally:

@@ -36,7 +36,7 @@ class Related(Record):
 
     message_index: int
     text: str
-    type: str = "assistant"  # or `user`, `tool`, or the kind of aside
+    type: str  # `user`, `assistant`, `tool`, or the kind of aside
     tool_index: int | None = None
     failed: bool = False
 

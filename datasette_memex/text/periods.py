@@ -48,10 +48,16 @@ _DAYS_BACK |= {"今": 0, "昨": 1, "前": 2, "大": 3}
 # A date that touches other characters is part of a name: `backup-2026-01-31.sql`, `date.today()`.
 _BEFORE = r"(?<![a-z0-9_./\\:=@#\"'`-])"
 _AFTER = r"(?![a-z0-9_/\\(=\"`-]|[.:][a-z0-9])(?:'s\b)?"
+_MAY_NAME_DAYS = re.compile(  # Spares most texts the many patterns below.
+    r"\d{4}|day|night|week|month|year|this |[天日早晚周期拜月年]|\b(?:"
+    + "|".join(m[:3] for m in _MONTHS)
+    + ")"
+)
 _LEAD_IN = re.compile(
     r"(?:\b(since|after|before|until|till|between|from|on|in|during|over|within|for|of) (?:the )?"
     r"|(自从|自|从|在))$"
 )
+_DAYS_BESIDE = re.compile(rf"\b(?:the |last )?(day|week|weekend|{'|'.join(_WEEKDAYS)}) (before|after) $")
 _LEAD_OUT = re.compile(r"(以来|至今|开始|起(?!来))|([之以]后)|([之以]前)")
 _RANGE = re.compile(r" (?:to|and|until|through) | ?(?:到|至|~|–) ?")
 
@@ -59,7 +65,7 @@ _RANGE = re.compile(r" (?:to|and|until|through) | ?(?:到|至|~|–) ?")
 def find_period(text: str, today: date) -> Period | None:
     """The first period that the text names."""
     folded = FoldedText(text)
-    found = _first_days(folded, 0, today)
+    found = _first_days(folded, 0, today) if _MAY_NAME_DAYS.search(folded.text) else None
     if found is None:
         return None
     match, days, is_relative = found
@@ -69,10 +75,17 @@ def find_period(text: str, today: date) -> Period | None:
     lead_in = _LEAD_IN.search(folded.text, 0, start)
     lead_out = _LEAD_OUT.match(folded.text, end)
     word = lead_in[1] if lead_in else None
+    beside = _DAYS_BESIDE.search(folded.text, 0, start)
     joint = _RANGE.match(folded.text, end)
     other = _first_days(folded, joint.end(), today, is_expected=True) if joint else None
     if joint and other and other[0].start() == joint.end():
         first, last, end = min(days[0], other[1][0]), max(days[1], other[1][1]), other[0].end()
+    elif beside:
+        length = timedelta(1 if beside[1] == "day" else 7)
+        is_before = beside[2] == "before"
+        first = days[0] - length if is_before else days[1] + timedelta(1)
+        last = days[0] - timedelta(1) if is_before else days[1] + length
+        lead_in = beside
     elif word == "since" or (lead_out and lead_out[1]):
         last = None
     elif word == "after" or (lead_out and lead_out[2]):
@@ -107,7 +120,10 @@ def _first_days(
             except (ValueError, OverflowError):
                 continue  # There is no such day.
             break
-    return min(found, key=lambda each: (each[0].start(), -each[0].end()), default=None)
+    # A date goes before words such as "last week", which beside it count from that date and not from today.
+    return min(
+        found, key=lambda each: (each[2] and not is_expected, each[0].start(), -each[0].end()), default=None
+    )
 
 
 def _is_meant_as_a_date(match: re.Match[str], folded: FoldedText) -> bool:

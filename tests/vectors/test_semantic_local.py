@@ -96,7 +96,9 @@ def test_hits_by_meaning_alone_say_so(memex, sessions):
 
 def test_the_search_page_offers_meaning_when_words_find_nothing(home, memex, sessions):
     def page(**arguments):
-        return search_page(memex, Visit(ENGLISH, Links("/"), {"query": "登录很慢", **arguments}, {}, {})).body
+        return search_page(
+            memex.library, Visit(ENGLISH, Links("/"), {"query": "登录很慢", **arguments}, {}, {})
+        ).body
 
     sync(home)
     assert "mode=hybrid" not in page()

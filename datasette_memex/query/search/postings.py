@@ -26,7 +26,11 @@ _LONGEST_SCANNED = 2000  # characters; SQLite refuses a pattern of 50,000 bytes
 _SCANNED_ROWS = (200_000, 20_000, 20_000)
 _CHANGED_IN_STORAGE = re.compile(r'[\s"\\]+')
 _DEEP_SCAN = 10  # times as many
-_SCANNED_COLUMNS = (("content",), ("input", "output"), ("content",))
+_LIKE = "LIKE :like ESCAPE '\\'"
+# The names of a call's arguments are not its text.
+_CALL_HOLDS = (
+    f"output {_LIKE} OR (input {_LIKE} AND EXISTS (SELECT 1 FROM json_tree(input) WHERE atom {_LIKE}))"
+)
 
 _HAS_TEXT = "content != ''"
 _START = "SELECT started_at FROM sessions WHERE number = ?"
@@ -195,7 +199,7 @@ class Postings:
         like = "%" + "%".join(escaped or [text.replace("\\", "\\\\")[:_LONGEST_SCANNED]]) + "%"
         keys = []
         for kind in self.kinds:
-            holds = " OR ".join(f"{column} LIKE :like ESCAPE '\\'" for column in _SCANNED_COLUMNS[kind])
+            holds = _CALL_HOLDS if kind == CALL else f"content {_LIKE}"
             query = (
                 f"SELECT key FROM ({self._select(kind, among)}) "
                 f"CROSS JOIN {TABLES[kind]} ON id = key >> {KIND_BITS} WHERE {holds} LIMIT :most"

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _LONGEST_DATED_QUERY = 300  # characters; the dates in a longer one were pasted
 _DAYS_OF_HINDSIGHT = 6  # People talk of a day's events for a while afterwards.
+_WORDS_OF_A_LONG_QUESTION = 8
 _WEAK_COVERAGE = 0.7
 _CLEARLY_BETTER = 0.1  # in coverage
 _EARLIEST = "SELECT started_at FROM sessions ORDER BY number DESC LIMIT 1"
@@ -124,8 +125,10 @@ def _find_in_period(
     hindsight = period.last and period.last + timedelta(_DAYS_OF_HINDSIGHT)
     preferred = str(period.first or ""), str(hindsight + timedelta(1) if hindsight else "9")
     wider = Search(db, request, scope_of(db, request), vectors, preferred).find(period.rest)
-    # A date is often that of the event, or is misremembered. "Last week" is neither.
-    if not period.is_relative and wider.first and _is_better(wider, found):
+    # A date is often that of the event rather than of the talk about it. "Last week" is meant exactly,
+    # unless nothing is from then and it stands in a long question, where it may belong to the subject.
+    may_widen = not period.is_relative or len(period.rest.split()) >= _WORDS_OF_A_LONG_QUESTION
+    if may_widen and wider.first and _is_better(wider, found):
         wider.notes.append(Note("search.beyond_period", period=describe_period(period)))
         return wider
     if wider.first and not found.first:

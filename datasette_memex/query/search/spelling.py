@@ -6,8 +6,10 @@ The full-text index is the history's vocabulary, so a guess is tested by asking 
 import re
 import string
 from collections.abc import Iterator
+from datetime import date
 
 from ...text.fold import fold
+from ...text.periods import read_period
 from ...text.tokens import identifier_parts, is_unspaced, pairs, phrase, words
 from .entries import Entries
 from .language import ASKING_WORDS, CHINESE_STOP_WORDS, STOP_WORDS
@@ -100,7 +102,7 @@ def corrections(postings: Postings, query: Query, absent: list[Term]) -> dict[st
 def _correction(postings: Postings, typed: str) -> str:
     # The index has the parts of `PixelRatio` in a row, also where it is inside a longer name.
     spaced = _HUMP.sub(" ", typed)
-    if spaced != typed or (typed.istitle() and len(typed) >= _LONG_NAME):
+    if spaced != typed or typed.istitle():
         meant = _corrected_name(postings, fold(spaced), has_humps=True)
         if meant:
             return meant
@@ -190,7 +192,7 @@ def lacks_key_word(postings: Postings, query: Query, unmatched: list[str]) -> bo
     are_keywords = len(chunks) <= _MOST_KEYWORDS and not query.text.endswith(("?", "？"))
     are_keywords = are_keywords and sum(chunk.lower() in STOP_WORDS for chunk in chunks) <= 2
     for word in unmatched:
-        if word.lower() in ASKING_WORDS or word.lower() in STOP_WORDS or word.isdigit():
+        if word.lower() in ASKING_WORDS or word.isdigit() or read_period(word, date.today()):
             continue
         if is_unspaced(word):
             if are_keywords and word in words(query.text) and len(chunks) > 1:

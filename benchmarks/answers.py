@@ -1,0 +1,156 @@
+"""Measures whether the first reply holds the answer, through the MCP bridge. README.md has the method."""
+
+import argparse
+import asyncio
+import json
+import random
+import string
+import sys
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from pathlib import Path
+from statistics import mean, median
+
+from mcp import Client, StdioServerParameters
+from retrieval import indexed_environment, memex, read_cases, score, unpack
+
+READ_BYTES = 8000  # An answer counts if its result ends within these.
+BRIEF_BYTES = 3000  # The most that "nothing there" may take.
+BRIDGE_BYTES = 24_000
+
+
+def size_of(value):
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def strings_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+
+
+def is_answered(task, reply, most_bytes):
+    if task["kind"] == "none":
+        unmatched = [word.lower() for word in reply.get("unmatched", [])]
+        return task["absent"].lower() in unmatched and size_of(reply) <= BRIEF_BYTES
+    if "projects" in reply:
+        results = [session for project in reply["projects"] for session in project["sessions"]]
+    else:
+        results = reply.get("results") or reply.get("passages", [])
+    end = len('{"results":[')
+    for result in results:
+        end += size_of(result) + 1
+        held = any(evidence in text for text in strings_in(result) for evidence in task["evidence"])
+        if held and end <= most_bytes:
+            return True
+    return False
+
+
+def cut_needles(needles):
+    return [{**needle, "query": needle["query"][2:-2]} for needle in needles if len(needle["query"]) >= 8]
+
+
+def mistyped_needles(needles):
+    """Each identifier with one letter dropped, swapped with the next, added or replaced."""
+    choose = random.Random(1)
+    mistyped = []
+    for needle in needles:
+        name = needle["query"]
+        if needle["kind"].startswith("identifier") and len(name) >= 6:
+            place = choose.randrange(1, len(name) - 1)
+            kind, letter = choose.randrange(4), choose.choice(string.ascii_lowercase)
+            head, tail = name[:place], name[place:]
+            slips = tail[1:], tail[1] + tail[0] + tail[2:], letter + tail, letter + tail[1:]
+            mistyped.append({**needle, "query": head + slips[kind]})
+    return mistyped
+
+
+@asynccontextmanager
+async def through_mcp(environment):
+    bridge = StdioServerParameters(command=sys.executable, args=["-m", "memex_mcp_bridge"], env=environment)
+
+    async def call(tool, arguments):
+        reply = await client.call_tool(tool, arguments)
+        if reply.is_error:
+            raise RuntimeError(reply.content[0].text)
+        return json.loads(reply.content[0].text)
+
+    try:
+        async with Client(bridge) as client:
+            yield call
+    finally:
+        memex(environment, "stop")
+
+
+@asynccontextmanager
+async def in_process(environment):
+    """The same replies without a server, for trying weights."""
+    from datasette_memex import Memex
+    from datasette_memex.wire.operations import OPERATIONS
+
+    operations = {operation.tool.name: operation for operation in OPERATIONS if operation.tool}
+
+    async def call(tool, arguments):
+        return operations[tool].call(library, {**arguments, "maxBytes": BRIDGE_BYTES})
+
+    with Memex(Path(environment["HOME"]) / "memex-data") as library:
+        yield call
+
+
+async def measure_tasks(call, name, tasks, *, ask, list_misses):
+    answered, sizes = defaultdict(list), []
+    for task in tasks:
+        where = {"cwd": task["cwd"]} if "cwd" in task else {}
+        if ask:
+            reply = await call("ask_history", {"question": task["question"], **where})
+        elif "first" in task:
+            reply = await call("get_activity", task["first"])
+        else:
+            reply = await call("search_history", {"query": task["query"], **where})
+        answered[task["kind"]].append(is_answered(task, reply, BRIDGE_BYTES if ask else READ_BYTES))
+        sizes.append(size_of(reply))
+        if list_misses and not answered[task["kind"]][-1]:
+            print("Missed:", task["question" if ask else "query"], task["evidence"], file=sys.stderr)
+    with_answers = [each for kind, values in answered.items() if kind != "none" for each in values]
+    kinds = ", ".join(f"{kind} {sum(values)}/{len(values)}" for kind, values in answered.items())
+    tool = "ask" if ask else "search"
+    print(f"| {name} | {tool} | {mean(with_answers):.3f} | {median(sizes):,.0f} | {kinds} |", flush=True)
+
+
+async def measure_needles(call, name, needles):
+    replies = [await call("search_history", {"query": needle["query"]}) for needle in needles]
+    found = [score(needle, reply["results"])["Hit@5"] for needle, reply in zip(needles, replies, strict=True)]
+    size = median(map(size_of, replies))
+    print(f"| {name} | search | {mean(found):.3f} | {size:,.0f} | Hit@5 of {len(needles)} |", flush=True)
+
+
+async def measure(options):
+    work = options.work.absolute()
+    connect = in_process if options.quick else through_mcp
+    print("| Set | Tool | Answered | Median bytes | By kind |\n|---|---|---|---|---|")
+    unpack(options.data, work, "questions")
+    async with connect(indexed_environment(options.data, work, "work", ("real", "swe"))) as call:
+        for path in [work / "questions" / "tasks.jsonl", *options.tasks]:
+            for ask in (False, True) if options.ask else (False,):
+                await measure_tasks(call, path.stem, read_cases(path), ask=ask, list_misses=options.misses)
+    needles = read_cases(work / "real" / "needles.jsonl")
+    async with connect(indexed_environment(options.data, work, "needles", ("real", "swe", "cmrc"))) as call:
+        await measure_needles(call, "needles cut at both ends", cut_needles(needles))
+        await measure_needles(call, "identifiers with a slip", mistyped_needles(needles))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="folder with the sets' .tar.xz files")
+    parser.add_argument("--work", type=Path, required=True, help="scratch folder")
+    parser.add_argument("--tasks", type=Path, nargs="+", default=[], help="more files like tasks.jsonl")
+    parser.add_argument("--ask", action="store_true", help="also put each question to ask_history")
+    parser.add_argument("--quick", action="store_true", help="call the library in place of a server")
+    parser.add_argument("--misses", action="store_true", help="list the tasks that were not answered")
+    asyncio.run(measure(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    main()
