@@ -215,7 +215,7 @@ def _check_server(home: Home) -> Iterator[Finding]:
         yield Finding("server", "ok", "not running here; the bridge or `memex serve` starts it")
     elif server.install_changed:
         yield Finding("server", "fault", f"{server.url} runs from files that have been removed", restart)
-    elif problem := _problem_with(server.url, server.key):
+    elif problem := _problem_with(server.url, server.key, failure_is_known=bool(read_failure(home))):
         yield Finding("server", "fault", f"{server.url} (process {server.pid}): {problem}", restart)
     elif server.is_older_than(__version__):
         yield Finding(
@@ -225,7 +225,7 @@ def _check_server(home: Home) -> Iterator[Finding]:
         yield Finding("server", "ok", f"{server.url} answers")
 
 
-def _problem_with(url: str, token: str) -> str:
+def _problem_with(url: str, token: str, *, failure_is_known: bool = False) -> str:
     """Ask a server for its status as the bridge would."""
 
     async def ask() -> str:
@@ -238,4 +238,4 @@ def _problem_with(url: str, token: str) -> str:
         return str(error)
     except TimeoutError:
         return f"{url} does not answer. Restart the server there."
-    return f"archiving fails there. {failure}" if failure else ""
+    return f"archiving fails there. {failure}" if failure and not failure_is_known else ""

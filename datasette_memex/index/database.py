@@ -68,6 +68,11 @@ def locate(home: Home) -> Path:
     raise Unavailable("storage.place_taken", path=second)
 
 
+def aside_of(path: Path) -> Path:
+    """Where the holder of the sync lock builds the next index. Each sync deletes what it finds there."""
+    return path.with_name(f"{path.name}.rebuild")
+
+
 def prepare(home: Home) -> Path:
     """Make sure that there is an index that opens, if only an empty one."""
     home.create()
@@ -110,7 +115,7 @@ def reattach(home: Home) -> None:
     path = locate(home)
     if _mark(path) != _DETACHED:
         return
-    aside = path.with_name(f"{path.name}.new")
+    aside = aside_of(path)
     with locked(home, "create"), suppress(IndexUnusable), explained(path):
         remove(aside)
         with closing(connect(path, "mode=rw")) as db:

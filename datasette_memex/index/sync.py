@@ -132,10 +132,11 @@ def update(
 
     def attempt() -> int:
         path = database.locate(home)
-        for unfinished in path.parent.glob(f"{_aside(path).name}*"):  # of a rebuild that was cut off
+        for unfinished in path.parent.glob(
+            f"{database.aside_of(path).name}*"
+        ):  # of a rebuild that was cut off
             unfinished.unlink()
         with closing(database.connect_for_writing(path)) as db, database.explained(path):
-            _tidy_archive(home, db)
             context = _catch_up(home, db, path, progress, afresh=afresh)
             writer = Writer(db, context.archive)
             found = Discovery(context, writer.ledger)
@@ -184,10 +185,12 @@ def _rescue_from_damaged_index(home: Home) -> None:
 def _catch_up(
     home: Home, db: sqlite3.Connection, path: Path, progress: Progress | None, *, afresh: bool
 ) -> Context:
+    """Rebuild the index if it was made under other rules, or if asked to start `afresh`."""
     config, archive = load_config(home), Archive(home.archive)
     context, built = Context(archive, config), database.read_meta(db, "rules")
     if built and built["parser"] > PARSER_VERSION:
         raise Unavailable("storage.newer", path=path)
+    _tidy_archive(home, db)
     if built == _rules(context) and not afresh:
         return context
     archive.purge_forgotten()
@@ -198,7 +201,7 @@ def _catch_up(
         _rebuild_aside(context, db, path, progress)
         _index_annotations(home, context, Writer(db, archive))
     if built and built.get("forgotten") != _rules(context)["forgotten"] and context.forgotten:
-        prune_folders(archive, db)
+        prune_folders(archive, db, context.is_excluded)
     if (built or context.forgotten) and home.vectors.exists():
         if not built:
             _rebuild_aside(context, db, path, progress)  # Pruning keeps only what the index holds.
@@ -218,12 +221,8 @@ def _rules(context: Context) -> dict[str, object]:
     }
 
 
-def _aside(path: Path) -> Path:
-    return path.with_name(f"{path.name}.rebuild")
-
-
 def _rebuild_aside(context: Context, live: sqlite3.Connection, path: Path, progress: Progress | None) -> None:
-    aside = _aside(path)
+    aside = database.aside_of(path)
     database.create(aside)
     try:
         with closing(database.connect_for_writing(aside)) as db:
