@@ -1,11 +1,13 @@
 import pytest
 from other_agents import (
+    GeminiHome,
     Log,
     QwenHome,
     append_in_pieces,
     asides_of,
     contents,
     marked,
+    message,
     outcomes,
     qwen_call,
     qwen_record,
@@ -125,3 +127,10 @@ def test_a_chat_of_an_unknown_form_is_reported(qwen, home):
     log = Log(qwen.root / "projects/-work-shop/chats/abc.jsonl", "abc")
     log.append(*[{"kind": "utterance", "words": "lorem ipsum " * 100}] * 20)
     assert [problem.path for problem in sync(home).problems] == [str(log.path)]
+
+
+def test_the_first_versions_wrote_geminis_chats(qwen, home, memex):
+    log = GeminiHome(qwen.root).document(message("user", "Hello"), message("qwen", "Hi"))
+    sync(home, [qwen.root])
+    sync(home)
+    assert (session_row(memex, log.id)["source"], marked(memex, log.id)) == ("qwen", ["Hello", "Hi"])

@@ -29,8 +29,11 @@ class GeminiSource(Source):
         return name.endswith((".json", ".jsonl", ".txt"))
 
     def identify(self, path: Path) -> FileRole | None:
-        if path.suffix == ".txt":
-            return _tool_output(path)
+        if ".qwen" in path.parts:
+            return None
+        return _tool_output(path) if path.suffix == ".txt" else self.identify_chat(path)
+
+    def identify_chat(self, path: Path) -> FileRole | None:
         parts = path.parts
         nested = parts[-3:-2] == ("chats",) and parts[-2] != "chats"
         in_store = len(parts) > 3 and (nested or parts[-2] == "chats")

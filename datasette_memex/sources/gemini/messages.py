@@ -52,6 +52,7 @@ class Message(Struct):
 
 def read_message(record: dict[str, Any]) -> Message:
     kind, time = text_of(record.get("type")), standard_time(record.get("timestamp"))
+    kind = "gemini" if kind == "qwen" else kind  # The first versions of Qwen Code wrote these chats too.
     content = record.get("content")
     text = _typed(record.get("displayContent")) or _typed(content) if kind == "user" else text_in(content)
     thoughts = (

@@ -1,4 +1,7 @@
-"""What each file in Qwen Code's `projects` folder is."""
+"""What each file in Qwen Code's home is.
+
+Qwen Code began as a fork of Gemini CLI, and its first versions wrote Gemini's `.json` chats, below `tmp`.
+"""
 
 import os
 import re
@@ -8,10 +11,12 @@ from typing import Any
 
 from ..base import AttachmentReader, FileRole, Parser, Source
 from ..fields import dict_of, first_records, id_of, subagent_id
+from ..gemini import GeminiSource
 from ..records import RecordDecoder, text_of
 
 _MARKS = (b'"parts"', b'"provenance"', b'"systemPayload"')
 _HEAD_BYTES = 2048
+_GEMINI = GeminiSource()
 _decode = RecordDecoder(dict[str, Any])
 
 
@@ -23,16 +28,19 @@ class QwenSource(Source):
 
     def roots(self) -> list[Path]:
         home = os.environ.get("QWEN_RUNTIME_DIR") or os.environ.get("QWEN_HOME") or "~/.qwen"
-        return [Path(home).expanduser().absolute() / "projects"]
+        return [Path(home).expanduser().absolute() / folder for folder in ("projects", "tmp")]
 
     def may_hold(self, name: str) -> bool:
-        return name.endswith((".jsonl", ".meta.json"))
+        return name.endswith((".jsonl", ".json"))
 
     def identify(self, path: Path) -> FileRole | None:
         parent = _parent_of(path)
         if path.name.endswith(".meta.json"):
             relative = "/".join(path.parts[-4:])
             return FileRole(parent, relative, attachment=f"subagents/{path.name}") if parent else None
+        if path.suffix == ".json":
+            is_own = ".qwen" in path.parts or path.is_relative_to(self.roots()[1])
+            return _GEMINI.identify_chat(path) if is_own and path.name.startswith("session-") else None
         record = _first_record(path, in_store=bool(parent) or "chats" in path.parts[-3:-1])
         if record is None:
             return None
@@ -48,7 +56,10 @@ class QwenSource(Source):
     def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
         from .parser import QwenParser
 
-        return QwenParser(role, read_attachment)
+        return _GEMINI.parser(role, read_attachment) if role.document else QwenParser(role, read_attachment)
+
+    def supersedes(self, old: bytes, new: bytes) -> bool:
+        return _GEMINI.supersedes(old, new)
 
     def transcript_of(self, attachment: Path) -> Path | None:
         parent = _parent_of(attachment)
@@ -60,6 +71,9 @@ class QwenSource(Source):
     def attachments_of_subagent(self, role: FileRole, lines: Iterable[bytes]) -> Callable[[str], bool]:
         own = f"subagents/{PurePosixPath(role.relative).stem}.meta.json"
         return lambda name: name == own
+
+    def can_restore(self, role: FileRole) -> bool:
+        return not role.document  # No version of Qwen Code resumes those.
 
     def resume_command(self, session_id: str) -> list[str]:
         return ["qwen", "--resume", session_id]
