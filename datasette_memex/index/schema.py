@@ -202,7 +202,7 @@ ALTER TABLE sessions ADD COLUMN copied_tool_count INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN forked INTEGER NOT NULL DEFAULT 0 /* its transcript says that it is a copy */;
 ALTER TABLE sessions ADD COLUMN repository TEXT /* the main checkout, if `cwd` is in a worktree */;
 ALTER TABLE sessions ADD COLUMN filed_under TEXT /* its agent's folder for it, if `cwd` gives another */;
-CREATE INDEX sessions_listed ON sessions (automated, updated_at DESC) WHERE parent_id IS NULL AND NOT is_copy;
+CREATE INDEX sessions_of_programs ON sessions (parent_id, automated, updated_at) WHERE automated = 1;
 CREATE INDEX sessions_refiled ON sessions (filed_under) WHERE filed_under IS NOT NULL;
 CREATE INDEX tool_calls_awaiting_subagent ON tool_calls (session_id)
     WHERE subagent_id IS NULL AND tool IN ('Task', 'Agent');

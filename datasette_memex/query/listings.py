@@ -10,7 +10,8 @@ from .filters import resolve_scope
 from .sessions import session_from
 
 _RECENT = """
-SELECT rowid, updated_at FROM sessions WHERE {kind} AND {where} ORDER BY updated_at DESC, rowid DESC LIMIT ?
+SELECT rowid, updated_at FROM sessions {index} WHERE {kind} AND {where}
+ORDER BY updated_at DESC, rowid DESC LIMIT ?
 """
 _OF_THE_PERSON = "parent_id IS NULL AND NOT is_copy AND automated = 0"
 _OF_PROGRAMS = "parent_id IS NULL AND NOT is_copy AND automated = 1"
@@ -38,12 +39,15 @@ def recent_sessions(db: sqlite3.Connection, filters: Filters, *, limit: int, off
     if scope.since and scope.until:  # A session may span the period and yet be silent during it.
         where = f"{where} AND {_ACTIVE_BETWEEN}"
         values = [*values, scope.since, scope.until]
-
-    def latest(kind: str) -> list[sqlite3.Row]:
-        return db.execute(_RECENT.format(kind=kind, where=where), [*values, offset + limit + 1]).fetchall()
-
-    own, automated = latest(_OF_THE_PERSON), latest(_OF_PROGRAMS)
     is_of_project = "project" in scope.names or "cwd" in scope.names
+
+    def latest(kind: str, index: str = "") -> list[sqlite3.Row]:
+        query = _RECENT.format(index=index, kind=kind, where=where)
+        return db.execute(query, [*values, offset + limit + 1]).fetchall()
+
+    # Left to itself, SQLite goes through every project's sessions, because they come in the right order.
+    own = latest(_OF_THE_PERSON, "INDEXED BY sessions_of_project" if is_of_project else "")
+    automated = latest(_OF_PROGRAMS)
     rows = ([*own, *automated] or (latest(_OF_BARE_PROJECTS) if is_of_project else []))[offset:]
     notes = list(scope.notes)
     if not offset and len(own) >= limit and automated and automated[0][1] > own[limit - 1][1]:
