@@ -77,9 +77,7 @@ def merge_folders(archive: Archive, other: Archive) -> None:
                 file.write(record.read_bytes())
 
 
-def prune_folders(
-    archive: Archive, db: sqlite3.Connection, is_excluded: Callable[[str], bool] = lambda folder: False
-) -> None:
+def prune_folders(archive: Archive, db: sqlite3.Connection, is_excluded: Callable[[str], bool]) -> None:
     """After a forgetting, drop the records that place no session and keep none out."""
     query = "SELECT cwd FROM sessions UNION SELECT excluded_project FROM logs WHERE excluded_project NOT NULL"
     in_use = {_record_name(folder) for (cwd,) in db.execute(query) for folder in folders_upwards(cwd)}
