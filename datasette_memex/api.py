@@ -20,10 +20,7 @@ from .query import arguments as argument
 from .query.arguments import checked
 from .query.filters import resolve_scope
 from .query.folder import OpenFolder, StrPath
-from .query.listings import list_projects, recent_sessions
-from .query.lookup import short_ids, titles_by_prefix
-from .query.search.replies import search_history
-from .query.sessions import read_call, read_session, read_window
+from .query.lookup import find_session, short_ids, titles_by_prefix
 from .query.status import index_notes, index_status
 
 if TYPE_CHECKING:
@@ -75,6 +72,8 @@ class Memex(OpenFolder):
 
         Messages are whole unless `max_bytes` limits the result's size as JSON.
         """
+        from .query.search.replies import search_history
+
         request = SearchRequest(
             query=query,
             filters=filters,
@@ -139,6 +138,8 @@ class Memex(OpenFolder):
         A negative `offset` counts from the end. `search` marks the matches and centres the window on the
         first. `tool_index` gives that call of the message at `offset` in full.
         """
+        from .query.sessions import read_call, read_session, read_window
+
         with self.reading() as db:
             try:
                 session = read_session(db, session_id)
@@ -148,13 +149,18 @@ class Memex(OpenFolder):
                 raise
             if offset < 0:
                 offset = max(session.message_count + offset, 0)
-            if tool_index is not None:
-                return read_call(db, session, offset, tool_index)
-            return read_window(db, session, offset=offset, limit=limit, search=search)
+            if tool_index is None:
+                window = read_window(db, session, offset=offset, limit=limit, search=search)
+            else:
+                window = read_call(db, session, offset, tool_index)
+            window.notes += [note for note in index_notes(db, self.home) if note.code == "storage.failing"]
+            return window
 
     @checked(*argument.OF_LISTING)
     def recent(self, *, limit: int = 5, offset: int = 0, **filters: Unpack[Filters]) -> SessionList:
         """The latest sessions, without subagents."""
+        from .query.listings import recent_sessions
+
         with self.reading() as db:
             found = recent_sessions(db, filters, limit=limit, offset=offset)
             found.notes[:0] = index_notes(db, self.home)
@@ -163,6 +169,8 @@ class Memex(OpenFolder):
     @checked(*argument.OF_LISTING)
     def projects(self, *, limit: int | None = None, offset: int = 0) -> ProjectList:
         """The most recently active first."""
+        from .query.listings import list_projects
+
         with self.reading() as db:
             found = list_projects(db, limit=limit, offset=offset)
             found.notes[:0] = index_notes(db, self.home)
@@ -279,7 +287,7 @@ class Memex(OpenFolder):
         from .index.annotate import annotate
 
         with self.reading() as db:
-            session_id = read_session(db, session_id).id
+            session_id = find_session(db, session_id)["id"]
         if not self.home.archive.is_dir():
             raise Unavailable("session.no_archive_to_annotate", archive=self.home.archive)
         annotate(
@@ -292,8 +300,7 @@ class Memex(OpenFolder):
             removed=list(remove_tags),
             by=by,
         )
-        with self.reading() as db:
-            session = read_session(db, session_id)
+        session = self.session(session_id, limit=1).session
         return Annotation(session.id, session.summary, session.summary_by, session.tags)
 
     @checked(argument.SESSION_ID)
@@ -302,7 +309,7 @@ class Memex(OpenFolder):
         from .index.restore import restore
 
         with self.reading() as db:
-            session_id = read_session(db, session_id).id
+            session_id = find_session(db, session_id)["id"]
         return restore(self.home, session_id)
 
     # The rest serves Memex's own pages and commands, and may change in any release.
@@ -354,6 +361,7 @@ class Memex(OpenFolder):
             return unsummarized(db, self.home, filters, again=again)
 
     def condensed(self, session_id: str) -> str:
+        from .query.sessions import read_session
         from .query.summaries import condense
 
         with self.reading() as db:

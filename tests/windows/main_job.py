@@ -75,6 +75,10 @@ class MainJob(unittest.TestCase):
         self.environment = kept | folders
         self.addCleanup(self.run_program, "memex", "stop")
 
+    def tearDown(self):
+        for log in self.data.glob("*.log"):
+            print(ascii(log.read_text(encoding="utf-8", errors="replace")))
+
     def run_program(self, program, *arguments, given="", code=0):
         command = [PROGRAMS / program, *arguments]
         done = subprocess.run(
