@@ -129,7 +129,7 @@ class ConversationParser(Parser):
         subagent: str | None = None,
         file_texts: Callable[[], FileTexts] | None = None,
     ) -> Returned:
-        code = exit_code if isinstance(exit_code, int) and abs(exit_code) < 2**32 else None
+        code = exit_code if type(exit_code) is int and abs(exit_code) < 2**32 else None
         output = without_blocks(output, *_CLIENT_BLOCKS)
         if code:
             output, failed = f"Exit code {code}\n{output}", True

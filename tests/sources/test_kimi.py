@@ -7,6 +7,7 @@ from other_agents import Log
 from stored import column, content, files_in
 
 from datasette_memex.index.sync import rebuild, sync
+from datasette_memex.sources.registry import SOURCES
 
 LEGACY_ID = "12e25cd4-0d31-4b2d-80d8-e6be582d4e0f"
 
@@ -140,6 +141,10 @@ def test_the_earliest_sessions_are_only_a_context(user_home, home):
     assert sync(home).problems == []
     assert dialogue(home, LEGACY_ID) == ["user: Read it", "assistant: Reading."]
     assert calls(home, LEGACY_ID) == [("ReadFile a.py", 1, "No such file")]
+
+
+def test_another_agents_file_in_a_hashed_folder_is_not_taken(tmp_path):
+    assert SOURCES["kimi"].identify(tmp_path / "backups" / ("a1" * 16) / f"{LEGACY_ID}.jsonl") is None
 
 
 def test_an_unknown_version_is_named_and_still_read(user_home, home):

@@ -60,6 +60,8 @@ class ClineSource(Source):
             hints, agent = {"cwd": cwd} if cwd else {}, name.removesuffix(_MESSAGES)
             if agent == session:
                 return FileRole(session, relative, document=True, hints={**hints, **_subagents(path)})
+            if not self.transcript_of(path) and not cwd:
+                return None
             return FileRole(subagent_id(session, agent), relative, session, document=True, hints=hints)
         is_known = name in (*_TASK_ATTACHMENTS, f"{session}.json", f"{session}.compaction.json")
         is_ours = path.parent.parent.name in ("sessions", "tasks") or self.transcript_of(path)

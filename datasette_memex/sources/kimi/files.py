@@ -48,6 +48,8 @@ class KimiSource(Source):
         if not found or not id_of(found[3]):
             return None
         relative, project, session, inner, agent = found.groups()
+        if inner is None and path.parent.parent.name != "sessions":
+            return None  # Any agent's transcript may lie in a folder that is named after a hash.
         home = path.parents[relative.count("/")].parent
         if found.re is _CURRENT:
             state = dict_of(read_json(path.parents[relative.count("/") - 2] / "state.json"))

@@ -238,4 +238,4 @@ def _without(fields: Row, *keys: str) -> Row:
 
 def milliseconds_of(value: object) -> int:
     """A field that should be a time; anything else counts as 0."""
-    return value if isinstance(value, int) and 0 <= value < 2**44 else 0
+    return value if type(value) is int and 0 <= value < 2**44 else 0
