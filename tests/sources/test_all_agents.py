@@ -11,6 +11,7 @@ from other_agents import (
     CodexHome,
     CopilotHome,
     GeminiHome,
+    Log,
     QwenHome,
     completed,
     contents,
@@ -100,6 +101,7 @@ def test_secrets_are_redacted(write_all, home, memex):
     assert not any(secret.encode() in file.read_bytes() for file in home.path.glob("memex.db*"))
 
 
+@pytest.mark.slow
 def test_folders_that_appear_later_are_watched(write_all, home, memex):
     changed = threading.Event()
     sync(home)
@@ -202,6 +204,7 @@ def damaged(record, chance):
     return (data[: chance.randrange(len(data))] if chance.random() < 0.05 else data) + b"\n"
 
 
+@pytest.mark.slow
 def test_mutated_records_never_raise(user_home, home):
     codex, gemini = CodexHome(user_home / ".codex"), GeminiHome(user_home / ".gemini")
     usage = {"input_tokens": 5, "cached_input_tokens": 1, "output_tokens": 2}
@@ -306,6 +309,7 @@ def copilot_session(user_home):
     return CopilotHome(user_home / ".copilot").session(), records, copilot_turn("survivor", "Yes.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", [qwen_chat, copilot_session])
 def test_the_rest_of_a_file_survives_mutated_records(user_home, home, memex, build):
     for seed in range(100):
@@ -342,3 +346,19 @@ def test_a_plan_is_summed_up_by_its_progress(tool, steps, text):
 
     assert summary("completed", "in_progress", "pending") == f"{tool} 1/3 Step 1"
     assert summary("completed", "completed") == f"{tool} 2/2"
+
+
+@pytest.mark.slow
+def test_a_codex_thread_that_is_named_is_noticed(user_home, home, memex):
+    codex = CodexHome(user_home / ".codex")
+    log, changed = codex.session(*exchange("Hello", "Hi")), threading.Event()
+    sync(home)
+    watcher = Watcher(home, changed.set)
+    watcher.start()
+    try:
+        Log(codex.root / "session_index.jsonl", "").append({"id": log.id, "thread_name": "Lantern plan"})
+        while memex.session({"sessionId": log.id})["title"] != "Lantern plan":
+            assert changed.wait(30)
+            changed.clear()
+    finally:
+        watcher.stop()
