@@ -10,6 +10,7 @@ from memex_mcp_bridge.address import live_address
 
 from ..config import Home
 from ..llm.answer import split_citations, stream_answer
+from ..llm.chat import CutShort
 from ..models.search import Passage
 from ..wire.operations import ASK
 from .opening import print_notes, project_label, short_ids, synced_memex
@@ -90,13 +91,19 @@ def _passage_lines(passages: list[Passage], ids: dict[str, str]) -> Iterator[str
 
 
 def _echo_pieces(pieces: Iterator[str]) -> str:
-    answer = ""
+    answer, cut = "", None
     try:
         for piece in pieces:
             answer += piece
             click.echo(safe(piece), nl=False)
+    except CutShort as error:  # What there is of the answer still has its sources listed.
+        if not answer:
+            raise
+        cut = error
     finally:
         click.echo()
+    if cut:
+        warn(str(cut))
     return answer
 
 

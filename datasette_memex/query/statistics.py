@@ -32,7 +32,7 @@ class BusyDays:
 
 
 class ProjectChoice(NamedTuple):
-    name: str
+    label: str
     path: str
 
 
@@ -105,7 +105,7 @@ def most_edited_files(db: sqlite3.Connection, filters: Filters, limit: int) -> l
 def filter_choices(db: sqlite3.Connection) -> Choices:
     projects = [ProjectChoice(*row) for row in db.execute(_PROJECTS, (_MOST_CHOICES,))]
     return Choices(
-        sorted(projects, key=lambda project: project.name.casefold()),
+        sorted(projects, key=lambda project: project.label.casefold()),
         [tool for (tool,) in db.execute(_TOOLS, (_LATEST_CALLS, _MOST_CHOICES))],
         [tag for (tag,) in db.execute(_TAGS, (_MOST_CHOICES,))],
     )

@@ -4,8 +4,11 @@ import json
 from contextlib import closing
 
 import pytest
+from click.testing import CliRunner
 from models import faulty_endpoint
+from transcripts import chat
 
+from datasette_memex.cli.main import cli
 from datasette_memex.config import Chat
 from datasette_memex.llm.answer import split_citations
 from datasette_memex.llm.chat import ChatModel, CutShort
@@ -40,6 +43,17 @@ def test_a_model_that_always_thinks_has_room_to(provider):
         assert reply(url, provider) == "Yes."
     with thinker(9000) as url, pytest.raises(CutShort, match="still thinking"):
         reply(url, provider)
+
+
+def test_the_command_says_that_an_answer_was_cut_and_lists_its_sources(history, home):
+    session = history.session(*chat("Which port do we use?", "Port 8042."))
+    event = {"message": {"content": "Port 8042 [1], because"}, "done": True, "done_reason": "length"}
+    with faulty_endpoint(lambda *_: (200, {}, json.dumps(event).encode())) as url:
+        home.create()
+        home.config.write_text(f'[chat]\nmodel = "terse"\nurl = "{url}"')
+        result = CliRunner().invoke(cli, ["ask", "which", "port"])
+    assert result.exit_code == 0 and "cut off at the token limit" in result.stderr
+    assert f"[1] memex show {session.id[:8]}" in result.stdout
 
 
 @pytest.mark.parametrize(

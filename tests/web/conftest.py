@@ -45,9 +45,8 @@ def visit(chromium, site):
         page.on("pageerror", lambda error: faults.append(error))
         own = re.compile(rf"(?!.*/loaded(\.png)?$)({re.escape(site.server.url)}|file:|data:)")
         page.on("request", lambda request: own.match(request.url) or faults.append(request.url))
-        page.goto(site.server.sign_in)
-        if path:
-            page.goto(site.url + path)
+        page.request.get(site.server.sign_in, max_redirects=0)
+        page.goto(site.url + path)
         return page
 
     yield open_page

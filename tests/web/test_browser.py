@@ -255,7 +255,7 @@ def test_filters_apply_at_once_and_are_in_the_url(visit):
     expect(page.locator(".follow-up")).to_be_visible()
     page.get_by_label("Until").fill("2001-01-01")
     expect(page.get_by_text("Nothing found")).to_be_visible()
-    expect(page.locator("main .notice")).to_be_visible()
+    expect(page.locator("main .notice").first).to_be_visible()
 
 
 @pytest.mark.parametrize("script", [True, False])
