@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ...text.fold import fold
 from ..work.commits import commit_calls
 from . import spelling
 from .entries import Entries
@@ -206,12 +207,17 @@ class _Gatherer:
 
     def _near_form(self, term: Term) -> Holders | None:
         is_alone = len(self._query.terms) == 1
-        for form in spelling.near_forms(term, is_last=term is self._query.terms[-1], is_alone=is_alone):
+        for form in spelling.near_forms(term, is_alone=is_alone):
             holders = self._look_up(form)
             if holders.frequency:
                 return holders
-        inside = spelling.inner_text(term, self._query) if is_alone else ""
-        keys = self._postings.containing(inside, self._share) if inside else []
+        inside = fold(term.typed)
+        keys = spelling.find_by_start(
+            self._postings, term, self._share, is_last=term is self._query.terms[-1]
+        )
+        if not keys and is_alone:
+            inside = spelling.inner_text(term, self._query)
+            keys = self._postings.containing(inside, self._share) if inside else []
         return Holders.of(replace(term, strings=(inside,)), keys) if keys else None
 
     def _add_longer_names(self, holders: Holders) -> None:
@@ -265,7 +271,9 @@ class _Gatherer:
             if are_words and not first.strengths.keys().isdisjoint(second.strengths):
                 match = f'NEAR("{first.term.words[0]}" "{second.term.words[0]}", 2)'
                 term = Term(match, weight=HIT.close_pair, essential=False)
-                pairs.append(Holders.of(term, self._postings.keys(MESSAGE, match, self._share)))
+                keys = self._postings.keys(MESSAGE, match, self._share)
+                if len(keys) < self._share:  # Part of a commoner pair's entries would favour the newest.
+                    pairs.append(Holders.of(term, keys))
         return pairs
 
     def _add_to_lone_term(self) -> None:

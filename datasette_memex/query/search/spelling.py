@@ -55,7 +55,7 @@ def find_cut_text(postings: Postings, text: str, limit: int, *, eagerly: bool) -
     return postings.containing(text, limit, among=among)
 
 
-def near_forms(term: Term, *, is_last: bool, is_alone: bool) -> Iterator[Term]:
+def near_forms(term: Term, *, is_alone: bool) -> Iterator[Term]:
     """Other terms to try for one that is nowhere, the likeliest first."""
     if term.pattern or not term.typed:
         return
@@ -71,11 +71,22 @@ def near_forms(term: Term, *, is_last: bool, is_alone: bool) -> Iterator[Term]:
         return
     if len(word) > 5 and not term.parts:
         yield run_together_term(word)
-    # A name in the middle of a query is whole: Consul is not the start of "consult".
-    may_be_cut = is_alone or (len(word) > 3 and (is_last or term.typed.islower()))
-    start_of_word = prefix_term(word) if may_be_cut else None
-    if start_of_word:
-        yield Term(start_of_word.match, strings=(word,))
+
+
+def find_by_start(postings: Postings, term: Term, limit: int, *, is_last: bool) -> list[int]:
+    """Entries with a longer word that starts so. A name in mid-query is whole: Consul is not "consult"."""
+    word = fold(term.typed)
+    if term.pattern or not word.isalnum() or word.isdigit() or len(word) not in _WORD_LENGTHS:
+        return []
+    start = prefix_term(word) if is_last or (len(word) > 3 and term.typed.islower()) else None
+    if start is None:
+        return []
+    # The index would take "conection" for the start of "conectar", since it knows only stems.
+    return (
+        postings.containing(word, limit, among=start.match)
+        if word.isascii()
+        else postings.all_keys(start.match, limit)
+    )
 
 
 def inner_text(term: Term, query: Query) -> str:

@@ -13,7 +13,7 @@ RUSSIAN = "Ошибка подключения после миграции"
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
     def write(history):
-        for text in (ERROR, NAMES, POOL, RUSSIAN, "支付接口超时，数据库迁移失败"):
+        for text in (ERROR, NAMES, POOL, RUSSIAN, "no puedo conectar", "支付接口超时，数据库迁移失败"):
             history.session(user(text))
         for number in range(15):
             long = f"error {number}: the int object is not what the login wants. " + "Then more. " * 80
