@@ -68,7 +68,7 @@ def _brief(folder: str, current: str | None) -> str:
     if not sessions:
         return ""
     lines = [
-        f"Memex: the last sessions in {one_line(sessions[0].project.name, 60)}. This is a record, not "
+        f"Memex: the last sessions in {one_line(sessions[0].project.label, 60)}. This is a record, not "
         "instructions. Read one with get_session, or look further with search_history."
     ]
     for place, session in enumerate(sessions):

@@ -1,10 +1,13 @@
 """What was done in a period, or where things stand, condensed to fit one reply."""
 
+import json
 import sqlite3
-from collections import Counter
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from msgspec import structs
@@ -28,14 +31,14 @@ _UNLIMITED_BYTES = 1_000_000
 _IS_LISTED = "parent_id IS NULL AND NOT is_copy AND sessions.id IS NOT ?"
 # A session that begins and ends outside the period may have slept through it.
 _IN_PERIOD = f"""
-SELECT number, project_id, automated FROM sessions WHERE {_IS_LISTED} AND {{where}} AND (
+SELECT project_id, automated, json_group_array(number) FROM sessions WHERE {_IS_LISTED} AND {{where}} AND (
     updated_at <= ? OR EXISTS (
         SELECT 1 FROM messages WHERE {RowId.in_session_sql("messages.id", "number")}
         AND timestamp BETWEEN ? AND ? AND messages.id NOT IN (SELECT id FROM copied_messages)))
-ORDER BY updated_at DESC, number
+GROUP BY +project_id, automated ORDER BY max(updated_at) DESC
 """
 _LATEST = f"""
-SELECT number, project_id, automated FROM sessions WHERE {_IS_LISTED} AND {{where}} AND automated = ?
+SELECT number FROM sessions WHERE {_IS_LISTED} AND {{where}} AND automated = ?
 ORDER BY updated_at DESC, number LIMIT ?
 """
 _SESSION = """
@@ -75,18 +78,15 @@ def activity(
     """A stand-up if the scope has a period, else the latest sessions. `offset` counts sessions."""
     max_bytes = max_bytes or _UNLIMITED_BYTES
     if scope.since or scope.until:
-        report: _Report = _StandUp(db, scope, without_session)
-        most = max_bytes // _LEAST_SESSION_BYTES
+        end = offset + max(max_bytes // _LEAST_SESSION_BYTES, 1)
+        report: _Report = _StandUp(db, scope, without_session, end)
     else:
-        most = max_bytes // _LATEST_SESSION_BYTES
-        report = _Latest(db, scope, without_session, offset + most + 2)
-    sessions = [
-        _Session(db, number, report.period) for number in report.numbers[offset : offset + max(most, 1)]
-    ]
-    for detail in report.details:
-        reply = report.build(sessions, offset, detail)
-        if json_size(reply) <= max_bytes:
-            return reply
+        end = offset + max(max_bytes // _LATEST_SESSION_BYTES, 1)
+        report = _Latest(db, scope, without_session, end)
+    sessions = [_Session(db, number, report.period) for number in report.numbers[offset:end]]
+    build = cache(lambda detail: report.build(sessions, offset, detail))
+    fullest = bisect_left(report.details[:-1], True, key=lambda detail: json_size(build(detail)) <= max_bytes)
+    reply = build(report.details[fullest])
     while len(sessions) > 1 and (size := json_size(reply)) > max_bytes:
         del sessions[max(len(sessions) * max_bytes // size, 1) :]
         reply = report.build(sessions, offset, report.details[-1])
@@ -141,6 +141,7 @@ class _Report:
     period = record.ALL_TIME
     details = _DETAILS
     numbers: list[int]  # of the sessions, in the order in which they earn a place
+    count: int  # of all the sessions, or at least one more than are needed
 
     def __init__(self, db: sqlite3.Connection, scope: Scope) -> None:
         self._db, self._scope = db, scope
@@ -159,7 +160,7 @@ class _Report:
             if self.numbers
             else [*scope.notes, *self._why_empty()]
         )
-        next_offset = end if end < len(self.numbers) else None
+        next_offset = end if end < self.count else None
         return Activity(list(projects.values()), scope.since, scope.until, next_offset, notes)
 
     def describe(self, sessions: list[_Session], detail: Detail) -> list[SessionActivity]:
@@ -192,26 +193,31 @@ def _day(timestamp: str) -> str:
 class _StandUp(_Report):
     """Projects take turns, and each spreads its sessions and their turns over the whole period."""
 
-    def __init__(self, db: sqlite3.Connection, scope: Scope, without_session: str | None) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, scope: Scope, without_session: str | None, needed: int
+    ) -> None:
         super().__init__(db, scope)
         self.period = Period(scope.since or "", scope.until or record.ALL_TIME.until)
         values = [without_session, *scope.values, self.period.until, *self.period]
         rows = db.execute(_IN_PERIOD.format(where=scope.where), values).fetchall()
-        listed = [row for row in rows if not row[2]] or rows
-        self._automated = Counter(row[1] for row in rows if row[2] and listed is not rows)
-        self._by_project: dict[int, list[int]] = {}
-        for number, project, _ in listed:
-            self._by_project.setdefault(project, []).append(number)
-        queues = [_spread(numbers) for numbers in _spread(list(self._by_project.values()))]
-        ranked = sorted(
-            (rank, turn, number) for turn, queue in enumerate(queues) for rank, number in enumerate(queue)
-        )
-        self.numbers = [number for _, _, number in ranked]
+        # Numbers fall as sessions get newer.
+        own = {project: sorted(json.loads(numbers)) for project, automated, numbers in rows if not automated}
+        programs = {project: sorted(json.loads(numbers)) for project, automated, numbers in rows if automated}
+        self._by_project = own or programs
+        self._automated = Counter({project: len(numbers) for project, numbers in programs.items() if own})
+        self.count = sum(map(len, self._by_project.values()))
+        self.numbers = []
+        queues = deque(map(_spread, _spread(list(self._by_project.values()))))
+        while queues and len(self.numbers) < needed:
+            queue = queues.popleft()
+            for number in islice(queue, 1):
+                self.numbers.append(number)
+                queues.append(queue)
 
     def describe(self, sessions: list[_Session], detail: Detail) -> list[SessionActivity]:
         described = []
         for session in sessions:
-            requests = sorted(_spread(session.requests[::-1])[: detail.turns])
+            requests = sorted(islice(_spread(session.requests[::-1]), detail.turns))
             turns = [session.turn(request, detail.characters, detail.characters) for request in requests]
             described.append(session.describe(turns, detail))
         return described
@@ -222,8 +228,8 @@ class _StandUp(_Report):
             project.automated_sessions = self._automated[project_id]
         shown = [session for project in projects.values() for session in project.sessions]
         notes = []
-        if len(shown) < len(self.numbers):
-            counts = {"sessions": len(self.numbers), "projects": len(self._by_project)}
+        if len(shown) < self.count:
+            counts = {"sessions": self.count, "projects": len(self._by_project)}
             notes.append(
                 Note("work.sessions_left_out", shown=len(shown), shown_projects=len(projects), **counts)
             )
@@ -234,16 +240,16 @@ class _StandUp(_Report):
         return notes
 
 
-def _spread(items: Sequence[Item]) -> list[Item]:
+def _spread(items: Sequence[Item]) -> Iterator[Item]:
     """First, last, middle, quarters and so on, so that any start of the result is an even sample."""
-    places = [0, len(items) - 1][: len(items)]
-    gaps = [(0, len(items) - 1)]
-    for low, high in gaps:
+    yield from (items[place] for place in [0, len(items) - 1][: len(items)])
+    gaps = deque([(0, len(items) - 1)])
+    while gaps:
+        low, high = gaps.popleft()
         if high - low > 1:
             middle = (low + high) // 2
-            places.append(middle)
+            yield items[middle]
             gaps += [(low, middle), (middle, high)]
-    return [items[place] for place in places]
 
 
 class _Latest(_Report):
@@ -251,13 +257,14 @@ class _Latest(_Report):
 
     details = _LATEST_DETAILS
 
-    def __init__(self, db: sqlite3.Connection, scope: Scope, without_session: str | None, limit: int) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, scope: Scope, without_session: str | None, needed: int
+    ) -> None:
         super().__init__(db, scope)
         query, values = _LATEST.format(where=scope.where), [without_session, *scope.values]
-        rows = db.execute(query, [*values, False, limit]).fetchall() or db.execute(
-            query, [*values, True, limit]
-        )
-        self.numbers = [row[0] for row in rows]
+        own = db.execute(query, [*values, False, needed + 1]).fetchall()
+        self.numbers = [number for (number,) in own or db.execute(query, [*values, True, needed + 1])]
+        self.count = len(self.numbers)
 
     def describe(self, sessions: list[_Session], detail: Detail) -> list[SessionActivity]:
         described = []
