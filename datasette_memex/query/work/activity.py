@@ -65,6 +65,7 @@ _DETAILS = [
 _LATEST_DETAILS = [
     Detail(*each) for each in [(6, 400, 12), (4, 300, 8), (3, 220, 6), (3, 140, 5), (2, 90, 3), (1, 60, 2)]
 ]
+_LEAST_DETAIL = Detail(1, 16, 1)  # for one session in the smallest budget
 
 
 def activity(
@@ -90,7 +91,7 @@ def activity(
     while len(sessions) > 1 and (size := json_size(reply)) > max_bytes:
         del sessions[max(len(sessions) * max_bytes // size, 1) :]
         reply = report.build(sessions, offset, report.details[-1])
-    return reply
+    return reply if json_size(reply) <= max_bytes else report.build(sessions, offset, _LEAST_DETAIL)
 
 
 class _Session:

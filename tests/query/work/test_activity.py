@@ -83,6 +83,7 @@ def test_a_long_period_is_condensed_evenly_and_can_be_paged(history, synced, wor
     found = memex.activity(since="2026-01-01")
     shown = [int(session.title.split()[0]) for session in sessions(found)]
     assert json_size(found) <= 6000
+    assert json_size(memex.activity(max_bytes=1000)) <= 1000
     assert len(found.projects) == 3
     assert min(shown) < 3 and max(shown) > 56
     assert sum(project.omitted_sessions for project in found.projects) == 60 - len(shown)
