@@ -31,6 +31,7 @@ def records_of(session, **changes):
     return [{**json.loads(line), **changes} for line in session.path.read_bytes().splitlines()]
 
 
+@pytest.mark.slow
 def test_a_family_is_marked_alike_in_any_order(history, tmp_path):
     reply = assistant(thinking("hm"), "a")
     first = history.session(user("q"), reply, *tool("Bash", "ok", command="ls"), id="first")

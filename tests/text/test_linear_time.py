@@ -87,6 +87,7 @@ def steps(text):
     return count
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join))
 def test_four_times_the_text_takes_about_four_times_the_steps(piece):

@@ -62,6 +62,7 @@ def test_every_key_format_shows_its_trigger(form, data):
     assert 0 in check(key) or "xxxxxxxx" in key.lower()
 
 
+@pytest.mark.slow
 @settings(max_examples=400, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from(PIECES), min_size=2, max_size=7))
 def test_any_mix_of_names_and_punctuation_shows_its_triggers(pieces):
