@@ -52,6 +52,7 @@ def grown_in_three_steps(home, history):
     return session, log_of(home, session.id)
 
 
+@pytest.mark.slow
 def test_many_small_appends_do_not_bloat_the_archive(home, history, other):
     session = history.session()
     for number in range(120):

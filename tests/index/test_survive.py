@@ -243,6 +243,7 @@ def test_a_50_mb_line_is_indexed_and_an_oversized_one_only_archived(home, histor
     assert unpacked(log_of(home, session.id).path) == session.path.read_bytes()
 
 
+@pytest.mark.slow
 def test_deep_nesting_costs_at_most_its_own_line(home, history, memex):
     session = history.session(user("a"))
     for depth in (50, 300, 450, 900, 10_000, 1_000_000):  # Python 3.14 goes as deep as its stack allows.

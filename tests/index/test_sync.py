@@ -35,6 +35,7 @@ def test_an_unchanged_file_is_not_read_and_none_is_written(home, history):
 
 
 @pytest.mark.skipif(not PROCESS_IO.exists(), reason="needs Linux's count of bytes read")
+@pytest.mark.slow
 def test_only_the_appended_bytes_of_a_large_file_are_read(home, history):
     def bytes_read():
         return int(PROCESS_IO.read_text().split()[1])
