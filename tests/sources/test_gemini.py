@@ -178,6 +178,7 @@ def test_a_document_is_superseded_only_by_one_that_holds_all_of_it():
     assert not SOURCES["gemini"].supersedes(b'{"messages": [', b'{"messages": []}')
 
 
+@pytest.mark.slow
 def test_many_rewrites_do_not_bloat_the_archive(gemini, home):
     session_id, messages = new_id(), []
     for _ in range(20):
