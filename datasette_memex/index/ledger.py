@@ -75,6 +75,13 @@ class Ledger:
         """These files could be read."""
         self._db.executemany("DELETE FROM problems WHERE origin = ?", [(path,) for path in paths])
 
+    def has_skipped_lines(self, log: str, path: str) -> bool:
+        query = "SELECT 1 FROM problems WHERE origin = ? AND path = ? AND line > 0"
+        return self._db.execute(query, (log, path)).fetchone() is not None
+
+    def clear_lines_after(self, log: str, path: str, line: int) -> None:
+        self._db.execute("DELETE FROM problems WHERE origin = ? AND path = ? AND line > ?", (log, path, line))
+
     def record(self, batch: Batch) -> None:
         if batch.files:
             self._db.executemany(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 from ..archive.annotations import Annotation
 from ..text.encoding import printable
@@ -10,7 +10,9 @@ from ..text.times import now
 from .context import Context
 from .database import write_meta
 from .discover import Discovery
+from .inputs import READ_ERRORS
 from .jobs import Job
+from .ledger import Ledger
 from .rows import Batch
 from .workers import run_jobs
 from .writer import Writer
@@ -40,6 +42,8 @@ def run(
         with closing(run_jobs(context, due, parallel=parallel)) as batches:
             for batch in batches:
                 writer.write(batch)
+                if batch.files and not batch.state:
+                    _clear_removed_lines(writer.ledger, jobs[batch.log])
                 done += batch.done
                 failed += [problem.path for problem in batch.unreadable]
                 if progress:
@@ -56,6 +60,14 @@ def run(
     writer.db.execute("DELETE FROM meta WHERE key IN ('progress', 'rebuilding')")
     write_meta(writer.db, "last_sync", now())
     writer.commit(last=True)
+
+
+def _clear_removed_lines(ledger: Ledger, job: Job) -> None:
+    """A file whose bad last lines were deleted adds nothing to its log, but it has been mended."""
+    for item in job.inputs:
+        if ledger.has_skipped_lines(job.log, item.key):
+            with suppress(*READ_ERRORS), item.open() as file:
+                ledger.clear_lines_after(job.log, item.key, sum(1 for _ in file))
 
 
 def _commit_progress(writer: Writer, done: int, total: int) -> None:

@@ -142,6 +142,13 @@ def test_a_last_line_is_reported_only_while_it_stays_unfinished(home, history):
     assert sync(home).problems == []
 
 
+def test_a_bad_last_line_that_was_deleted_is_no_longer_reported(home, history):
+    session = history.session(b"damaged\n", user("a"), b"damaged\n")
+    assert [problem.line for problem in sync(home).problems] == [1, 3]
+    session.path.write_bytes(session.path.read_bytes().removesuffix(b"damaged\n"))
+    assert [problem.line for problem in sync(home).problems] == [1]
+
+
 def test_what_was_skipped_is_grouped_by_reason_and_all_of_it_can_be_listed(home, history):
     sessions = [history.session(user("a"), b"damaged\n", b"again\n", id=f"s{n:02}") for n in range(30)]
     [line] = CliRunner().invoke(cli, ["index"]).stderr.splitlines()
