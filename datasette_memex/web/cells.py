@@ -18,7 +18,7 @@ _ROW_COLUMNS = {
     **dict.fromkeys(("message_id", "proof_message_id"), "messages"),
     **dict.fromkeys(("tool_call_id", "first_step_id", "last_step_id", "passed_call_id"), "tool_calls"),
 }
-_PLACE_COLUMNS = ("message_index", "tool_index", "title", "name", "hash")
+_PLACE_COLUMNS = ("message_index", "tool_index", "title", "name", "hash", "kind")
 _READABLE_TABLES = ("messages", "tool_calls", "asides")
 
 

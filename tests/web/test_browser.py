@@ -9,7 +9,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from page_history import HOSTILE, TYPED
 from playwright.sync_api import expect
-from transcripts import chat
+from transcripts import assistant, chat, user
 
 from datasette_memex.web.credentials import sign_in_link
 
@@ -341,13 +341,13 @@ def test_activity_shows_where_things_stand_and_leads_to_the_commit(visit):
 
 def test_status_groups_problems_and_drops_those_that_were_mended(site, visit):
     page = visit("/status")
-    torn = [site.history.session(*chat("Torn", "Yes."), b"{oops\n", b"{again\n") for _ in range(22)]
+    torn = [site.history.session(user("Torn"), b"{oops\n" * 2, assistant("Yes.")) for _ in range(22)]
     group = page.locator(".problems", has_text="22 files")
     group.locator("summary").click()
     expect(group.locator("li")).to_have_count(22)
     expect(group.locator("li").first).to_contain_text("2 lines")
     for session in torn:
-        session.path.write_bytes(b"".join(session.path.read_bytes().splitlines(keepends=True)[:2]))
+        session.path.write_bytes(session.path.read_bytes().replace(b"{oops\n", b""))
     expect(page.locator(".problems")).to_have_count(0)
 
 

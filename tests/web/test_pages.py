@@ -237,6 +237,13 @@ def test_a_failing_sync_shows_on_the_home_and_status_pages(site):
         clear_failure(site.server.home)
 
 
+def test_status_lists_what_was_recalled(site):
+    event = {"kind": "start", "sessionId": "newcomer", "cwd": "/work/kiln"}
+    assert site.work in site.server.client.post("/-/memex/-/recall", json=event).json()["sessionIds"]
+    recalled = get(site, "status").partition('class="recalled"')[2]
+    assert "at the start" in recalled and site.work in links(recalled)[0]
+
+
 def test_a_project_with_only_subagents_can_be_opened(site):
     lost = site.history.session(cwd="/work/orphanage")
     site.history.subagent(lost, "f00d", *chat("Count the spoons", "Twelve."))
