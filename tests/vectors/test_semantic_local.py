@@ -19,7 +19,6 @@ from transcripts import START, assistant, chat, tool, user
 from datasette_memex.errors import Unavailable
 from datasette_memex.index.sync import sync
 from datasette_memex.index.vector_cache import Cache, text_digest
-from datasette_memex.query.ask.evidence import NO_EVIDENCE
 from datasette_memex.query.filters import resolve_scope
 from datasette_memex.render.language import ENGLISH
 from datasette_memex.vectors.background import BackgroundEmbedder
@@ -123,7 +122,7 @@ def test_ask_uses_meaning_but_finds_no_evidence_for_nonsense(memex, sessions):
     best = min(passages, key=lambda passage: passage["rank"])["citation"]
     assert f"Closest: [{best}]" in run("ask", "登录为什么这么慢").stdout
     reply = memex.ask({"question": "zzqxv"})
-    assert (reply["passages"], reply["notes"][0]) == ([], NO_EVIDENCE)
+    assert (reply["passages"], reply["notes"][0]) == ([], "Nothing in the history bears on this question.")
 
 
 def test_scope_applies_before_the_cut(memex, sessions):

@@ -169,7 +169,7 @@ class _Reader:
             }
         elif role == "command" and not source.failed:
             features |= {"command": 1, "command_if_asked": query.asks_for_a_command}
-        elif source.failed:
+        elif source.failed and role != "report":  # A plan that was turned down still gives its reasons.
             features["failed"] = 1
         elif role != "assistant":
             features[role if role in ANSWER else "report"] = 1

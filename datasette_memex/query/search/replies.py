@@ -30,10 +30,12 @@ _LEAST_CHANCE_A_BYTE = 1e-5  # A passage that promises less is not worth reading
 _SHORT_MESSAGE = 260  # bytes; shown whole
 _GLIMPSE = 100  # characters of a longer one, if no passage of it is chosen
 _SHORT_SNIPPET = 40  # beside a passage that holds the match already
-_SNIPPET = 110
+_TERSE_SNIPPET = 70
+_SNIPPET = 120
 _FOLLOW_UP = 300
 _FEW_CHARACTERS = 12  # "Hello", "Done."
-_HITS_WITH_FIXES = 3
+_LEADING_HITS = 3
+_MOST_FIXES = 2
 
 
 def search_history(
@@ -124,8 +126,8 @@ class _Reply:
         spans = {source: joined_spans(pieces) for source, pieces in by_source.items()}
         shown = {self._pool.source(hit) for hit in hits if hit.entry.kind == MESSAGE}
         results, titled = [], set()
-        for hit in hits:
-            result = self._result(hit, spans, shown)
+        for place, hit in enumerate(hits):
+            result = self._result(hit, spans, shown, is_terse=self._is_cut and place >= _LEADING_HITS)
             if self._is_cut and result.session_id in titled:
                 result.title = ""
             titled.add(result.session_id)
@@ -138,8 +140,13 @@ class _Reply:
         next_offset = self._request.offset + count if has_more else None
         return SearchResults(results, next_offset, page.notes, page.found.unmatched, page.found.corrected)
 
-    def _result(self, hit: Ranked, spans: dict[Source, list[Span]], shown: set[Source]) -> Hit:
-        """Takes what it shows out of `spans`, and adds the messages to `shown`."""
+    def _result(
+        self, hit: Ranked, spans: dict[Source, list[Span]], shown: set[Source], *, is_terse: bool
+    ) -> Hit:
+        """Takes what it shows out of `spans`, and adds the messages to `shown`.
+
+        A terse hit has no glimpses of the text around its match, unless they were chosen.
+        """
         entry, session = hit.entry, hit.entry.session
         own, message = self._pool.source(hit), self._pool.surroundings.message_of(entry)
         result = Hit(
@@ -173,10 +180,14 @@ class _Reply:
         else:
             is_new = message not in shown
             chosen = spans[message].pop(0) if is_new and spans.get(message) else None
-            _cut(result, chosen or (window(message.text, 0, _GLIMPSE // 2) if is_new else (0, 0)))
+            glimpse = window(message.text, 0, _GLIMPSE // 2) if is_new and not is_terse else (0, 0)
+            _cut(result, chosen or glimpse)
         shown.add(message)
-        self._add_snippet(result, hit, span)
-        self._add_follow_up(result, self._follow_ups.get(entry.key), spans, shown)
+        self._add_snippet(result, hit, span, is_terse=is_terse)
+        follow_up = self._follow_ups.get(entry.key)
+        if follow_up and not (self._is_cut and follow_up in shown) and (spans.get(follow_up) or not is_terse):
+            result.follow_up = self._follow_up(follow_up, spans)
+            shown.add(follow_up)
         return result
 
     def _glimpse(self, hit: Ranked) -> Span:
@@ -185,23 +196,19 @@ class _Reply:
             return 0, len(source.text)
         return window(source.text, self._pool.match(hit), _GLIMPSE)
 
-    def _add_snippet(self, result: Hit, hit: Ranked, shown: Span | None) -> None:
+    def _add_snippet(self, result: Hit, hit: Ranked, shown: Span | None, *, is_terse: bool) -> None:
         is_shown = shown and shown[0] <= self._pool.match(hit) < shown[1]
-        length = (_SHORT_SNIPPET if is_shown else _SNIPPET) if self._is_cut else SNIPPET_LENGTH
+        length = SNIPPET_LENGTH
+        if self._is_cut:
+            length = _SHORT_SNIPPET if is_shown else _TERSE_SNIPPET if is_terse else _SNIPPET
         parts = self._pool.marks(hit).parts(length)
         result.snippet = bracketed(parts)
         result.snippet_parts = parts if self._request.marks else []
 
-    def _add_follow_up(
-        self, result: Hit, source: Source | None, spans: dict[Source, list[Span]], shown: set[Source]
-    ) -> None:
-        if source is None or (self._is_cut and source in shown):
-            return
+    def _follow_up(self, source: Source, spans: dict[Source, list[Span]]) -> str:
         if spans.get(source):
-            result.follow_up = source.text[slice(*spans[source].pop(0))]
-        else:
-            result.follow_up = shorten(source.text, _GLIMPSE if self._is_cut else _FOLLOW_UP)
-        shown.add(source)
+            return source.text[slice(*spans[source].pop(0))]
+        return shorten(source.text, _GLIMPSE if self._is_cut else _FOLLOW_UP)
 
 
 def _is_whole(piece: Piece) -> bool:
@@ -211,7 +218,7 @@ def _is_whole(piece: Piece) -> bool:
 def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str]:
     """By key. Under a budget, each fix once, and only for the hits that are likely to be about the error."""
     query = page.found.query
-    hits = page.hits[:_HITS_WITH_FIXES] if is_cut and not query.is_error else page.hits
+    hits = page.hits[:_LEADING_HITS] if is_cut and not query.is_error else page.hits
     ids = {kind: [hit.entry.row["id"] for hit in hits if hit.entry.kind == kind] for kind in (CALL, MESSAGE)}
     of_calls, of_messages = fixes_of(db, calls=ids[CALL], messages=ids[MESSAGE], about=query.text)
     texts: dict[int, str] = {}
@@ -221,7 +228,7 @@ def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str
             continue
         passed = fix.passed and f"{'This worked instead' if fix.failed else 'Then this worked'}: {fix.passed}"
         text = "\n".join(filter(None, [fix.explanation, *fix.steps, passed]))
-        if not is_cut or (text not in texts.values() and len(texts) < _HITS_WITH_FIXES):
+        if not is_cut or (text not in texts.values() and len(texts) < _MOST_FIXES):
             texts[hit.entry.key] = text
     return texts
 

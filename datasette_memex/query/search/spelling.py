@@ -64,7 +64,7 @@ def near_forms(term: Term, *, is_alone: bool) -> Iterator[Term]:
         folders = re.split(r"[\\/]", _LINE_AND_COLUMN.sub("", term.typed))[-_MOST_FOLDERS:]
         for start in range(len(folders)):
             ending = words("/".join(folders[start:]))
-            if len(ending) > 1:
+            if 1 < len(ending) <= 2 * _LONGEST_PHRASE:
                 yield Term(phrase(ending), words=tuple(ending))
     word = "".join(words(term.typed)) if term.typed.isalnum() else ""
     if len(word) not in _WORD_LENGTHS or word.isdigit():

@@ -35,11 +35,14 @@ _NEXT_PROMPT = """
 SELECT id FROM messages WHERE id BETWEEN ? AND ? AND type = 'user' AND origin NOT IN ('answer', 'feedback')
 ORDER BY id LIMIT 1
 """
-# Commands and edits that worked. An edit's summary ends with the count of its lines.
-_CHANGES = """
-SELECT id, message_id, tool_index, tool, timestamp, summary, failed, input FROM tool_calls
-WHERE message_id BETWEEN ? AND ? AND id > ? AND NOT failed AND NOT recalls
-AND (summary GLOB '$ *' OR summary GLOB '* +[0-9]*') AND length(input) < 4000 ORDER BY message_id, id LIMIT 12
+# Plans and subagents' reports, and commands and edits that worked. An edit's summary ends with a count.
+_DOINGS = f"""
+SELECT id, message_id, tool_index, tool, timestamp, summary, failed, input,
+    iif(lower(tool) IN {_REPORTING_TOOLS} AND NOT failed, output, NULL) AS output
+FROM tool_calls WHERE message_id BETWEEN ? AND ? AND id > ? AND NOT recalls AND (
+    lower(tool) IN {_REPORTING_TOOLS}
+    OR (NOT failed AND (summary GLOB '$ *' OR summary GLOB '* +[0-9]*') AND length(input) < 4000)
+) ORDER BY message_id, id LIMIT 12
 """
 
 
@@ -88,7 +91,7 @@ class Surroundings:
                 self._message(row).links.append((place, relation, distance))
         last = min(entry.message_id + _MESSAGES_WITH_CALLS, RowId.range(RowId.session(entry.message_id))[1])
         after = entry.row["id"] if entry.kind == CALL else 0
-        for row in self._db.execute(_CHANGES, (entry.message_id, last, after)).fetchall():
+        for row in self._db.execute(_DOINGS, (entry.message_id, last, after)).fetchall():
             key = (row["id"] << KIND_BITS) + CALL
             source = self.sources.get(key) or _call_source(key, row, "")
             if source.text:
@@ -159,9 +162,11 @@ def _call_source(key: int, row: sqlite3.Row, whole_text: str) -> Source:
         role = "output" if _ONLY_LOOKS.match(command) else "command"
         is_telling = role == "command" and len(command) <= _LONGEST_COMMAND
         text = f"$ {command}\n{row['output'] or ''}" if whole_text else f"$ {command}" * is_telling
+    elif row["tool"].lower() in _REPORTING_TOOLS:
+        plan = arguments.get("plan") if isinstance(arguments, dict) else None
+        role, text = "report", whole_text or (plan if isinstance(plan, str) else row["output"]) or ""
     else:
-        is_prose = row["tool"].lower() in _REPORTING_TOOLS or _WRITES_A_DOCUMENT.search(row["summary"])
-        role, text = "report" if is_prose else "output", whole_text
+        role, text = "report" if _WRITES_A_DOCUMENT.search(row["summary"]) else "output", whole_text
     failed = bool(row["failed"])
     return Source(
         key, row["message_id"], role, text, row["timestamp"], row["tool"], row["tool_index"], failed
