@@ -104,6 +104,7 @@ def test_failures_are_explained(session, tmp_path):
     assert "nosuchid" in export("nosuchid", status=1)
 
 
+@pytest.mark.slow
 def test_exporting_does_not_import_datasette():
     code = "import sys, datasette_memex.cli.export; sys.exit('datasette' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -41,6 +41,8 @@ QUERIES = [
     "/memex/activity.json",
 ]
 
+pytestmark = pytest.mark.slow
+
 
 class Site:
     """A Datasette in this process."""

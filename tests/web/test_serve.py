@@ -34,6 +34,7 @@ PATHS = [
     "/memex.json?sql=select+1",
 ]
 ANNOTATE = f"/-/memex/sessions/{MIGRATION}/annotate.json"
+pytestmark = pytest.mark.slow
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
 
 
