@@ -312,7 +312,7 @@ def test_another_machine_through_nginx_with_tls_under_a_base_path(user_home, tmp
             assert (page.status_code, str(page.url)) == (200, f"{url}/-/memex")
             assert "Secure" in page.history[0].headers["set-cookie"]
             assert f'href="/history/-/memex/sessions/{MIGRATION}' in page.text
-            assert 'href="/history/memex/sessions/' in browser.get(f"{url}/memex/messages").text
+            assert 'href="/history/-/memex/sessions/' in browser.get(f"{url}/memex/messages").text
             origin = {"origin": f"https://127.0.0.1:{port}"}
             assert (
                 browser.post(url + ANNOTATE, json={"addTags": ["remote"]}, headers=origin).status_code == 200
