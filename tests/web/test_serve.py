@@ -294,20 +294,19 @@ def test_another_machine_through_nginx_with_tls_under_a_base_path(user_home, tmp
     laptop.mkdir()
     url = f"https://127.0.0.1:{port}/history"
 
+    with monkeypatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(certificate))
+        browser = httpx.Client(verify=httpx.create_ssl_context(), trust_env=False, follow_redirects=True)
+
     def signed_in():
         with suppress(httpx.ConnectError):
             return browser.get(sign_in_link(url, server.token))
 
-    with serving(user_home, "--base-url", "/history/") as server:
+    with serving(user_home, "--base-url", "/history/") as server, browser:
         config = NGINX_CONFIG.format(port=port, upstream=server.url.removesuffix("/history"))
         (tmp_path / "nginx.conf").write_text(config)
         nginx = subprocess.Popen([NGINX, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"])
         try:
-            with monkeypatch.context() as patch:
-                patch.setenv("SSL_CERT_FILE", str(certificate))
-                browser = httpx.Client(
-                    verify=httpx.create_ssl_context(), trust_env=False, follow_redirects=True
-                )
             page = wait_for(signed_in)
             assert (page.status_code, str(page.url)) == (200, f"{url}/-/memex")
             assert "Secure" in page.history[0].headers["set-cookie"]
