@@ -47,9 +47,6 @@ $(VENV)/.installed-test: $(VENV)/.created setup.py
 	$(INSTALL) ".[test,semantic]" || { echo "Going on without the semantic extra."; $(INSTALL) ".[test]"; }
 	@touch $@ $(VENV)/.installed
 
-$(VENV)/.installed-test-fast: $(VENV)/.installed-test
-	$(PYTEST) -m "not slow and not agents" $(ARGS)
-
-lint: $(VENV)/.created setup.py
+$(VENV)/.installed-lint: $(VENV)/.created setup.py
 	$(INSTALL) ".[lint,semantic]"
 	@touch $@ $(VENV)/.installed
