@@ -42,14 +42,14 @@ def gather_evidence(
 ) -> Evidence:
     """Take the most promising passages while they fit, and put them in time order.
 
-    The reply's size grows with `request.limit`, the number of hits that it draws on, up to `max_bytes`.
+    `request.limit` sets the size: room for about so many hits with their surroundings, up to `max_bytes`.
     """
     budget = max(_BYTES_A_HIT * request.limit, _BYTES_WITHOUT_KEY_WORD)
     budget = min(budget, max_bytes or budget)
     period = named_period(db, request.query)
     if period and names_only_a_time(period) and not (request.type or request.tool):
         return _of_period(db, scope_of(db, request, period), budget, notes)
-    page = find_page(db, replace(request, limit=max(request.limit, DEFAULT_HITS)), vectors)
+    page = find_page(db, replace(request, limit=2 * max(request.limit, DEFAULT_HITS)), vectors)
     found = page.found
     if found.lacks_key_word:
         budget = min(budget, _BYTES_WITHOUT_KEY_WORD)
@@ -57,7 +57,7 @@ def gather_evidence(
     reply = Evidence([], _briefly(notes, budget), found.unmatched[: budget // 500], found.corrected)
     if not page.hits:
         return reply
-    pool = Pool(db, found, page.hits, wide=len(page.hits))
+    pool = Pool(db, found, page.hits, wide=DEFAULT_HITS)
     chosen = _choose(pool, page.hits[0], budget - json_size(reply))
     while chosen:
         reply.passages = _passages(pool, page.hits, chosen)
