@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import weakref
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -146,6 +147,7 @@ class QueryEmbedder:
 
     def __init__(self, model: Model, embedder: Embedder) -> None:
         self.model, self._embedder = model, embedder
+        weakref.finalize(self, embedder.close)  # A search may still be using it when it is replaced.
         self._overdue: Future[NDArray[np.float32]] | None = None
 
     def embed(self, text: str) -> "NDArray[np.float32]":

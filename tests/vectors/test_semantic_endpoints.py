@@ -10,11 +10,12 @@ from transcripts import chat, user
 from datasette_memex.config import Chat, Config
 from datasette_memex.errors import Unavailable
 from datasette_memex.llm.answer import stream_answer
+from datasette_memex.models.search import Passage
 from datasette_memex.vectors import nearest as vectors
 
-pytestmark = pytest.mark.xdist_group("ollama")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ollama")]
 either_provider = pytest.mark.parametrize("provider", ["ollama", "openai"])
-PASSAGES = [{"citation": 1, "timestamp": "2026-03-02T09:00:00.000Z", "content": "user: Use port 8042."}]
+PASSAGES = [Passage(1, "s1", 0, "user: Use port 8042.", "2026-03-02T09:00:00.000Z", "shop", 1, [0], "claude")]
 
 
 @pytest.fixture(scope="module")

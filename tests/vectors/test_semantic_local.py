@@ -20,6 +20,8 @@ from datasette_memex.errors import Unavailable
 from datasette_memex.index.sync import sync
 from datasette_memex.index.vector_cache import Cache, text_digest
 from datasette_memex.query.filters import resolve_scope
+from datasette_memex.query.search.meaning import selection
+from datasette_memex.query.search.postings import Postings
 from datasette_memex.render.language import ENGLISH
 from datasette_memex.vectors.background import BackgroundEmbedder
 from datasette_memex.vectors.embedders import open_embedder, set_up
@@ -27,6 +29,8 @@ from datasette_memex.vectors.model import DEFAULT_MODEL, cache_path, chosen_mode
 from datasette_memex.web.pages.frame import Visit
 from datasette_memex.web.pages.links import Links
 from datasette_memex.web.pages.search import search as search_page
+
+pytestmark = pytest.mark.slow
 
 LOGIN = "Signing in takes ten seconds"
 INJECTION = "NestJS 的循环依赖注入怎么解决？"
@@ -51,8 +55,9 @@ def sessions(history):
 def nearest(memex, text, limit=10, **filters):
     """The chunks that `Vectors` finds, best first."""
     with memex.reading() as db:
-        scope = resolve_scope(db, filters)
-        found = memex.vectors.similar(db, memex.vectors.embed_query(text, scope), scope, limit=limit)
+        scope = resolve_scope(db, filters, type=filters.get("type"), tool=filters.get("tool"))
+        within = selection(Postings(db, scope))
+        found = memex.vectors.similar(db, memex.vectors.embed_query(text, within), within, limit=limit)
         content = dict(map(tuple, db.execute("SELECT id, content FROM messages")))
     return [content[message][slice(*found.spans[message])] for message in found.cosines]
 

@@ -90,12 +90,9 @@ class Postings:
                 condition, values[name] = self._narrowing(index, name, match)
                 on_id.append(condition)
         if numbers:
-            values |= {
-                "first": min(numbers) << RowId.PLACE_BITS,
-                "last": (max(numbers) << RowId.PLACE_BITS) + RowId.LAST_PLACE,
-            }
+            values["first"], values["last"] = RowId.range(min(numbers))[0], RowId.range(max(numbers))[1]
             values["numbers"] = json.dumps(numbers)
-            in_sessions = f"({{id}} >> {RowId.PLACE_BITS}) IN (SELECT value FROM json_each(:numbers))"
+            in_sessions = f"{RowId.session_sql('{id}')} IN (SELECT value FROM json_each(:numbers))"
             on_id = ["{id} BETWEEN :first AND :last", in_sessions, *on_id]
         return _Filter(index, _conjunction(on_row), _conjunction(on_id), values)
 

@@ -78,6 +78,8 @@ class _Reply:
     def worthwhile_hits(self, size: int) -> int:
         """Leave the last hits to the next page if they add no session and others need the room."""
         hits, found = self._page.hits, self._page.found
+        if found.lacks_key_word:
+            return min(len(hits), _LEAST_HITS)
         if found.query.is_name or self._request.sort == "newest":
             return len(hits)
         room = size - _BYTES_A_HIT * _LEAST_HITS

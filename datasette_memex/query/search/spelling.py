@@ -34,6 +34,9 @@ _ALPHABETS = (string.ascii_lowercase, "абвгдежзиклмнопрстуф�
 _ORDINARY_ENDING = re.compile(r"(tion|sion|ment|[ae]nce|ive|ity|ness|[ai]ble|ing|ed|ly|ous|ful|ure)s?$")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _TOKEN = re.compile("[a-z0-9]+")
+_UNSPACED_NAME = re.compile("[\\u4e00-\\u9fff]{3}|[\\u30a1-\\u30fc]{3,}")  # three Han characters, or katakana
+_LONGEST_ENDING = 3
+_SHORTEST_ROOT = 6
 _PASTED = re.compile(r"[:(){}\[\]=\n]")
 
 
@@ -202,15 +205,31 @@ def lacks_key_word(postings: Postings, query: Query, unmatched: list[str]) -> bo
         return False
     are_keywords = len(chunks) <= _MOST_KEYWORDS and not query.text.endswith(("?", "？"))
     are_keywords = are_keywords and sum(chunk.lower() in STOP_WORDS for chunk in chunks) <= 2
-    for word in unmatched:
-        if word.lower() in ASKING_WORDS or word.isdigit() or read_period(word, date.today()):
-            continue
+    names = [word for word in unmatched if word.lower() not in ASKING_WORDS and not word.isdigit()]
+    for word in names:
         if is_unspaced(word):
-            if are_keywords and word in words(query.text) and len(chunks) > 1:
-                return True
-        elif not word.isalpha() or not word.islower():
-            if word.isalnum() and (are_keywords or not query.text.startswith(word)):
-                return True
-        elif are_keywords and not _ORDINARY_ENDING.search(word) and not postings.held([phrase(words(word))]):
+            # A word of two characters is more often a synonym than a name, and Korean words take endings.
+            is_key = are_keywords and word in words(query.text) and _UNSPACED_NAME.fullmatch(word) is not None
+        elif not word.isalnum() or read_period(word, date.today()):
+            is_key = False
+        elif word.islower() and word.isalpha():
+            is_key = are_keywords and word.isascii() and not _is_ordinary(postings, word)
+        elif word.istitle() and word.isalpha():
+            is_key = (are_keywords or not query.text.startswith(word)) and not _has_relatives(postings, word)
+        else:
+            is_key = True
+        if is_key:
             return True
     return False
+
+
+def _is_ordinary(postings: Postings, word: str) -> bool:
+    return bool(
+        _ORDINARY_ENDING.search(word) or postings.held([f'"{word}"']) or _has_relatives(postings, word)
+    )
+
+
+def _has_relatives(postings: Postings, word: str) -> bool:
+    """Whether the history has it with another ending, in a language that the stemmer does not know."""
+    root = fold(word)[:-_LONGEST_ENDING]
+    return len(root) >= _SHORTEST_ROOT and bool(postings.held([f'"{root}"*']))

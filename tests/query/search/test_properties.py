@@ -73,6 +73,7 @@ def random_places(rng, count):
         yield name, index, *SESSIONS[name][index]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_no_query_raises(reader, seed):
     rng = random.Random(seed)
@@ -90,17 +91,20 @@ def test_no_query_raises(reader, seed):
     "unit", [*'a"(错🚀ﷺ-%', "a ", '"a" ', "a OR ", "a NOT ", "a* ", "a.", "aB", "错误测试", "error\n"]
 )
 @pytest.mark.parametrize("shape", ["{}", '"{}"', "error NOT {}*"])
+@pytest.mark.slow
 def test_the_longest_query_is_answered(reader, unit, shape):
     query = shape.format((unit * LONGEST_QUERY)[: LONGEST_QUERY - len(shape)])
     assert size(reader.search(query, maxBytes=24000)) <= 24000
 
 
 @pytest.mark.parametrize("shape", ["{}", '"{}"', "error NOT {}", "error OR {}", "{}*"])
+@pytest.mark.slow
 def test_the_longest_query_of_different_characters_is_answered(reader, shape):
     query = shape.format("".join(map(chr, range(0x4E00, 0x4E00 + LONGEST_QUERY - len(shape)))))
     assert size(reader.search(query, maxBytes=24000)) <= 24000
 
 
+@pytest.mark.slow
 def test_any_word_or_cjk_substring_of_a_message_is_found(reader):
     rng, missed = random.Random(3), []
     for name, index, pieces, _ in random_places(rng, 400):

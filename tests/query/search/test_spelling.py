@@ -13,7 +13,14 @@ RUSSIAN = "Ошибка подключения после миграции"
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
     def write(history):
-        for text in (ERROR, NAMES, POOL, RUSSIAN, "no puedo conectar", "支付接口超时，数据库迁移失败"):
+        for text in (
+            ERROR,
+            NAMES,
+            POOL,
+            RUSSIAN,
+            "no puedo conectar la animación",
+            "支付接口超时，数据库迁移失败",
+        ):
             history.session(user(text))
         for number in range(15):
             long = f"error {number}: the int object is not what the login wants. " + "Then more. " * 80
@@ -87,7 +94,15 @@ def test_without_its_key_word_a_reply_is_short(reader, query, word):
     assert size(reply) <= 3000
 
 
-@pytest.mark.parametrize("query", ["login error alternatives", "Error: login failed at /srv/app.py"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "login error alternatives",
+        "login error 方案",
+        "login animaciones",
+        "Error: login failed at /srv/app.py",
+    ],
+)
 def test_a_word_that_only_phrases_the_question_shortens_nothing(reader, query):
     reply = reader.search(query, maxBytes=24_000)
     assert (len(reply["results"]), bool(reply["unmatched"]), notes(reply)) == (10, True, "")
