@@ -331,6 +331,7 @@ class Assembler:
         message = MessageRow(
             _next_place(draft.message_count), kind, self._time(time), origin, False, uid, text
         )
+        message.used_before = (draft.input_tokens, draft.output_tokens, draft.cached_tokens)
         self._messages[message.place] = message
         draft.message_count += 1
         draft.host_calls = 0

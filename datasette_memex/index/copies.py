@@ -38,6 +38,17 @@ UPDATE sessions SET copied_message_count = ?1, copied_tool_count = ?2,
     copied_from = (SELECT id FROM sessions WHERE number = ?3)
 WHERE number = ?4 RETURNING project_id
 """
+# A message cost what the totals grew by until the next one, or until the session's end.
+_SET_TOKENS = """
+UPDATE sessions SET (copied_input_tokens, copied_output_tokens, copied_cached_tokens) = (
+    SELECT total(coalesce(next.input_before, input_tokens) - own.input_before),
+           total(coalesce(next.output_before, output_tokens) - own.output_before),
+           total(coalesce(next.cached_before, cached_tokens) - own.cached_before)
+    FROM copied_messages copy CROSS JOIN fingerprints own ON own.message_id = copy.id
+    LEFT JOIN fingerprints next ON next.message_id = copy.id + 1
+    WHERE copy.id BETWEEN ?2 AND ?3
+) WHERE number = ?1
+"""
 
 
 class _Message(NamedTuple):
@@ -53,8 +64,8 @@ class Copies:
         self._to_mark: set[int] = set()
 
     def write(self, number: int, rows: SessionRows) -> None:
-        fingerprints = [(RowId.of(number, message.place), message.fingerprint) for message in rows.messages]
-        self._db.executemany("INSERT OR REPLACE INTO fingerprints VALUES (?, ?)", fingerprints)
+        fingerprints = [(RowId.of(number, m.place), m.fingerprint, *m.used_before) for m in rows.messages]
+        self._db.executemany("INSERT OR REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", fingerprints)
         places = [rows.message_count, *(message.place for message in rows.messages[:1])]
         places += [call.message for call in rows.calls] + [aside.message for aside in rows.asides]
         self._written[number] = min(self._written.get(number, rows.message_count), *places)
@@ -108,6 +119,7 @@ class Copies:
         for table, originals in zip(_TABLES, copies, strict=True):
             self._db.executemany(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", map(RowId.range, family))
             self._db.executemany(f"INSERT INTO {table} VALUES (?, ?)", originals.items())
+        self._db.executemany(_SET_TOKENS, [(number, *RowId.range(number)) for number in family])
         messages, calls = (Counter(map(RowId.session, originals)) for originals in copies[:2])
         # The last copied message names the nearest forebear, since a later entry replaces an earlier one.
         sources = {

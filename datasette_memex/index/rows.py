@@ -15,6 +15,7 @@ class MessageRow(Struct, array_like=True, gc=False):
     content: str
     tokens: bytes = b""
     fingerprint: int = 0  # the same for its copies in other sessions
+    used_before: tuple[int, int, int] = (0, 0, 0)  # the session's input, output and cached tokens so far
 
 
 class CallRow(Struct, array_like=True, gc=False):

@@ -199,6 +199,9 @@ ALTER TABLE sessions ADD COLUMN is_copy INTEGER NOT NULL DEFAULT 0 /* it only re
 ALTER TABLE sessions ADD COLUMN copied_from TEXT /* the session whose history it took over */;
 ALTER TABLE sessions ADD COLUMN copied_message_count INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN copied_tool_count INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN copied_input_tokens INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN copied_output_tokens INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN copied_cached_tokens INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN forked INTEGER NOT NULL DEFAULT 0 /* its transcript says that it is a copy */;
 ALTER TABLE sessions ADD COLUMN repository TEXT /* the main checkout, if `cwd` is in a worktree */;
 ALTER TABLE sessions ADD COLUMN filed_under TEXT /* its agent's folder for it, if `cwd` gives another */;
@@ -224,7 +227,10 @@ CREATE TABLE copied_asides (
 
 CREATE TABLE fingerprints (  -- a message and its copies have the same one
     message_id INTEGER PRIMARY KEY,
-    fingerprint INTEGER NOT NULL
+    fingerprint INTEGER NOT NULL,
+    input_before INTEGER NOT NULL,  -- the session's token totals when the message began
+    output_before INTEGER NOT NULL,
+    cached_before INTEGER NOT NULL
 );
 CREATE INDEX fingerprints_by_value ON fingerprints (fingerprint);
 """

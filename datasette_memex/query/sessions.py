@@ -14,6 +14,7 @@ from .lookup import find_session
 from .search.within import matching_calls, matching_messages
 
 _PROJECT = "SELECT id, name, path, session_count, updated_at, label FROM projects WHERE id = ?"
+_TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cached_tokens")
 _MESSAGES = "SELECT * FROM messages WHERE id >= ? AND id < ? ORDER BY id"
 _CALLS = """
 SELECT message_id, tool_index, tool, summary, timestamp, failed, recalls,
@@ -58,7 +59,7 @@ def session_from(db: sqlite3.Connection, row: sqlite3.Row) -> Session:
         updated_at=row["updated_at"],
         message_count=row["message_count"],
         tool_count=row["tool_count"],
-        tokens=Tokens(row["input_tokens"], row["output_tokens"], row["cached_tokens"]),
+        tokens=Tokens(*(row[name] - row[f"copied_{name}"] for name in _TOKEN_COLUMNS)),
         automated=bool(row["automated"]),
         cwd=row["cwd"],
         path=row["path"],

@@ -64,6 +64,24 @@ def test_a_copy_is_listed_once_it_says_something_of_its_own(home, history, memex
         copy.append(assistant("more"))
 
 
+def test_a_fork_counts_only_the_tokens_that_it_spent(home, history, memex):
+    def reply(text, cost):
+        record = assistant(text)
+        usage = {"input_tokens": cost, "output_tokens": 2 * cost, "cache_read_input_tokens": 3 * cost}
+        return {**record, "message": {**record["message"], "usage": usage}}
+
+    def spent(name):
+        tokens = memex.library.session(name).tokens
+        return tokens.input, tokens.output, tokens.cached
+
+    first = history.session(user("q"), reply("a", 100), id="first")
+    fork = history.session(*records_of(first, sessionId="fork", sessionKind="bg"), id="fork")
+    for turns in range(3):
+        sync(home)
+        assert (spent("first"), spent("fork")) == ((100, 200, 300), (turns, 2 * turns, 3 * turns))
+        fork.append(user("more"), reply("b", 1))
+
+
 def test_what_a_fork_copied_is_not_its_work(home, history, memex):
     launch = (
         assistant(tool_use("Agent", "t", prompt="look")),
