@@ -20,7 +20,7 @@ from ..text.paths import (
     project_path,
     worktree_of_name,
 )
-from .folders import Folders, checkout_on_disk
+from .folders import Folders, movable_on_disk
 from .redact import Redactor
 
 
@@ -56,9 +56,10 @@ class Context:
         """A folder is also excluded with the repository that it is a worktree of, or that it was moved to."""
         if not (self._exclude and cwd):
             return False
-        checkout = self._folders.checkout_of(cwd)
-        if checkout and checkout.identity in self._excluded_checkouts:
+        movable = self._folders.movable_of(cwd)
+        if movable and movable.identity in self._excluded_checkouts:
             return True
+        checkout = self._folders.checkout_of(cwd)
         repository = checkout.repository if checkout else ""
         name = "" if repository else worktree_of_name(cwd).casefold()
         if name and name in map(base_name, self._exclude):
@@ -71,7 +72,7 @@ class Context:
 
     @cached_property
     def _excluded_checkouts(self) -> set[str]:
-        found = ((path, checkout_on_disk(path)) for path in self._excluded_paths)
+        found = ((path, movable_on_disk(path)) for path in self._excluded_paths)
         return {each.identity for path, each in found if each and each.path == path and each.identity}
 
     def _matches(self, folder: str) -> bool:

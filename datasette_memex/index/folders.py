@@ -1,12 +1,14 @@
-"""What git says about the folders that sessions ran in.
+"""What git and the file system say about the folders that sessions ran in.
 
 A worktree is deleted and a folder renamed long before its sessions stop mattering, so what was seen is kept
-in the archive: one small file for each checkout, which any process may write.
+in the archive: one small file for each checkout or plain folder, which any process may write.
 """
 
 import os
 import re
 import sqlite3
+import struct
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,10 +19,13 @@ from msgspec.structs import replace
 from ..archive.durable import replacing
 from ..archive.folder import Archive, digest
 from ..text.encoding import decode
-from ..text.paths import folders_upwards, project_key
+from ..text.paths import folders_upwards, is_home_or_root, project_key
 
 _FOLDER = "folders"
 _LONGEST_FILE = 4096
+_STATX_BTIME = 0x800
+_STATX_SIZE = 256
+_STATX_FIELDS = struct.Struct("=I76xqI")  # which fields are set; the birth's seconds and nanoseconds
 _WORKTREE_DATA = re.compile(r"(.+)[\\/]worktrees[\\/][^\\/]+[\\/]?")
 _GIT_FOLDER = re.compile(r"[\\/]\.(?:git|bare)(?:$|[\\/]modules(?=[\\/]))")
 
@@ -29,20 +34,34 @@ class Checkout(msgspec.Struct, frozen=True, omit_defaults=True):
     path: str = ""  # its top folder; a record's name stands for it, so an excluded one leaves no trace
     repository: str = ""  # for a worktree, the main checkout
     identity: str = ""  # for a main checkout: stays the same when it is moved
+    is_plain: bool = False  # no checkout, but a folder outside git that can be known by its identity
 
 
 class Folders:
     def __init__(self, archive: Archive) -> None:
         self._records = archive.path / _FOLDER
         self._at: dict[str, Checkout | None] = {}
+        self._plain: dict[str, Checkout | None] = {}
 
     def checkout_of(self, cwd: str) -> Checkout | None:
         """The checkout that holds this folder, or that held it when it was last seen."""
         return next(filter(None, map(self._checkout_at, folders_upwards(cwd))), None)
 
+    def movable_of(self, cwd: str) -> Checkout | None:
+        """What this folder would be renamed as: its checkout, or outside git the folder itself."""
+        checkout = self.checkout_of(cwd)
+        if checkout and not is_home_or_root(project_key(checkout.path)):
+            return checkout
+        if cwd not in self._plain:
+            found = self._plain[cwd] = _plain_on_disk(cwd) or self._recall(cwd)
+            if found:
+                self._remember(found)
+        return self._plain[cwd]
+
     def _checkout_at(self, folder: str) -> Checkout | None:
         if folder not in self._at:
-            found = self._at[folder] = _on_disk(folder) or self._recall(folder)
+            found = _on_disk(folder) or self._recall(folder)
+            found = self._at[folder] = None if found and found.is_plain else found
             if found:
                 self._remember(found)
                 for worktree in _listed_worktrees(found):
@@ -66,6 +85,14 @@ class Folders:
 def checkout_on_disk(folder: str) -> Checkout | None:
     """The checkout that holds this folder now."""
     return next(filter(None, map(_on_disk, folders_upwards(folder))), None)
+
+
+def movable_on_disk(folder: str) -> Checkout | None:
+    """The same as `Folders.movable_of`, by what is there now."""
+    checkout = checkout_on_disk(folder)
+    return (
+        checkout if checkout and not is_home_or_root(project_key(checkout.path)) else _plain_on_disk(folder)
+    )
 
 
 def merge_folders(archive: Archive, other: Archive) -> None:
@@ -116,6 +143,31 @@ def _identity(git: str) -> str:
     except OSError:
         return ""
     return f"{status.st_ino}:{status.st_mtime_ns}"
+
+
+def _plain_on_disk(folder: str) -> Checkout | None:
+    if not (os.path.isabs(folder) and os.path.isdir(folder)) or is_home_or_root(project_key(folder)):
+        return None
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return None
+    born = _birth_time(folder, status)
+    return Checkout(folder, identity=f"{status.st_ino}:{born}", is_plain=True) if born else None
+
+
+def _birth_time(folder: str, status: os.stat_result) -> float:
+    """When the folder was made, or 0 if its file system does not say."""
+    if sys.platform != "linux":
+        return float(getattr(status, "st_birthtime", status.st_ctime))  # On Windows that is the same.
+    import ctypes  # Python's `stat` leaves this time out on Linux.
+
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    reply = ctypes.create_string_buffer(_STATX_SIZE)
+    if not statx or statx(0, os.fsencode(folder), 0, _STATX_BTIME, reply):
+        return 0
+    known, seconds, nanoseconds = _STATX_FIELDS.unpack_from(reply)
+    return float(seconds + nanoseconds / 1e9) if known & _STATX_BTIME else 0
 
 
 def _listed_worktrees(main: Checkout) -> Iterator[Checkout]:

@@ -97,7 +97,7 @@ class Projects:
             self._db.execute("DELETE FROM meta WHERE key = 'projects_pending'")
 
     def _put(self, path: str) -> int:
-        checkout = self._folders.checkout_of(path)
+        checkout = self._folders.movable_of(path)
         identity = checkout.identity if checkout and checkout.path == path else None
         row = (project_id(path), base_name(path), path, project_key(path), identity or None)
         self._db.execute(_PUT_PROJECT, row)
@@ -191,15 +191,16 @@ def _repositories_by_name(paths: Iterable[str]) -> dict[str, str]:
 
 
 def _moved_checkouts(folders: Folders, sessions: list[_Session], paths: list[str]) -> dict[str, str]:
-    """The earlier paths of each checkout, to its present one: the one that exists, or else the last used."""
+    """The earlier paths of each folder, to its present one: the one that exists, or else the last used."""
     last_used: dict[str, str] = {}
     for session, path in zip(sessions, paths, strict=True):
         last_used[path] = max(session.updated_at, last_used.get(path, ""))
     checkouts: dict[str, list[tuple[bool, str, Checkout]]] = defaultdict(list)
     for path, time in last_used.items():
-        checkout = folders.checkout_of(path)
+        checkout = folders.movable_of(path)
         if checkout and checkout.identity:
-            checkouts[checkout.identity].append((os.path.isdir(f"{checkout.path}/.git"), time, checkout))
+            exists = os.path.isdir(checkout.path if checkout.is_plain else f"{checkout.path}/.git")
+            checkouts[checkout.identity].append((exists, time, checkout))
     moves: dict[str, str] = {}
     for seen in checkouts.values():
         present = max((exists, time, checkout.path) for exists, time, checkout in seen)[2]

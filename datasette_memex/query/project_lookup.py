@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from ..errors import NotFound
-from ..index.folders import checkout_on_disk
+from ..index.folders import checkout_on_disk, movable_on_disk
 from ..text.paths import base_name, claude_folder, is_home_or_root, key_id, project_key
 
 _MOST_NAMED = 8
@@ -82,7 +82,7 @@ def _before_renaming(db: sqlite3.Connection, cwd: str) -> int | None:
     row = db.execute(
         "SELECT project_id FROM sessions WHERE filed_under = ?", (claude_folder(cwd),)
     ).fetchone()
-    checkout = None if row else checkout_on_disk(cwd)
+    checkout = None if row else movable_on_disk(cwd)
     if checkout and checkout.identity and not _is_home(project_key(checkout.path)):
         query = "SELECT id FROM projects WHERE checkout = ? AND path_key != ?"
         row = db.execute(query, (checkout.identity, project_key(checkout.path))).fetchone()

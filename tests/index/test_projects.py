@@ -7,6 +7,7 @@ import pytest
 from stored import column, configure, files_holding, rows
 from transcripts import folder_name, user
 
+from datasette_memex.index.folders import movable_on_disk
 from datasette_memex.index.sync import rebuild, sync
 
 
@@ -136,6 +137,40 @@ def test_another_checkout_in_a_deleted_ones_place_is_no_renaming(home, shop, beg
     sync(home)
     shutil.rmtree(shop)
     begin("new", repository(shop.with_name("store")))
+    sync(home)
+    assert len(paths(home)) == 2
+
+
+@pytest.fixture
+def notes(user_home):
+    """A folder outside git."""
+    folder = user_home.resolve() / "notes"
+    folder.mkdir(parents=True)
+    if not movable_on_disk(str(folder)):
+        pytest.skip("This file system does not say when a folder was made.")
+    return folder
+
+
+def test_a_renamed_plain_folder_keeps_its_history(home, notes, begin, listed):
+    begin("old", notes)
+    sync(home)
+    essays = notes.rename(notes.with_name("essays"))
+    assert listed(cwd=essays) == {"old"}
+    begin("new", essays)
+    for step in (sync, rebuild):
+        step(home)
+        assert rows(home, "SELECT path, session_count FROM projects") == [(str(essays), 2)]
+    configure(home, f"exclude = ['{essays}']")
+    sync(home)
+    assert paths(home) == []
+
+
+def test_a_plain_folder_that_takes_a_deleted_ones_inode_is_no_renaming(home, notes, begin):
+    begin("old", notes)
+    sync(home)
+    notes.rmdir()
+    notes.with_name("essays").mkdir()
+    begin("new", notes.with_name("essays"))
     sync(home)
     assert len(paths(home)) == 2
 
