@@ -71,7 +71,7 @@ def test_a_fork_counts_only_the_tokens_that_it_spent(home, history, memex):
         return {**record, "message": {**record["message"], "usage": usage}}
 
     def spent(name):
-        tokens = memex.library.session(name).tokens
+        tokens = memex.library.session(name).session.tokens
         return tokens.input, tokens.output, tokens.cached
 
     first = history.session(user("q"), reply("a", 100), id="first")
