@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,12 +19,16 @@ from ..sources.base import RECORD_ERRORS, FileRole, Parser, StoredSession, Unkno
 from ..sources.events import Event
 from ..sources.lines import LONGEST_LINE, lines_by_chunk
 from ..text.encoding import printable
+from ..text.times import file_time
 from ..wording import Note
 from .context import Context, source_named
 from .rows import Problem
 
 # What reading a file or a store may raise. It costs only that input.
 READ_ERRORS = (OSError, EOFError, sqlite3.Error, zstandard.ZstdError, UnknownFormat)
+
+_FIRST_TIME = re.compile(rb'"timestamp": ?"(2[0-9-]{9}T[0-9:]{8})')
+_HEAD_BYTES = 16384
 
 
 class Input(Struct, gc=False):
@@ -40,6 +45,10 @@ class Input(Struct, gc=False):
 
     def open(self) -> IO[bytes]:
         raise NotImplementedError
+
+    def started_at(self) -> str:
+        """A cheap guess at when its session began."""
+        return file_time(self.modified)
 
     def is_excluded(self, context: Context) -> bool:
         """Reads just enough to tell which project it belongs to."""
@@ -59,6 +68,13 @@ class FileInput(Input):
 
     def open(self) -> IO[bytes]:
         return source_named(self.origin.source).open(Path(self.path))
+
+    def started_at(self) -> str:
+        """The file's own time says little once it has been copied to another machine."""
+        with suppress(OSError), open(self.path, "rb", buffering=0) as file:
+            if found := _FIRST_TIME.search(file.read(_HEAD_BYTES)):
+                return found[1].decode()
+        return super().started_at()
 
     def add_to(self, log: Log) -> None:
         if not (self.origin.document and self._replace_superseded(log)):

@@ -13,6 +13,7 @@ from ..archive.log import CHUNK_BYTES, Log, Origin, is_wasteful
 from ..sources.events import Aside, Said
 from ..sources.fields import subagent_id
 from ..text.encoding import printable
+from ..text.times import file_time
 from ..wording import Note
 from .context import Context, source_named
 from .derive import (
@@ -44,14 +45,16 @@ class Job(msgspec.Struct, gc=False):
     indexed: Indexed | None = None  # None makes it derive from the start
     size: int = 0  # roughly the bytes to read
     modified: int = 0
-    stage: int = (
-        1  # 0 for an attachment, which transcripts may read; 2 for a fallback, which reads transcripts
-    )
+    # 0 for an attachment, which transcripts may read; 2 for a fallback, which reads transcripts.
+    stage: int = 1
 
     @property
     def cost(self) -> int:
         """In bytes; opening a file and recording it takes as long as reading a good many."""
         return self.size + 20_000
+
+    def started_at(self) -> str:
+        return self.inputs[0].started_at() if self.inputs else file_time(self.modified)
 
 
 def run_job(context: Context, job: Job) -> Iterator[Batch]:

@@ -38,7 +38,9 @@ def run(
             if job.stage < stage:
                 done -= 1
             job.indexed, job.stage = None, max(job.stage, stage)
-        due = sorted((job for job in jobs.values() if job.stage == stage), key=lambda job: -job.modified)
+        due = [job for job in jobs.values() if job.stage == stage]
+        # This is also the order of row ids, and rows that come in order fill the index's pages.
+        due.sort(key=Job.started_at, reverse=True)
         with closing(run_jobs(context, due, parallel=parallel)) as batches:
             for batch in batches:
                 writer.write(batch)

@@ -34,6 +34,14 @@ def test_an_unchanged_file_is_not_read_and_none_is_written(home, history):
     assert files_in(history.root) == before
 
 
+def test_the_newest_session_is_indexed_first_whatever_the_times_of_copied_files(home, history):
+    sessions = [history.session(*chat(f"prompt {number}", "answer")) for number in range(3)]
+    for session, copied_at in zip(sessions, (3000, 1000, 2000), strict=True):
+        os.utime(session.path, (copied_at, copied_at))
+    sync(home)
+    assert column(home, "SELECT id FROM sessions ORDER BY rowid") == [s.id for s in reversed(sessions)]
+
+
 @pytest.mark.skipif(not PROCESS_IO.exists(), reason="needs Linux's count of bytes read")
 @pytest.mark.slow
 def test_only_the_appended_bytes_of_a_large_file_are_read(home, history):
