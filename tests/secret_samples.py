@@ -308,6 +308,25 @@ CREATE USER a IDENTIFIED BY '@@';
 alter user a identified with mysql_native_password by '@@';
 root:@@@tcp(db:3306)/app
 ann:@@@db.internal:5432/app
+#### Admin password¶¶@@
+Password¶--------¶@@
+The password I generated is @@ — change it soon.
+I've reset your password. It's now @@
+@@ is the password
+the default login is admin:@@
+| Service | Credentials |¶|---|---|¶| db | ann / @@ |
+| Setting | Description | Value |¶|---|---|---|¶| `DB_PASSWORD` | the main one | `@@` |
+USER    PASSWORD¶ann     @@
+"user","password"¶"ann","@@"
+密码如下：¶@@
+@@ 是数据库密码
+ＤＢ＿ＰＡＳＳＷＯＲＤ＝@@
+パスワードは以下の通りです：¶@@
+@@がパスワードです
+ADMINPW=@@
+cypher-shell -u neo4j -p '@@'
+page.getByLabel('Password').fill('@@')
+DriverManager.getConnection(url, "root", "@@")
 """
 
 KEY_FORMS = r"""
@@ -351,6 +370,10 @@ curl -b "remember=@@" example.com
 **Cookie:** `@@`
 JSESSIONID=@@
 cookies={"sessionid": "@@"}
+res.cookie('session', '@@')
+the session cookie is @@
+ＡＰＩ　Ｋｅｙ：@@
+GH_PAT=@@
 """
 
 ORDINARY_WRITING = r"""
@@ -421,6 +444,11 @@ a first pass of gh-18450
 $password = $config->{password};
 ENV_SECRET = "AWS_SECRET_ACCESS_KEY"
 GITHUB_TOKEN=ghp_your_token_here
+session_id=3fa85f64-5717-4562-b3fc-2c963f66afa6
+the password tests, index 02924d0bcc..53dedaca01 100644
+/secret\s*=\s*[a-zA-Z0-9_-]{20,}/i
+isinstance(key, (MLDSA44Ed25519PrivateKey, MLDSA44Ed25519PublicKey))
+r'delpassword|'¶r'delpassword2|'
 restored with key: setup-node-2-x86_64-linux-f6c65b29c82e49811a0b3d7e
 """
 

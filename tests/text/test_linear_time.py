@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datasette_memex.text import controls
-from datasette_memex.text.secrets import RULES, formats, labelled, values
+from datasette_memex.text.secrets import RULES, formats, labelled, tables, values
 
 REPEATS = (opcodes.MAX_REPEAT, opcodes.MIN_REPEAT, opcodes.POSSESSIVE_REPEAT)
 
@@ -43,7 +43,7 @@ def rescans(items, followed=False):
 def all_patterns():
     patterns = [*(rule.trigger for rule in RULES), *labelled._STEMS.values()]
     patterns += [rule.find.args[0] for rule in RULES if getattr(rule.find, "func", None) is formats._matches]
-    for module in (formats, labelled, values, controls):
+    for module in (formats, labelled, tables, values, controls):
         for value in vars(module).values():
             if isinstance(value, re.Pattern):
                 patterns.append(value.pattern if not value.flags & re.VERBOSE else f"(?x){value.pattern}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-from .values import is_placeholder, looks_generated, looks_like_password
+from .values import Name, is_identifier, is_placeholder, looks_generated, looks_like_password, stands_out
 
 Finding = tuple[int, int, str]  # start, end, kind
 
@@ -71,17 +71,26 @@ _AUTHORIZATION = (
     r"(?a)(?i:bearer|authorization[\"'*`]{0,3}[:=,：][ \"'*`]{0,6}(?:basic|token|bot|api-?key))"
     r" {1,4}`?([\w.~+/=|-]{12,})"
 )
-_COOKIES = r"(?:(?i:cookies?)[\\\"'`*\]]{0,3} ?[:=：是]|--cookie |curl [^\n]{0,300}?-b )([^\n]+)"
-_COOKIE_VALUE = (
-    r"(?a)(?:\w=|\w[\"']: ?'?|^[ \"'`*]{0,4}(?=[\w%.+/-]{16,200}+(?!=\w)))\"?([\w%.:+/|~-]{12,}=?=?)"
+_COOKIES = (
+    r"(?:(?i:cookies?)(?:[\\\"'`*\]]{0,3} ?[:=：是|]|\((?=[\"']))"
+    r"|--cookie |curl [^\n]{0,300}?-b |\\\n {0,20}-b (?=[\"'$]))([^\n]+)"
 )
-_SESSION_COOKIE = r"(?a)(?:sessionid|SESSIONID|SESSID|SESSDATA|\.sid|_session)=([\w%.+/-]{16,}=?=?)"
+_COOKIE_VALUE = (
+    r"(?a)(?:\w=|\w[\"'][:,] ?'?|^[ \"'`*]{0,4}(?=[\w%.+/-]{16,200}+(?!=\w)))\"?([\w%.:+/|~-]{12,}=?=?)"
+)
+_SESSION_COOKIE = r"(?a)(?:session_?id|SESSIONID|SESSID|SESSDATA|\.sid|_session)=([\w%.+/-]{16,}=?=?)"
+# A browser's export in JSON, and curl's cookie jar.
+_SAVED_COOKIE = (
+    r"(?a)(?:\"value\": ?\"(?=[^\"]{16,4000}+\",\s{0,20}+\"domain\")"
+    r"|\t(?:TRUE|FALSE)\t\d{1,12}\t[^\t\n]{1,100}+\t)"
+    r"([\w%.:+/|~=-]{16,})"
+)
 
 _ARGUMENT = r"""(?:\\?"([^"\n]{4,200}?)\\?"|'([^'\n]{4,200})'|(?!-)([^\s"'`;|\\]{4,200}))"""
-_OPTIONS = r"(?: [^\n|;&]{0,200}?)?"
+_OPTIONS = r"(?: (?:[^\n|;&]|(?<=\\)\n){0,200}?)?"  # A backslash carries a command on to the next line.
 # Programs that take a password in a short option or in a fixed place: trigger, and what precedes the value.
 _COMMANDS = {
-    "sshpass": r"sshpass -p ?",
+    "sshpass": r"sshpass(?: -v)? -p ?",
     "mysql|mariadb|7za? |rar ": rf"\b(?:mysql|mariadb|7z|rar|unrar)\w{{0,10}}{_OPTIONS} -p",
     " login ": rf"\b(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login{_OPTIONS} -p[ =]?",
     "mongo": rf"\bmongo(?:sh|dump|restore|export|import)?{_OPTIONS} -p ?",
@@ -91,26 +100,39 @@ _COMMANDS = {
     "openssl ": rf"openssl{_OPTIONS} (?:-k |-pass(?:in|out|word)? pass:)",
     "htpasswd ": r"htpasswd -(?=[A-Za-z]{0,4}b)(?:\w{0,4}n\w{0,4}|\w{1,5} \S{1,200}) \S{1,100} ",
     "smbclient": rf"smbclient{_OPTIONS} -U ?[^\s%]{{1,100}}%",
+    "useradd|usermod": rf"user(?:add|mod){_OPTIONS} -p ",
+    "vault login": r"vault login (?![a-z_]{1,20}=)(?=\S{0,40}\d)",
     "sqlplus": r"sqlplus (?:-\w )?\w{1,100}/",
     "net user ": r"net user \S{1,100} (?!/)",
     "gh secret set": rf"gh secret set{_OPTIONS} (?:-b|--body)[ =]",
     "lftp": rf"lftp{_OPTIONS} -u [^\s,]{{1,100}},",
     "rabbitmqctl": r"rabbitmqctl (?:add_user|change_password) \S{1,100} ",
+    "-password ": rf"security add-\w{{1,10}}-password{_OPTIONS} -w ",
+    "ssh-keygen": rf"ssh-keygen{_OPTIONS} -[NP] (?![\"']{{2}})",
+    "freerdp": rf"freerdp{_OPTIONS} /p:",
+    "<<<": r"(?:sudo -S|passwd)[^\n|;&<]{0,100}+<<< ?",
     "SecureString": r"ConvertTo-SecureString (?:-String )?",
     "(?i)identified (?:by|with) ": (
         r"(?i:(?:\b(?:user|to) \S{1,100}|['`]) identified (?:with \w{1,40} )?by|(?-i:IDENTIFIED BY)) "
     ),
 }
 _USER_AND_PASSWORD = (
-    rf"\b(?:curl{_OPTIONS} (?:-u|--user|--proxy-user)|https?{_OPTIONS} (?:-a|--auth))[ =]?[\"']?"
-    r"[^\s:]{1,100}+:([^\s\"']{4,200})"
+    rf"\b(?:curl{_OPTIONS} (?:-[sSLkfv]{{0,4}}u|--user|--proxy-user)|https?{_OPTIONS} (?:-a|--auth))"
+    r"[ =]?[\"']?[^\s:]{1,100}+:([^\s\"']{4,200})"
 )
+# Whatever the program, `-p` after `-u` is a password, unless it looks like a port or a name.
+_AFTER_USER_OPTION = rf" -u \S{{1,100}}+[ \\\n]{{1,20}}+-p ?{_ARGUMENT}"
+_LOGIN_PAIR = (
+    r"(?:(?i:log ?in)(?: is| with| as)?|账号|帐号)[*:： `]{1,8}+"
+    r"[\w.@-]{1,40}+`?(?: / |[:/])`?([!-_a-~]{6,200})"
+)
+_ORACLE_PASSWORD = r"jdbc:oracle:\w{1,10}:\w{1,100}/(\S{4,200})@"
 _PIPED_PASSWORD = (
     rf"(?:echo|printf)(?: -n)? {_ARGUMENT} ?\| ?"
     r"(?:sudo -S|(?:sudo )?chpasswd|[^\n|;&]{0,200}?(?:--password-stdin|--with-token|passwd --stdin))"
 )
 _SECOND_ARGUMENT = (
-    r"(?:auth ?= ?|Auth|\.login|Credentials?)\("
+    r"(?:(?:auth ?= ?|Auth|\.login|Credentials?)\(|getConnection\([^,\n]{1,200}+, ?)"
     r"(?:[\"'][^\"'\n]{1,100}[\"']|\w{1,40}), ?[\"']([^\"'\n]{6,200})[\"']"
 )
 
@@ -135,8 +157,17 @@ def _is_token(value: str) -> bool:
     return looks_generated(value, 12) or looks_like_password(value[:100])
 
 
+def _is_session_token(value: str) -> bool:
+    """Agents' own sessions go by UUIDs, which are worth finding."""
+    return looks_generated(value, 16) and not is_identifier(value)
+
+
 def _is_literal(value: str) -> bool:
     return not is_placeholder(value)
+
+
+def _is_chosen_password(value: str) -> bool:
+    return stands_out(Name.PASSWORD, value, is_set_apart=True)
 
 
 def _matches(pattern: str, kind: str, accept: Callable[[str], object], text: str) -> Iterator[Finding]:
@@ -162,11 +193,18 @@ RULES = (
     _rule("[?&]sig=|Signature=", _URL_SIGNATURE, "token"),
     _rule("(?i)bearer |authorization", _AUTHORIZATION, "token", lambda v: _is_token(v) or v.endswith("=")),
     Rule(rb"(?i)cookie|-b ", _cookies),
-    _rule(
-        r"(?i)sess(?:ionid|id|data|ion)=|\.sid=", _SESSION_COOKIE, "token", lambda v: looks_generated(v, 16)
-    ),
+    _rule(r"(?i)sess(?:ion_?id|id|data|ion)=|\.sid=", _SESSION_COOKIE, "token", _is_session_token),
+    _rule(r'"domain|(?:TRUE|FALSE)(?:\t|\\t)', _SAVED_COOKIE, "token", lambda v: looks_generated(v, 16)),
     *(_rule(trigger, before + _ARGUMENT, "password", _is_literal) for trigger, before in _COMMANDS.items()),
     _rule("curl | -a [^ ]{1,100}:| --auth", _USER_AND_PASSWORD, "password", _is_literal),
+    _rule(r" -u [^ ]{1,100}[ \\n\n]{1,24}-p", _AFTER_USER_OPTION, "password", _is_chosen_password),
+    _rule(r"(?:[Ll]og ?in[*: `]|账号|帐号)[^/\n]{2,50}[:/]", _LOGIN_PAIR, "password", _is_chosen_password),
+    _rule("jdbc:oracle", _ORACLE_PASSWORD, "password", _is_literal),
     _rule("sudo -S|chpasswd|-stdin|--with-token", _PIPED_PASSWORD, "password", _is_literal),
-    _rule(r"(?:auth ?= ?|Auth|\.login|Credentials?)\(", _SECOND_ARGUMENT, "password", looks_like_password),
+    _rule(
+        r"(?:auth ?= ?|Auth|\.login|Credentials?|getConnection)\(",
+        _SECOND_ARGUMENT,
+        "password",
+        looks_like_password,
+    ),
 )

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from .formats import Finding, Rule, compiled
-from .values import JUDGED_LENGTH, Link, Name, is_secret, looks_generated, read_name
+from .tables import column_below
+from .values import (
+    FOREIGN_NAME,
+    FOREIGN_NAMES,
+    JUDGED_LENGTH,
+    Link,
+    Name,
+    is_secret,
+    looks_generated,
+    read_name,
+    stands_out,
+)
 
 # Every telling name in English holds one of these stems, and `values.read_name` judges the whole name.
 # Each has a trigger and a pattern. They skip words such as "passed" and "author", which are far more common.
@@ -16,21 +27,13 @@ _STEMS = {
     "token[^i]| token": "token(?!iz)",
     "key": r"key(?!word|error|s?[/)]|s?\([^\"'])",
     "cred": "cred",
+    "cookie": "cookie",
+    "_pat[^a-z]": "_pat(?![a-z])",
     "auth[^oe./]|authoriz": "auth(?:oriz|[^oe./])",
 }
-_OTHER_LANGUAGES = {
-    Name.PASSWORD: [
-        *"密码 密碼 口令 パスワード パスフレーズ 合言葉 暗証番号 비밀번호".split(),
-        *"Passwort Kennwort Contraseña contraseña Senha senha Пароль пароль".split(),
-        *("Mot de passe", "mot de passe"),
-    ],
-    Name.KEY: [
-        *"密钥 密鑰 秘钥 私钥 金鑰 令牌 權杖 凭证 凭据 授权码".split(),
-        *"トークン シークレット キー 秘密鍵 認証情報 토큰 Токен токен".split(),
-    ],
-}
-_FOREIGN_NAMES = {word: kind for kind, words in _OTHER_LANGUAGES.items() for word in words}
-_FOREIGN_NAME = "|".join(_FOREIGN_NAMES)
+
+_FULL_WIDTH_LETTER = rb"\xef\xbc[\xa1-\xba]|\xef\xbd[\x81-\x9a]"
+_TO_HALF_WIDTH = {0x3000: " ", **{code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}}
 
 _LONGEST_NAME = 60
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
@@ -52,21 +55,23 @@ _MENTION = rf"""(?xi)
     (?:[\\"'`*_\]】」』”）)]|</(?:b|strong|code)>){{0,6}}+
     (?:[ ]?[(（][^()（）\n]{{1,40}}+[)）][*_]{{0,2}})?  # Password (staging)
     (?:
-        (?P<direct>
+        [^\n:：]{{2,60}}+[:：](?=\r?\n)  # The password is as follows:
+      | \r?\n[-=]{{3,80}}+(?=\r?\n)  # an underlined heading
+      | (?P<direct>
             [ \t\u3000]{{0,40}}+
             (?: [:：＝=|｜│→—–] | [-=]> | -[ ] | [是为為はが는은]：?
               | (?:is|was|ist|es|est|é)\b(?![ ]\w{{1,12}}[ ]to\b)(?:[ ](?:now|still|just)\b)?:? )
         )
       | [ ](?:for|of|on|to|in|at|from|has|was|is|will|should|I|we|you|für|de|del|для|от)\b
         (?:[ ][^\s,;:()\[\]]{{1,40}}+){{0,6}}?(?:：|:(?=[\s*])|[ ]=|[ ](?:is|was|to|be|as|ist|es|est)\b:?)
-      | [ ]?[{_CJK}]{{0,12}}?(?:[是为為成はをが]了?[:：、]?|[:：])
+      | [ ]?[{_CJK}]{{0,12}}?(?:[是为為成はをが]了?[:：、]?|[:：]|如下)
       | (?:’|(?<='))s\b | \.{{2,40}}+:? | [ ](?:to|as|of|(?:set|changed|reset|updated)[ ]to)\b
       | ,(?=[ ]?\\?["']) | \((?=["']) | [ \t\u3000]
       | > | </\w{{1,10}}>\s{{0,40}}+<\w{{1,10}}>
-      | (?<![\x00-\x7f])
+      | (?<![\x00-\x7f]) | (?=\r?\n)
     )
     (?:[ \t\u3000*]|_{{1,2}}[ ]|</?(?:b|strong|code)>){{0,40}}+
-    (?:(?:\r?\n[ \t>]{{0,20}}+){{1,2}}(?:```\w{{0,10}}\r?\n[ \t]{{0,20}}+|[-*][ ])?(?P<next_line>))?
+    (?:(?:\r?\n[ \t>]{{0,20}}+){{1,2}}(?:```\w{{0,10}}\r?\n[ \t]{{0,20}}+|[-*:][ ])?(?P<next_line>))?
     (?:`?[\w.@-]{{1,40}}+`?[ ]/[ ])?  # admin / password
 """
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "「": "」", "『": "』", "【": "】", "«": "»"}
@@ -84,11 +89,16 @@ _CODE = r"""(?x)[&*!]{0,2}[A-Za-z_](?:
     | [A-Za-z]{0,20}+\d{1,5}(?:[A-Z][a-z]{2,20}+\d{0,5}+){2,8}$  # Ed25519PrivateKey
 )"""
 _VALUE_FIRST = (
-    r"(?:[`\"'“「]|\*\*| )([!#-&(-)+-_a-~]{6,200}+)(?:[`\"'”」]|\*\*)? ?"
-    r"(?:(?:as|is|for) (?:the|my|your|our|its|a) (?:\w{1,20} ){0,2}|作为|是)\Z"
+    r"(?<![!#-&(-)+-_a-~])([!#-&(-)+-_a-~]{6,200}+)(?:[`\"'”」]|\*\*)? ?"
+    r"(?:(?:as|(?:as|is|for) (?:the|my|your|our|its|a)(?: \w{1,20}){0,2}) "
+    rf"|(?:作为|是|が)[{_CJK}]{{0,8}} ?)\Z"
 )
-_CELL_SEPARATORS = "|│\t,"
-_MOST_COLUMNS = 40
+# What may follow a name in its sentence, its line of code or its row.
+_REST_OF_SENTENCE = r"(?:[^\n.。;]|\.(?!\s)|\.(?= It\b)){1,120}"
+_LOOSE_WORD = r"(?a)[\w!#$%&*+.?@^~-]{8,200}+"
+_NAMES_SOMETHING = (
+    r"(?i)(?:\b(?:for|of|on|in|at|from|by|user|username|account|id)\W{1,4}|[/\\.]|用户名?\W{0,3})\Z"
+)
 
 
 def _english_names(stem: str, text: str) -> Iterator[Finding]:
@@ -112,19 +122,25 @@ def _english_names(stem: str, text: str) -> Iterator[Finding]:
                 position = max(position, finding[1])
                 yield finding
             if end > table_end:
-                findings, table_end = _column_below(kind, text, start, end)
+                findings, table_end = column_below(kind, text, start, end)
                 yield from findings
+
+
+def _full_width_names(text: str) -> Iterator[Finding]:
+    narrow = text.translate(_TO_HALF_WIDTH)
+    for stem in _STEMS.values():
+        yield from _english_names(stem, narrow)
 
 
 def _foreign_names(text: str) -> Iterator[Finding]:
     position = table_end = 0
-    while name := compiled(_FOREIGN_NAME).search(text, position):
-        kind, position = _FOREIGN_NAMES[name[0]], name.end()
+    while name := compiled(FOREIGN_NAME).search(text, position):
+        kind, position = FOREIGN_NAMES[name[0]], name.end()
         for finding in _values_of(kind, text, *name.span()):
             position = max(position, finding[1])
             yield finding
         if name.end() > table_end:
-            findings, table_end = _column_below(kind, text, *name.span())
+            findings, table_end = column_below(kind, text, *name.span())
             yield from findings
 
 
@@ -133,8 +149,14 @@ def _values_of(kind: Name, text: str, start: int, end: int) -> Iterator[Finding]
     if text[start : end + 2] == "PASS: ":  # a test's result
         return
     span = _assigned(kind, text, start, end) or _mentioned(kind, text, start, end)
-    if not span and text[start - 1 : start] in (" ", "为", "是") and kind is not Name.ANY_KEY:
+    if (
+        not span
+        and (text[start - 1 : start] == " " or not text[start - 1 : end].isascii())
+        and kind is not Name.ANY_KEY
+    ):
         span = _named_afterwards(kind, text, start)
+    if not span and kind is not Name.ANY_KEY:
+        span = _later_in_sentence(kind, text, start, end)
     if span:
         yield *span, "secret"
 
@@ -167,6 +189,8 @@ def _mentioned(kind: Name, text: str, name_start: int, name_end: int) -> tuple[i
         return None
     name, start = text[name_start:name_end], words.end()
     is_option = name.startswith("-") and words[0] == " "
+    if words["next_line"] is not None and not (words["direct"] or _announces(words[0], text, name_start)):
+        return None
     if "|" in words[0] and not _is_in_table(text, name_start):
         return None
     if kind is Name.LIKELY_PASSWORD and not (words["direct"] or is_option or name.isupper()):
@@ -183,8 +207,6 @@ def _mentioned(kind: Name, text: str, name_start: int, name_end: int) -> tuple[i
     value = value.rstrip(".,;:)}]").removesuffix("**")
     if words["next_line"] is not None and text[start + len(value) : start + len(value) + 1].strip():
         return None
-    if words["next_line"] is not None and not (words["direct"] or ":" in words[0] or "：" in words[0]):
-        return None
     if value.isdigit() and not (words["direct"] or is_option or not text[name_start].isascii()):
         return None
     if text[start - 1] == " " and text[name_end] == " " and value.startswith("-"):
@@ -192,6 +214,37 @@ def _mentioned(kind: Name, text: str, name_start: int, name_end: int) -> tuple[i
     if compiled(_CODE).match(value) and not looks_generated(value, 16) and not value[-2:].isdigit():
         return None
     return (start, _end_of_bare(text, start, value)) if is_secret(kind, value, Link.NEARBY) else None
+
+
+def _announces(link: str, text: str, name_start: int) -> bool:
+    """Whether a name's line promises a value on the next: with a colon, or as a heading."""
+    is_heading = text[max(0, name_start - 40) : name_start].rpartition("\n")[2].startswith("##")
+    return is_heading or any(mark in link for mark in (":", "：", "如下", "**", "---", "==="))
+
+
+def _later_in_sentence(kind: Name, text: str, name_start: int, name_end: int) -> tuple[int, int] | None:
+    """There is no end to the ways of linking a name to its value, so a striking value needs none."""
+    if kind is not Name.PASSWORD and kind is not Name.KEY:
+        # "pass" is an everyday word, and `token` a common variable.
+        is_vague = not text[name_start:name_end].lower().startswith("cred")
+        if is_vague and (kind is not Name.TOKEN or text[name_end : name_end + 1] not in " ,"):
+            return None
+    sentence = compiled(_REST_OF_SENTENCE).match(text, name_end)
+    if not sentence:
+        return None
+    for word in compiled(_LOOSE_WORD).finditer(text, name_end, sentence.end() + JUDGED_LENGTH):
+        if word.start() >= sentence.end():
+            break
+        value = word[0].strip("*~").rstrip(".?")
+        start = word.start() + word[0].index(value)
+        before, after = text[max(name_end, start - 12) : start], text[word.end() : word.end() + 1]
+        is_in_path = before.endswith(("/", "\\")) and sentence[0].count(before[-1]) > 1
+        if is_in_path or value.startswith("-"):
+            continue
+        is_set_apart = not compiled(_NAMES_SOMETHING).search(before)
+        if after not in ("(", "/", "=") and stands_out(kind, value, is_set_apart=is_set_apart):
+            return start, start + len(value)
+    return None
 
 
 def _is_in_table(text: str, position: int) -> bool:
@@ -203,7 +256,7 @@ def _is_in_table(text: str, position: int) -> bool:
 def _named_afterwards(kind: Name, text: str, name_start: int) -> tuple[int, int] | None:
     """As in "use hunter22 as the password"."""
     near = text[max(0, name_start - 50) : name_start]
-    if not any(word in near for word in (" as ", " is ", " for ", "作为", "是")):
+    if not any(word in near for word in (" as ", " is ", " for ", "作为", "是", "が")):
         return None
     value = compiled(_VALUE_FIRST).search(text, max(0, name_start - 120), name_start)
     return value.span(1) if value and is_secret(kind, value[1], Link.NEARBY) else None
@@ -235,47 +288,8 @@ def _end_of_bare(text: str, start: int, head: str) -> int:
     return tail.end() if tail else start + len(head)
 
 
-def _column_below(kind: Name, text: str, start: int, end: int) -> tuple[list[Finding], int]:
-    """If the name heads a column of a table, the secrets of that table, and where the table ends."""
-    after, before = text[end : end + 40].lstrip("*` "), text[max(0, start - 40) : start]
-    separator = after[:1] if after[:1] not in ("\n", "\r") else before.rstrip("*` ")[-1:]
-    if not separator or separator not in _CELL_SEPARATORS or kind is Name.ANY_KEY:
-        return [], 0
-    line_start = text.rfind("\n", max(0, start - 400), start) + 1
-    line_end = text.find("\n", end, end + 400)
-    if line_end < 0 or start - line_start > 400:
-        return [], 0
-    headings = text[line_start:line_end].split(separator)
-    if len(headings) > _MOST_COLUMNS or sum(bool(heading.strip()) for heading in headings) < 2:
-        return [], 0
-    if separator == "," and ", " in text[line_start:line_end]:
-        return [], 0
-    kinds = [_heading_kind(heading) for heading in headings]
-    findings: list[Finding] = []
-    position = line_end + 1
-    while row := compiled(r"[^\n]{1,4000}\n?").match(text, position):
-        cells = row[0].split(separator)
-        if len(cells) != len(headings) and row[0].strip("-+=─┼├┤|: \r\n"):
-            break
-        for cell, column_kind in zip(cells, kinds, strict=False):
-            value = cell.strip("*`\"' \r\n")
-            if column_kind and is_secret(column_kind, value, Link.NEARBY):
-                value_start = position + cell.index(value)
-                findings.append((value_start, value_start + len(value), "secret"))
-            position += len(cell) + 1
-        position = row.end()
-    return findings, position - 1
-
-
-def _heading_kind(heading: str) -> Name | None:
-    heading = heading.strip("*`\"' \r")
-    if len(heading) > 40:
-        return None
-    foreign = compiled(f"(?:{_FOREIGN_NAME})$").search(heading)
-    return _FOREIGN_NAMES[foreign[0]] if foreign else read_name(heading)
-
-
 RULES = (
     *(Rule(f"(?i){trigger}".encode(), partial(_english_names, stem)) for trigger, stem in _STEMS.items()),
-    Rule(_FOREIGN_NAME.encode(), _foreign_names),
+    Rule(FOREIGN_NAME.encode(), _foreign_names),
+    Rule(_FULL_WIDTH_LETTER, _full_width_names),
 )

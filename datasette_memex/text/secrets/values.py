@@ -29,11 +29,30 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_OTHER_LANGUAGES = {
+    Name.PASSWORD: [
+        *"密码 密碼 口令 账密 帐密 帳密".split(),
+        *"パスワード ﾊﾟｽﾜｰﾄﾞ パスフレーズ 合言葉 暗証番号 비밀번호 암호".split(),
+        *"Passwort Kennwort Contraseña contraseña Senha senha Пароль пароль".split(),
+        *("Mot de passe", "mot de passe"),
+    ],
+    Name.KEY: [
+        *"密钥 密鑰 秘钥 私钥 金鑰 令牌 權杖 凭证 凭据 授权码".split(),
+        *"トークン シークレット キー 鍵 認証情報 토큰 Токен токен".split(),
+        *("API 키", "AK/SK"),
+    ],
+}
+FOREIGN_NAMES = {word: kind for kind, words in _OTHER_LANGUAGES.items() for word in words}
+FOREIGN_NAME = "|".join(FOREIGN_NAMES)
+
 _PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "secret")
 _SHORT_PASSWORDS = _words(
-    "pass pwd pw psw pswd passcode storepass keypass requirepass sshpass rootpw bindpw dbpass dbpwd psk"
+    """pass pwd pw psw pswd passcode storepass keypass requirepass sshpass rootpw bindpw adminpw userpw dbpw
+    dbpass dbpwd psk masterauth"""
 )
 _CREDENTIALS = _words("credential credentials creds passwords secrets")
+_VAGUE_NAMES = _words("auth authorization tokens cookie")
+_RUN_TOGETHER = re.compile(r"password(?!less)[a-z]{2,8}|(?!by|com|sur|old|get|ask)[a-z]{3,10}(pass|pwd)")
 _SECRET_KEY_KINDS = _words(
     """api access private auth app account signing encryption master license licence role secret client
     subscription admin consumer shared deploy session"""
@@ -67,7 +86,9 @@ _PLACEHOLDER = re.compile(
 _LIKELY_PLACEHOLDER = re.compile(r"(?i)^[\[(]|(?<![a-z])your|^my[_-]")
 _NAMES_ITSELF = re.compile(r"(?i)[a-z_.-]{0,40}(password|secret)[a-z_-]{0,40}\d?:?|[^!-~]{1,200}")
 _CONSTANT_NAME = re.compile(r"(?i)([a-z]{1,20}\d?[_-]){1,6}(token|key|secret|password)")
-_VARIABLE_NAME = re.compile(r"([A-Z]{1,20}_){1,6}(TOKEN|KEY|SECRET|PASSWORD|VALUE)|PASSWORD")
+_VARIABLE_NAME = re.compile(
+    r"([A-Z]{1,20}_){1,6}(TOKEN|KEY|SECRET|PASSWORD|VALUE)|PASSWORD|\w{1,40}(Private|Public)Key"
+)
 # A UUID, or a name joined from words, as a cache's key is.
 _IDENTIFIER = re.compile(r"(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})|[-_:/][a-z]{3,20}[-_:/]")
 # Words with digits that technical prose puts beside "password" or "key".
@@ -81,6 +102,9 @@ _TECHNICAL = re.compile(
     |[-@#*&:/\\]{1,2}[A-Za-z_][A-Za-z_./-]{0,100}\d?""",
     re.VERBOSE,
 )
+_HASH_OR_RANGE = re.compile(r"[0-9a-f]{7,12}(\.\.[0-9a-f]{7,12})?|[0-9a-f]{40}|[0-9a-f]{64}|.{0,9}a-z.{0,20}")
+_WORD_AND_NUMBER = re.compile(r"[A-Za-z]{1,20}[a-z]{3}_?\d{2,8}")
+_SYMBOL_AMONG_LETTERS = re.compile(r"[A-Za-z0-9][!$%^&*#@][!A-Za-z0-9]|[A-Za-z0-9][!$#]$")
 _CHANGE_OF_KIND = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~:%|!@#$*-]+", re.ASCII)
 
@@ -109,7 +133,7 @@ def _read_word(word: str, before: str, *, is_constant: bool) -> Name | None:
         return Name.PASSWORD
     if word in _SHORT_PASSWORDS:
         return Name.PASSWORD if is_constant else Name.LIKELY_PASSWORD
-    if word in _CREDENTIALS:
+    if word in _CREDENTIALS or (word == "auth" and is_constant) or _RUN_TOGETHER.fullmatch(word):
         return Name.LIKELY_PASSWORD
     if word.endswith(("key", "apikeys")) or (word == "keys" and before in _SECRET_KEY_KINDS):
         kind = word.rpartition("key")[0] or before
@@ -125,7 +149,7 @@ def _read_word(word: str, before: str, *, is_constant: bool) -> Name | None:
         if kind in _OPEN_KINDS:
             return None
         return Name.KEY if is_constant or kind in _SECRET_TOKEN_KINDS else Name.TOKEN
-    return Name.ANY_KEY if word in ("auth", "authorization", "tokens") else None
+    return Name.ANY_KEY if word in _VAGUE_NAMES or (word == "pat" and is_constant) else None
 
 
 def is_secret(name: Name, value: str, link: Link) -> bool:
@@ -143,7 +167,7 @@ def is_secret(name: Name, value: str, link: Link) -> bool:
     if name is Name.LIKELY_PASSWORD:
         return looks_like_password(value)
     if name is Name.ANY_KEY:
-        return looks_generated(value, 20) and not _IDENTIFIER.search(value)
+        return looks_generated(value, 20) and not is_identifier(value) and "=" not in value.rstrip("=")
     if name is Name.TOKEN:
         is_long = len(value) >= (16 if value.isalnum() else 12)
         return is_long and bool(_KEY_CHARACTERS.fullmatch(value)) and looks_like_password(value)
@@ -152,10 +176,32 @@ def is_secret(name: Name, value: str, link: Link) -> bool:
     return len(value) >= 8 and looks_like_password(value)
 
 
+def stands_out(name: Name, value: str, *, is_set_apart: bool) -> bool:
+    """Whether a value is a secret although only its sentence ties it to the name.
+
+    A word with a number, as users and hosts are also named, counts only if it `is_set_apart`.
+    """
+    if len(value) < 8 or is_placeholder(value) or is_identifier(value):
+        return False
+    if _HASH_OR_RANGE.fullmatch(value) or _VARIABLE_NAME.fullmatch(value):
+        return False
+    if name not in (Name.PASSWORD, Name.LIKELY_PASSWORD):
+        return looks_generated(value, 20)
+    if not (looks_like_password(value) and re.search("[0-9]", value)):
+        return False
+    if _SYMBOL_AMONG_LETTERS.search(value) or looks_generated(value, 10):
+        return True
+    return is_set_apart and bool(_WORD_AND_NUMBER.fullmatch(value))
+
+
 def is_secret_argument(name: str, value: str) -> bool:
     """Whether a field of a JSON object plainly holds a secret."""
     kind = read_name(name[-60:])
     return kind is not None and is_secret(kind, value, Link.ASSIGNED)
+
+
+def is_identifier(value: str) -> bool:
+    return _IDENTIFIER.search(value) is not None
 
 
 def is_placeholder(value: str) -> bool:
