@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from glob import escape
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
@@ -21,6 +22,7 @@ _JOURNAL = "restoring.json"  # in the data folder: the file that a restore is wr
 class Contents(NamedTuple):
     open_archived: Opener
     adjust: Callable[[IO[bytes]], IO[bytes]]  # gives what to write of it
+    may_replace: Sequence[Opener] = ()  # archived files that hold less; one of them, or its start, gives way
 
 
 def place_below(root: Path, relative: str) -> Path:
@@ -32,19 +34,25 @@ def place_below(root: Path, relative: str) -> Path:
 
 
 def put_back(home: Home, files: Mapping[Path, Contents]) -> set[Path]:
-    """Write the files that are missing, and return them. If any would overwrite another, write none.
+    """Write the files that are missing or incomplete, and return them. If any is in the way, write none.
 
     They get today's time, so that the agent's next clean-up does not remove them at once.
     """
-    missing = {path for path in files if not os.path.lexists(path)}
-    for path in files.keys() - missing:
-        if not _starts_with(path, files[path].open_archived):
-            raise Conflict("restore.in_the_way", path=path)
-    for path in sorted(missing):
+    wanted = {path for path in files if not _starts_with(path, files[path].open_archived)}
+    for path in wanted:
+        _check_way(path, files[path])
+    for path in sorted(wanted):
         _delete_drafts(path)
+        # The agent may write to the file meanwhile, so it is checked again at the last moment.
+        check = partial(_check_way, path, files[path])
         with writing(path), files[path].open_archived() as archived:
-            _write(home, path, files[path].adjust(archived))
-    return missing
+            _write(home, path, files[path].adjust(archived), check)
+    return wanted
+
+
+def _check_way(path: Path, contents: Contents) -> None:
+    if os.path.lexists(path) and not any(_is_start_of(path, lesser) for lesser in contents.may_replace):
+        raise Conflict("restore.in_the_way", path=path)
 
 
 def clean_up_restore(home: Home) -> None:
@@ -61,18 +69,19 @@ def _delete_drafts(path: Path) -> None:
         delete(draft)
 
 
-def _write(home: Home, path: Path, contents: IO[bytes]) -> None:
+def _write(home: Home, path: Path, contents: IO[bytes], check: Callable[[], None]) -> None:
     make_private_folder(path.parent)
-    if sys.platform == "linux" and _write_unnamed(path, contents):
+    if sys.platform == "linux" and _write_unnamed(path, contents, check):
         return
     with replacing(home.path / _JOURNAL) as journal:
         journal.write(json.dumps(str(path)).encode())
     with replacing(path) as file:
         shutil.copyfileobj(contents, file, CHUNK_BYTES)
+        check()
     delete(home.path / _JOURNAL)
 
 
-def _write_unnamed(path: Path, contents: IO[bytes]) -> bool:
+def _write_unnamed(path: Path, contents: IO[bytes], check: Callable[[], None]) -> bool:
     """Write a file that has no name until it is whole. False if the file system cannot."""
     try:
         descriptor = os.open(path.parent, getattr(os, "O_TMPFILE", 0) | os.O_WRONLY, 0o600)
@@ -85,6 +94,8 @@ def _write_unnamed(path: Path, contents: IO[bytes]) -> bool:
         shutil.copyfileobj(contents, file, CHUNK_BYTES)
         file.flush()
         os.fsync(descriptor)
+        check()
+        path.unlink(missing_ok=True)
         # Python follows the link only if it is given a descriptor. An absolute path makes no use of it.
         os.link(link, path, src_dir_fd=descriptor, follow_symlinks=True)
     return True
@@ -94,4 +105,15 @@ def _starts_with(path: Path, open_archived: Opener) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file, open_archived() as archived:
-        return all(file.read(len(data)) == data for data in iter(lambda: archived.read(CHUNK_BYTES), b""))
+        return _begins(archived, file)
+
+
+def _is_start_of(path: Path, open_archived: Opener) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file, open_archived() as archived:
+        return _begins(file, archived)
+
+
+def _begins(start: IO[bytes], whole: IO[bytes]) -> bool:
+    return all(whole.read(len(data)) == data for data in iter(lambda: start.read(CHUNK_BYTES), b""))

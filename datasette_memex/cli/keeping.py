@@ -19,7 +19,8 @@ from .output import Exit, counted, local_time, note, one_line, paint, safe, warn
 def restore(session_id: str) -> None:
     """Put a session's transcript back from the archive, so that its agent can resume it.
 
-    Says so if it chose an older version or joined several. A different file is never overwritten.
+    Says so if it chose an older version or joined several. It replaces the agent's stub or a file that was
+    cut short, but no other file.
 
     \b
     Example:

@@ -15,7 +15,8 @@ from ..archive.restore import Contents, place_below, put_back
 from ..config import Home
 from ..errors import Conflict, NotFound, Unavailable
 from ..models.keeping import RestoredFile
-from ..sources.events import Called, Said
+from ..sources.base import RECORD_ERRORS
+from ..sources.events import Called, Said, Skipped
 from ..sources.lines import lines_by_chunk
 from ..text.times import file_time
 from ..wording import Note
@@ -40,6 +41,7 @@ class _File:
     log: Log
     versions: list[Stream]  # one, or several to join, oldest first
     choice: Note | None = None  # says why, unless it is simply the newest
+    stubs: list[Stream] = field(default_factory=list)  # other versions that add nothing to it
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -57,15 +59,15 @@ class _File:
         return io.BytesIO(b"\n".join([*lines, b""]))
 
     def contents(self) -> Contents:
-        return Contents(
-            self.open, partial(source_named(self.origin.source).as_restored, role_of(self.origin))
-        )
+        adjust = partial(source_named(self.origin.source).as_restored, role_of(self.origin))
+        lesser = [partial(self.log.open_stream, version.number) for version in [*self.versions, *self.stubs]]
+        return Contents(self.open, adjust, lesser)
 
 
 def restore(home: Home, session_id: str) -> list[RestoredFile]:
     """Restore the transcript, its subagents and attachments, and what else its agent needs to resume it.
 
-    If any of them would overwrite a file, restore none.
+    If any of them would overwrite something that it does not hold itself, restore none.
     """
     with holding(home) as archive:
         with closing(Readers()) as readers, readers.reading(database.locate(home)) as db:
@@ -74,6 +76,7 @@ def restore(home: Home, session_id: str) -> list[RestoredFile]:
         if not own:
             raise _nothing_to_restore(logs, session_id)
         files = {_destination(home, file.origin): file for file in [*own, *_needed_files(home, archive, own)]}
+        present = set(filter(Path.exists, files))
         try:
             written = put_back(home, {path: file.contents() for path, file in files.items()})
         except Conflict as error:
@@ -84,7 +87,8 @@ def restore(home: Home, session_id: str) -> list[RestoredFile]:
     for path in written:
         origin = files[path].origin
         advice = None if origin.attachment else source_named(origin.source).restore_note(role_of(origin))
-        files[path].notes += filter(None, [files[path].choice, advice])
+        replaced = Note("restore.replaced") if path in present else None
+        files[path].notes += filter(None, [files[path].choice, replaced, advice])
     return [RestoredFile(path, path in written, file.notes) for path, file in files.items()]
 
 
@@ -122,18 +126,37 @@ def _choose(log: Log, versions: list[Stream]) -> _File:
     turns = {version.number: _turns(log, version) for version in versions}
     everything = set().union(*turns.values())
     # A version that a crash filled with zeros never wins, even if no other holds a message.
-    whole = [
-        version for version in whole if log.open_stream(version.number).read(CHUNK_BYTES).strip(b"\0")
-    ] or whole
-    best = max(reversed(whole), key=lambda version: len(turns[version.number]))
+    filled = [version for version in whole if not _is_blank(log, version)] or whole
+    best = max(reversed(filled), key=lambda version: len(turns[version.number]))
     time = file_time(best.modified)
+    lesser = (version for version in whole if turns[version.number] < turns[best.number])
+    stubs = [version for version in lesser if _is_the_agents_own(log, version)]
     if turns[best.number] == everything:
-        return _File(log, [best], None if best is newest else Note("restore.older_version", time=time))
-    parts = [version for version in whole if turns[version.number]]
+        return _File(log, [best], None if best is newest else Note("restore.older_version", time=time), stubs)
+    parts = [version for version in filled if turns[version.number]]
     can_join = source_named(newest.origin.source).versions_join and not newest.origin.document
     if can_join and set().union(*(turns[part.number] for part in parts)) == everything:
-        return _File(log, parts, Note("restore.joined", count=len(parts)))
-    return _File(log, [best], Note("restore.fullest_version", time=time, id=newest.origin.session))
+        return _File(log, parts, Note("restore.joined", count=len(parts)), stubs)
+    return _File(log, [best], Note("restore.fullest_version", time=time, id=newest.origin.session), stubs)
+
+
+def _is_blank(log: Log, version: Stream) -> bool:
+    return not log.open_stream(version.number).read(CHUNK_BYTES).strip(b"\0")
+
+
+def _is_the_agents_own(log: Log, version: Stream) -> bool:
+    """Whether all of it is understood. Something else that was saved under its name is never replaced."""
+    if _is_blank(log, version):
+        return True
+    parser = bare_parser(version.origin)
+    with log.open_stream(version.number) as file:
+        data = file.read()
+    lines = [data] if version.origin.document else filter(bytes.strip, data.splitlines())
+    try:
+        is_read = not any(isinstance(event, Skipped) for line in lines for event in parser.parse(line))
+    except (RecursionError, *RECORD_ERRORS):
+        return False
+    return is_read and not parser.unknown_types
 
 
 def _turns(log: Log, version: Stream) -> set[str]:

@@ -220,15 +220,34 @@ def test_conflict_copies_are_forgotten_with_their_session(home, session, memex, 
     assert [path for path in [*paths, *copies] if path.exists()] == []
 
 
-def test_restore_passes_over_a_stub(home, session):
+@pytest.mark.parametrize("left", ["stub", "zeros", "nothing", "half"])
+def test_restore_replaces_what_is_left_of_a_transcript(home, session, left):
     whole = session.path.read_bytes()
-    session.path.write_bytes(session.encode({"type": "last-prompt", "lastPrompt": "capybara"}))
+    stub = session.encode({"type": "last-prompt", "lastPrompt": "capybara"})
+    session.path.write_bytes({"stub": stub, "zeros": bytes(900), "nothing": b"", "half": whole[:500]}[left])
+    sync(home)
+    [file] = restore(home, session.id)
+    chosen = ["restore.older_version"] if left in ("stub", "zeros") else []
+    assert [note.code for note in file.notes] == [*chosen, "restore.replaced"]
+    assert list(files_in(session.path.parent).values()) == [whole]
+
+
+@pytest.mark.parametrize("other", [b"my notes\n", b"my notes", b'{"mine": true}\n'])
+def test_restore_replaces_nothing_that_the_agent_did_not_write(home, session, other):
+    session.path.write_bytes(other)
     sync(home)
     with pytest.raises(Conflict, match="whole conversation"):
         restore(home, session.id)
-    session.path.unlink()
-    [file] = restore(home, session.id)
-    assert (session.path.read_bytes(), file.notes[0].code) == (whole, "restore.older_version")
+    assert session.path.read_bytes() == other
+
+
+def test_restore_spares_a_stub_that_grows_meanwhile(home, session, monkeypatch):
+    session.path.write_bytes(session.encode({"type": "last-prompt", "lastPrompt": "capybara"}))
+    sync(home)
+    monkeypatch.setattr(shutil, "copyfileobj", lambda *files: session.append(user("just typed")))
+    with pytest.raises(Conflict):
+        restore(home, session.id)
+    assert b"just typed" in session.path.read_bytes()
 
 
 @pytest.mark.parametrize("lines_kept", [0, 2])
@@ -237,7 +256,6 @@ def test_restore_joins_a_file_that_was_begun_again(home, session, lines_kept):
     session.path.write_bytes(b"".join(old.splitlines(keepends=True)[:lines_kept]) + new)
     sync(home)
     before = texts(home, session.id)
-    session.path.unlink()
     [file] = restore(home, session.id)
     assert (session.path.read_bytes(), file.notes[0].code) == (old + new, "restore.joined")
     sync(home)
@@ -252,7 +270,7 @@ def test_the_next_sync_deletes_the_draft_of_a_restore_that_was_cut_off(home, ses
 
     drafts = []
     session.path.unlink()
-    monkeypatch.setattr(restoring, "_write_unnamed", lambda path, contents: False)  # as on macOS and Windows
+    monkeypatch.setattr(restoring, "_write_unnamed", lambda *arguments: False)  # as on macOS and Windows
     monkeypatch.setattr(shutil, "copyfileobj", die)
     with pytest.raises(KeyboardInterrupt):
         restore(home, session.id)
