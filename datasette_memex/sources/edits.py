@@ -7,8 +7,6 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from .shell import steps_of
-
 _FILE_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path")
 _OLD_KEYS = ("old_string", "oldString", "old_str", "oldText")
 _NEW_KEYS = ("new_string", "newString", "new_str", "newText")
@@ -29,17 +27,21 @@ class Replacement(Struct, gc=False):
 
 
 class Edit(Struct, gc=False):
-    """What one call does to one file. `unknown` is a change whose result the input does not give."""
+    """What one call does to one file.
+
+    `unknown` is a change whose result the input does not give. `alter` is one that keeps most of the text,
+    as `sed -i` does. `copy` gives the file the text of `origin`.
+    """
 
     path: str
-    kind: Literal["write", "append", "replace", "patch", "delete", "unknown"]
+    kind: Literal["write", "append", "replace", "patch", "copy", "delete", "alter", "unknown"]
     text: str = ""  # what is written or appended, or a patch's hunks
     replacements: list[Replacement] = []
-    moved_from: str = ""
+    origin: str = ""  # the file that it was moved or copied from
 
 
 def edits_of(tool: str, arguments: Any, cwd: str = "") -> list[Edit]:
-    """The edits of an editing tool or a patch. Those of other shell commands are `shell_edits`."""
+    """The edits of an editing tool or a patch. Those of other shell commands are in `shell_edits.py`."""
     fields = arguments if isinstance(arguments, dict) else {}
     if patch := patch_of(arguments):
         return _patch_edits(patch, shell_folder(fields, cwd))
@@ -56,24 +58,6 @@ def edits_of(tool: str, arguments: Any, cwd: str = "") -> list[Edit]:
             return [Edit(path, "write", replacements[0].new)]
         return [Edit(path, "replace", replacements=replacements)]
     return [Edit(path, "write", fields[key]) for key in _WHOLE_KEYS if isinstance(fields.get(key), str)][:1]
-
-
-def shell_edits(command: str, folder: str) -> list[Edit]:
-    """The files that a command, begun in `folder`, writes from here-documents."""
-    edits = []
-    for step in steps_of(command) if "<<" in command else ():
-        words = step.bare
-        if words[:1] == ["cd"] and len(words) == 2:
-            folder = in_folder(words[1], folder)
-        target, appends = step.target, step.appends
-        if words[:1] == ["tee"] and len(words) > 1:
-            target, appends = words[-1], "-a" in words
-        elif words != ["cat"]:
-            continue
-        if step.document is not None and target and "$" not in (path := in_folder(target, folder)):
-            kind: Literal["append", "write"] = "append" if appends else "write"
-            edits.append(Edit(path, "unknown" if step.expands else kind, step.document))
-    return edits
 
 
 def file_of(tool: str, fields: dict[str, Any], cwd: str = "") -> str:
@@ -162,7 +146,7 @@ def _patch_edits(patch: str, folder: str) -> list[Edit]:
             edits.append(Edit(path, "delete"))
         elif new_name:
             edits.append(Edit(path, "delete"))
-            edits.append(Edit(in_folder(new_name.strip(), folder), "patch", body, moved_from=path))
+            edits.append(Edit(in_folder(new_name.strip(), folder), "patch", body, origin=path))
         else:
             edits.append(Edit(path, "patch", body))
     return edits

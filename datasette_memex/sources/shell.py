@@ -37,14 +37,15 @@ _LOOKING = frozenset(
     select-string select-object cd pushd popd
     """.split()
 )
+_PLAIN_PROGRAMS = _LOOKING | {"git"}
 _SETTING_UP = ("export", "source", ".", "unset")
 _GIT_LOOKING = frozenset("status diff log show blame grep branch rev-parse ls-files remote describe".split())
 _GIT_ASKING = frozenset(("list", "show", "status", "--get"))
-_IN_PLACE = re.compile(r"-[a-zA-Z]?i|--in-place")
+_IN_PLACE = re.compile(r"-[\dnplErsuz]{0,6}i|--in-place")
 _CHANGING = frozenset(
     """
     rm rmdir mv cp ln mkdir touch chmod chown patch kill pkill killall unzip tar
-    ldconfig black isort
+    ldconfig black isort del set-content add-content out-file new-item copy-item move-item remove-item
     """.split()
 )
 _CHANGING_WORDS = frozenset(
@@ -92,7 +93,7 @@ def _effect(words: list[str], target: str) -> Effect:
         if action in _GIT_CHANGING and _GIT_ASKING.isdisjoint(words):
             return "changes"
         return "looks" if action in _GIT_LOOKING else "runs"
-    if program in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
+    if edits_in_place(words):
         return "changes"
     if program in _LOOKING or not program:
         removes = program == "find" and ("-delete" in words or "rm" in words)
@@ -107,6 +108,8 @@ def _effect(words: list[str], target: str) -> Effect:
 
 
 def _bare(words: list[str]) -> list[str]:
+    if words and words[0] in _PLAIN_PROGRAMS:
+        return words
     start = 0
     while start < len(words):
         name, following = base_name(words[start]).lower(), words[start + 1 : start + 2]
@@ -126,6 +129,10 @@ def _bare(words: list[str]) -> list[str]:
 def plainly_looks(command: str) -> bool:
     """A quick test for the commonest commands that only look, which spares reading their steps."""
     return _PLAIN_LOOK.fullmatch(command) is not None
+
+
+def edits_in_place(words: list[str]) -> bool:
+    return words[:1] in (["sed"], ["gsed"], ["perl"]) and any(map(_IN_PLACE.match, words))
 
 
 def is_change(steps: list[Step]) -> bool:

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datasette_memex.sources.calls import describe_call
-from datasette_memex.sources.edits import edits_of, patch_of, shell_edits
+from datasette_memex.sources.edits import edits_of, patch_of
 from datasette_memex.sources.shell import is_change, steps_of
+from datasette_memex.sources.shell_edits import shell_edits
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** End Patch"
 

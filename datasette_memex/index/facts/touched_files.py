@@ -1,13 +1,20 @@
 """The files that each call read or edited."""
 
+import re
 from collections.abc import Iterable, Sequence
 
-from ...sources.edits import shell_edits
+from ...sources.shell_edits import shell_edits
 from ...text.paths import base_name
 from .base import Call, Fact, Row, Table
 
 # The first migration made the table. `call_id` finds the file's recorded text in the archive.
 _SQL = "ALTER TABLE touched_files ADD COLUMN call_id TEXT;"
+_COMPLAINT_BYTES = 2000
+# A step can fail without the command's status showing it.
+_COMPLAINT = re.compile(
+    r"\b(?:cd|g?sed|cp|mv|tee):|syntax error near|parse error near|^fatal: bad source", re.M
+)
+_CANNOT_WRITE = re.compile(r"^\S*(?:sh|\(eval\)):.*", re.M)
 
 
 class TouchedFiles(Fact):
@@ -26,16 +33,19 @@ class TouchedFiles(Fact):
             return _rows(call, facts.files, edited=True, call_id=call.id)
         folder = self.shell_folder or facts.folder
         self.shell_folder = call.details.cwd or self.shell_folder
-        if "<<" in facts.command and _has_written(call):
-            return _rows(call, [edit.path for edit in shell_edits(facts.command, folder)], edited=True)
-        return ()
+        return _rows(call, _changed_by_command(call, folder), edited=True) if facts.command else ()
 
 
-def _has_written(call: Call) -> bool:
-    """A command that begins by writing a file has done so even if a later step fails."""
-    if not call.row.failed:
-        return True
-    return call.facts.command.startswith("cat ") and (call.row.output or b"").startswith(b"Exit code")
+def _changed_by_command(call: Call, folder: str) -> list[str]:
+    edits = shell_edits(call.facts.command, folder, failed=call.row.failed)
+    if not edits:
+        return []
+    output = (call.row.output or b"")[:_COMPLAINT_BYTES].decode(errors="ignore")
+    was_refused = call.row.failed and not (call.details.exit_code or output.startswith("Exit code"))
+    if was_refused or _COMPLAINT.search(output):
+        return []
+    unwritten = "\n".join(_CANNOT_WRITE.findall(output))
+    return [edit.path for edit in edits if base_name(edit.path) not in unwritten]
 
 
 def _rows(call: Call, paths: Iterable[str], *, edited: bool, call_id: str | None = None) -> list[Row]:

@@ -13,12 +13,14 @@ from ...errors import BadRequest, NotFound
 from ...index.ids import RowId
 from ...models.work import FileChange, FileHistory
 from ...sources.calls import edit_summary
-from ...sources.edits import Edit, command_of, edits_of, shell_edits
+from ...sources.edits import Edit, command_of, edits_of
+from ...sources.shell_edits import shell_edits
 from ...text.paths import base_name, path_key
 from ...text.shorten import shorten
 from ...wording import Note
 from ..filters import Scope
 from .session import IS_ORIGINAL_CALL, request_behind, without_worktree
+from .sightings import changing_commands
 
 _REQUEST_LENGTH = 200
 _MOST_CANDIDATES = 12
@@ -67,11 +69,21 @@ def file_history(
     notes = list(scope.notes)
     if not versions:
         notes.append(Note("work.no_change_passes", filters=scope.names, versions=len(file.changes)))
+    elif offset == 0 and versions[0] == len(file.changes):
+        notes += changed_later(db, file.changes[-1])
     changes = [
         describe_change(db, file, version, diff=diffs) for version in versions[offset : offset + limit]
     ]
     next_offset = offset + limit if offset + limit < len(versions) else None
     return FileHistory(file.path, changes, len(file.changes), next_offset, notes)
+
+
+def changed_later(db: sqlite3.Connection, change: Change) -> list[Note]:
+    """A note if the session went on to remove the file, or to change it in a way that gives no version."""
+    _, last = RowId.range(RowId.session(change.call))
+    commands = changing_commands(db, change.call + 1, last, change.path)
+    commands.sort(key=lambda command: base_name(change.path) not in command)
+    return [Note("work.changed_later", command=command) for command in commands[:1]]
 
 
 def versions_in_scope(file: File, scope: Scope) -> list[int]:
@@ -106,6 +118,12 @@ def find_file(db: sqlite3.Connection, path: str, scope: Scope) -> File:
         paths = [file.path for file in matches[:_MOST_CANDIDATES]]
         raise BadRequest("work.ambiguous_file", path=path[:200], count=len(matches), paths=paths)
     return matches[0]
+
+
+def changes_at(db: sqlite3.Connection, path: str) -> list[Change]:
+    """The changes made under this very path, oldest first."""
+    files = _files_named(db, base_name(path), Scope())
+    return [change for file in files for change in file.changes if path_key(change.path) == path_key(path)]
 
 
 def _files_named(db: sqlite3.Connection, name: str, scope: Scope) -> list[File]:
@@ -191,9 +209,13 @@ def read_call(db: sqlite3.Connection, change: Change) -> tuple[sqlite3.Row, list
 def describe_change(db: sqlite3.Connection, file: File, version: int, *, diff: bool) -> FileChange:
     change = file.changes[version - 1]
     call, edits = read_call(db, change)
-    is_command = call["summary"].startswith("$ ")
-    summary = edit_summary("$ cat >" if is_command else call["tool"], edits, call["cwd"])
+    summary = call["summary"]
+    if not summary.startswith("$ "):
+        summary = edit_summary(call["tool"], edits, call["cwd"])
+    elif "<<" in call["input"] and edits[0].text:
+        summary = edit_summary("$ cat >", edits, call["cwd"])
     earlier = read_call(db, file.changes[version - 2])[1][-1] if diff and version > 1 else None
+    diffs = [_diff(edit, earlier) for edit in edits] if diff else []
     return FileChange(
         version=version,
         session_id=call["session_id"],
@@ -205,7 +227,7 @@ def describe_change(db: sqlite3.Connection, file: File, version: int, *, diff: b
         source=call["source"],
         parent_session_id=call["parent_id"],
         worktree_path=None if path_key(change.path) == path_key(file.path) else change.path,
-        diff="\n".join(_diff(edit, earlier) for edit in edits) or None if diff else None,
+        diff="\n".join(filter(None, diffs)) or None,
     )
 
 

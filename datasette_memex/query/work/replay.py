@@ -8,19 +8,16 @@ _LINE_NUMBERS = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d")
 _ENDS_WITHOUT_NEWLINE = re.compile(r"^[+ ].*\n\\ No newline", re.MULTILINE)
 
 
-def apply_edit(text: str | None, edit: Edit, source: str) -> str | None:
-    if edit.kind in ("write", "delete"):
-        return edit.text
-    if text is None or edit.kind == "unknown":
-        return None
+def apply_edit(text: str, edit: Edit, source: str) -> str | None:
     if edit.kind == "append":
         return text + edit.text
-    if edit.kind == "patch":
+    if edit.kind == "patch" and edit.text:
         return _patched(text, edit.text)
     for replacement in edit.replacements:
-        text = _replaced(text, replacement, source)
-        if text is None:
+        replaced = _replaced(text, replacement, source)
+        if replaced is None:
             return None
+        text = replaced
     return text
 
 

@@ -3,23 +3,27 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ...archive.log import Log
 from ...index.inputs import bare_parser
 from ...sources.base import RECORD_ERRORS
 from ...sources.details import FileTexts
-from ...sources.edits import command_of
-from ...sources.events import Event, Returned
+from ...sources.edits import command_of, edits_of
+from ...sources.events import Called, Event, Returned
 from ...sources.lines import lines_by_chunk
 from ...sources.reads import WholeRead, whole_read
 from ...sources.shell import Step, git_action, steps_of
 from ...text.paths import base_name
 
 _MOST_READ_LINES = 2000  # Agents cut a read at this many lines, and a line at this many characters.
-_NUMBERED_LINE = re.compile(r" *(\d+)(?:[→\t](.*))?")
+# Claude Code also stops at a number of tokens, and says so only in a remark to the model.
+_MOST_READ_BYTES = 45_000
+_FILE_NAME = re.compile(r"[^*]+\.[A-Za-z]\w*")
+_NUMBERED_LINE = re.compile(r" *(\d{1,9})(?:[→\t](.*))?")
 _CUT = re.compile(r"truncated|Total output lines|lines omitted", re.IGNORECASE)
 _GIVE_BARE_TEXT = ("gemini", "qwen")
 _CUT_READ = ("IMPORTANT: The file content has been truncated", "\nIMPORTANT: The file", "Showing lines ")
@@ -27,59 +31,93 @@ _FIRST_LINES = re.compile(r"1,(\d+)p")
 _FORMATS = re.compile(r"\b(?:format|fmt|black|isort|gofmt)\b|--fix|--write")
 _SCRIPT_WRITES = re.compile(r"""write_text|writeFile|open\([^)\n]*['"][wa]b?['"]""")
 
-_CALLS = """
-SELECT id, tool, summary, input, failed FROM tool_calls
-WHERE id BETWEEN :first AND :last AND (summary LIKE '$ %' OR EXISTS (
-    SELECT 1 FROM touched_files WHERE tool_call_id = id AND path = :path AND NOT edited))
+_GIT_REWRITING = frozenset(
+    "checkout switch restore reset stash pull merge rebase cherry-pick revert apply am".split()
+)
+_GIT_KEEPING = frozenset("-b -B -c -C --staged --cached --soft --check drop".split())
+# Commands with none of these, and without the file's name, cannot have changed it.
+_REWRITES = re.compile(r"format|fmt|black|isort|--fix|--write|patch|git |\*")
+
+_COMMANDS = """
+SELECT id, summary, input, failed FROM tool_calls WHERE id BETWEEN ? AND ? AND summary LIKE '$ %'
+"""
+_READS = """
+SELECT id, tool, input, output FROM touched_files CROSS JOIN tool_calls ON id = tool_call_id
+WHERE tool_call_id BETWEEN ? AND ? AND path = ? AND NOT edited AND NOT failed AND output != ''
 """
 
 
 class Sighting(NamedTuple):
-    text: str | None = None  # the whole file
+    call: int
+    whole: WholeRead | None = None
+    lines: Sequence[tuple[int, str]] = ()  # or some of the file's lines, with their numbers
     command: str = ""  # or a command that may have changed it
-    exact: bool = True  # False if the tool that read it dropped its line ends
 
 
 def sightings(db: sqlite3.Connection, first: int, last: int, path: str, source: str) -> list[Sighting]:
     """In the calls with ids from `first` to `last`, in order."""
-    found, name = [], base_name(path)
-    calls = db.execute(_CALLS, {"first": first, "last": last, "path": path}).fetchall()
-    for call, tool, summary, arguments, failed in calls:
-        is_command = summary.startswith("$ ")
-        if is_command and name not in arguments and not _FORMATS.search(arguments):
+    found = list(_in_commands(db, first, last, path, source))
+    for call, tool, arguments, output in db.execute(_READS, (first, last, path)).fetchall():
+        if whole := _read(tool, json.loads(arguments), output, source):
+            found.append(Sighting(call, whole))
+        elif source == "claude":
+            found.append(Sighting(call, lines=_numbered(output)))
+    return sorted(found, key=lambda seen: seen.call)
+
+
+def changing_commands(db: sqlite3.Connection, first: int, last: int, path: str) -> list[str]:
+    return [seen.command for seen in _in_commands(db, first, last, path, "") if seen.command]
+
+
+def _in_commands(db: sqlite3.Connection, first: int, last: int, path: str, source: str) -> Iterator[Sighting]:
+    name = base_name(path)
+    for call, summary, arguments, failed in db.execute(_COMMANDS, (first, last)).fetchall():
+        if name not in arguments and not _REWRITES.search(arguments):
             continue
-        fields = json.loads(arguments)
-        command = command_of(fields) if is_command else ""
+        command = command_of(json.loads(arguments))
         steps = steps_of(command)
-        if any(_may_change(step, name) for step in steps) or (
-            name in command and _SCRIPT_WRITES.search(command)
-        ):
-            found.append(Sighting(command=summary))
-        elif not failed:
+        has_writing_script = name in command and _SCRIPT_WRITES.search(command)
+        if has_writing_script or any(_may_change(step, path) for step in steps):
+            yield Sighting(call, command=summary)
+        elif not failed and source not in ("", "claude"):  # Claude Code trims what a command prints.
             (output,) = db.execute("SELECT output FROM tool_calls WHERE id = ?", (call,)).fetchone()
-            if not output or (is_command and source == "claude"):  # Claude Code trims what a command prints.
-                continue
-            seen = _printed(steps, path, output) if is_command else _read(tool, fields, output, source)
-            if seen:
-                found.append(Sighting(seen.text, exact=seen.exact))
-    return found
+            if whole := _printed(steps, path, output or ""):
+                yield Sighting(call, whole)
 
 
-def _may_change(step: Step, name: str) -> bool:
-    words = step.bare
-    if base_name(step.target) == name:
+def _may_change(step: Step, path: str) -> bool:
+    words, name = step.bare, base_name(path)
+    names = [base_name(word) for word in words[1:]]
+    if base_name(step.target) == name or (words[:1] == ["tee"] and name in names):
         return True
     if not words or step.effect != "changes":
         return False
-    names = [base_name(word) for word in words[1:]]
+    patterns = (word.removeprefix("./").lstrip("/") for word in words if "*" in word)
+    is_named = name in names or any(fnmatchcase(f"/{path}", f"*/{pattern}") for pattern in patterns)
+    names_other_files = any(_FILE_NAME.fullmatch(other) for other in names)
     if words[0] == "git":
-        return name in names and git_action(words) != "add"
-    if words[0] in ("cp", "mv", "ln"):
+        if git_action(words) in ("rm", "mv"):
+            return is_named
+        return _git_rewrites(words) and (is_named or not names_other_files or "apply" in words)
+    if words[0] in ("cp", "ln"):
         return names[-1:] == [name]
-    if name in names:
+    if is_named:
         return words[0] not in ("chmod", "chown", "touch")
-    names_other_files = any("." in other.strip(".") and "*" not in other for other in names)
-    return bool(_FORMATS.search(" ".join(words))) and not names_other_files
+    return words[0] == "patch" or (bool(_FORMATS.search(" ".join(words))) and not names_other_files)
+
+
+def _git_rewrites(words: list[str]) -> bool:
+    """Whether it may change files in the working tree."""
+    action = git_action(words)
+    if action == "reset":
+        return "--hard" in words
+    return action in _GIT_REWRITING and _GIT_KEEPING.isdisjoint(words[words.index(action) :])
+
+
+def _numbered(listing: str) -> list[tuple[int, str]]:
+    """The lines of one of Claude Code's reads."""
+    found = map(_NUMBERED_LINE.fullmatch, listing.split("\n"))
+    return [(int(line[1]), line[2] or "") for line in found if line and len(line[0]) < _MOST_READ_LINES]
 
 
 def _read(tool: str, fields: dict[str, Any], output: str, source: str) -> WholeRead | None:
@@ -96,9 +134,9 @@ def _read(tool: str, fields: dict[str, Any], output: str, source: str) -> WholeR
         return None if output.startswith(_CUT_READ) else WholeRead(output, True)
     if source != "claude":
         return whole_read(source, output)
-    numbered = [_NUMBERED_LINE.fullmatch(line) for line in lines]
-    texts = [line[2] or "" for number, line in enumerate(numbered, 1) if line and int(line[1]) == number]
-    return WholeRead("\n".join(texts), True) if len(texts) == len(lines) else None
+    texts = [text for place, (number, text) in enumerate(_numbered(output), 1) if number == place]
+    is_whole = len(texts) == len(lines) and len(output.encode()) < _MOST_READ_BYTES
+    return WholeRead("\n".join(texts), True) if is_whole else None
 
 
 def _printed(steps: list[Step], path: str, output: str) -> WholeRead | None:
@@ -122,9 +160,16 @@ def recorded_texts(log: Log, call_ids: list[str]) -> dict[str, FileTexts]:
         for line in _lines_with(log, stream.number, needles):
             with suppress(RecursionError, *RECORD_ERRORS):
                 events += parser.parse(line)
+        written: dict[str, str] = {}  # The index has these too, but without their carriage returns.
         for event in (*events, *parser.finish()):
-            if isinstance(event, Returned) and event.details and event.details.file_texts:
-                found[event.call_id] = event.details.file_texts()
+            if isinstance(event, Called):
+                edits = edits_of(event.tool, event.input)
+                if [edit.kind for edit in edits] == ["write"]:
+                    written[event.call_id] = edits[0].text
+            elif isinstance(event, Returned) and event.details and event.details.file_texts:
+                texts = event.details.file_texts()
+                after = written.get(event.call_id) if texts.after is None else texts.after
+                found[event.call_id] = FileTexts(texts.before, after)
     return found
 
 

@@ -115,7 +115,20 @@ def test_an_unknown_path_or_version_says_what_exists(history, synced):
         ([*edit("0.19", "0.21", original=TEXT)], RAISED),
         ([*edit("0.19", "0.21"), *read(RAISED)], RAISED),
         ([*write("stale 0.19"), *edit("0.19", "0.21", original=TEXT)], RAISED),
-        ([*edit("a", "b", original="a\r\n中文\r\n")], "b\n中文\n"),
+        ([*edit("a", "b", original="a\r\n中文\r\n")], "b\r\n中文\r\n"),
+        ([*write("a\r\nb\r\n"), *edit("a\nb", "a\nc\nd")], "a\r\nc\r\nd\r\n"),
+        ([*write("a\n"), *run("echo 'b = {}' >> src/tax.py; printf 'c\\n' >> src/tax.py")], "a\nb = {}\nc\n"),
+        ([*run("cd src && cat > tax.py <<'E'\na\nE\npython tax.py", "NameError", fails=True)], "a\n"),
+        ([*write("a\n"), *run("sed -i s/a/b/ src/tax.py"), *read("b\n")], "b\n"),
+        ([*write("a\n"), *run("sed -i s/a/b/ src/tax.py", "sed: 1: invalid command code\nok")], "a\n"),
+        ([*write("a", "/work/shop/old.py"), *run("git mv old.py src/tax.py"), *edit("a", "b")], "b"),
+        (
+            [*write("a"), *run("cp src/tax.py /tmp/"), *edit("a", "b"), *run("cp /tmp/tax.py src/tax.py")],
+            "a",
+        ),
+        ([*write("a\nb\n"), *read("a", limit=1), *run("git checkout -b vat"), *edit("b", "c")], "a\nc\n"),
+        ([*write("a\n"), *run("rm -rf dist/*"), *edit("a", "b")], "b\n"),
+        ([*write("a\n"), *run("git checkout main -- README.md"), *edit("a", "b")], "b\n"),
         ([*write("a a\n"), *edit("a", "b", replace_all=True)], "b b\n"),
         ([*write("a\nb\nc\n"), *edit("b", "")], "a\nc\n"),
         ([*write(TEXT), *run("git add src/tax.py && pytest"), *edit("0.19", "0.21")], RAISED),
@@ -166,6 +179,15 @@ def test_the_text_comes_back(history, synced, calls, text):
             [*write(TEXT), *run("sed -i s/net/gross/ src/tax.py"), *edit("0.19", "0.21")],
             "work.changed_by_command",
         ),
+        ([*write(TEXT), *run("perl -pi -e s/net/gross/ src/tax.py")], "work.changed_by_command"),
+        ([*write(TEXT), *run("git reset --hard"), *edit("0.19", "0.21")], "work.changed_by_command"),
+        ([*write(TEXT), *run("git -C . pull"), *edit("0.19", "0.21")], "work.changed_by_command"),
+        ([*write(TEXT), *run("sed -i s/a/b/ src/*.py"), *edit("0.19", "0.21")], "work.changed_by_command"),
+        ([*write(TEXT), *run("date | tee src/tax.py"), *edit("0.19", "0.21")], "work.changed_by_command"),
+        ([*write(TEXT), *read("import os", limit=1), *edit("0.19", "0.21")], "work.changed_elsewhere"),
+        ([*write(TEXT), *run("cp /tmp/other.py src/tax.py")], "work.never_whole"),
+        ([*read(f"{'x' * 99}\n" * 600 + TEXT), *edit("0.19", "0.21")], "work.never_whole"),
+        ([*run("echo $RATE > src/tax.py")], "work.result_not_recorded"),
         ([*write(TEXT), *run("ruff format ."), *edit("0.19", "0.21")], "work.changed_by_command"),
         ([*run("cat > src/tax.py <<EOF\nRATE = $RATE\nEOF")], "work.result_not_recorded"),
     ],
@@ -185,6 +207,22 @@ def test_a_deleted_file_comes_back_by_its_earlier_version(history, synced):
         assert (found.content, codes(found)) == (text, ["work.deleted"])
     removed = memex.file_version("once.sh")
     assert (removed.content, removed.complete, codes(removed)) == ("x\n", True, ["work.changed_later"])
+
+
+def test_a_command_is_listed_as_a_change_and_a_removal_is_noted(history, synced):
+    command = "sed -i '' -e s/19/21/ src/tax.py"
+    history.session(user("add it"), *write(TEXT), user("raise it"), *run(command), *run("rm src/*.py"))
+    found = synced().file_history(TAX)
+    assert [(change.request, change.summary) for change in found.changes] == [
+        ("raise it", f"$ {command}"),
+        ("add it", "Write src/tax.py +4"),
+    ]
+    assert codes(found) == ["work.changed_later"]
+
+
+def test_dropped_control_characters_are_noted(history, synced):
+    history.session(user("work"), *write("RED = '\x1b[31m'\n"))
+    assert codes(synced().file_version(TAX)) == ["work.controls_dropped"]
 
 
 def test_an_original_from_the_archive_is_redacted(history, synced):
