@@ -278,3 +278,35 @@ def test_only_a_file_that_is_not_understood_raises_an_alarm(home, history):
     history.session(*[user("note " * 5000, isMeta=True), assistant("Sign in.", isApiErrorMessage=True)])
     changed = history.session({"type": "user", "uuid": new_id(), "words": "note " * 5000})
     assert [problem.path for problem in sync(home).problems] == [str(changed.path)]
+
+
+def test_a_block_of_an_unknown_type_is_counted_and_its_text_kept(read, home, memex):
+    asked = user([{"type": "input_text", "text": "why"}, {"type": "audio"}])
+    session = read(asked, assistant({"type": "redacted_thinking"}, {"type": "remark", "text": "because"}))
+    assert texts(home, session) == ["why", "because"]
+    assert memex.library.status().unknown_types == {
+        "input_text block": 1,
+        "audio block": 1,
+        "remark block": 1,
+    }
+
+
+def test_results_are_read_from_blocks_of_any_type(read, home):
+    page = {
+        "type": "web_search_result",
+        "title": "Wicks",
+        "url": "https://a.test",
+        "encrypted_content": "Zm9v",
+    }
+    found = {"type": "web_search_tool_result", "tool_use_id": "s", "content": [page]}
+    documents = [
+        {"type": "document", "source": {"type": "text", "data": "trim it"}},
+        {"type": "document", "source": {"type": "base64", "data": "Zm9v"}},
+    ]
+    read(
+        assistant({**tool_use("web_search", "s"), "type": "server_tool_use"}, found), *tool("Read", documents)
+    )
+    assert rows(home, "SELECT tool, output FROM tool_calls") == [
+        ("web_search", "Wicks\nhttps://a.test"),
+        ("Read", "trim it"),
+    ]

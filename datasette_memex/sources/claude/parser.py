@@ -1,14 +1,14 @@
 """Turns Claude Code's records into events, in line order. Parent links and times do not give the order."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...text.encoding import decode
-from ...text.paths import base_name, claude_folder
+from ...text.paths import base_name
 from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole, Parser
 from ..events import (
@@ -19,7 +19,6 @@ from ..events import (
     Origin,
     Returned,
     Said,
-    SessionFacts,
     Skipped,
     TitledRecord,
     TurnEnded,
@@ -27,9 +26,18 @@ from ..events import (
 )
 from ..fields import dict_of, json_in, list_of, subagent_id
 from ..records import RecordDecoder, count_of, text_of
-from .prompts import Prompt, as_sent_by, read_prompt, refusal_feedback, subagent_report, texts_in
+from .places import Placer, Places
+from .prompts import (
+    Prompt,
+    as_sent_by,
+    read_prompt,
+    refusal_feedback,
+    subagent_report,
+    texts_in,
+    with_attachments,
+)
 from .queue import PromptQueue, Queued, digest_of
-from .records import Block, Message, Record, remember
+from .records import Block, Record, blocks_of, message_of, remember, user_texts
 from .results import details_of, moved_to, output_of, structured
 from .rewinds import Rewinds
 
@@ -44,7 +52,8 @@ _SILENT_TYPES = frozenset(
 )
 _HOUSEKEEPING_AGENTS = ("agent-aprompt_suggestion", "agent-acompact")
 _PLACEHOLDERS = ("", "(no content)", "No response requested.")
-_PROGRAMS = ("sdk", "mcp", "claude-code-github-action")  # how their entry points begin
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_PLAIN_BLOCKS = ("text", "image", "document", "redacted_thinking")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 _decode = RecordDecoder(Record)
 
@@ -60,27 +69,21 @@ class _Command(Struct, array_like=True):
 class _State(Struct, omit_defaults=True):
     queue: PromptQueue = msgspec.field(default_factory=PromptQueue)
     rewinds: Rewinds = msgspec.field(default_factory=Rewinds)
+    places: Places = msgspec.field(default_factory=Places)
     command: _Command | None = None
     reply: str = ""
-    cwd_is_settled: bool = False
     has_custom_title: bool = False
     has_prompt: bool = False
-    is_attended: bool = False  # a person has typed in it
-    chains: dict[str, str] = {}  # recent inline sidechain records, to their sessions
-    last_chain: str = ""
     open_calls: dict[str, str] = {}  # calls whose structured result matters, to their tools
-    tasks: dict[str, str] = {}  # digest of a subagent's prompt, to the call that gave it
-    started: dict[str, str] = {}  # call, to the inline subagent that it started
 
 
 class ClaudeParser(Parser):
     def __init__(self, role: FileRole, read_attachment: AttachmentReader) -> None:
         super().__init__(role, read_attachment)
         self._state = _State()
-        self._folder = role.relative.partition("/")[0].lower()
-        self._cwd = ""
         self._last_usage: object = None  # Each part of a reply repeats it.
         self._is_subagent = bool(role.parent) and base_name(role.relative).startswith("agent-")
+        self._placer = Placer(self, self._state.places, is_subagent=self._is_subagent)
         if self._is_subagent:
             facts = self.sessions[role.session]
             facts.hidden = base_name(role.relative).startswith(_HOUSEKEEPING_AGENTS)
@@ -91,6 +94,7 @@ class ClaudeParser(Parser):
 
     def load(self, state: Any) -> None:
         self._state = msgspec.convert(state, _State)
+        self._placer = Placer(self, self._state.places, is_subagent=self._is_subagent)
 
     def parse(self, line: bytes) -> Iterator[Event]:
         for record in _decode(line):
@@ -99,13 +103,13 @@ class ClaudeParser(Parser):
                 continue
             kind = record.type
             if kind == "assistant":
-                yield from self._assistant(record, self._place(record))
+                yield from self._assistant(record, self._placer.session_of(record))
             elif kind == "user":
-                yield from self._user(record, self._place(record))
+                yield from self._user(record, self._placer.session_of(record))
             elif kind == "system":
-                yield from self._system(record, self._place(record))
+                yield from self._system(record, self._placer.session_of(record))
             elif kind == "attachment":
-                yield from self._attachment(record, self._place(record))
+                yield from self._attachment(record, self._placer.session_of(record))
             elif kind == "queue-operation":
                 self._queue_operation(record)
             elif kind in ("summary", "ai-title", "custom-title"):
@@ -113,75 +117,14 @@ class ClaudeParser(Parser):
             elif kind == "pr-link":
                 yield Linked(self.role.session, text_of(record.pr_url))
             elif kind == "worktree-state":
-                self._worktree_state(record)
+                self._placer.note_worktree(record)
             elif text_of(kind) not in _SILENT_TYPES:
                 self.count_unknown(text_of(kind) or "no type")
             elif record.is_sidechain and not self._is_subagent:
-                self._place(record)
-
-    def _place(self, record: Record) -> str:
-        """Find the record's session, and note what the record says about it."""
-        session = self.role.session
-        if record.is_sidechain is True and not self._is_subagent:
-            session = self._inline_subagent(record)
-        elif isinstance(record.uuid, str):
-            self.record_ids.append(record.uuid)
-        facts = self.sessions[session]
-        if (record.cwd != self._cwd or not facts.cwd) and (cwd := text_of(record.cwd)):
-            self._cwd = cwd
-            # `cwd` drifts; the one that the folder is named after is where the session began.
-            if not self._state.cwd_is_settled and self._names_folder(cwd):
-                self._state.cwd_is_settled = True
-                self.sessions[self.role.session].cwd = cwd
-            facts.cwd = facts.cwd or cwd
-            if not facts.parent:
-                facts.filed_under = "" if self._state.cwd_is_settled else self._folder
-        if (branch := record.git_branch) and branch != "HEAD" and [branch] != facts.branches:
-            facts.note_branch(text_of(branch))
-        if record.entrypoint and not self._state.is_attended:
-            self._note_entry_point(record, facts)
-        is_foreign = record.session_id and record.session_id != (self.role.parent or self.role.session)
-        if is_foreign or record.forked_from or record.session_kind == "bg":
-            facts.forked = True
-        return session
-
-    def _note_entry_point(self, record: Record, facts: SessionFacts) -> None:
-        """A session is a program's until a person types in it, be that through another program."""
-        by_program = text_of(record.entrypoint).startswith(_PROGRAMS)
-        by_person = record.prompt_source == "typed" or dict_of(record.origin).get("kind") == "human"
-        self._state.is_attended = by_person or not by_program
-        facts.automated = not self._state.is_attended
-
-    def _worktree_state(self, record: Record) -> None:
-        worktree, facts = dict_of(record.worktree_session), self.sessions[self.role.session]
-        path = text_of(worktree.get("worktreePath"))
-        if path and (claude_folder(path) == self._folder or path == facts.cwd):
-            facts.repository = text_of(worktree.get("originalCwd"))
-
-    def _names_folder(self, cwd: str) -> bool:
-        return claude_folder(cwd)[:200] == self._folder[:200]
-
-    def _inline_subagent(self, record: Record) -> str:
-        """Early versions interleave subagents with their parent; only the parent links tell them apart."""
-        state, uid = self._state, text_of(record.uuid)
-        session = state.chains.get(text_of(record.parent_uuid), "")
-        if agent := text_of(record.agent_id):
-            session = subagent_id(self.role.session, agent)
-        elif not session:
-            opens = record.type == "user" and not record.parent_uuid and bool(_user_texts(record))
-            session = (not opens and state.last_chain) or subagent_id(self.role.session, uid)
-        if session not in self.sessions:
-            self.sessions[session] = SessionFacts(parent=self.role.session)
-            prompt = "".join(_user_texts(record))
-            self.sessions[session].hidden = prompt.strip() == "Warmup"
-            if call := state.tasks.pop(str(digest_of(prompt)), None):
-                remember(state.started, call, session)
-        remember(state.chains, uid, session)
-        state.last_chain = session
-        return session
+                self._placer.session_of(record)
 
     def _assistant(self, record: Record, session: str) -> Iterator[Event]:
-        message, state = _message(record), self._state
+        message, state = message_of(record), self._state
         state.rewinds.note_reply(record)
         if message.model == "<synthetic>" or record.is_api_error_message:
             return
@@ -198,40 +141,54 @@ class ClaudeParser(Parser):
                 yield from map(self._from_queue, state.queue.delivered_before(time))
         if isinstance(message.model, str):
             self.sessions[session].model = message.model
-        for block in _blocks(message):
-            if block.type == "tool_use":
+        for block in blocks_of(message):
+            if block.type in _CALL_BLOCKS:
                 call, tool = text_of(block.id), text_of(block.name) or "tool"
                 self._track_call(call, tool, block.input)
                 yield Called(session, call, tool, block.input, time, uid, reply, self.sessions[session].cwd)
-            elif block.type == "text" and (text := text_of(block.text).strip()) not in _PLACEHOLDERS:
-                yield Said(session, "assistant", text, time, uid, reply)
-            elif block.type == "thinking" and (text := text_of(block.thinking).strip()):
-                yield Aside(session, "thinking", text, time, uid, reply)
+            elif block.type == "thinking":
+                if text := text_of(block.thinking).strip():
+                    yield Aside(session, "thinking", text, time, uid, reply)
+            elif block.tool_use_id:  # The provider ran the tool, so the reply holds its result.
+                yield Returned(
+                    session, text_of(block.tool_use_id), output_of(block), time, block.is_error is True
+                )
+            else:
+                self._count_if_unknown(block)
+                if (text := text_of(block.text).strip()) not in _PLACEHOLDERS:
+                    yield Said(session, "assistant", text, time, uid, reply)
         if (usage := message.usage) is not None and (reply, usage) != self._last_usage:
             self._last_usage = reply, usage
             fresh = count_of(usage.input_tokens) + count_of(usage.cache_creation_input_tokens)
             cached = count_of(usage.cache_read_input_tokens)
             yield Used(session, reply, fresh, count_of(usage.output_tokens), cached)
 
+    def _count_if_unknown(self, block: Block) -> None:
+        """Its `text` is read all the same, but it may hold more."""
+        if block.type not in _PLAIN_BLOCKS:
+            self.count_unknown(f"{text_of(block.type) or 'untyped'} block")
+
     def _track_call(self, call: str, tool: str, arguments: Any) -> None:
         if tool in ("Task", "Agent", "AskUserQuestion"):
             remember(self._state.open_calls, call, tool)
             if isinstance(arguments, dict) and (prompt := text_of(arguments.get("prompt"))):
-                remember(self._state.tasks, str(digest_of(prompt)), call)
+                remember(self._state.places.tasks, str(digest_of(prompt)), call)
 
     def _user(self, record: Record, session: str) -> Iterator[Event]:
-        blocks, results = _blocks(_message(record)), 0
+        blocks, results = blocks_of(message_of(record)), 0
         for block in blocks:
             if block.type == "tool_result":
                 results += 1
                 yield from self._result(record, session, block)
-        if not blocks and _message(record).content is None:
+            else:
+                self._count_if_unknown(block)
+        if not blocks and message_of(record).content is None:
             self.count_unknown("user without content")
         if results == len(blocks):
             return
-        prompt = read_prompt(_user_texts(record))
+        prompt = read_prompt(user_texts(record))
         if not results:
-            prompt = _with_attachments(prompt, [text_of(block.type) for block in blocks])
+            prompt = with_attachments(prompt, [text_of(block.type) for block in blocks])
         is_injected = bool(record.is_meta) or record.prompt_source == "system"
         sent = as_sent_by(prompt, record.origin, is_injected=is_injected and not record.is_compact_summary)
         if sent.kind == "client" and is_injected:
@@ -296,7 +253,7 @@ class ClaudeParser(Parser):
         tool = self._state.open_calls.pop(call, None)
         is_worth_decoding = tool or block.is_error or "answer" in output[:40]
         fields = structured(record.tool_use_result) if is_worth_decoding else {}
-        subagent = self._state.started.pop(call, None)
+        subagent = self._state.places.started.pop(call, None)
         if agent := text_of(fields.get("agentId")):
             subagent = subagent_id(owner, agent)
         if tool in ("Task", "Agent"):
@@ -340,7 +297,7 @@ class ClaudeParser(Parser):
         elif prompt.kind in ("typed", "command"):
             queue.note_shown(digest_of(prompt.text))
             kinds = [text_of(dict_of(block).get("type")) for block in list_of(queued.prompt)]
-            yield Said(session, "user", _with_attachments(prompt, kinds).text, time, uid, origin="queued")
+            yield Said(session, "user", with_attachments(prompt, kinds).text, time, uid, origin="queued")
 
     def _queue_operation(self, record: Record) -> None:
         queue, prompt = self._state.queue, read_prompt(texts_in(record.content))
@@ -382,30 +339,3 @@ class ClaudeParser(Parser):
         return text_of(
             dict_of(json_in(self.read_attachment(self.role.parent or "", meta))).get("description")
         )
-
-
-def _message(record: Record) -> Message:
-    return record.message if isinstance(record.message, Message) else Message(record.message)
-
-
-def _blocks(message: Message) -> Sequence[Block]:
-    if isinstance(message.content, str):
-        return [Block("text", message.content)]
-    content = message.content or ()
-    if len(content) == 1 and isinstance(only := content[0], Block):  # nearly every record
-        return (only,)
-    return [Block("text", block) if isinstance(block, str) else block for block in content if block]
-
-
-def _user_texts(record: Record) -> list[str]:
-    return [text_of(block.text) for block in _blocks(_message(record)) if block.type == "text"]
-
-
-def _with_attachments(prompt: Prompt, block_types: list[str]) -> Prompt:
-    """Images and documents are not kept, but the prompt says that it had them."""
-    marks = [f"[{kind}]" for kind in block_types if kind in ("image", "document")]
-    if marks and not prompt.text:
-        return Prompt("[attachment]", "typed")
-    if not marks or "[Image #" in prompt.text:
-        return prompt
-    return Prompt(f"{prompt.text}\n\n{' '.join(marks)}", prompt.kind)

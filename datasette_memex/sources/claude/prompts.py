@@ -204,3 +204,13 @@ def refusal_feedback(result: str) -> str:
     """What the person typed when turning a tool call down."""
     feedback = _FEEDBACK.search(result) if result.startswith(_REFUSALS) else None
     return feedback[1].strip() if feedback else ""
+
+
+def with_attachments(prompt: Prompt, block_types: list[str]) -> Prompt:
+    """Images and documents are not kept, but the prompt says that it had them."""
+    marks = [f"[{kind}]" for kind in block_types if kind in ("image", "document")]
+    if marks and not prompt.text:
+        return Prompt("[attachment]", "typed")
+    if not marks or "[Image #" in prompt.text:
+        return prompt
+    return Prompt(f"{prompt.text}\n\n{' '.join(marks)}", prompt.kind)

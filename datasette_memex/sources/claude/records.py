@@ -1,8 +1,11 @@
 """The fields of Claude Code's records that Memex reads. The rest, most of the bytes, is never decoded."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Raw, Struct
+
+from ..records import text_of
 
 ABSENT = Raw()
 _MOST_REMEMBERED = 200
@@ -82,3 +85,20 @@ def remember(recent: dict[str, str], key: str, value: str) -> None:
     recent[key] = value
     if len(recent) > _MOST_REMEMBERED:
         del recent[next(iter(recent))]
+
+
+def message_of(record: Record) -> Message:
+    return record.message if isinstance(record.message, Message) else Message(record.message)
+
+
+def blocks_of(message: Message) -> Sequence[Block]:
+    if isinstance(message.content, str):
+        return [Block("text", message.content)]
+    content = message.content or ()
+    if len(content) == 1 and isinstance(only := content[0], Block):  # nearly every record
+        return (only,)
+    return [Block("text", block) if isinstance(block, str) else block for block in content if block]
+
+
+def user_texts(record: Record) -> list[str]:
+    return [text_of(block.text) for block in blocks_of(message_of(record)) if block.text]
