@@ -80,8 +80,9 @@ class Extractor:
                 continue
             self._keep(fact, rows)
             if isinstance(fact, Commits):
-                for *_, subject, _ in rows:
-                    self._state.summary.committed(subject)
+                for place, *_, subject, _ in rows:
+                    if place == row.place:  # The others only add a hash to an earlier commit.
+                        self._state.summary.committed(subject)
 
     def linked(self, url: str, last_call: int) -> None:
         for fact in self._facts:

@@ -19,6 +19,7 @@ IS_ORIGINAL_CALL = "tool_calls.id NOT IN (SELECT id FROM copied_calls)"
 _IS_REQUEST = "type = 'user' AND NOT withdrawn AND origin NOT IN ('setting', 'answer', 'feedback')"
 _MOST_READ_CHARACTERS = 4000
 _MOST_COMMANDS_READ = 300
+_OUTSIDE = re.compile(r"[/~]|[A-Za-z]:")
 _WORKTREE = re.compile(r"/\.(?:claude/)?worktrees/[^/]+")
 
 _WITH_SUBAGENTS = """
@@ -111,12 +112,12 @@ def request_behind(db: sqlite3.Connection, message_id: int) -> str:
 
 
 def changed_files(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[str]:
-    """Most often changed first, and relative to the session's folder where they are in it."""
+    """Most often changed first. Those in the session's folder come before the others, relative to it."""
     rows = _facts(db, "touched_files", "path", session_number, period, "edited AND typeof(output) != 'null'")
     (cwd,) = db.execute("SELECT cwd FROM sessions WHERE number = ?", (session_number,)).fetchone()
     folder = cwd.replace("\\", "/")
     counts = Counter(relative_to(without_worktree(row["path"]), without_worktree(folder)) for row in rows)
-    return [path for path, _ in counts.most_common()]
+    return sorted(counts, key=lambda path: (_OUTSIDE.match(path) is not None, -counts[path]))
 
 
 def without_worktree(path: str) -> str:
@@ -125,15 +126,25 @@ def without_worktree(path: str) -> str:
 
 
 def session_commits(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[Commit]:
-    """Oldest first, without those that it then amended. Those of a subagent name it as their session."""
-    columns = "hash, subject, branch, instr(input, '--amend') AS amends"
+    """Oldest first, without those that it then amended or rebased. A subagent's name it as their session."""
     rows: list[sqlite3.Row] = []
-    for row in _facts(db, "git_commits", columns, session_number, period):
-        if row["amends"]:
-            on_branch = [earlier for earlier in rows if earlier["branch"] == row["branch"]]
-            rows = [earlier for earlier in rows if earlier not in on_branch[-1:]]
+    for row in _facts(db, "git_commits", "hash, subject, branch, input", session_number, period):
+        for replaced in _rewritten_by(row, rows)[-1:]:
+            rows.remove(replaced)
         rows.append(row)
     return [as_commit(row, own=RowId.session(row["message_id"]) == session_number) for row in rows]
+
+
+def _rewritten_by(commit: sqlite3.Row, earlier: list[sqlite3.Row]) -> list[sqlite3.Row]:
+    """The commits that this one may stand in for."""
+    if "--amend" not in commit["input"] and "rebase" not in commit["input"]:
+        return []
+    words = {word for step in steps_of(command_of(json.loads(commit["input"]))) for word in step.words}
+    if "--amend" in words:
+        own = [row for row in earlier if row["session_id"] == commit["session_id"]]
+        return [row for row in own if not commit["branch"] or row["branch"] in (commit["branch"], None)]
+    is_rebased = "rebase" in words or "--rebase" in words
+    return [row for row in earlier if is_rebased and row["subject"] == commit["subject"]]
 
 
 def as_commit(row: sqlite3.Row, *, own: bool = False) -> Commit:

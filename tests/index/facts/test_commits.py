@@ -11,6 +11,8 @@ from datasette_memex.index.sync import rebuild, sync
 
 WHOLE = "3fa85f64c0ffee" + "0" * 26
 URL = "https://github.com/acme/shop/pull/7"
+MERGED = "Merge made by the 'ort' strategy."
+GRAPH = "*   3fa85f6 (HEAD -> main) Merge branch 'tax'\n|\\\n| * 2222222 (tax) Add tax"
 
 
 @pytest.mark.parametrize(
@@ -46,6 +48,44 @@ URL = "https://github.com/acme/shop/pull/7"
         (run("git commit -m x", "hook failed", fails=True), []),
         (run("cat git-commit.log", "[main 3fa85f6] Add\n 1 file changed, 1 insertion(+)"), []),
         (run("git log --oneline", "3fa85f6 Add"), []),
+        (run("git pull && git log -1", f"commit {WHOLE}\nDate: x\n\n    [main 1111111] Quoted"), []),
+        (run("git commit -m x | tail", "husky - pre-commit script failed (code 1)"), []),
+        (run("git commit -qm x", "Command running in background with ID: b1"), []),
+        (run("git merge tax", "Updating 1111111..3fa85f6\nFast-forward"), []),
+        (run("git merge tax -m 'Add tax'", MERGED), [("", "Add tax", None)]),
+        (
+            [*run("git merge --no-ff tax", MERGED), *run("git log --graph --oneline", GRAPH)],
+            [("3fa85f6", "Merge branch 'tax'", None)],
+        ),
+        (
+            [*run("git commit -qm Add"), *run("ls"), *run("git log", f"commit {WHOLE}\nDate: x\n\n    Add")],
+            [(WHOLE, "Add", None)],
+        ),
+        (
+            run("git commit -qm Add && git push", "To github.com\n   1111111..3fa85f6  main -> main"),
+            [("3fa85f6", "Add", None)],
+        ),
+        (
+            run("git commit -qm Add && git log --oneline && git push", "3fa85f6 Add\nfatal: no", fails=True),
+            [("3fa85f6", "Add", None)],
+        ),
+        (
+            [*run("git commit -m Add", "Running hooks"), *tool("BashOutput", "ok\n[main 3fa85f6] Add")],
+            [("3fa85f6", "Add", "main")],
+        ),
+        (
+            [*run("git commit -m Add", "no", fails=True), *run("git commit -m Add", "[main 3fa85f6] Add")],
+            [("3fa85f6", "Add", "main")],
+        ),
+        (
+            [
+                *run("git commit -m Add", "[tax 1111111] Add"),
+                *run("git rebase main", "Successfully rebased and updated refs/heads/tax."),
+                *run("git log --oneline", "3fa85f6 Add\n2222222 Theirs"),
+            ],
+            [("1111111", "Add", "tax"), ("3fa85f6", "Add", None)],
+        ),
+        (tool("mcp__git__git_commit", f"Committed with hash {WHOLE}", message="Add"), [(WHOLE, "Add", None)]),
     ],
 )
 def test_the_commits_that_a_call_made(home, history, calls, commits):
@@ -83,6 +123,21 @@ def test_pull_requests_are_recorded_once(home, history):
     ]
 
 
+@pytest.mark.parametrize(
+    ("calls", "urls"),
+    [
+        (run("gh pr create -f && gh pr merge", f"{URL}\nnot mergeable", fails=True), [URL]),
+        (run("gh -R acme/shop pr create -f; gh pr list", f"{URL}\n3 Old {URL}3"), [URL]),
+        (run("gh pr create -H a; gh pr create -H b", f"{URL}\n{URL}0"), [URL, f"{URL}0"]),
+        (run("gh pr create -f", f"a pull request already exists:\n{URL}", fails=True), []),
+    ],
+)
+def test_the_pull_requests_that_a_command_opened(home, history, calls, urls):
+    history.session(user("open it"), *calls)
+    sync(home)
+    assert rows(home, "SELECT url FROM pull_requests") == [(url,) for url in urls]
+
+
 def test_facts_are_the_same_read_in_pieces_or_at_once_and_go_with_their_session(home, history):
     def facts():
         return {name: rows(home, f"SELECT * FROM {name}") for name in TABLES}
@@ -94,6 +149,8 @@ def test_facts_are_the_same_read_in_pieces_or_at_once_and_go_with_their_session(
         *edit("vat", "tax", original="vat"),
         *run("make"),
         *todos(Round="pending"),
+        *run("git commit -qm Quiet"),
+        *run("git log --oneline", "1111111 Quiet"),
         *run("git commit -m x && gh pr create", f"[main 3fa85f6] Add\n{URL}"),
     ):
         session.append(record)

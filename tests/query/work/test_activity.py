@@ -50,6 +50,16 @@ def test_an_amended_commit_is_listed_once(history, synced):
     assert [commit.hash for commit in sessions(synced().activity())[0].commits] == ["77c0ffe"]
 
 
+def test_a_rebased_commit_is_listed_once_and_a_mention_of_amending_drops_none(history, synced):
+    history.session(
+        user("commit"),
+        *run("git commit", "[tax 1111111] Add"),
+        *run("git commit -m 'Explain --amend'", "[tax 2222222] Explain --amend"),
+        *run("git rebase main; git log", "Successfully rebased\n4444444 Explain --amend\n3333333 Add"),
+    )
+    assert [commit.hash for commit in sessions(synced().activity())[0].commits] == ["3333333", "4444444"]
+
+
 def test_go_ahead_continues_a_turn(history, synced):
     history.session(*chat("add retries", "Shall I?", "好的，继续", "Retries are in."))
     assert turns(synced().activity()) == [("add retries", "Retries are in.")]
