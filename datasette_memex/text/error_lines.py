@@ -1,24 +1,28 @@
 """Finds the lines of a text that state an error, and knows an error again when its details differ."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import xxhash
 
+from .paths import base_name
 from .shorten import shorten
 
 _MOST_ERRORS = 4
 _HEAD_CHARACTERS = 1500
 _TAIL_CHARACTERS = 4000
 _LINE_LENGTH = 400
+_PROSE = (".md", ".rst")
 
 # Only lines with one of these are given to the patterns below, which are slow.
 _HINTS = (
     "error|err!|exception|fatal|fail|panic|not found|no such|denied|refused|no module|cannot find"
     "|could not res|blocked|undefined ref|already in use|segmentation|not recognized"
-    "|错误|异常|不是内部|未找到|没有那个|权限"
+    "|.go:|make: |错误|异常|不是内部|未找到|没有那个|权限"
 ).split("|")
+_ASCII_HINTS = list(filter(str.isascii, _HINTS))
 # The error starts at its label. What comes before is a place, a time or a logger's prefix.
 _LABEL = re.compile(
     r"(?<![\w'\"`(/-])(?:[\w.]{0,80}\.)?("
@@ -27,11 +31,21 @@ _LABEL = re.compile(
     r"|npm (?:error|ERR!) (?!code |errno |A complete log|This is|path |command |Log files)"
     r"|(?:错误|异常)[:：])(?=\s*\S)"
 )
+_LABEL_WORD = re.compile("err|exception|fatal|panic|npm|错误|异常")
 _PHRASE = re.compile(
-    r"(?i:command not found|no such file or directory|permission denied|connection refused|no module named"
+    r"command not found|no such file or directory|permission denied|connection refused|no module named"
     r"|cannot find module|could not resolve|undefined reference to|address already in use|segmentation fault"
-    r"|is not recognized as|was blocked|verification failed|: not found$)"
-    r"|^\s*(?:FAILED|FAIL:?|--- FAIL:|ERROR) +\w|不是内部或外部命令|未找到命令|没有那个文件|权限不够"
+    r"|is not recognized as|was blocked|verification failed|: not found$"
+    r"|不是内部或外部命令|未找到命令|没有那个文件|权限不够"
+)
+# Errors that have no label before them, from the start of a line. The group is the error without its place.
+_UNLABELLED = re.compile(
+    r"(?=\s*(?:FAILED|FAIL:?|--- FAIL:|ERROR) +\w)(.*)"
+    r"|\S+\.go:\d+:\d+: (.*)"
+    r"|make: \*\*\* (No .*)"
+    r"|Exception in thread \".*?\" ([\w.$]+)$"  # Java, without a message
+    r"|\S+\.rb:\d+:in .*?': (.*\([\w:]+Error\))$"
+    r"| *\d+:\d+ +error +(.*)"  # ESLint
 )
 _TEST_FAILURE = re.compile(r"\s*(?:FAIL|--- FAIL|ERROR )")
 _SOURCE_CODE = re.compile(
@@ -79,11 +93,16 @@ def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
     return errors or (_errors_in(lines) if nested else [])
 
 
+def may_mend(files: Sequence[str], error: str) -> bool:
+    """An edit to prose alone is no fix, unless the error names that file."""
+    return not files or any(not file.endswith(_PROSE) or base_name(file) in error for file in files)
+
+
 def _hinted_lines(text: str) -> list[str]:
     """The last first. Plain searches are many times quicker than one pattern of all the hints."""
     lowered = text.lower()
     numbers = set()
-    for hint in (hint for hint in _HINTS if hint in lowered):
+    for hint in filter(lowered.__contains__, _ASCII_HINTS if text.isascii() else _HINTS):
         number = 0
         for before in lowered.split(hint)[:-1]:
             number += before.count("\n")
@@ -106,9 +125,12 @@ def _errors_in(lines: list[str]) -> list[ErrorLine]:
 def _error_in(line: str) -> ErrorLine | None:
     if _SOURCE_CODE.match(line):
         return None
-    if label := _LABEL.search(line):
+    lowered = line.lower()
+    if label := _label_in(line, lowered):
         name, message, shown = label[1], line[label.end() :], line[label.start() :]
-    elif _PHRASE.search(line):
+    elif unlabelled := _UNLABELLED.match(line):
+        name, message, shown = "", "".join(unlabelled.groups("")).strip(), line
+    elif _PHRASE.search(lowered):
         name, message, shown = "", _SHELL_PREFIX.sub("", line.strip()), line
     else:
         return None
@@ -119,6 +141,12 @@ def _error_in(line: str) -> ErrorLine | None:
     # A test can fail for many reasons.
     is_specific = not _VAGUE_WORDS.issuperset(words) and bool(name or not _TEST_FAILURE.match(line))
     return ErrorLine(shorten(shown, 160), signature >> 16, is_specific)
+
+
+def _label_in(line: str, lowered: str) -> re.Match[str] | None:
+    """The pattern is slow, so it starts at the first word that could be a label."""
+    word = _LABEL_WORD.search(lowered)
+    return _LABEL.search(line, line.rfind(" ", 0, word.start()) + 1) if word else None
 
 
 def _lasting_words(message: str) -> list[str]:

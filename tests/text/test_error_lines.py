@@ -24,6 +24,11 @@ def signatures(text):
             "ImportError: no name 'q' in 'w' (/srv/w/urls.py)",
         ),
         ("/bin/bash: line 1: pytest: command not found", "bash: pytest: command not found"),
+        ("./main.go:3:2: undefined: vat", "cmd/shop/tax.go:41:9: undefined: vat"),
+        ("a.rb:3:in `tax': no method 'vat' (NameError)", "b.rb:9:in 'A#b': no method 'vat' (NameError)"),
+        ("  3:5  error  'vat' is not defined  no-undef", "  41:10  error    'vat' is not defined   no-undef"),
+        ('Exception in thread "a" a.TaxException', 'Exception in thread "pool-1" a.TaxException'),
+        ("make: *** No rule to make target 'a/vat.o'.", "make: *** No rule to make target 'b/vat.o'."),
         ("错误：找不到模块 vat，位于 /a/b.py:3", "错误：找不到模块 vat，位于 /c/d.py:41"),
     ],
 )

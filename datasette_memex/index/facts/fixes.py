@@ -8,7 +8,7 @@ import xxhash
 from msgspec import Struct
 
 from ...sources.shell import Step, git_action, is_change, plainly_looks, steps_of
-from ...text.error_lines import ErrorLine, error_lines
+from ...text.error_lines import ErrorLine, error_lines, may_mend
 from ...text.paths import base_name
 from ...text.prompts import confirms_a_fix, denies_a_fix
 from ..rows import CallRow, MessageRow
@@ -44,17 +44,28 @@ _VERBOSITY = re.compile(r"-[vqxs]+|--(verbos\w+|quiet|silent|tb|color|no-header|
 _NO_PROOF = re.compile(
     r"--(help|version|dry-run|collect-only|co|no-verify|deselect|ignore|exit-zero|passWithNoTests)(=.*)?|-h"
 )
-_NOT_FINISHED = re.compile(r"Command (running in|was manually|timed out)|Process running with|Script running")
+_NOT_FINISHED = re.compile(r"Command (running in|was manually|timed out)|Script running")
 _REPORTS_FAILURE = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors?)\b|^FAIL|^\W{0,4}[✗❌]|no tests ran|^Ran 0 tests|^Traceback"
     r"|error originates from",
     re.MULTILINE,
 )
-_WRONG_FOLDER = re.compile(r"\bcd:|cannot change to|can't open file|file (or directory )?not found")
+_REPORTS_SUCCESS = re.compile(r"pass|\bok\b|succe|built|compiled|finished|done|complete|✓|✔|成功|通过", re.I)
+_WRONG_FOLDER = re.compile(
+    r"cd:|cannot change to|can't open file|file (or directory )?not found|(rm|mv|cp): .*No such file"
+)
+# These go away by themselves, so what was changed meanwhile proves nothing.
+_PASSING_TROUBLE = re.compile(
+    r"ECONNRESET|EAI_AGAIN|connection reset|rate.?limit|too many requests|temporar|could not resolve host"
+    r"|handshake time|bad gateway|service unavailable|gateway time"
+    r"|(status|code|http|error):? (429|50[234])\b",
+    re.IGNORECASE,
+)
 _CHECK = re.compile(
     r"\b(tests?|unittest|build|check|typecheck|lint|compile|pytest|tsc|mypy|pyright|make|jest|vitest|rspec|tox)\b"
 )
 _LONG_PROMPT = 1000
+_CODEX_TOOLS = ("exec_command", "write_stdin")
 _SEEN_ELSEWHERE = re.compile(
     r"https?://|\bCI\b|(?i:deploy|browser|console|production|vercel|runner)|线上|浏览器"
 )
@@ -94,12 +105,14 @@ class Fixes(Fact):
     errors: list[OpenError] = []
     calls: int = 0
     is_stashed: bool = False
+    running: list[str] = []  # Codex's commands whose end a later `write_stdin` will bring
 
     def said(self, message: MessageRow) -> Sequence[Row]:
         if message.type != "user" or message.origin not in ("typed", "queued", "feedback", "command"):
             return ()
         text = message.content
-        found = error_lines(text)
+        found = _lasting(error_lines(text))
+        self._drop_stale_errors(self.calls)
         pasted = [error for error in self.errors if error.task == _PASTED]
         rows = []
         if pasted and not found and confirms_a_fix(text):
@@ -121,29 +134,46 @@ class Fixes(Fact):
     def returned(self, call: Call) -> Sequence[Row]:
         row, facts = call.row, call.facts
         self.calls = row.place + 1
-        if not (self.errors or row.failed or "|" in facts.command or "stash" in facts.command):
+        command = self._finished_command(call) if row.tool in _CODEX_TOOLS else facts.command
+        if row.recalls or not (self.errors or row.failed or "|" in command or "stash" in command):
             return ()
-        if facts.command and plainly_looks(facts.command):
-            return ()
+        if command:
+            return () if plainly_looks(command) else self._ran_command(call, command)
+        if facts.edits and not row.failed:
+            self._note_change(row.place, by_command=False, files=facts.files)
+        elif row.tool.startswith("mcp"):
+            return self._ran(call, Run(_hash([row.tool, row.input])))
+        return ()
+
+    def _finished_command(self, call: Call) -> str:
+        """Codex gives a slow command's output in parts, and its status with the last."""
+        command = call.facts.command
+        has_ended = call.details.exit_code is not None or call.row.failed
+        if command and not has_ended:
+            self.running = [*self.running[-1:], command]
+            if self.errors and is_change(steps_of(command)):
+                self._note_change(call.row.place)
+            return ""
+        if command or not has_ended:
+            return command
+        running, self.running = self.running, []
+        return running[0] if len(running) == 1 else ""
+
+    def _drop_stale_errors(self, place: int) -> None:
         self.errors = [
             error
             for error in self.errors[-_MOST_ERRORS:]
-            if row.place - error.seen_after < _MOST_CALLS and len(error.steps) <= _MOST_STEPS
+            if place - error.seen_after < _MOST_CALLS and len(error.steps) <= _MOST_STEPS
         ]
-        if facts.edits and not row.failed:
-            self._note_change(row.place, by_command=False)
-        elif facts.command and not row.recalls:
-            return self._ran_command(call)
-        elif row.tool.startswith("mcp") and not row.recalls:
-            task = _hash([row.tool, row.input])
-            return self._ran(call, Run(task))
-        return ()
 
-    def _ran_command(self, call: Call) -> Sequence[Row]:
-        command, row = call.facts.command, call.row
+    def _ran_command(self, call: Call, command: str) -> Sequence[Row]:
+        row = call.row
         steps = steps_of(command)
         if self._follow_stash(steps) if "stash" in command else self.is_stashed:
             return ()
+        if "git clone" in command:  # A pasted error came from another copy, so only the person can tell.
+            for error in self.errors:
+                error.prompt = ""
         run = _run_of(command)
         if run and run.changes_first and not row.failed:
             self._note_change(row.place)
@@ -160,14 +190,16 @@ class Fixes(Fact):
                 self.is_stashed, was_stashed = not {"pop", "apply", "drop"} & set(words), True
         return was_stashed
 
-    def _note_change(self, place: int, *, by_command: bool = True) -> None:
+    def _note_change(self, place: int, *, by_command: bool = True, files: Sequence[str] = ()) -> None:
         for error in self.errors:
-            if not error.is_gone and place != error.call and place not in error.steps:
+            is_new = place != error.call and place not in error.steps
+            if is_new and not error.is_gone and may_mend(files, error.text):
                 error.steps.append(place)
                 error.has_command_step |= by_command
 
     def _ran(self, call: Call, run: Run) -> Sequence[Row]:
         row = call.row
+        self._drop_stale_errors(row.place)
         same = [error for error in self.errors if error.task == run.task or _is_check_of(error, run.words)]
         hides_status = any(step.after != "&&" for step in run.after)
         if not (same or row.failed or hides_status):
@@ -202,11 +234,16 @@ class Fixes(Fact):
                 error.is_gone, error.launcher = True, run.launcher
         way = run.task, run.launcher, run.options
         self.errors += [
-            OpenError(line.signature, line.text, row.message, row.place, row.place, *way) for line in found
+            OpenError(line.signature, line.text, row.message, row.place, row.place, *way)
+            for line in _lasting(found)
         ]
 
 
-@lru_cache(maxsize=64)
+def _lasting(errors: list[ErrorLine]) -> list[ErrorLine]:
+    return [error for error in errors if not _PASSING_TROUBLE.search(error.text)]
+
+
+@lru_cache(maxsize=256)
 def _run_of(command: str) -> Run | None:
     steps = steps_of(command)
     working = [place for place, step in enumerate(steps) if step.does_work()]
@@ -225,11 +262,14 @@ def _run_of(command: str) -> Run | None:
 def _hides_output(after: list[Step], output: str) -> bool:
     """Whether a filter may have dropped the lines that would show a failure."""
     for words in (step.bare for step in after if step.after == "|"):
-        if words[:1] == ["head"]:
-            count = re.search(r"\d+", " ".join(words))
-            if output.count("\n") + 1 >= int(count[0] if count else 10):
+        program = words[0] if words else ""
+        if program in ("head", "tail"):
+            count = re.search(r"\d{1,9}", " ".join(words))
+            is_cut = output.count("\n") + 1 >= int(count[0] if count else 10)
+            # The verdict usually comes last, unless another stream was held back until the end.
+            if is_cut and (program == "head" or not _REPORTS_SUCCESS.search(output)):
                 return True
-        elif words[:1] not in (["tail"], ["tee"], ["cat"]):
+        elif program not in ("tee", "cat"):
             return True
     return False
 

@@ -10,7 +10,7 @@ from ...index.ids import RowId
 from ...models.work import Fix
 from ...sources.edits import command_of, edits_of
 from ...sources.shell import is_change, steps_of
-from ...text.error_lines import ErrorLine, error_lines
+from ...text.error_lines import ErrorLine, error_lines, may_mend
 from ...text.paths import base_name
 from ...text.prompts import denies_a_fix, gist
 from ...text.shorten import shorten
@@ -20,7 +20,7 @@ _MOST_STEPS = 5
 _MOST_CANDIDATES = 20
 _EXPLANATION_LENGTH = 240
 _NAMES_A_CAUSE = re.compile(
-    r"because|caused|\b(?:issue|problem|error|cause|reason) (?:is|was)|missing|needs?\b"
+    r"because|caused|\b(?:issue|problem|error|cause|reason) (?:is|was)|missing|(?<!\bI )needs?\b"
     r"|原因|问题|因为|缺少|需要",
     re.I,
 )
@@ -125,7 +125,7 @@ def describe_fix(db: sqlite3.Connection, row: sqlite3.Row) -> Fix | None:
             return None
         passed, failed = db.execute(_SUMMARIES, (passed_call, row["tool_call_id"])).fetchone()
     calls = db.execute(_STEPS, (row["first_step_id"], row["last_step_id"])).fetchall()
-    steps = [(call["message_id"], text) for call in calls if (text := _step(call))]
+    steps = [(call["message_id"], text) for call in calls if (text := _step(call, row["error"]))]
     steps = [step for step in steps if not _is_probe(step[1], calls, passed or "")] or steps
     texts = list(dict.fromkeys(text for _, text in steps))
     if len(texts) > _MOST_STEPS:
@@ -149,13 +149,15 @@ def _reopens(prompt: str, row: sqlite3.Row) -> bool:
     return row["tool_call_id"] is None and denies_a_fix(prompt)
 
 
-def _step(call: sqlite3.Row) -> str:
+def _step(call: sqlite3.Row, error: str) -> str:
     """A call that changed something on one line, with the start of what an edit put in; else ''."""
     arguments = json.loads(call["input"])
     edits = edits_of(call["tool"], arguments)
     if not edits:
         command = command_of(arguments) if isinstance(arguments, dict) else ""
         return call["summary"] if is_change(steps_of(command)) else ""
+    if not may_mend([edit.path for edit in edits], error):
+        return ""
     added = [line[1:] for line in edits[0].text.split("\n") if edits[0].kind == "patch" and line[:1] == "+"]
     for replacement in edits[0].replacements:
         before = set(replacement.old.split("\n"))

@@ -58,3 +58,22 @@ def test_the_record_of_the_work(home, user_home, agent):
         assert [commit.subject for commit in memex.commits("3fa85f6")] == ["Raise the rate"]
         assert [fix.steps for fix in memex.fixes(ERROR)] == [["$ pip install vat"]]
         assert memex.activity().projects[0].sessions[0].open_tasks == ["Round"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_fixed"), [((0, "4 passed"), True), ((1, ERROR), False), (None, False)]
+)
+def test_a_slow_command_of_codex_counts_when_it_ends(home, user_home, ending, is_fixed):
+    def ended(tool, code, output, **arguments):
+        return agents.function_call(tool, f"Process exited with code {code}\nOutput:\n{output}", **arguments)
+
+    agents.CodexHome(user_home / ".codex").session(
+        agents.says("user", "run the tests"),
+        *ended("exec_command", 1, ERROR, cmd="pytest"),
+        *ended("exec_command", 0, "Installed", cmd="pip install vat"),
+        *agents.function_call("exec_command", "Process running with session ID 7\nOutput:\n..", cmd="pytest"),
+        *(ended("write_stdin", *ending, session_id=7, chars="") if ending else ()),
+    )
+    with Memex(home) as memex:
+        memex.sync()
+        assert [fix.steps for fix in memex.fixes(ERROR)] == [["$ pip install vat"]] * is_fixed

@@ -72,6 +72,8 @@ def test_a_failure_that_a_pipe_hides_counts(fixes):
         [*run(INSTALL), *run("pytest -q || true", TRACE)],
         [*run(INSTALL), *run("pytest -q | grep warning", "")],
         [*run(INSTALL), *run("pytest -q | head -2", "collected 4\n..")],
+        [*run(INSTALL), *run("pytest -q 2>&1 | tail -2", "Importing shop\nSystem check")],
+        [*edit("a", "b", "/work/shop/README.md"), *run("pytest -q", "4 passed")],
         [*run(INSTALL), *run("pytest --collect-only", "4 tests")],
         [*run(INSTALL), *run("pytest -q", "Command running in background with ID: b1")],
         [*run("git stash"), *run("pytest -q", "4 passed"), *run("git stash pop")],
@@ -93,6 +95,7 @@ def test_nothing_is_said_unless_something_shows_a_fix(fixes, sequel):
         ([assistant("Try again."), user("are you sure it works?")], False),
         ([assistant("Try again."), user("now add a footer"), *run("pytest", "4 passed")], False),
         ([*run("pytest", "4 passed"), user("还是不行")], False),
+        ([*run("git clone https://example.com/shop"), *run("pytest", "4 passed")], False),
         ([*run("git checkout -b test"), *run("echo done")], False),
     ],
 )
@@ -103,6 +106,13 @@ def test_a_pasted_error_needs_a_check_or_the_persons_word(fixes, sequel, is_fixe
 
 def test_a_failed_installation_is_not_its_own_fix(fixes):
     assert fixes(user("go"), *run(f"{INSTALL} | tail", TRACE), *run(f"{INSTALL} | tail", "Done")) == []
+
+
+def test_an_error_that_passes_by_itself_has_no_fix(fixes):
+    error = "Error: Request to /vat failed with status code 503"
+    assert (
+        fixes(user("go"), *run("make", error, fails=True), *edit("a", "b"), *run("make"), error=error) == []
+    )
 
 
 def test_the_fix_of_a_vague_error_is_not_offered_for_another(fixes):
