@@ -9,6 +9,7 @@ from ..archive.folder import Archive, log_name
 from ..archive.log import Origin
 from ..sources.base import RECORD_ERRORS, Source
 from ..text.encoding import printable
+from .attachments import AttachmentInput, must_wait
 from .context import Context, source_named
 from .inputs import (
     READ_ERRORS,
@@ -120,7 +121,9 @@ class Discovery:
                 seen = self._seen_file(hash64(key))
                 same_inode = bool(seen and seen[0].endswith(f":{status.st_ino}"))
                 origin, modified = origin_of(source.name, key, role), status.st_mtime_ns // 1_000_000
-                self._add(FileInput(key, signature, origin, modified, status.st_size, name, same_inode))
+                if not (role.attachment and must_wait(self._context, origin, path)):
+                    kind = AttachmentInput if role.attachment else FileInput
+                    self._add(kind(key, signature, origin, modified, status.st_size, name, same_inode))
                 return
 
     def _add_store(self, source: Source, store: Path, changed: SeenFile, status: os.stat_result) -> None:
