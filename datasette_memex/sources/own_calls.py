@@ -25,16 +25,32 @@ _HERE_DOCUMENT = re.compile(
 )
 _QUOTED = re.compile(r"""(\s-l?c )?('[^']*'|"(?:[^"\\]|\\.)*+"?)""", re.DOTALL)
 _SEPARATOR = re.compile(r"&&|\|\||[;\n(]|(?<![>&])&(?![>&])")
+_MEMEX_WORDS = re.compile(r"memex(?:\.exe)? (?:search|show|recent|ask|export|brief|file|cat|activity)\b")
 _MEMEX_COMMAND = re.compile(
     r"(?:(?:\w+=\S*|do|then|time|env|sudo|timeout \S+|uvx|\S+ run|\S+ -m|--?\S+) +)*"
-    r"(?:\S*[/\\])?(?:datasette[_-])?memex(?:\.exe)? "
-    r"(?:search|show|recent|ask|export|brief|file|cat|activity)\b"
+    rf"(?:\S*[/\\])?(?:datasette[_-])?{_MEMEX_WORDS.pattern}"
 )
 # These print nothing that is worth finding.
 _QUIET_COMMAND = re.compile(
     r"(?:do |then )?(?:cd|pushd|echo|printf|export|set|source|sleep|true|for|done|fi|(?:ba|z)?sh|EOF)\b"
     r"|\w+=\S*$|cat >|#|\W*$"
 )
+# What the commands print, to tell it from the output of other programs in the same call.
+_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d"
+_FIELDS = r"(?=\S[^\n]{0,300}?  \S)[^\n]++"
+_INDENTED = r"(?:\n  [^\n]*+|\n(?=\n    |\n  \S{1,200}+  \S))*+"
+_PRINTED_FORMS = (
+    rf"{_FIELDS}(?=\n  (?:#\d+ |(?:v\d+ +)?{_TIME}  )){_INDENTED}",  # search, recent, file
+    rf"{_FIELDS}(?=\n\n  \S{{1,200}}+  [^\n]++\n    {_TIME}  ){_INDENTED}",  # activity
+    rf"\[\d+\]  \S{{1,200}}+ #\d+  [^\n]*+{_INDENTED}",  # ask
+    r"Memex: the last sessions in [^\n]*+(?:\n- [^\n]*+)*+",  # brief
+    r'\{"(?:results|sessions|sessionId|projects|path|passages|answer)": '
+    r'(?=[^\n]*?"(?:sessionId|projectName)")[^\n]*+',
+    # Nothing marks the end of a conversation.
+    rf"[^\n]*+\n{_FIELDS}\n(?:[^\n]*+\n){{1,8}}?#\d+ (?:user|assistant)[^\n]{{0,40}}  {_TIME}(?s:.*)",  # show
+    r'(?:# [^\n]*+\n\n- \*\*Session:\*\* |\{\n  "sessionId": "[^\n]*+\n  "title": )(?s:.*)',  # export
+)
+_PRINTED = "(?m)^(?:" + "|".join(_PRINTED_FORMS) + r")\n?"
 _RECALL_FRAME = re.compile(r"^<memex-recall>\n.*?(?:^</memex-recall>\n?|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -59,6 +75,13 @@ def is_memex_reply(tool: str, output: str) -> bool:
         and _REPLY.match(output) is not None
         and any(key in output for key in _REPLY_KEYS)
     )
+
+
+def without_memex_output(arguments: str, output: str) -> str:
+    """A call's output without Memex's part, if its `arguments`, in JSON, run Memex among other programs."""
+    if "memex" in arguments and _MEMEX_WORDS.search(arguments):
+        output = re.sub(_PRINTED, "", output)
+    return without_recalled_text(output)
 
 
 def without_recalled_text(text: str) -> str:

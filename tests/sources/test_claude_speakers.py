@@ -3,10 +3,14 @@
 import json
 
 import pytest
+from msgspec import Raw
 from stored import column, rows, texts
 from transcripts import assistant, chat, new_id, tool, tool_result, tool_use, user
 
 from datasette_memex.index.sync import rebuild, sync
+from datasette_memex.sources.claude.records import Block, Record
+from datasette_memex.sources.claude.results import details_of
+from datasette_memex.sources.details import FileTexts
 from datasette_memex.sources.own_calls import calls_memex
 
 REPORT = "[Subagent hand-back] Words of the client. The report follows:\n  Found it.\n    tax.py"
@@ -310,3 +314,18 @@ def test_results_are_read_from_blocks_of_any_type(read, home):
         ("web_search", "Wicks\nhttps://a.test"),
         ("Read", "trim it"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("result", "before", "after"),
+    [
+        ({"type": "create", "content": "new"}, "", "new"),
+        ({"type": "update", "content": "new", "originalFile": "old"}, "old", "new"),
+        ({"updated_file": "{}"}, None, "{}"),
+        ({"originalFile": "a a", "oldString": "a", "newString": "b"}, "a a", None),
+        ({"originalFile": "a a", "oldString": "a", "newString": "b", "userModified": True}, "a a", "b a"),
+    ],
+)
+def test_a_file_is_known_as_the_person_left_it(result, before, after):
+    record = Record(tool_use_result=Raw(json.dumps(result)))
+    assert details_of(record, Block()).file_texts() == FileTexts(before, after)

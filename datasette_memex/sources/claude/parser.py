@@ -150,9 +150,7 @@ class ClaudeParser(Parser):
                 if text := text_of(block.thinking).strip():
                     yield Aside(session, "thinking", text, time, uid, reply)
             elif block.tool_use_id:  # The provider ran the tool, so the reply holds its result.
-                yield Returned(
-                    session, text_of(block.tool_use_id), output_of(block), time, block.is_error is True
-                )
+                yield from self._result(record, session, block)
             else:
                 self._count_if_unknown(block)
                 if (text := text_of(block.text).strip()) not in _PLACEHOLDERS:
