@@ -14,6 +14,7 @@ from memex_mcp_bridge.address import Address
 from ..api import Memex
 from ..config import Home
 from ..demo.transcripts import write_sample
+from ..sources.registry import ALL_SOURCES
 from .output import note
 
 
@@ -52,14 +53,10 @@ def _temporary_user() -> Iterator[Path]:
     before = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="memex-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        os.environ.update(
-            HOME=name,
-            USERPROFILE=name,
-            GEMINI_CLI_HOME=name,
-            CLAUDE_CONFIG_DIR=str(folder / ".claude"),
-            CODEX_HOME=str(folder / ".codex"),
-            MEMEX_HOME=str(folder / "memex-data"),
-        )
+        for source in ALL_SOURCES.values():
+            for variable in source.environment:
+                os.environ.pop(variable, None)
+        os.environ.update(HOME=name, USERPROFILE=name, MEMEX_HOME=str(folder / "memex-data"))
         try:
             yield folder
         finally:

@@ -22,6 +22,8 @@ class Line:
 def diff_lines(old: str, new: str) -> list[Line]:
     """Every line of both texts. An edit quotes only as much of a file as it needs."""
     before, after = _lines(old), _lines(new)
+    if before == after and old != new:  # Only a final line feed changed.
+        before, after = old.split("\n"), new.split("\n")
     if not before or len(before) + len(after) > _MOST_COMPARED_LINES:
         return [*(Line("-", text) for text in before), *(Line("+", text) for text in after)]
     lines: list[Line] = []

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from markdown_it.token import Token
 
-from .markdown import WEB_LINK, AnyLinkParser, is_data, with_whole_rows
+from .dialect import WEB_LINK, AnyLinkParser, is_data, with_whole_rows
 
 # Viewers differ on tables, and a table's `|` cuts through code spans, so both readings are checked.
 _VIEWERS = [AnyLinkParser(preset, {"html": True}) for preset in ("js-default", "commonmark")]

@@ -8,32 +8,23 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from .code import code_block
+from .dialect import WEB_LINK, AnyLinkParser, is_data, keep_code_characters, with_whole_rows
 from .marks import Finder
 
-WEB_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_BARE_LINK = r"(?P<url>https?://[\w\-.~:/?#@!$&*+,;=%]*[\w/#=])"
+_BARE_LINK = r"(?P<url>https?://(?:[\w\-.~:/?#@!$&*+,;=%]|\([\w-]+\))*(?:[\w/#=]|(?<=_)\([\w-]+\)))"
 # CommonMark does not close `**注意：**` before a letter, though that is how Chinese is written.
 _CJK_BOLD = r"\*\*(?P<bold>(?=[^*\n]{0,200}[\u3000-\u9fff\uff00-\uffef])[^*\n]{1,200})\*\*"
 _IN_TEXT = re.compile(f"{_BARE_LINK}|{_CJK_BOLD}", re.ASCII)
 _TASK = re.compile(r"<li>(\s*<p>)?\[([ xX])\] ")
 _LINK = Markup('<a href="{}" rel="noopener noreferrer nofollow">')
-_DEEP_NESTING = re.compile(r"^ *(?:> ?|[-*+] |\d{1,9}[.)] ){20}|\[{20}", re.MULTILINE)
-_MOST_UNCLOSED = 100
-_MOST_CELLS = 10_000
 _FENCE = re.compile(r"^[ \t>]*(?:[-*+] |\d{1,9}[.)] )?(?P<fence>`{3,}|~{3,})(?P<info>[^`\n]*)$", re.MULTILINE)
-_CODE_IN_ROW = re.compile(r"(?<![`\\])(`{1,3})(?!`)[^\n]{1,400}?(?<!`)\1(?!`)")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
-_ROW = re.compile(r"([\s>]*\|?)(.*)")
 _INDENTED = re.compile(r"^[-+>E]?(?: {4,}+|\t)(?![-*] )", re.MULTILINE)
 _IN_TYPING = re.compile(rf"{_BARE_LINK}|(?<!`)`[^`\n]{{1,400}}`(?!`)", re.ASCII)
-# What stands before a star that belongs to a pattern or a product: `dist/*.apk`, `a.*b`, `2*3`.
-_BEFORE_PLAIN_STAR = re.compile(r"[\w./\\]\Z", re.ASCII)
 
 # An excerpt can begin inside a span, so a pair counts only where it hugs its text.
 _CODE_SPAN = re.compile(r"(?<![\w`])`(?=\S)([^`\n]{1,160})(?<=\S)`(?![\w`])", re.ASCII)
@@ -64,15 +55,6 @@ class _Renderer(RendererHTML):
     def link_close(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         return str(env["links"].pop())
 
-    def em_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
-        before = tokens[idx - 1].content[-1:] if idx and tokens[idx - 1].type == "text" else ""
-        is_plain = _BEFORE_PLAIN_STAR.match(before) is not None
-        env["emphases"].append(tokens[idx].markup if is_plain else "</em>")
-        return tokens[idx].markup if is_plain else "<em>"
-
-    def em_close(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
-        return str(env["emphases"].pop())
-
     def list_item_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         """An item keeps the number that it was given, and `+ new` stays apart from `- old`."""
         token = tokens[idx]
@@ -101,13 +83,6 @@ class _Renderer(RendererHTML):
 
     heading_close = heading_open
 
-    def strong_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
-        """In talk about code, `__init__` is a name."""
-        token = tokens[idx]
-        return "__" if token.markup == "__" else f"<{'' if token.nesting > 0 else '/'}strong>"
-
-    strong_close = strong_open
-
     def table_open(self, tokens: _Tokens, idx: int, options: Any, env: Any) -> str:
         return '<div class="table" tabindex="0"><table>\n' if tokens[idx].nesting > 0 else "</table></div>\n"
 
@@ -121,29 +96,8 @@ class _Renderer(RendererHTML):
     th_open = td_open
 
 
-class AnyLinkParser(MarkdownIt):
-    """Leaves it to the reader of the tokens to decide which links are safe."""
-
-    def validateLink(self, url: str) -> bool:
-        return True
-
-
 _PARSER = AnyLinkParser("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-# A link definition renders as nothing, and `[error]: disk` in a log looks just like one.
-_PARSER.disable("reference")
-_BLOCK_PARSER = MarkdownIt("js-default").disable("inline")
-
-
-def is_data(text: str) -> bool:
-    """Whether it is so unlike prose that the parser would take seconds, or drop what is nested deep."""
-    if (
-        text.count("[") - text.count("]") > _MOST_UNCLOSED
-        or text.count("](") - text.count(")") > _MOST_UNCLOSED
-    ):
-        return True
-    lines = text.split("\n")
-    cells = max(line.count("|") for line in lines) * sum("|" in line for line in lines)
-    return cells > _MOST_CELLS or _DEEP_NESTING.search(text) is not None
+_PARSER.use(keep_code_characters)
 
 
 def render_markdown(text: str, start: int = 0, end: int | None = None, find: Finder | None = None) -> Markup:
@@ -156,7 +110,7 @@ def render_markdown(text: str, start: int = 0, end: int | None = None, find: Fin
     text = text[start:end]
     if is_data(text):
         return code_block(text)
-    rendered = _PARSER.render(with_whole_rows(text), {"links": [], "emphases": [], "find": find})
+    rendered = _PARSER.render(with_whole_rows(text), {"links": [], "find": find})
     return Markup(
         _TASK.sub(lambda task: f'<li class="task">{task[1] or ""}{"☐☑"[task[2] != " "]} ', rendered)
     )
@@ -211,32 +165,6 @@ def _fenced_blocks(text: str) -> Iterator[_FencedBlock]:
         code_end, end = closing.span() if closing else (len(text), len(text))
         language = "".join(opening["info"].split()[:1])
         yield _FencedBlock(opening.start(), opening.end() + 1, code_end, end, language)
-
-
-def with_whole_rows(text: str) -> str:
-    """Escapes the bars that would cost a table its cells: those in code, and those past the last column."""
-    if "|" not in text:
-        return text
-    lines = re.split(r"\r\n?|\n", text)
-    columns = 0
-    for token in _BLOCK_PARSER.parse(text):
-        if token.type == "table_open":
-            columns = 0
-        elif token.type == "th_open":
-            columns += 1
-        elif token.type == "tr_open" and columns and token.map:
-            lines[token.map[0]] = _whole_row(lines[token.map[0]], columns)
-    return "\n".join(lines)
-
-
-def _whole_row(line: str, columns: int) -> str:
-    margin, row = _ROW.findall(line)[0]
-    row = _CODE_IN_ROW.sub(lambda code: _CELL_BORDER.sub(r"\\|", code[0]), row)
-    cells = _CELL_BORDER.split(row)
-    closing = [] if cells[-1].strip() else [cells.pop()]
-    if len(cells) > columns:
-        cells[columns - 1 :] = ["\\|".join(cells[columns - 1 :])]
-    return str(margin) + "|".join([*cells, *closing])
 
 
 def with_inline_styles(content: str) -> Markup:

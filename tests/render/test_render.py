@@ -141,6 +141,8 @@ def test_exported_markdown_changes_only_what_it_must(text, exported):
         ("see __init__.py", "<p>see __init__.py</p>"),
         ("[app](src/app.ts)", '<p><span class="reference" title="src/app.ts">app</span></p>'),
         ("[error]: disk", "<p>[error]: disk</p>"),
+        ("*so*, (*so*) and **so**/**so**", "<p><em>so</em>, (<em>so</em>) and <b>so</b>/<b>so</b></p>"),
+        ("**`a`** is \\*it\\*", "<p><b><code>a</code></b> is *it*</p>"),
         ("# Title", "<h3>Title</h3>"),
         ("- [x] done", '<ul>\n<li class="task">☑ done</li>\n</ul>'),
         (
@@ -150,7 +152,38 @@ def test_exported_markdown_changes_only_what_it_must(text, exported):
     ],
 )
 def test_markdown(text, html):
-    assert render_markdown(text).strip() == html
+    assert render_markdown(text).strip() == html.replace("b>", "strong>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rm *.o *.a dist/*.apk",
+        "src/**/*.py or lib/**/*.py",
+        "2**8 or 3**4",
+        "count(*), sum(*)",
+        '"*.py", "*.js"',
+        "/* one */ and /* two */",
+        r"C:\Users\me\_x\.claude\*.json on \\server\share",
+        r"\d+\.\d+",
+        "handlers[0](event)",
+    ],
+)
+def test_unquoted_code_in_a_reply_keeps_every_character(text):
+    assert text_of(render_markdown(text)).strip() == text
+
+
+def test_a_header_with_a_bar_in_code_is_still_a_header():
+    assert "<th><code>a || b</code></th>" in render_markdown("So:\n| `a || b` | c |\n|--|--|\n| 1 | 2 |")
+
+
+def test_a_bare_link_keeps_its_own_brackets_only():
+    html = render_typed("https://example.com/Pi_(film) (https://example.com/a)")
+    assert re.findall('href="https://example.com/(.*?)"', html) == ["Pi_(film)", "a"]
+
+
+def test_an_edit_of_the_last_line_feed_alone_shows():
+    assert diff_text(diff_lines("a\n", "a")) == " a\n-"
 
 
 @pytest.mark.parametrize(

@@ -399,6 +399,7 @@ def test_the_demo_serves_only_its_sample_and_leaves_nothing(user_home, tmp_path)
     History(user_home / ".claude" / "projects").session(user("my private zzyzx"))
     (tmp_path / "temporary").mkdir()
     own = {"CLAUDE_CONFIG_DIR": user_home / ".claude", "MEMEX_HOME": user_home / "data"}
+    own |= dict.fromkeys(("XDG_DATA_HOME", "XDG_CONFIG_HOME", "COPILOT_HOME", "QWEN_HOME"), user_home)
     variables = environment(user_home, TMPDIR=tmp_path / "temporary", **own)
     with subprocess.Popen([*MEMEX, "demo"], env=variables, stdout=subprocess.PIPE, text=True) as process:
         try:
