@@ -13,8 +13,8 @@ from ..llm.answer import split_citations, stream_answer
 from ..llm.chat import CutShort
 from ..models.search import Passage
 from ..wire.operations import ASK
-from .opening import print_notes, project_label, short_ids, synced_memex
-from .options import options_of
+from .opening import print_notes, project_label, search_remarks, short_ids, synced_memex
+from .options import Place, options_of
 from .output import (
     Exit,
     json_option,
@@ -61,11 +61,11 @@ def ask(
     lines = _passage_lines(passages, ids)
     if not passages or no_answer or config.chat is None:
         page(lines)
-        print_notes(evidence.notes)
+        print_notes(search_remarks(evidence))
         ctx.exit(Exit.DONE if passages else Exit.NOTHING)
     for line in lines:  # Not paged: the answer follows.
         click.echo(line)
-    print_notes(evidence.notes)
+    print_notes(search_remarks(evidence))
     click.echo(paint(f"Answer by {one_line(config.chat.model)}", "title"))
     answer = _echo_pieces(stream_answer(config, question, passages))
     _print_sources(answer, passages, ids, memex.home)
@@ -124,4 +124,4 @@ def _print_sources(answer: str, passages: list[Passage], ids: dict[str, str], ho
             if server
             else ""
         )
-        click.echo(f"{text} memex show {ids[session]} --offset {index}{paint(link, 'dim')}")
+        click.echo(f"{text} memex show {Place(ids[session], index)}{paint(link, 'dim')}")

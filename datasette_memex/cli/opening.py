@@ -50,7 +50,8 @@ def print_notes(notes: Iterable[Note | str], next_offset: int | None = None) -> 
 def search_remarks(found: SearchResults | Evidence) -> list[str]:
     """What was searched for in place of what was typed, what is nowhere, and the notes."""
     remarks = [f"Searched for {meant} instead of {typed}." for typed, meant in found.corrected.items()]
-    if found.unmatched:
+    is_named = any(each.values.get("words") == found.unmatched for each in found.notes)
+    if found.unmatched and not is_named:
         remarks.append(f"Nowhere in the history: {', '.join(found.unmatched)}.")
     return remarks + [str(each) for each in found.notes]
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sys
+import textwrap
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -20,11 +21,12 @@ from prompt_toolkit.styles import Style
 
 from ..api import Memex
 from ..errors import MemexError
+from ..models.sessions import Message
 from ..wire.replies import call_line
 from .browser import open_browser
 from .opening import search_remarks, synced_memex
 from .options import Place
-from .output import local_time, on_terminal, one_line, safe
+from .output import display_width, local_time, on_terminal, one_line, padded, safe
 from .resume import resume
 from .show import show
 
@@ -34,8 +36,10 @@ _ROWS = 50
 _PAUSE_SECONDS = 0.04  # between keys, before a search starts
 _PREVIEW_MESSAGES = 6
 _PREVIEW_CHARACTERS = 1500  # of each message
+_PREVIEW_OPENING = 400  # A hit within this much of its message shows there, and is not repeated above it.
 _PREVIEW_CALLS = 8
-_LEAD_IN = 30  # characters of a row before its first match
+_PROJECT_WIDTH = 20
+_LEAD_IN = 16  # characters of a row before its best match
 _KEYS = "enter read · ^R resume · ^O browser · tab {scope} · esc quit"
 _STYLES = {
     "selected": "reverse",
@@ -92,7 +96,7 @@ class Picker:
         self._folder: str | None = None  # set while only its project is shown
         self._results = Results()
         self._selected = 0
-        self._preview: StyleAndTextTuples = []
+        self._preview: list[tuple[str, str]] = []  # paragraphs, each with its style
         self._is_searching = False
         self._query = Buffer(multiline=False, on_text_changed=lambda _: self._search_soon())
         self._app: Application[Choice | None] = Application(
@@ -121,7 +125,7 @@ class Picker:
                 Window(rows, height=Dimension(weight=2, preferred=0)),
                 Window(height=1, char="─", style="class:dim"),
                 Window(
-                    FormattedTextControl(lambda: self._preview),
+                    FormattedTextControl(self._preview_fragments),
                     wrap_lines=True,
                     height=Dimension(weight=3, preferred=0),
                 ),
@@ -211,34 +215,48 @@ class Picker:
         except MemexError as error:
             self._preview = [("", one_line(error))]
 
-    def _preview_of(self, row: Row) -> StyleAndTextTuples:
+    def _preview_of(self, row: Row) -> list[tuple[str, str]]:
         """A hit with what followed it, or how a session ended."""
         place = row.place
         offset = -_PREVIEW_MESSAGES // 2 if place.message is None else place.message
         window = self._memex.session(place.session_id, offset=offset, limit=_PREVIEW_MESSAGES)
-        session = window.session
-        fragments: StyleAndTextTuples = [
-            ("class:title", one_line(session.title, 70)),
-            ("class:dim", f"  {one_line(session.id)}\n"),
-        ]
-        if place.message is not None:
-            fragments += [*_marked(row.parts), ("", "\n")]
+        short_id = self._memex.short_ids([place.session_id])[place.session_id]
+        heading = f"{place._replace(session_id=short_id)}  {window.session.title}"
+        paragraphs = [("class:title", one_line(heading))]
+        snippet = one_line("".join(text for text, _ in row.parts))
+        opening = one_line(window.messages[0].content[:_PREVIEW_OPENING]) if window.messages else ""
+        if place.message is not None and snippet.strip(".… ") not in opening:
+            paragraphs.append(("", snippet))
         for message in window.messages:
-            fragments += [(f"class:{message.type}", f"\n#{message.index} {message.type}  ")]
-            fragments += [("", safe(message.content[:_PREVIEW_CHARACTERS]).expandtabs(4) + "\n")]
-            for call in message.calls[:_PREVIEW_CALLS]:
-                fragments += [("class:project", f"  {one_line(call_line(call))}\n")]
+            is_hit = message.index == place.message
+            paragraphs += _paragraphs_of(message, first_call=(is_hit and place.call) or 0)
+        return paragraphs
+
+    def _preview_fragments(self) -> StyleAndTextTuples:
+        """Wrapped between words. The window itself wraps what has no spaces, such as Chinese."""
+        rows = self._results.rows
+        words = [text for text, is_match in rows[self._selected].parts if is_match] if rows else []
+        width = self._app.output.get_size().columns - 1
+        fragments: StyleAndTextTuples = []
+        for style, paragraph in self._preview:
+            for line in paragraph.split("\n"):
+                folded = "\n".join(textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False))
+                fragments += _with_words_marked(f"{folded}\n", words, style)
         return fragments
 
     def _row_fragments(self) -> StyleAndTextTuples:
+        rows = self._results.rows
+        projects = [one_line(row.project, _PROJECT_WIDTH) for row in rows]
+        width = max(map(display_width, projects), default=0)
+        room = self._app.output.get_size().columns - width - len("> 2000-01-01   ")
         fragments: StyleAndTextTuples = []
-        for index, row in enumerate(self._results.rows):
+        for index, (row, project) in enumerate(zip(rows, projects, strict=True)):
             is_selected = index == self._selected
             fragments += [
                 ("class:selected", ">") if is_selected else ("", " "),
                 ("class:dim", f" {local_time(row.timestamp)[:10]} "),
-                ("class:project", f"{one_line(row.project, 20)}  "),
-                *_marked(_from_first_match(row.parts), "class:title" if is_selected else ""),
+                ("class:project", f"{padded(project, width)}  "),
+                *_marked(_from_best_match(row.parts, room), "class:title" if is_selected else ""),
                 ("", "\n"),
             ]
         return fragments
@@ -253,9 +271,26 @@ def _marked(parts: list[tuple[str, bool]], style: str = "") -> StyleAndTextTuple
     ]
 
 
-def _from_first_match(parts: list[tuple[str, bool]]) -> list[tuple[str, bool]]:
-    """A row is one line, and its match must be on the screen."""
-    (lead_in, is_match), *rest = parts
-    if is_match or not rest or len(lead_in) <= _LEAD_IN:
+def _from_best_match(parts: list[tuple[str, bool]], room: int) -> list[tuple[str, bool]]:
+    """A row is one line of `room` cells, and its longest match must be on the screen."""
+    best = max(range(len(parts)), key=lambda place: len(parts[place][0]) if parts[place][1] else 0)
+    before = "".join(text for text, _ in parts[:best])
+    if len(before) <= _LEAD_IN or display_width(before + parts[best][0]) <= room:
         return parts
-    return [("…" + lead_in[-_LEAD_IN:], False), *rest]
+    return [("…" + before[-_LEAD_IN:], False), *parts[best:]]
+
+
+def _paragraphs_of(message: Message, first_call: int) -> list[tuple[str, str]]:
+    paragraphs = [(f"class:{message.type}", f"\n#{message.index} {message.type}")]
+    if message.content:
+        paragraphs.append(("", safe(message.content[:_PREVIEW_CHARACTERS]).expandtabs(4)))
+    calls = message.calls[first_call : first_call + _PREVIEW_CALLS]
+    return paragraphs + [("class:project", f"  {one_line(call_line(call))}") for call in calls]
+
+
+def _with_words_marked(text: str, words: list[str], style: str) -> StyleAndTextTuples:
+    if not words:
+        return [(style, text)]
+    pattern = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    pieces = re.split(f"({pattern})", text, flags=re.IGNORECASE)
+    return [("class:match" if place % 2 else style, piece) for place, piece in enumerate(pieces)]

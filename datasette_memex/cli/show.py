@@ -8,15 +8,16 @@ import click
 from msgspec.structs import replace
 
 from ..api import Memex
-from ..models.sessions import Message, Session, SessionWindow, ToolCall
+from ..models.sessions import Aside, Message, Session, SessionWindow, ToolCall
 from ..query.arguments import CHAR_OFFSET
-from ..query.search.query import parse_query
-from ..query.search.snippets import match_spans
+from ..render.marks import Finder
+from ..render.steps import asides_before_text, steps_after_text
 from ..wire.operations import SESSION
 from ..wire.replies import call_line
 from .opening import print_notes, project_label, session_marks, synced_memex
 from .options import Place, options_of, place_argument
 from .output import (
+    clipped,
     counted,
     in_colour,
     json_option,
@@ -32,6 +33,7 @@ from .output import (
 )
 
 _WINDOW = 200
+_FOLDED_ASIDE = 160
 
 
 @click.command()
@@ -72,7 +74,9 @@ def show(place: Place, as_json: bool, **options: Any) -> None:
                 else message
                 for message in messages
             )
-            page(_session_lines(window.session, shown, options.get("search")))
+            search = options.get("search")
+            find = memex.views.matches(window.session, search).spans if search else None
+            page(_session_lines(window.session, shown, find, place.message))
     if window.match_indexes:
         note(f"Matches are in {', '.join(f'#{index}' for index in window.match_indexes)}.")
     print_notes(window.notes, None if to_the_end else window.next_offset)
@@ -86,7 +90,10 @@ def _all_messages(memex: Memex, window: SessionWindow) -> Iterator[Message]:
         yield from window.messages
 
 
-def _session_lines(session: Session, messages: Iterator[Message], search: str | None) -> Iterator[str]:
+def _session_lines(
+    session: Session, messages: Iterator[Message], find: Finder | None, named: int | None
+) -> Iterator[str]:
+    """Asides are cut to a line, but not in the message that was `named` or where they match."""
     yield paint(one_line(session.title), "title")
     facts = [counted(session.message_count, "message"), session.branch, *session_marks(session)]
     if session.parent_id:
@@ -99,22 +106,42 @@ def _session_lines(session: Session, messages: Iterator[Message], search: str | 
         remarks = [local_time(message.timestamp), *(flag for flag, is_set in flags.items() if is_set)]
         yield ""
         yield f"#{message.index} {speaker(message.type)}  {paint('  '.join(remarks), 'dim')}"
+        find_here = find if message.matched else None
+        is_named = message.index == named
+        for aside in asides_before_text(message):
+            yield _aside(aside, find_here, is_whole=is_named)
         if message.content:
-            yield _content(message, search)
-        for call in message.calls:
-            yield f"  {paint(f'[{call.index}]', 'dim')} {paint(one_line(call_line(call)), 'tool')}"
+            yield _content(message, find_here)
+        for step in steps_after_text(message):
+            yield _call(step) if isinstance(step, ToolCall) else _aside(step, find_here, is_whole=is_named)
 
 
-def _content(message: Message, search: str | None) -> str:
+def _call(call: ToolCall) -> str:
+    line = f"  {paint(f'[{call.index}]', 'dim')} {paint(one_line(call_line(call)), 'tool')}"
+    return f"{line}  {paint('matched', 'match')}" if call.matched else line
+
+
+def _aside(aside: Aside, find: Finder | None, *, is_whole: bool) -> str:
+    kind, text = f"  ({one_line(aside.kind)})", safe(aside.content)
+    if is_whole or (find and find(text)):
+        return f"{paint(kind, 'dim')} " + _marked(text, find).replace("\n", "\n    ")
+    return clipped(paint(f"{kind} {one_line(text, _FOLDED_ASIDE)}", "dim"))
+
+
+def _marked(text: str, find: Finder | None) -> str:
+    pieces, position = [], 0
+    for start, end in find(text) if find else ():
+        pieces += [text[position:start], paint(text[start:end], "match")]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def _content(message: Message, find: Finder | None) -> str:
     text = safe(message.content)
     if not in_colour():
         return text
-    if search and message.matched:
-        pieces, position = [], 0
-        for start, end in match_spans(parse_query(search), text):
-            pieces += [text[position:start], paint(text[start:end], "match")]
-            position = end
-        return "".join(pieces) + text[position:]
+    if find:
+        return _marked(text, find)
     if message.type == "user":
         return text
     from .terminal import highlighted

@@ -7,6 +7,7 @@ import click
 from .output import warn
 
 _SHORT_LIMIT = re.compile(r"-n=?(\d*)")
+_LATE_LIMIT = re.compile(r"(?:^| )(-n[ =]?\d+)$")
 _LIKE_AN_OPTION = re.compile(r"--?([a-z][a-z-]{2,})(=.*)?")
 _CLOSE = 0.75
 
@@ -26,12 +27,15 @@ class FreeText(click.Command):
             if isinstance(option, click.Option)
             for flag in option.opts + option.secondary_opts
         }
-        before_dashes = args[: args.index("--")] if "--" in args else args[:]  # Click empties `args`.
+        given = args[:]  # Click empties `args`.
+        before_dashes = given[: given.index("--")] if "--" in given else given
         rest = super().parse_args(ctx, _with_long_limit(args, options) if "--limit" in options else args)
         if not ctx.resilient_parsing:
             for word in ctx.params["words"]:
                 if word in before_dashes:
                     _warn_if_mistyped(word, list(options))
+            if "--limit" in options and "--" not in given:
+                _warn_if_late_limit(ctx.params["words"])
         return rest
 
 
@@ -41,13 +45,20 @@ def _with_long_limit(args: list[str], options: dict[str, click.Option]) -> list[
         word = args[place]
         if short := _SHORT_LIMIT.fullmatch(word):
             rest = [short[1], *args[place + 1 :]] if short[1] else args[place + 1 :]
-            is_limit = len(rest) > 1 and rest[0].isdecimal()
+            # Alone, `-n 3` is the query. Beside a filter it limits what that lists.
+            is_limit = bool(rest) and rest[0].isdecimal() and (len(rest) > 1 or place > 0)
             return [*args[:place], "--limit", *rest] if is_limit else args
         option = options.get(word.partition("=")[0])
         if option is None:
             break
         place += 1 if option.is_flag or "=" in word else 2
     return args
+
+
+def _warn_if_late_limit(words: tuple[str, ...]) -> None:
+    ending = _LATE_LIMIT.search(" ".join(words[1:]))
+    if ending:
+        warn(f"{ending[1]} was searched for as text. To limit the hits, put it before the query.")
 
 
 def _warn_if_mistyped(word: str, flags: list[str]) -> None:

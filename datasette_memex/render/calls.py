@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from markupsafe import Markup
 
-from ..models.sessions import Aside, Message, ToolCall
+from ..models.sessions import ToolCall
 from ..sources.edits import command_of, file_of, first_text, patch_of, replacements_of
 from .code import LINE_NUMBER, code_block, language_of, listing
 from .diffs import Line, diff_html, diff_lines, diff_text, patch_lines
@@ -38,28 +38,6 @@ class Headline:
     subject: str
     added: str = ""
     removed: str = ""
-
-
-def steps_after_text(message: Message, first: int = 0, end: int | None = None) -> list[ToolCall | Aside]:
-    """The calls from `first` to `end`, and the asides among them, in the order they happened."""
-    calls = message.calls[first:end]
-    is_last = first + len(calls) >= len(message.calls)
-    asides = [
-        aside
-        for aside in message.asides
-        if first <= aside.calls_before and (is_last or aside.calls_before < first + len(calls))
-    ]
-    steps: list[ToolCall | Aside] = [*asides, *calls]
-    return sorted(steps, key=lambda step: step.index if isinstance(step, ToolCall) else step.calls_before)
-
-
-def asides_before_text(message: Message) -> list[Aside]:
-    return [aside for aside in message.asides if aside.calls_before < 0]
-
-
-def is_typed(message: Message) -> bool:
-    """Whether it is shown as it was typed. An approved plan is a model's Markdown."""
-    return message.type == "user" and message.origin != "plan"
 
 
 def headline(tool: str, summary: str) -> Headline:

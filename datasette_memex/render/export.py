@@ -12,9 +12,10 @@ from markupsafe import Markup
 from ..models.sessions import Aside, Export, Message, Session, ToolCall
 from ..query.outline import Relative
 from ..query.views import Views
-from .calls import asides_before_text, call_blocks, is_typed, steps_after_text
+from .calls import call_blocks
 from .inert import fenced, inert_markdown, literal, typed_markdown
 from .language import ENGLISH, Language
+from .steps import asides_before_text, is_typed, prompter, steps_after_text
 from .templating import agent_label, environment, reading_styles
 
 MEDIA_TYPES = {"md": "text/markdown", "json": "application/json", "html": "text/html"}
@@ -52,7 +53,7 @@ def _as_json(session: Session, subagents: list[Relative], messages: Iterator[Mes
         "summaryBy": None if session.summary_by == "transcript" else session.summary_by,
         "tags": session.tags,
         "source": session.source,
-        "projectName": session.project.name,
+        "projectName": session.project.label,
         "projectPath": session.project.path,
         "branch": session.branch,
         "model": session.model,
@@ -109,8 +110,9 @@ def _as_markdown(session: Session, subagents: list[Relative], messages: Iterator
     yield f"# {literal(session.title)}"
     yield "\n".join(f"- **{name}:** {literal(value)}" for name, value in facts.items() if value)
     for message in messages:
-        speaker = "Parent agent" if message.origin == "delegated" else message.type.title()
-        yield f"## {speaker} · {message.timestamp}{' (withdrawn)' if message.withdrawn else ''}"
+        speaker = prompter(message, session) if message.type == "user" else None
+        remark = " (withdrawn)" if message.withdrawn else ""
+        yield f"## {speaker or message.type.title()} · {message.timestamp}{remark}"
         before = asides_before_text(message)
         for aside in before:
             yield from _aside_markdown(aside)

@@ -7,10 +7,11 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from ..models.sessions import ToolCall
 from ..sources.registry import SOURCES
 from ..text.paths import base_name
-from .calls import asides_before_text, block_html, call_blocks, headline, is_typed, steps_after_text
+from .calls import block_html, call_blocks, headline
 from .language import Language, compact, local
 from .markdown import beyond_title, render_markdown, render_typed, with_inline_styles
 from .marks import mark
+from .steps import asides_before_text, is_typed, prompter, steps_after_text
 
 
 def environment(language: Language, *loaders: BaseLoader) -> Environment:
@@ -23,7 +24,12 @@ def environment(language: Language, *loaders: BaseLoader) -> Environment:
         auto_reload=False,
     )
     jinja.globals.update(
-        language=language, _=language.say, count=language.count, headline=headline, local=local
+        language=language,
+        _=language.say,
+        count=language.count,
+        headline=headline,
+        prompter=prompter,
+        local=local,
     )
     jinja.globals.update(
         asides_before_text=asides_before_text, call_blocks=call_blocks, steps_after_text=steps_after_text

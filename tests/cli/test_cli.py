@@ -8,7 +8,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 from servers import MEMEX, environment, run_memex, serving
-from transcripts import assistant, chat, tool, user
+from transcripts import assistant, chat, thinking, tool, user
 
 from datasette_memex import __version__
 from datasette_memex.cli.main import cli
@@ -89,6 +89,7 @@ def test_a_query_may_start_with_a_dash(shop, words, index):
         ("-n 1 walrus", 1),
         ("-n2 walrus", 2),
         ("--type user -n 1 walrus", 1),
+        ("--type user -n 1", 1),
         ("walrus -n 1", 4),
         ("-n walrus", 4),
     ],
@@ -104,6 +105,29 @@ def test_n_limits_the_hits_only_before_the_query(history, words, count):
 )
 def test_a_word_like_an_option_gets_a_warning(shop, word, option):
     assert f"Did you mean the option --{option}?" in run("search", "migration", word, "--json").stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "warns"), [("walrus -n 3", True), ("head -n 3 log", False), ("-- a -n3", False)]
+)
+def test_a_limit_after_the_query_gets_a_warning(shop, words, warns):
+    assert ("put it before the query" in run("search", *words.split()).stderr) == warns
+
+
+def test_show_has_the_thinking_and_marks_the_call_that_matched(history):
+    thought = "Hm. " * 60 + "A pangolin, perhaps."
+    session = history.session(
+        user("Look"), assistant(thinking(thought), "Looking."), *tool("Bash", "a tapir", command="ls")
+    )
+    folded = run("show", session.id).stdout
+    assert "(thinking) Hm." in folded and "pangolin" not in folded
+    assert "pangolin" in run("show", f"{session.id}:1").stdout
+    assert "pangolin" in run("show", session.id, "--search", "pangolin").stdout
+    assert "$ ls  matched" in run("show", session.id, "--search", "tapir").stdout
+
+
+def test_ask_says_what_it_searched_for(shop):
+    assert "instead of migartion" in run("ask", "migartion").stderr
 
 
 @pytest.mark.parametrize("words", ["--no-verify", "rm -rf", "--force", "ls -la", "-- --limt", "-- --json"])

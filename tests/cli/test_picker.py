@@ -96,11 +96,24 @@ def test_results_follow_the_typing_and_enter_reads_the_hit(terminal):
     picker.wait_for("Tune the")
     picker.type("tusk fix")
     picker.wait_for("Tune the", gone=True)
-    picker.wait_for("assistant  The tusk fixture was stale.")
+    picker.wait_for("#2 assistant")
     picker.type(ENTER)
     picker.wait_for("3 messages")
     assert picker.process.wait(30) == 0
     assert b"owned" not in picker.raw
+
+
+def test_a_row_shows_its_longest_match_and_the_preview_keeps_words_whole(terminal, history):
+    history.session(
+        *chat("Go", f"One ox {'and then more ' * 6}was a hippopotamus. {'Unbroken words. ' * 12}")
+    )
+    picker = terminal()
+    picker.wait_for("Latest sessions")
+    picker.type("ox hippopotamus")
+    picker.wait_for("Tune the", gone=True)
+    picker.wait_for("#1 assistant")
+    assert "hippopotamus" in picker.screen.display[2]
+    assert picker.text.split("#1 assistant")[1].count("Unbroken") == 12
 
 
 def test_keys_pressed_at_once_act_on_what_was_typed(terminal, shop, tmp_path):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from markupsafe import Markup
 
 from ...models.sessions import Aside, Message, ToolCall
-from ...render.calls import Block, block_html, call_blocks, input_text, steps_after_text
+from ...render.calls import Block, block_html, call_blocks, input_text
 from ...render.marks import Finder, UnseenMatch, mark, unseen_matches
+from ...render.steps import steps_after_text
 
 CALLS_IN_FOCUS = 100  # of the message that the reader was sent to
 TEXT_IN_FOCUS = 60_000
