@@ -9,20 +9,30 @@ from typing import Literal, NamedTuple
 from ..errors import NotFound
 from ..index.ids import RowId
 from ..models.filters import Filters
+from ..models.search import Hit
 from ..models.sessions import Message, Project, Session, ToolCall
+from ..models.work import Fix
 from ..wording import Note
 from . import outline, statistics
 from .filters import resolve_scope
+from .lookup import find_session
 from .search.within import SessionMatches, matches_in_session
 from .sessions import in_full, read_messages, read_project, read_session
+from .work.fixes import fixes_of
 
 RowTable = Literal["messages", "tool_calls", "asides"]
+Prompter = Literal["person", "program", "parent"]
 
 _PLACE_OF_ROW = {
     "messages": "SELECT id, NULL FROM messages WHERE id = ?",
     "tool_calls": "SELECT message_id, tool_index FROM tool_calls WHERE id = ?",
     "asides": "SELECT message_id, NULL FROM asides WHERE id = ?",
 }
+_PROMPTER = """
+SELECT id, CASE WHEN parent_id IS NOT NULL THEN 'parent' WHEN automated THEN 'program' ELSE 'person' END
+FROM sessions WHERE id = ?
+"""
+_CALL_OF_MESSAGE = "SELECT id FROM tool_calls WHERE id BETWEEN ? AND ? AND message_id = ? AND tool_index = ?"
 _LAST_MESSAGE_UNTIL = "SELECT max(timestamp) FROM messages WHERE id BETWEEN ? AND ? AND timestamp <= ?"
 
 
@@ -76,6 +86,22 @@ class Views:
         sql = "SELECT id, title FROM sessions WHERE id = ?"
         with self._reading() as db:
             return {id_: title for wanted in set(session_ids) for id_, title in db.execute(sql, (wanted,))}
+
+    def prompters(self, session_ids: Iterable[str]) -> dict[str, Prompter]:
+        """Who writes the prompts of each session."""
+        with self._reading() as db:
+            return {id_: who for wanted in set(session_ids) for id_, who in db.execute(_PROMPTER, (wanted,))}
+
+    def fix_of(self, hit: Hit, query: str) -> Fix | None:
+        """The fix that `hit.fix` puts into English, in parts that a page can word and link."""
+        with self._reading() as db:
+            number = find_session(db, hit.session_id)["number"]
+            message_id = RowId.of(number, hit.message_index)
+            if hit.tool_index is None:
+                return fixes_of(db, messages=[message_id], about=query)[1].get(message_id)
+            rows = db.execute(_CALL_OF_MESSAGE, (*RowId.range(number), message_id, hit.tool_index))
+            of_calls, _ = fixes_of(db, calls=[row["id"] for row in rows], about=query)
+            return next(iter(of_calls.values()), None)
 
     def place_of_row(self, table: RowTable, row_id: int) -> Place:
         with self._reading() as db:

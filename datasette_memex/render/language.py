@@ -70,7 +70,7 @@ class Language:
         if form == "age" and not -60 < seconds < 7 * _DAY:
             form = "day"
         texts = {"clock": f"{moment:%H:%M}", "day": self.day(moment), "full": full}
-        texts["dated"] = f"{self.day(moment, year=False)} {moment:%H:%M}"
+        texts["dated"] = f"{self.day(moment, year=moment.year != date.today().year)} {moment:%H:%M}"
         text = self._age(seconds) if form == "age" else texts[form]
         shape = Markup('<time datetime="{}" data-form="{}" title="{}">{}</time>')
         return shape.format(moment.isoformat(timespec="seconds"), form, full, text)

@@ -19,6 +19,7 @@ _ROW_COLUMNS = {
     **dict.fromkeys(("tool_call_id", "first_step_id", "last_step_id", "passed_call_id"), "tool_calls"),
 }
 _PLACE_COLUMNS = ("message_index", "tool_index", "title", "name", "hash", "kind")
+_PLACE_CELLS = (("tool_calls", "summary"), ("touched_files", "path"))
 _READABLE_TABLES = ("messages", "tool_calls", "asides")
 
 
@@ -36,9 +37,9 @@ def cell_html(links: Links, row: Any, table: str | None, column: str, value: Any
         return _link(links.row(_ROW_COLUMNS[column], _key(value)), value)
     if column == "version" and "path" in fields:
         return _link(links.to("files", path=fields["path"], version=value), value)
-    if column == "path" and (table == "touched_files" or "version" in fields):
+    if column == "path" and (fields.get("edited") or "version" in fields):
         return _link(links.to("files", path=value), value)
-    if place and (column in _PLACE_COLUMNS or (table, column) == ("tool_calls", "summary")):
+    if place and (column in _PLACE_COLUMNS or (table, column) in _PLACE_CELLS):
         return _link(place, value)
     if not isinstance(value, str) or len(value) <= _LONGEST_CELL:
         return None

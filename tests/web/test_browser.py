@@ -140,6 +140,8 @@ def test_failed_calls_can_be_listed_and_show_their_fix(visit):
     page.get_by_label("Order").select_option(label="Newest first")
     expect(page.locator(".hit-kind")).to_contain_text(["Bash", "Edit"])
     expect(page.locator(".fix")).to_contain_text("swap the two steps")
+    page.locator(".fix").click()
+    expect(page.locator(".landing")).to_contain_text("pytest")
 
 
 def test_programs_sessions_are_marked_and_can_be_hidden(visit):
@@ -178,6 +180,26 @@ def test_a_half_typed_date_shows_no_error(visit):
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
+def test_a_date_that_is_retyped_is_faulted_only_once_it_is_left(visit):
+    page = visit("/sessions?since=2025-10-10&until=2025-12-20", allowed_error="400")
+    page.get_by_label("Until").click(position={"x": 12, "y": 12})
+    with page.expect_request_finished(lambda request: "until=2025-01-20" in request.url):
+        page.keyboard.press("1")
+    page.wait_for_event("request", lambda request: request.url.endswith("/changes"))
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_label("Branch").click()
+    expect(page.get_by_role("alert")).to_contain_text("is after Until")
+
+
+def test_back_finds_the_folded_hits_open(visit):
+    page = visit("/search?query=plain")
+    page.locator(".rest summary").first.click()
+    page.locator(".rest .hit").first.click()
+    expect(page.locator(".landing")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".rest .hit").first).to_be_visible()
+
+
 def test_a_paste_of_8000_chinese_characters_is_searched(visit):
     text = ("帮我看看这个错误，依赖注入失败了。" * 500)[:8000]
     for path in ("/search", "/projects"):
@@ -196,7 +218,10 @@ def test_the_page_says_when_the_server_is_gone_and_recovers(visit):
     page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("did not answer")
     expect(page.locator(".hit").first).to_be_visible()
+    with page.expect_event("requestfailed", lambda request: "wombat" in request.url):
+        page.get_by_role("searchbox").fill("wombat")
     page.context.set_offline(False)
+    expect(page.locator(".hit mark").first).to_have_text("wombat")
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
@@ -402,7 +427,7 @@ def test_hostile_text_stays_text(site, visit, tmp_path):
 def test_datasette_leads_here_and_search_all_finds_chinese(site, visit):
     page = visit()
     page.goto(f"{site.server.url}/-/search?q=依赖注入")
-    expect(page.get_by_text("帮我看看这个错误").first).to_be_visible()
+    expect(page.locator("td:nth-child(2)", has_text="帮我看看这个错误").first).to_be_visible()
     page.get_by_role("link", name="home").first.click()
     assert page.locator('a[href$="/-/memex"]').count() > 0
 

@@ -86,6 +86,50 @@ def test_chinese_interface_and_notes(site):
     assert re.search(r'<p class="notice">[^<]*所有项目', page)
 
 
+def test_a_fix_is_worded_in_the_pages_language(site):
+    page = get(site, "search", headers={"Accept-Language": "zh"}, query="thermocouple unplugged")
+    assert "随后成功运行" in page and "Then this worked" not in page
+
+
+@pytest.mark.parametrize(("page", "argument"), [("search", "query"), ("ask", "question")])
+@pytest.mark.parametrize(("words", "who"), [("nightly kiln", "Program"), ("shelves cracked", "Parent agent")])
+def test_a_prompt_that_the_person_did_not_write_is_not_theirs(site, page, argument, words, who):
+    assert f"<span>{who}</span>" in get(site, page, **{argument: words})
+
+
+def test_ask_says_what_it_searched_for_and_titles_every_passage(site):
+    page = get(site, "ask", question="marmto")
+    assert "instead of <code>marmto</code>" in page
+    titles = re.findall(r"<a data-stop [^>]*>(.*?)</a>", page)
+    assert len(titles) > 1 and set(titles) == {"step 0 plain"}
+
+
+def test_a_time_of_another_year_has_its_year(site):
+    assert "Jun 10, 2025 12:00</time>" in get(site, "activity", since="2025-06-10", until="2025-06-10")
+
+
+def test_a_version_leads_back_to_the_page_of_changes_that_lists_it(site):
+    writes = [tool("Write", "ok", file_path="/work/shop/often.txt", content=f"{n}\n") for n in range(22)]
+    site.history.session(user("Count"), *(record for write in writes for record in write))
+    wait_for(lambda: site.server.client.get("/-/memex/files?path=often.txt&version=22").is_success)
+    [back] = links(get(site, "files", path="often.txt", version=1), 'rel="up"')
+    assert 'id="v1"' in get(site, back)
+
+
+def test_activity_leads_to_a_subagents_commit(site):
+    parent = site.history.session(*chat("Have it committed", "Done."), cwd="/work/loom")
+    commit = tool("Bash", "[main 7d1e3f2] Warp\n 1 file changed", command="git commit -am Warp")
+    site.history.subagent(parent, "b2c3d4e", user("Commit it"), *commit)
+    wait_for(lambda: "7d1e3f2" in site.server.client.get("/-/memex/activity?project=/work/loom").text)
+    link = re.search(r'href="([^"]*)"><code>7d1e3f2', get(site, "activity", project="/work/loom"))[1]
+    assert landing(get(site, html.unescape(link))) == "m1-0"
+
+
+def test_a_file_that_was_only_read_leads_from_its_table_to_the_call(site):
+    table = site.server.client.get("/memex/touched_files?edited=0").text
+    assert "/rows/tool_calls/" in links(table, 'class="col-path[^>]*><a')[0]
+
+
 def test_each_day_of_the_activity_map_lists_its_sessions(site):
     days = re.findall(r'class="level-\d" href="([^"]+)" title="[^"]*· (\d+) session', get(site, ""))
     assert len(days) > 40
@@ -370,7 +414,7 @@ def test_ask_links_to_its_closest_passages(site):
     page = get(site, "ask", question=question)
     assert re.findall(r'href="#passage-(\d+)"', page) == [str(number) for number in closest[:3]]
     assert f'id="passage-{closest[0]}"' in page
-    assert 'class="notice"' not in get(site, "ask", question="zzyzx")
+    assert re.findall(r'class="notice"(.*?)>', get(site, "ask", question="zzyzx")) == [' id="unmatched"']
 
 
 def test_an_answer_that_cites_nothing_is_flagged(site, model):

@@ -61,9 +61,13 @@ def ask(memex: Memex, visit: Visit) -> Any:
     values = visit.form(memex, ASK, run=answer is None and "question" in visit.arguments)
     evidence = answer.evidence if answer else values["found"]
     notes = [note for note in evidence.notes if note.code != "ask.no_evidence"] if evidence else []
+    passages = evidence.passages if evidence else []
     values |= {
         "notes": [Note("web.answer_not_kept"), *notes] if key and not answer else notes,
-        "passages": evidence.passages if evidence else [],
+        "found": evidence,
+        "passages": passages,
+        "titles": memex.views.titles(passage.session_id for passage in passages),
+        "prompters": memex.views.prompters(passage.session_id for passage in passages),
         "chat": memex.config.chat,
         "answer": answer,
         "lines_of": _lines_of,

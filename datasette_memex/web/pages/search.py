@@ -1,5 +1,6 @@
 """The search page."""
 
+from functools import partial
 from typing import Any
 
 from ...api import Memex
@@ -25,7 +26,8 @@ def search(memex: Memex, visit: Visit) -> Any:
         "search.html",
         **values,
         is_asked=is_asked,
-        names_unmatched=any(note.values.get("words") == found.unmatched for note in values["notes"]),
+        prompters=memex.views.prompters(by_session),
+        fix_of=partial(memex.views.fix_of, query=visit.arguments.get("query", "")),
         groups=list(by_session.values()),
         default_mode=default_mode,
         offers_meaning=not by_session and by_words and chosen_model(memex.home) is not None,

@@ -53,6 +53,7 @@ def _version(memex: Memex, visit: Visit, found: FileVersion) -> Any:
         "file_version.html",
         found=found,
         titles=memex.views.titles([found.change.session_id]),
+        list_offset=(found.versions - found.version) // _CHANGES * _CHANGES,
         part=part,
         code=numbered_code(text[part.start : part.end], language_of(found.path), first_line),
     )

@@ -38,7 +38,7 @@ async function fetchPage(url, signal) {
   const isLong = url.href.length > LONGEST_URL;
   const response = await ask(isLong ? url.pathname : url, isLong ? { signal, method: "POST", body: url.searchParams } : { signal });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  return { page, address: response.url };
+  return { page, address: response.url, status: response.status };
 }
 
 // Every request goes through here, so that the page can say when the server is gone, and when it is back.
@@ -71,7 +71,7 @@ function refreshFrom(page, regions = all("[data-live]")) {
     const focused = region.contains(document.activeElement) && document.activeElement.getAttribute("href");
     const opened = all("details[id][open]", region).map((details) => details.id);
     region.replaceChildren(...enhance(fresh).childNodes);
-    for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+    reopen(opened);
     all("a", region).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
   }
   return true;
@@ -93,7 +93,11 @@ function afterTyping(form, act) {
   const run = (field) => {
     pending?.abort();
     pending = new AbortController();
-    act(field, pending.signal).catch(ignoreNetwork);
+    const { signal } = pending;
+    act(field, signal).catch((error) => {
+      ignoreNetwork(error);
+      if (!signal.aborted) addEventListener("server-answered", () => run(field), { once: true, signal });
+    });
   };
   const schedule = (event) => {
     clearTimeout(timer);
@@ -123,8 +127,15 @@ function showAddress(address, field) {
 }
 
 function updateWhileTyping(form) {
+  let isByKeys = false;
+  form.addEventListener("keydown", () => (isByKeys = true));
+  form.addEventListener("pointerdown", () => (isByKeys = false));
   afterTyping(form, async (field, signal) => {
-    const { page, address } = await fetchPage(urlOf(form, Boolean(field)), signal);
+    const { page, address, status } = await fetchPage(urlOf(form, Boolean(field)), signal);
+    // On the way to December a date is in January, which may lie before the period's start.
+    if (status === 400 && isByKeys && field?.matches("[type=date]:focus-within")) {
+      return field.addEventListener("blur", () => form.requestSubmit(), { once: true, signal });
+    }
     if (!refreshFrom(page)) return location.assign(address);
     showAddress(address, field);
     document.title = page.title;
@@ -160,6 +171,7 @@ async function followChanges() {
     try {
       const response = await ask(root.dataset.changes);
       const latest = await response.text();
+      dispatchEvent(new Event("server-answered"));
       const isStale = latest !== stamp || document.querySelector("[data-poll]");
       if (!response.ok || !isStale || !document.querySelector("[data-live]") || location.pathname !== own) continue;
       const address = location.href;
@@ -207,7 +219,8 @@ function showInBrowserZone(time) {
   time.title = `${day} ${clock}`;
   // A clock time stands under the server's day, which may not be the browser's.
   const isSameDay = moment.getDate() === +time.dateTime.slice(8, 10);
-  const dated = `${moment.toLocaleDateString(root.lang, { month: "short", day: "numeric" })} ${clock}`;
+  const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const dated = `${moment.toLocaleDateString(root.lang, { year, month: "short", day: "numeric" })} ${clock}`;
   const forms = { clock: isSameDay ? clock : dated, dated, day, full: time.title };
   time.textContent = forms[time.dataset.form] ?? time.textContent;
 }
@@ -249,6 +262,15 @@ function unfold(button) {
   const open = button.ariaPressed !== "true";
   button.ariaPressed = String(open);
   for (const folded of all(".conversation details")) folded.open = open;
+}
+
+// Back finds the folded results as they were left.
+function rememberOpened() {
+  history.replaceState({ opened: all(".rest[open]").map((details) => details.id) }, "");
+}
+
+function reopen(ids) {
+  for (const id of ids) document.getElementById(id)?.setAttribute("open", "");
 }
 
 // Moving about
@@ -325,6 +347,7 @@ function followOutline() {
 
 document.addEventListener("keydown", onKey);
 document.addEventListener("toggle", ({ target }) => target.open && target.matches(".call") && loadCall(target), true);
+document.addEventListener("toggle", ({ target }) => target.matches(".rest") && rememberOpened(), true);
 document.addEventListener("change", ({ target }) => target.classList.toggle("filled", Boolean(target.value)));
 document.addEventListener("click", (event) => {
   const { target } = event;
@@ -345,6 +368,7 @@ addEventListener("popstate", () => shownSearch === location.pathname + location.
 document.addEventListener("DOMContentLoaded", () => {
   for (const region of all("[data-live]")) served.set(region, region.innerHTML);
   enhance(document);
+  reopen(history.state?.opened ?? []);
   if (matchMedia("(max-width: 56rem)").matches) {
     for (const panel of all("[data-fold-when-narrow]")) panel.open = false;
   }

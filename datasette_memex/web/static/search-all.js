@@ -5,6 +5,7 @@
 (() => {
   const LONGEST_CELL = 300;
   const LEAD_IN = 60;
+  const TEXT_COLUMNS = ["content", "summary", "output", "input"];
   const address = new URL(document.currentScript.src);
   const reader = address.pathname.replace(/\/static\/[^/]*$/, "");
   const database = address.searchParams.get("database");
@@ -23,6 +24,10 @@
     const heading = results.querySelector("h2")?.textContent ?? "";
     const table = ["messages", "tool_calls"].find((name) => heading.endsWith(` in ${database}: ${name}`));
     if (!table) return;
+    // The text that matched would otherwise lie off the screen, to the right of ids and flags.
+    const names = [...results.querySelectorAll("th")].map((cell) => cell.textContent);
+    const texts = TEXT_COLUMNS.map((name) => names.indexOf(name)).filter((place) => place > 0);
+    for (const row of results.querySelectorAll("tr")) row.cells[0].after(...texts.map((place) => row.cells[place]));
     for (const row of results.querySelectorAll("tr:has(td)")) {
       const id = row.cells[0];
       const href = `${reader}/rows/${table}/${id.textContent}?${new URLSearchParams({ search })}`;
