@@ -140,6 +140,8 @@ def activity(as_json: bool, **given: Any) -> None:
     if not (found.projects or found.notes):
         note("No sessions.")
     print_notes(found.notes, found.next_offset)
+    if not found.projects:
+        raise click.exceptions.Exit(Exit.NOTHING)
 
 
 def _activity_lines(found: Activity, ids: dict[str, str]) -> Iterator[str]:
@@ -160,11 +162,13 @@ def _session_lines(session: SessionActivity) -> Iterator[str]:
             yield from wrapped(f"{paint('→', 'assistant')} {one_line(turn.outcome)}", "      ")
     files = [*session.files, f"{session.omitted_files} more"] if session.omitted_files else session.files
     entries = [
+        ("Commit", f"… {session.omitted_commits} earlier" if session.omitted_commits else ""),
         *(("Commit", f"{commit.hash[:7]} {commit.subject}") for commit in session.commits),
         *(("Pull request", f"{each.url} {each.title or ''}") for each in session.pull_requests),
         ("Files", ", ".join(files)),
         ("Plan", session.plan),
         *(("Open", task) for task in session.open_tasks),
+        ("Open", f"… {session.omitted_tasks} more" if session.omitted_tasks else ""),
     ]
     for label, text in entries:
         if text:

@@ -46,6 +46,14 @@ class Scope:
     def where(self) -> str:
         return " AND ".join(self.conditions) or "1"
 
+    def at_any_time(self) -> "Scope":
+        """Without `since` and `until`, whose conditions come last and have one value each."""
+        times = bool(self.since) + bool(self.until)
+        conditions, values = self.conditions[: -times or None], self.values[: -times or None]
+        return Scope(
+            conditions, values, names=[name for name in self.names if name not in ("since", "until")]
+        )
+
     def session_numbers(self, db: sqlite3.Connection) -> list[int] | None:
         """The sessions in scope; None means all."""
         if self.conditions and self._numbers is None:

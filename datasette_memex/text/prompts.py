@@ -33,12 +33,14 @@ _MARKUP = re.compile(
 )
 # Headings and the items of a list would run together on one line.
 _UNMARKED_BREAK = re.compile(r"(?<=[^\s.:;,!?`。：；，！？])[ \t]*\n(?=\n|[ \t]*(?:#|[-*] |\d+\. ))")
+_EMPTY_HEADING = re.compile(r"\A\s*#+ (?:Summary|总结|小结)\W*?\n")
 _OPENING = 200
 
 
 def gist(text: str, length: int) -> str:
     """The start of a message on one line, without code blocks, tables or Markdown's marks."""
-    marked = _UNMARKED_BREAK.sub(";\n", text[: length * 4 + 1000].strip().replace("**", ""))
+    start = _EMPTY_HEADING.sub("", text[: length * 4 + 1000])
+    marked = _UNMARKED_BREAK.sub(";\n", start.strip().replace("**", ""))
     return shorten(_MARKUP.sub("", marked), length) or shorten(text, length)
 
 

@@ -62,6 +62,22 @@ def test_activity_and_the_brief_name_what_is_open():
             assert part in text
 
 
+def test_a_period_with_nothing_in_it_says_what_there_is():
+    quiet = memex_says("activity", "--cwd", "/work/shop", "--since", "2031-01-01")
+    assert (quiet.exit_code, quiet.stdout) == (1, "")
+    assert "run from 2026-03-0" in quiet.stderr
+    assert memex_says("activity", "--since", "2031-01-01", "--json").exit_code == 0
+    unknown = memex_says("activity", "--since", "the other day")
+    assert unknown.exit_code == 2
+    assert "last week" in unknown.stderr
+
+
+def test_projects_of_one_name_are_told_apart(history):
+    history.session(user("another shop"), assistant("Yes."), cwd="/play/shop")
+    assert re.findall(r"(?m)^\S+", memex_says("activity").stdout) == ["play/shop", "work/shop"]
+    assert "in play/shop." in memex_says("brief", "--cwd", "/play/shop").stdout
+
+
 def test_every_option_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "work.md").read_text(encoding="utf-8")
     for command in (work.file, work.cat, work.activity):

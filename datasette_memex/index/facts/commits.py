@@ -74,7 +74,7 @@ class Commits(Fact):
         command, output = call.facts.command, call.row.output or b""
         may_commit = bool(command) and bool(
             ("git" in command and _COMMITTING.search(command))
-            or (b" changed, " in output and _AFTER_ANNOUNCEMENT.search(output))
+            or (b" changed, " in output and _AFTER_ANNOUNCEMENT.search(output))  # A script may commit.
         )
         is_tool = call.row.tool.endswith("git_commit")
         if not (may_commit or is_tool or self.awaiting_hash):

@@ -45,21 +45,25 @@ _NO_PROOF = re.compile(
     r"--(help|version|dry-run|collect-only|co|no-verify|deselect|ignore|exit-zero|passWithNoTests)(=.*)?|-h"
 )
 _NOT_FINISHED = re.compile(r"Command (running in|was manually|timed out)|Script running")
-_REPORTS_FAILURE = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|errors?)\b|^FAIL|^\W{0,4}[✗❌]|no tests ran|^Ran 0 tests|^Traceback"
-    r"|error originates from",
-    re.MULTILINE,
-)
+# Several patterns, since one that starts with a literal is many times quicker than a choice.
+_FAILURE_REPORTS = [
+    re.compile(pattern)
+    for pattern in (
+        r" (?<=\d )(?<!\b0 )(?:failed|failing|errors?)\b",
+        r"\n(?:FAIL|Ran 0 tests|Traceback|\W{0,4}[✗❌])",
+        "no tests ran",
+        "error originates from",
+    )
+]
 _REPORTS_SUCCESS = re.compile(r"pass|\bok\b|succe|built|compiled|finished|done|complete|✓|✔|成功|通过", re.I)
 _WRONG_FOLDER = re.compile(
     r"cd:|cannot change to|can't open file|file (or directory )?not found|(rm|mv|cp): .*No such file"
 )
 # These go away by themselves, so what was changed meanwhile proves nothing.
 _PASSING_TROUBLE = re.compile(
-    r"ECONNRESET|EAI_AGAIN|connection reset|rate.?limit|too many requests|temporar|could not resolve host"
+    r"econnreset|eai_again|connection reset|rate.?limit|too many requests|temporar|could not resolve host"
     r"|handshake time|bad gateway|service unavailable|gateway time"
-    r"|(status|code|http|error):? (429|50[234])\b",
-    re.IGNORECASE,
+    r"|(status|code|http|error):? (429|50[234])\b"
 )
 _CHECK = re.compile(
     r"\b(tests?|unittest|build|check|typecheck|lint|compile|pytest|tsc|mypy|pyright|make|jest|vitest|rspec|tox)\b"
@@ -205,13 +209,13 @@ class Fixes(Fact):
         if not (same or row.failed or hides_status):
             return ()
         output = (row.output or b"").decode()
-        if _NOT_FINISHED.match(output) or _WRONG_FOLDER.search(output, 0, 300):
-            return ()
         found = error_lines(output, nested=row.failed)
+        if not (same or found) or _NOT_FINISHED.match(output) or _WRONG_FOLDER.search(output, 0, 300):
+            return ()
         if row.failed or (hides_status and found):
             self._failed(row, run, output, found, same)
             return ()
-        if not same or found or _REPORTS_FAILURE.search(output[-2000:]) or _hides_output(run.after, output):
+        if found or _reports_failure(output) or _hides_output(run.after, output):
             return ()
         self.errors = [error for error in self.errors if error not in same]
         return [
@@ -240,7 +244,7 @@ class Fixes(Fact):
 
 
 def _lasting(errors: list[ErrorLine]) -> list[ErrorLine]:
-    return [error for error in errors if not _PASSING_TROUBLE.search(error.text)]
+    return [error for error in errors if not _PASSING_TROUBLE.search(error.text.lower())]
 
 
 @lru_cache(maxsize=256)
@@ -257,6 +261,11 @@ def _run_of(command: str) -> Run | None:
     options = sorted(word for word in step.bare if word.startswith("-") and not _VERBOSITY.fullmatch(word))
     launcher = _hash([*set_up, *step.words[:program_end]])
     return Run(_task_of(step), launcher, _hash(options), step.bare if is_check else [], after, changes_first)
+
+
+def _reports_failure(output: str) -> bool:
+    end = f"\n{output[-2000:]}"
+    return any(report.search(end) for report in _FAILURE_REPORTS)
 
 
 def _hides_output(after: list[Step], output: str) -> bool:

@@ -27,6 +27,7 @@ Item = TypeVar("Item")
 _LEAST_SESSION_BYTES = 450
 _LATEST_SESSION_BYTES = 1200
 _UNLIMITED_BYTES = 1_000_000
+_MOST_NAMED_PROJECTS = 10
 
 _IS_LISTED = "parent_id IS NULL AND NOT is_copy AND sessions.id IS NOT ?"
 # A session that begins and ends outside the period may have slept through it.
@@ -41,6 +42,11 @@ _LATEST = f"""
 SELECT number FROM sessions WHERE {_IS_LISTED} AND {{where}} AND automated = ?
 ORDER BY updated_at DESC, number LIMIT ?
 """
+_SPAN = """
+SELECT min(started_at), max(updated_at), max(iif(updated_at < ?, updated_at, '')) FROM sessions
+WHERE parent_id IS NULL AND NOT is_copy AND {where}
+"""
+_PROJECT = "SELECT label FROM projects WHERE id = ?"
 _SESSION = """
 SELECT sessions.id, title, sessions.updated_at, project_id, label, projects.path
 FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
@@ -85,6 +91,7 @@ def activity(
         end = offset + max(max_bytes // _LATEST_SESSION_BYTES, 1)
         report = _Latest(db, scope, without_session, end)
     sessions = [_Session(db, number, report.period) for number in report.numbers[offset:end]]
+    _fold_tasks(db, sessions)
     build = cache(lambda detail: report.build(sessions, offset, detail))
     fullest = bisect_left(report.details[:-1], True, key=lambda detail: json_size(build(detail)) <= max_bytes)
     reply = build(report.details[fullest])
@@ -100,16 +107,16 @@ class _Session:
     def __init__(self, db: sqlite3.Connection, number: int, period: Period) -> None:
         self.row = db.execute(_SESSION, (number,)).fetchone()
         self.requests = record.requests_in(db, number, period)
-        self._db, self._number, self._period = db, number, period
+        self._db, self.number, self._period = db, number, period
         self._files = record.changed_files(db, number, period)
         self._commits = record.session_commits(db, number, period)
         self._pull_requests = record.session_pull_requests(db, number, period)
-        self._tasks = record.open_tasks(db, number) if self.row["updated_at"] <= period.until else []
+        self.tasks = record.open_tasks(db, number) if self.row["updated_at"] <= period.until else []
         self._outcomes: dict[int, str] = {}
 
     @cached_property
     def plan(self) -> str | None:
-        return record.latest_plan(self._db, self._number)
+        return record.latest_plan(self._db, self.number)
 
     def turn(self, request: Request, length: int, outcome_length: int) -> Turn:
         if request.id not in self._outcomes:
@@ -118,7 +125,7 @@ class _Session:
 
     def describe(self, turns: list[Turn], detail: Detail) -> SessionActivity:
         commits = [_shortened(commit, detail) for commit in self._commits[-detail.items :]]
-        tasks = [shorten(task, detail.characters) for task in self._tasks[: detail.items * 2]]
+        tasks = [shorten(task, detail.characters) for task in self.tasks[: detail.items * 2]]
         return SessionActivity(
             session_id=self.row["id"],
             title=shorten(self.row["title"], min(detail.characters, 80)),
@@ -130,8 +137,18 @@ class _Session:
             omitted_commits=len(self._commits) - len(commits),
             pull_requests=self._pull_requests[-detail.items :],
             open_tasks=tasks,
-            omitted_tasks=len(self._tasks) - len(tasks),
+            omitted_tasks=len(self.tasks) - len(tasks),
         )
+
+
+def _fold_tasks(db: sqlite3.Connection, sessions: list[_Session]) -> None:
+    """Tasks belong to the resume or fork that took them over, unless the original went on with them."""
+    taken_over: set[int] = set()
+    for session in sorted(sessions, key=lambda session: session.row["updated_at"], reverse=True):
+        calls = record.task_calls(db, session.number)
+        if calls and calls[-1] in taken_over:
+            session.tasks = []
+        taken_over.update(calls)
 
 
 def _shortened(commit: Commit, detail: Detail) -> Commit:
@@ -156,11 +173,12 @@ class _Report:
             project.sessions.append(entry)
         end = offset + len(sessions)
         scope = self._scope
-        notes = (
-            [*scope.notes, *self.account_for(projects)]
-            if self.numbers
-            else [*scope.notes, *self._why_empty()]
-        )
+        if sessions:
+            notes = [*scope.notes, *self.account_for(projects)]
+        elif self.numbers:
+            notes = [*scope.notes, Note("work.past_the_end", sessions=self.count)]
+        else:
+            notes = [*scope.notes, *self._why_empty()]
         next_offset = end if end < self.count else None
         return Activity(list(projects.values()), scope.since, scope.until, next_offset, notes)
 
@@ -172,15 +190,17 @@ class _Report:
         return []
 
     def _why_empty(self) -> list[Note]:
-        query = (
-            "SELECT min(started_at), max(updated_at), max(iif(updated_at < ?, updated_at, '')) FROM sessions"
-        )
-        first, last, before = self._db.execute(query, (self.period.since,)).fetchone()
+        """What there is instead, under the other filters."""
+        scope = self._scope.at_any_time()
+        span = self._db.execute(_SPAN.format(where=scope.where), [self.period.since, *scope.values])
+        first, last, before = span.fetchone()
         if first is None:
-            return []
-        if set(self._scope.names) - {"since", "until"}:
-            return [Note("filters.no_session_passes", filters=self._scope.names)]
-        notes = [Note("work.quiet_period", first=_day(first), last=_day(last))]
+            return [Note("filters.no_session_passes", filters=scope.names)] if scope.names else []
+        days = {"first": _day(first), "last": _day(last)}
+        if scope.names:
+            notes = [Note("work.quiet_period_filtered", filters=scope.names, **days)]
+        else:
+            notes = [Note("work.quiet_period", **days)]
         return [*notes, Note("work.last_before", day=_day(before))] if before and before != last else notes
 
 
@@ -198,6 +218,7 @@ class _StandUp(_Report):
         self, db: sqlite3.Connection, scope: Scope, without_session: str | None, needed: int
     ) -> None:
         super().__init__(db, scope)
+        self._most_named = min(needed, _MOST_NAMED_PROJECTS)
         self.period = Period(scope.since or "", scope.until or record.ALL_TIME.until)
         values = [without_session, *scope.values, self.period.until, *self.period]
         rows = db.execute(_IN_PERIOD.format(where=scope.where), values).fetchall()
@@ -234,11 +255,22 @@ class _StandUp(_Report):
             notes.append(
                 Note("work.sessions_left_out", shown=len(shown), shown_projects=len(projects), **counts)
             )
+        if unseen := [project for project in self._by_project if project not in projects]:
+            notes.append(Note("work.projects_left_out", projects=self._named(unseen)))
         if turns := sum(session.omitted_turns for session in shown):
             notes.append(Note("work.turns_left_out", turns=turns))
         if self._automated:
             notes.append(Note("work.automated", sessions=self._automated.total()))
         return notes
+
+    def _named(self, projects: list[int]) -> list[str]:
+        """The busiest first, each with its number of sessions."""
+        counts = Counter({project: len(self._by_project[project]) for project in projects})
+        names = [
+            f"{shorten(self._db.execute(_PROJECT, (project,)).fetchone()[0], 40)} ({sessions})"
+            for project, sessions in counts.most_common(self._most_named)
+        ]
+        return [*names, "…"] if len(projects) > len(names) else names
 
 
 def _spread(items: Sequence[Item]) -> Iterator[Item]:

@@ -47,6 +47,10 @@ SELECT kind, tool_call_id FROM family CROSS JOIN plans ON {RowId.in_session_sql(
 CROSS JOIN tool_calls ON tool_calls.id = tool_call_id CROSS JOIN messages ON messages.id = message_id
 WHERE NOT withdrawn AND (number = :number OR tool = 'TaskUpdate') ORDER BY tool_calls.timestamp, tool_call_id
 """
+_TASK_CALLS = """
+SELECT coalesce(original_id, tool_call_id) FROM plans LEFT JOIN copied_calls ON id = tool_call_id
+WHERE tool_call_id BETWEEN ? AND ? AND kind != 'plan' ORDER BY tool_call_id
+"""
 _PLAN_AS_PROMPT = "SELECT content FROM messages WHERE id BETWEEN ? AND ? AND origin = 'plan' ORDER BY id DESC"
 _COMMANDS = f"""
 SELECT summary, input, failed FROM tool_calls
@@ -189,6 +193,11 @@ def open_tasks(db: sqlite3.Connection, session_number: int) -> list[str]:
         ).fetchone()
         tasks.follow(json.loads(arguments), output or "")
     return tasks.still_open()
+
+
+def task_calls(db: sqlite3.Connection, session_number: int) -> list[int]:
+    """The ids of the calls that set its tasks, in order. A copy has the id of its original."""
+    return [call for (call,) in db.execute(_TASK_CALLS, RowId.range(session_number))]
 
 
 def latest_plan(db: sqlite3.Connection, session_number: int) -> str | None:

@@ -34,7 +34,7 @@ def test_a_period_holds_only_what_happened_inside_it(history, synced):
         session.clock = START.replace(day=number)
         commit = run("git commit -am x", f"[main 3fa85f{number}] Day {number}")
         session.append(user(f"ask {number}"), *write("x", f"/work/shop/{number}.py"), *commit)
-        session.append(assistant(f"**Done** {number}"))
+        session.append(assistant(f"## Summary\n\n**Done** {number}"))
     memex = synced()
     [entry] = sessions(found := memex.activity(**day(3)))
     assert turns(found) == [("ask 3", "Done 3")]
@@ -126,6 +126,25 @@ def test_where_things_stand(history, synced):
     assert (newer.open_tasks, older.open_tasks) == (["Part 3"], ["Round"])
     assert older.plan == "Plan Raise, then round."
     assert [(each.url[-6:], each.title) for each in older.pull_requests] == [("pull/7", "Raise tax")]
+
+
+def test_tasks_that_a_resumed_session_finished_are_not_open(history, synced):
+    shared = [user("plan it"), *todos(Raise="pending", Round="pending"), assistant("Planned.")]
+    history.session(*shared)
+    history.session(*shared, user("raise it"), *todos(Raise="completed", Round="pending"))
+    assert [session.open_tasks for session in sessions(synced().activity())] == [["Round"], []]
+
+
+def test_projects_that_do_not_fit_are_named(history, synced):
+    for number in range(6):
+        history.session(*chat("work " * 50, "done " * 50), cwd=f"/work/p{number}")
+    found = synced().activity(since="2026-01-01", max_bytes=1500)
+    [note] = [note for note in found.notes if note.code == "work.projects_left_out"]
+    assert {project.name for project in found.projects}.isdisjoint(
+        name[:2] for name in note.values["projects"]
+    )
+    assert json_size(synced().activity(since="2026-01-01", max_bytes=1000)) <= 1000
+    assert [note.code for note in synced().activity(offset=9).notes] == ["work.past_the_end"]
 
 
 def test_a_default_summary_says_how_the_session_ended(history, synced):
