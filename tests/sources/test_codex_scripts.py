@@ -44,6 +44,18 @@ CASES = {
         [("$ make", "starting\nbuilt", False), ("update_plan 0/1 Paint", "", False)],
     ),
     "a command that outlasts the turn": (script(MAKE, output=STARTED), [("$ make", "starting", False)]),
+    "a command that Codex ends as it quits": (
+        [*script(MAKE, output=STARTED), event("task_complete"), ran("make", "starting", -1)],
+        [("$ make", "starting", False)],
+    ),
+    "a command that the script waits for": (
+        script(f"{MAKE}; await tools.write_stdin({{session_id, chars: ''}})", ran("make", "built")),
+        [("$ make", "built", False)],
+    ),
+    "a failure after its only command": (
+        script(f"{MAKE}; x()", ran("make", "1"), output="1\nScript error:\nno x", status="failed"),
+        [("$ make", "1", False), (f"exec {MAKE}; x()", "no x", True)],
+    ),
     "a script that outlasts its call": (
         [
             *script(f"{MAKE}; {PLAN}", status="running with cell ID 4"),

@@ -23,13 +23,14 @@ from .scripts import calls_in, only_call
 
 _SCRIPT_HEADER = re.compile(r"Script (?:running with cell ID (\S+)|(\w+)).*\nWall time.*\nOutput:\n*")
 _SCRIPT_ERROR = "Script error:\n"
-_MOST_DIRECT_CALLS = 50
+_MOST_REMEMBERED = 50
+_KILLED = -1  # the exit code of a command that Codex ends as it quits
 
 
 class _Script(Struct, omit_defaults=True):
     call_id: str
     time: str | None
-    source: str = ""  # while it is held back
+    source: str
     shown_as: str = ""  # the name of its only call
     cell: str = ""  # names it once it has outlasted its call, for `wait`
     output: str = ""
@@ -43,6 +44,7 @@ class Calls(Struct, omit_defaults=True):
     records_commands: bool = True
     scripts: dict[str, _Script] = {}  # by the call whose output will tell how it went
     running: dict[str, tuple[str, str]] = {}  # shown calls that await a record: their ids and output so far
+    left_running: list[str] = []  # names of the latest shown calls that no longer await one
     direct: list[str] = []  # the latest calls made without a script, whose records only repeat them
     waiting: dict[str, str] = {}  # calls whose output says more than its text, to the subagent if known
     questions: dict[str, str] = {}  # those last put to the person, by id
@@ -55,7 +57,7 @@ class Calls(Struct, omit_defaults=True):
             return
         if tool == "wait" and self._follow(str(fields.get("cell_id")), call_id):
             return
-        self.direct = [*self.direct[-_MOST_DIRECT_CALLS:], call_id]
+        self.direct = [*self.direct[-_MOST_REMEMBERED:], call_id]
         if tool in ("spawn_agent", "request_user_input"):
             self.waiting[call_id] = ""
             for question in map(dict_of, list_of(fields.get("questions"))):
@@ -93,6 +95,8 @@ class Calls(Struct, omit_defaults=True):
         name = _name_of(call.tool, call.arguments)
         if name in self.running:
             call_id, _ = self.running.pop(name)
+        elif name in self.left_running and call.outcome.exit_code == _KILLED:
+            return
         else:
             for script in self.scripts.values():
                 script.recorded.append(name)
@@ -109,6 +113,8 @@ class Calls(Struct, omit_defaults=True):
 
     def _stop_waiting(self, name: str, time: str | None) -> Iterator[Event]:
         call_id, output = self.running.pop(name, ("", ""))
+        if call_id:
+            self.left_running = [*self.left_running[-_MOST_REMEMBERED:], name]
         if output:
             yield self._returned(call_id, Outcome(output), time)
 
@@ -120,7 +126,7 @@ class Calls(Struct, omit_defaults=True):
             return
         name = _name_of(*call)
         yield from self._stop_waiting(name, time)
-        self.scripts[call_id] = _Script(call_id, time, shown_as=name)
+        self.scripts[call_id] = _Script(call_id, time, source, shown_as=name)
         self.running[name] = (call_id, "")
         yield self._called(call_id, *call, time)
 
@@ -157,6 +163,10 @@ class Calls(Struct, omit_defaults=True):
             else:
                 del self.running[name]
                 yield self._returned(script.call_id, outcome, time)
+        elif only_error and name.startswith("$"):
+            # A command that has run never throws, so this error is the script's own.
+            yield self._called(f"{script.call_id}/script", "exec", script.source, script.time)
+            yield self._returned(f"{script.call_id}/script", outcome, time)
 
     def _show_held(
         self, script: _Script, outcome: Outcome, time: str | None, *, failed: bool | None
@@ -210,10 +220,13 @@ def _name_of(tool: str, arguments: Any) -> str:
 
 
 def _unrecorded(calls: list[tuple[str, Any]], recorded: list[str]) -> list[tuple[str, Any]]:
-    """A call whose command is computed counts as recorded if any command was."""
+    """If any command was recorded, so was one that is computed, and so was waiting for one."""
     names = set(recorded)
     if any(name.startswith("$") for name in names):
         names.add("exec_command")
+        calls = [
+            (tool, given) for tool, given in calls if tool != "write_stdin" or dict_of(given).get("chars")
+        ]
     return [call for call in calls if _name_of(*call) not in names]
 
 
