@@ -200,6 +200,7 @@ def test_real_work_is_read_restored_and_resumed(sandbox, memex, name):
     said = [("user", "列出动物园的库存"), ("assistant", "Writing it."), ("assistant", "The stock is listed.")]
     assert spoken(memex, session["id"]) == said
     assert (session["source"], session["title"], session["projectName"]) == (name, said[0][1], "shop")
+    assert session.get("automated", False) == (name in ("codex", "copilot"))  # The others' files do not say.
     status = memex.status()
     assert (status["skipped"]["files"], status["skipped"]["lines"], status["unknownTypes"]) == (0, 0, {})
 

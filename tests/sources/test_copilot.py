@@ -145,3 +145,13 @@ def test_the_task_list_follows_plain_sql(query, expected):
     )
     apply_sql(query, todos)
     assert {todo.title: todo.status for todo in todos.values()} == expected
+
+
+def test_a_session_is_automated_until_a_person_takes_it_up(copilot, home, memex):
+    opening = copilot_event("system.message", content="An assistant in non-interactive mode.\nRules")
+    log = copilot.session(opening, *copilot_turn("Fix it", "Fixed."))
+    sync(home)
+    assert memex.library.session(log.id).session.automated
+    log.append(copilot_event("system.message", content="An assistant.\nRun git in non-interactive mode"))
+    sync(home)
+    assert not memex.library.session(log.id).session.automated

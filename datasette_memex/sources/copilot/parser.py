@@ -71,6 +71,7 @@ class _State(Struct, omit_defaults=True):
     subagents: dict[str, str] = {}  # by the call that started them
     todos: dict[str, Todo] = {}
     records_usage: bool = False
+    is_attended: bool = False
 
 
 class CopilotParser(Parser):
@@ -133,12 +134,20 @@ class CopilotParser(Parser):
             yield Aside(
                 session, "notice", _NOTICE_TAGS.sub("", text_of(data.get("content"))).strip(), time, uid
             )
+        elif kind == "system.message" and session == self.role.session:
+            self._instructed(text_of(data.get("content")))
         elif kind == "abort":
             yield TurnEnded(session)
         elif kind.startswith("session."):
             yield from self._session_event(kind.removeprefix("session."), session, data, uid, time)
         elif kind.partition(".")[0] not in _KNOWN_FAMILIES:
             self.count_unknown(kind or "no type")
+
+    def _instructed(self, system_prompt: str) -> None:
+        """Only the opening of its system prompt tells `copilot -p` from a terminal session."""
+        opening = system_prompt.partition("\n")[0]
+        self._state.is_attended |= "non-interactive mode" not in opening
+        self.sessions[self.role.session].automated = not self._state.is_attended
 
     def _session_event(
         self, name: str, session: str, data: dict[str, Any], uid: str, time: str | None
