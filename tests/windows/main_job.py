@@ -3,8 +3,11 @@
 It needs only the standard library, and also runs on other systems.
 """
 
+import faulthandler
 import json
 import os
+import re
+import sqlite3
 import subprocess
 import sys
 import sysconfig
@@ -12,17 +15,28 @@ import tempfile
 import time
 import unittest
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 PROGRAMS = Path(sysconfig.get_path("scripts"))
 PROJECT = r"C:\Users\张伟\code\shop"
+PATIENCE_SECONDS = 600  # It only ends a run that hangs. Wine on a busy machine is a hundred times slower.
 
 
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         assert time.monotonic() < deadline, "still waiting"
         time.sleep(0.3)
+
+
+def is_deleted(path):
+    """Windows refuses while another process is reading the file."""
+    try:
+        path.unlink()
+    except PermissionError:
+        return False
+    return True
 
 
 class Bridge:
@@ -45,8 +59,11 @@ class Bridge:
         return json.loads(self.process.stdout.readline())["result"]
 
     def call(self, tool, **arguments):
-        result = self.ask("tools/call", name=tool, arguments=arguments)
-        assert not result.get("isError"), result
+        """Asks again, as an agent would, while the server is too slow for the bridge."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (result := self.ask("tools/call", name=tool, arguments=arguments)).get("isError"):
+            assert re.search("slow to start|does not answer", str(result)), result
+            assert time.monotonic() < deadline, result
         return json.loads(result["content"][0]["text"])
 
     def finds(self, query, **arguments):
@@ -54,7 +71,7 @@ class Bridge:
 
     def close(self):
         self.process.stdin.close()
-        self.process.wait(30)
+        self.process.wait(PATIENCE_SECONDS)
         self.process.stdout.close()
 
 
@@ -79,16 +96,26 @@ class MainJob(unittest.TestCase):
         for log in self.data.glob("*.log"):
             print(ascii(log.read_text(encoding="utf-8", errors="replace")))
 
-    def run_program(self, program, *arguments, given="", code=0):
+    def run_program(self, program, *arguments, given=""):
         command = [PROGRAMS / program, *arguments]
-        done = subprocess.run(
-            command, env=self.environment, input=given, capture_output=True, encoding="utf-8", timeout=300
-        )
-        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        options = {"capture_output": True, "encoding": "utf-8", "timeout": PATIENCE_SECONDS}
+        done = subprocess.run(command, env=self.environment, input=given, **options)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
 
     def memex(self, *arguments):
         return json.loads(self.run_program("memex", *arguments, "--json"))
+
+    def is_indexed(self, session):
+        """Looks without a command, since each of those would index it."""
+        index = self.data / "memex.db"
+        if not index.exists():
+            return False
+        try:
+            with closing(sqlite3.connect(f"{index.as_uri()}?mode=ro", uri=True)) as db:
+                return bool(db.execute("SELECT 1 FROM sessions WHERE id = ?", [session]).fetchall())
+        except sqlite3.OperationalError:  # It is still being made.
+            return False
 
     def hook(self, event, **fields):
         payload = {"hook_event_name": event, "session_id": str(uuid.uuid4()), "cwd": PROJECT, **fields}
@@ -138,7 +165,7 @@ class MainJob(unittest.TestCase):
         self.assertEqual(bridge.finds("walrus", tag="税"), {first})
 
         before = path.read_bytes()
-        path.unlink()
+        wait_for(lambda: is_deleted(path))
         self.assertIn(f"claude --resume {first}", self.run_program("memex", "restore", first))
         self.assertEqual(path.read_bytes(), before)
 
@@ -156,12 +183,11 @@ class MainJob(unittest.TestCase):
     def test_the_hook_archives_with_no_server(self):
         session, path = self.transcript("a short visit about wombats", "Noted.")
         self.hook("SessionEnd", session_id=session, transcript_path=str(path), reason="other")
-        wait_for(
-            lambda: any(log.is_file() and log.stat().st_size for log in self.data.glob("archive/logs/*/*"))
-        )
-        time.sleep(1)
-        path.unlink()
-        wait_for(lambda: self.memex("search", "wombats")["results"])
+        wait_for(lambda: self.is_indexed(session))
+        before = path.read_bytes()
+        wait_for(lambda: is_deleted(path))
+        self.run_program("memex", "restore", session)
+        self.assertEqual(path.read_bytes(), before)
 
     @unittest.skipUnless(sys.platform == "win32", "only Windows has such paths")
     def test_a_data_folder_with_a_device_path(self):
@@ -172,6 +198,7 @@ class MainJob(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    faulthandler.dump_traceback_later(4 * PATIENCE_SECONDS, exit=True)  # Reading a pipe has no timeout.
     result = unittest.main(exit=False, verbosity=2).result
     failed = len(result.failures) + len(result.errors)
     print(f"windows: {result.testsRun - failed - len(result.skipped)} passed, {failed} failed")
