@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from agents import launch
+from agents import launch, more_launch
 from agents.past_work import DECISION, FAILING_COMMAND, FIX, LAST_WORDS, memex_command, write_past_work
 from agents.standin import Call, StandIn, tool
 from servers import serving, stop_background
@@ -27,6 +27,19 @@ def test_the_agent_lists_what_install_registered(sandbox, agent):
     assert [each["level"] for each in findings["findings"] if each["check"] == "registration"] == ["ok"]
     assert "Removed from" in memex_command(sandbox, "uninstall", "--client", agent, agent=agent)
     assert "was not registered" in memex_command(sandbox, "uninstall", "--client", agent, agent=agent)
+
+
+@pytest.mark.parametrize(
+    ("agent", "name"), [("kimi", "mcp__memex__search_history"), ("cline", "memex__search_history")]
+)
+def test_an_agent_that_lists_no_servers_can_search(sandbox, history, memex, agent, name):
+    write_past_work(history, sandbox.project)
+    memex_command(sandbox, "install", "--client", agent, agent=agent)
+    with serving(sandbox.home), StandIn([tool(name, query="basket Redis"), "Found."]) as model:
+        getattr(more_launch, agent)(sandbox, model, "What did we decide")
+    assert "Postgres" in model.shown()
+    memex.library.sync()
+    assert memex.search({"query": "Postgres", "source": agent})["results"] == []
 
 
 @pytest.mark.parametrize("agent", ["codex", "gemini"])
