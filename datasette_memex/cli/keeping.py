@@ -35,7 +35,7 @@ def restore(session_id: str) -> None:
             click.echo(f"  {one_line(remark)}")
     # The index may still name the place where the transcript was last seen.
     transcripts = (file.path for file in files if file.path.suffix in (".jsonl", ".json"))
-    restored = msgspec.structs.replace(session, path=str(next(transcripts, "")))
+    restored = msgspec.structs.replace(session, path=str(next(transcripts, files[0].path)))
     if resume := resume_for(restored):
         click.echo(f"To resume it: {safe(resume.command)}")
 

@@ -24,6 +24,7 @@ from . import database
 from .context import source_named
 from .inputs import bare_parser, events_by_chunk, role_of
 from .readers import Readers
+from .restore_rows import restore_rows
 from .roots import all_roots
 from .sync import holding
 
@@ -72,6 +73,8 @@ def restore(home: Home, session_id: str) -> list[RestoredFile]:
     with holding(home) as archive:
         with closing(Readers()) as readers, readers.reading(database.locate(home)) as db:
             logs = [archive.log(name) for (name,) in db.execute(_FAMILY, (session_id,))]
+        if stores := restore_rows(logs):
+            return stores
         own = [file for log in logs for file in _files_of(log)]
         if not own:
             raise _nothing_to_restore(logs, session_id)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..models.sessions import Session
-from ..sources.base import FileRole, Source
+from ..sources.base import Source
 from ..sources.registry import SOURCES
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
@@ -31,15 +31,15 @@ def resume_for(session: Session) -> Resume | None:
     source = SOURCES.get(session.source)
     if source is None or session.parent_id or session.prompts_only:
         return None
-    is_there = os.path.exists(session.path)
-    is_transcript = session.path.endswith(_TRANSCRIPT_SUFFIXES)
-    if not (is_transcript or (is_there and source.store_of(Path(session.path)))):
+    path = Path(session.path)
+    is_the_agents = session.path.endswith(_TRANSCRIPT_SUFFIXES) or source.store_of(path)
+    if not (is_the_agents and source.can_resume(path)):
         return None
     arguments = source.resume_command(session.id)
     # No quoting keeps an id that begins with a dash from being read as an option.
     if arguments is None or session.id.startswith("-"):
         return None
-    restores = not is_there and source.can_restore(FileRole(session.id, ""))
+    restores = not source.has_session(path, session.id)
     steps = [["memex", "restore", session.id]] if restores else []
     folder = _folder(session, source)
     powershell = bool(_WINDOWS_PATH.match(session.cwd))

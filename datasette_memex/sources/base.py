@@ -7,6 +7,7 @@ A source keeps a session in one of two ways, and may use both:
   `sessions` lists it, and `read_rows` gives one session as JSON lines. Only those lines are archived.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -105,6 +106,7 @@ class Source(ABC):
     # Whether the agent can read a transcript made of the lines of several versions, one after the other.
     versions_join: bool = False
     resumes_only_in_its_folder: bool = False  # rather than from any folder
+    restores_rows: bool = False  # whether it has `put_back_rows`
 
     # Finding sessions
 
@@ -178,8 +180,15 @@ class Source(ABC):
     # Putting them back
 
     def can_restore(self, role: FileRole) -> bool:
-        """Rows of a store are never written back, whatever this says."""
+        """Whether the agent has any use for this file once it is back."""
         return True
+
+    def put_back_rows(self, role: FileRole, lines: Iterable[bytes], store: Path) -> tuple[Path, bool]:
+        """Have the agent take back a session that was read from `store`. Memex never writes to a store.
+
+        Gives the store that now has it, and whether anything had to be added.
+        """
+        raise NotImplementedError
 
     def restore_root(self, role: FileRole) -> Path:
         """The folder that `role.relative` starts from, for a file whose old place is in no root."""
@@ -196,6 +205,14 @@ class Source(ABC):
     def restore_note(self, role: FileRole) -> Note | None:
         """What to tell the person who has restored this transcript."""
         return None
+
+    def has_session(self, path: Path, session_id: str) -> bool:
+        """Whether the agent still has a session that was last seen in this file or store."""
+        return os.path.exists(path)
+
+    def can_resume(self, path: Path) -> bool:
+        """Whether `resume_command` is for a session that was last seen in this file or store."""
+        return True
 
     def resume_command(self, session_id: str) -> list[str] | None:
         return None

@@ -1,12 +1,14 @@
 """OpenCode, pi, Kimi Code and Cline each mend a script and commit it. Memex must read what they did."""
 
+import shlex
 import shutil
 from dataclasses import dataclass
 
 import pytest
 from agents import more_launch
+from agents.past_work import memex_command
 from agents.standin import StandIn, tool
-from stored import files_holding, rows
+from stored import content, files_holding, rows
 
 from datasette_memex.sources.registry import SOURCES
 
@@ -21,7 +23,7 @@ ERRAND, TASK = "Look for narwhals", "Teach it to subtract"
 @dataclass
 class Script:
     steps: list
-    store: str = ""  # the folder under the home that restore can fill again
+    store: str  # the folder under the home that restore can fill again
     delegates: bool = True
     plans: bool = True
 
@@ -38,7 +40,8 @@ def script_for(agent, path):
                 tool("bash", command=COMMIT),
                 tool("todowrite", todos=[{"content": TASK, "status": "pending", "priority": "high"}]),
                 tool("task", description="Look", prompt=ERRAND, subagent_type="general"),
-            ]
+            ],
+            ".local/share/opencode",
         )
     if agent == "pi":
         steps = [
@@ -114,15 +117,18 @@ def test_work_is_read_and_can_be_taken_up_again(agent, sandbox, home, memex):
     assert len(library.fixes("NameError: name 'walrus' is not defined")) == 1
     assert (TASK in repr(library.activity())) == script.plans
 
-    if script.store:
-        shutil.rmtree(sandbox.home / script.store)
-        library.restore(session)
+    before = content(home)["messages"]
+    shutil.rmtree(sandbox.home / script.store)
+    printed = memex_command(sandbox, "restore", session, agent=agent)
+    assert printed.startswith("Restored")
+    assert printed.rstrip().endswith(shlex.join(SOURCES[agent].resume_command(session)))
+    assert (library.sync().problems, content(home)["messages"]) == ([], before)
     if agent == "cline":  # It resumes only on a terminal.
         assert session in sandbox.run("cline", "history", "--json", env=more_launch.CLINE_ENVIRONMENT).stdout
         return
     with StandIn(["Still 42."]) as model:
         launch(sandbox, model, "And now what", *SOURCES[agent].resume_command(session)[1:])
-    assert "It counts to 42." in model.shown()
+    assert all(text in model.shown() for text in (PROMPT, "NameError", "It counts to 42."))
     assert library.sync().problems == []
     assert rows(home, said, session)[2:] == [("user", "And now what"), ("assistant", "Still 42.")]
     assert rows(home, "SELECT count(*) FROM messages WHERE withdrawn") == [(0,)]

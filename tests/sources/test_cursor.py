@@ -6,6 +6,8 @@ from agent_stores import CWD, Cursor, about, asides, calls, cursor_transcript, d
 from stored import column, content, files_holding, files_in
 
 from datasette_memex.index.sync import rebuild, sync
+from datasette_memex.query.resume import resume_for
+from datasette_memex.sources.cursor.projects import path_of
 from datasette_memex.sources.registry import SOURCES
 
 QUERY = "<timestamp>Monday, Oct 26, 2026, 7:24 PM (UTC+8)</timestamp>\n<user_query>\n{}\n</user_query>"
@@ -175,7 +177,45 @@ def test_a_text_transcript_is_read_and_its_folder_found_on_disk(user_home, home,
     assert about(home, "c1", "cwd") == (str(project),)
 
 
+def test_a_transcript_that_is_one_list_is_read_with_its_outputs(user_home, home):
+    path = user_home / ".cursor/projects/work-shop/agent-transcripts/c1.json"
+    made = [{"toolName": "Shell", "args": {"command": command}} for command in ("make", "ls")]
+    entries = [
+        {"role": "user", "text": "<user_query>\nRun it\n</user_query>"},
+        {"role": "assistant", "text": "Running.", "toolCalls": made},
+        {"role": "tool", "toolResult": {"toolName": "Shell", "result": "made"}},
+        {"role": "tool", "toolResult": {"toolName": "Shell", "result": "a.py"}},
+        {"role": "assistant", "text": "Done."},
+    ]
+    for count in (2, 5):
+        write_json(path, entries[:count])
+        assert sync(home).problems == []
+    assert dialogue(home, "c1") == ["user: Run it", "assistant: Running.", "assistant: Done."]
+    assert calls(home, "c1") == [("$ make", 0, "made"), ("$ ls", 0, "a.py")]
+
+
+@pytest.mark.parametrize(
+    ("uri", "path"),
+    [
+        ("file:///c%3A/my%20shop", "c:/my shop"),
+        ("file://wsl%24/Debian/shop", r"\\wsl$\Debian\shop"),
+        ("vscode-remote://ssh-remote%2Bbox/srv/shop", "/srv/shop"),
+        ("/srv/100%25", "/srv/100%25"),
+    ],
+)
+def test_a_workspaces_address_gives_its_folder(uri, path):
+    assert path_of(uri) == path
+
+
 def test_only_a_chat_begun_in_the_terminal_has_a_resume_command(user_home):
     (user_home / ".cursor/chats/0123/c1").mkdir(parents=True)
     assert SOURCES["cursor"].resume_command("c1") == ["cursor-agent", "--resume", "c1"]
     assert SOURCES["cursor"].resume_command("c2") is None
+
+
+def test_its_resume_command_needs_no_transcript(user_home, memex):
+    (user_home / ".cursor/chats/0123/c1").mkdir(parents=True)
+    transcript = cursor_transcript(user_home, "c1/c1", "Hello", "Hi.")
+    memex.library.sync()
+    transcript.path.unlink()
+    assert resume_for(memex.library.session("c1").session).command == "cursor-agent --resume c1"

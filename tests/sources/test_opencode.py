@@ -8,6 +8,7 @@ from stored import content, files_holding, files_in, rows
 
 from datasette_memex.errors import MemexError
 from datasette_memex.index.sync import rebuild, sync
+from datasette_memex.query.resume import resume_for
 from datasette_memex.sources.registry import SOURCES
 
 
@@ -142,12 +143,70 @@ def test_only_rows_are_archived_and_the_store_is_left_alone(opencode, home, meme
     before = files_in(opencode.path.parent)
     sync(home)
     assert files_holding(home, "never-archive-this") == []
-    with pytest.raises(MemexError):
-        memex.library.restore("ses_1")
+    assert [file.written for file in memex.library.restore("ses_1")] == [False]
     assert files_in(opencode.path.parent) == before
     opencode.path.unlink()
     rebuild(home)
     assert dialogue(home, "ses_1") == ["user: Hello", "assistant: Hi."]
+
+
+@pytest.fixture
+def importer(tmp_path, monkeypatch, opencode):
+    """Stands for `opencode`, and moves the session to a folder that exists. Gives the file that it gets."""
+    program = tmp_path / "bin" / "opencode"
+    program.parent.mkdir()
+    program.write_text('#!/bin/sh\n/bin/cp "$2" imported.json && echo "Imported session"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    monkeypatch.setattr("agent_stores.CWD", str(tmp_path))
+    opencode.session("ses_1", "Walrus")
+    return tmp_path / "imported.json"
+
+
+def test_a_deleted_session_is_imported_as_it_last_was(opencode, importer, memex):
+    library = memex.library
+    undone = opencode.turn("ses_1", "Undone", "Gone.")
+    library.sync()
+    opencode.delete(*undone)
+    _, reply = opencode.turn("ses_1", "Build it", "Building.")
+    opencode.db.execute("UPDATE message SET data = json_remove(data, '$.time.completed')")
+    for status in ("running", "completed"):
+        opencode.part(reply, opencode_tool("bash", {"command": "make"}, status), "prt_last")
+        library.sync()
+    opencode.db.execute("UPDATE message SET data = json_set(data, '$.time.completed', 1)")
+    opencode.turn("ses_1", "Thanks", "Welcome.")
+    library.sync()
+    assert not resume_for(library.session("ses_1").session).restores
+
+    opencode.db.executescript("DELETE FROM session; DELETE FROM message; DELETE FROM part")
+    assert resume_for(library.session("ses_1").session).command.startswith("memex restore ses_1 && ")
+    assert [(file.path, file.written) for file in library.restore("ses_1")] == [(opencode.path, True)]
+    exported = json.loads(importer.read_bytes())
+    parts = [sorted(message["parts"], key=lambda part: part["id"]) for message in exported["messages"]]
+    assert exported["info"]["title"] == "Walrus"
+    assert [sorted(part.get("text") or part["state"]["status"] for part in each) for each in parts] == [
+        ["Build it"],
+        ["Building.", "completed"],
+        ["Thanks"],
+        ["Welcome."],
+    ]
+
+
+@pytest.mark.parametrize("fault", ["missing", "refused", "folder_gone"])
+def test_an_import_that_cannot_be_made_says_why(opencode, importer, memex, fault):
+    program = importer.with_name("bin") / "opencode"
+    if fault == "missing":
+        program.unlink()
+    elif fault == "refused":
+        program.write_text("#!/bin/sh\necho Failed to read session data\n")
+    else:
+        opencode.db.execute("UPDATE session SET directory = directory || '/gone'")
+    turn = opencode.turn("ses_1", "Hello", "Hi.")
+    memex.library.sync()
+    opencode.delete(*turn)
+    with pytest.raises(MemexError) as raised:
+        memex.library.restore("ses_1")
+    assert raised.value.note.code == f"sources.opencode_{fault}"
 
 
 def test_the_agent_is_never_held_up(opencode, home):

@@ -18,6 +18,7 @@ from replies import Contract
 
 from datasette_memex.config import Home
 from datasette_memex.index.sync import sync
+from datasette_memex.query.resume import resume_for
 
 
 @pytest.fixture
@@ -134,3 +135,4 @@ def test_the_first_versions_wrote_geminis_chats(qwen, home, memex):
     sync(home, [qwen.root])
     sync(home)
     assert (session_row(memex, log.id)["source"], marked(memex, log.id)) == ("qwen", ["Hello", "Hi"])
+    assert resume_for(memex.library.session(log.id).session) is None

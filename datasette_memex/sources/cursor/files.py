@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..base import AttachmentReader, FileRole, Parser, Source, StoredSession
-from ..fields import dict_of, id_of, own_id
+from ..fields import dict_of, id_of, json_in, own_id
 from ..places import editor_settings, read_json
 from ..records import text_of
 from .projects import folder_named
 
-_TRANSCRIPT = re.compile(r"([^/]+)/agent-transcripts/(?:([^/]+)/(subagents/)?)?([^/]+)\.(?:jsonl|txt)$")
+_TRANSCRIPT = re.compile(r"([^/]+)/agent-transcripts/(?:([^/]+)/(subagents/)?)?([^/]+)\.(?:jsonl?|txt)$")
 _TRUSTED_PATH = ".workspace-trusted"
 
 
@@ -46,6 +46,10 @@ class CursorSource(Source):
 
         return ChatParser(role, read_attachment)
 
+    def has_session(self, path: Path, session_id: str) -> bool:
+        """It resumes from a store that Memex does not read, and `resume_command` looks there."""
+        return True
+
     def resume_command(self, session_id: str) -> list[str] | None:
         """Only a chat that began in the terminal can be resumed there."""
         chats = Path.home() / ".cursor" / "chats"
@@ -67,7 +71,7 @@ class CursorTranscriptSource(Source):
         return folder.parent.name == "projects" or "agent-transcripts" in folder.parts[-3:]
 
     def may_hold(self, name: str) -> bool:
-        return name.endswith((".jsonl", ".txt"))
+        return name.endswith((".jsonl", ".json", ".txt"))
 
     def identify(self, path: Path) -> FileRole | None:
         found = _TRANSCRIPT.search("/".join(path.parts[-5:]))
@@ -80,7 +84,7 @@ class CursorTranscriptSource(Source):
         )
         hints = {"cwd": cwd} if cwd else {}
         return FileRole(
-            own_id(found[4], parent), found[0], parent, document=path.suffix == ".txt", hints=hints
+            own_id(found[4], parent), found[0], parent, document=path.suffix != ".jsonl", hints=hints
         )
 
     def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Parser:
@@ -89,6 +93,9 @@ class CursorTranscriptSource(Source):
         return TranscriptParser(role, read_attachment)
 
     def supersedes(self, old: bytes, new: bytes) -> bool:
+        before, after = json_in(old), json_in(new)
+        if isinstance(before, list) and isinstance(after, list):
+            return before == after[: len(before)]
         return new.startswith(old)
 
     def can_restore(self, role: FileRole) -> bool:

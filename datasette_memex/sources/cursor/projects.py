@@ -18,11 +18,11 @@ def folder_of(chat: dict[str, Any]) -> str:
 
 def path_of(uri: object) -> str:
     """The path in a `file:` or `vscode-remote:` URI, without the slash before a Windows drive."""
-    path = (
-        unquote(text_of(uri).partition("://")[2].partition("/")[2])
-        if "://" in text_of(uri)
-        else text_of(uri)[1:]
-    )
+    scheme, is_uri, location = text_of(uri).partition("://")
+    host, _, path = location.partition("/")
+    path = unquote(path) if is_uri else text_of(uri)[1:]
+    if scheme == "file" and host:
+        return f"//{unquote(host)}/{path}".replace("/", "\\")  # a network share
     return path if not path or path[1:2] == ":" else f"/{path}"
 
 

@@ -1,6 +1,6 @@
-"""Cursor's agent transcripts: JSON lines of `role` and `message`, or in older releases plain text.
+"""Cursor's agent transcripts: JSON lines of `role` and `message`, or in older releases one document.
 
-They have no ids and no outputs, and only prompts have a time.
+That is plain text or a JSON list. They have no ids, only prompts have a time, and only the list has outputs.
 """
 
 import re
@@ -12,7 +12,7 @@ from ...text.times import standard_time
 from ..base import AttachmentReader, FileRole
 from ..conversation import ConversationParser, blocks_of, inside, text_in, without_blocks
 from ..events import Event
-from ..fields import dict_of
+from ..fields import dict_of, json_in, list_of
 from ..places import fingerprint
 from ..records import text_of
 from .chats import merged_tasks
@@ -29,6 +29,7 @@ _CONTEXT = """
 _SPEAKER = re.compile(r"^(user|assistant|A):[ \t]*\r?\n", re.MULTILINE)
 _MARK = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
 _ARGUMENT = re.compile(r"^  (\w+): ?", re.MULTILINE)
+_ROLES = ("user", "assistant", "system")
 _PATH_KEYS = ("path", "file_path", "working_directory", "target_directory")
 
 
@@ -38,15 +39,24 @@ class TranscriptParser(ConversationParser):
         self.facts.source = "cursor"
         self._tasks: dict[str, dict[str, Any]] = {}
         self._records: list[dict[str, Any]] = []
-        self._text_records: list[dict[str, Any]] = []
+        self._document: list[dict[str, Any]] = []
 
     def parse(self, line: bytes) -> Iterator[Event]:
-        if line.lstrip(b"\xef\xbb\xbf \t\r\n\0").startswith(b"{") or not _SPEAKER.search(decode(line)):
-            yield from super().parse(line)
+        first = line.lstrip(b"\xef\xbb\xbf \t\r\n\0")[:1]
+        if first == b"[" and isinstance(listed := json_in(line), list):
+            self._take_document(_records_in_list(listed))
+        elif first != b"{" and _SPEAKER.search(decode(line)):
+            self._take_document(list(_records_in_text(decode(line))))
         else:
-            self._text_records = list(_records_in_text(decode(line)))
-            for record in self._text_records:
+            yield from super().parse(line)
+
+    def _take_document(self, records: list[dict[str, Any]]) -> None:
+        self._document = records
+        for record in records:
+            if record.get("role") in _ROLES:
                 self._look_for_project(record)
+            else:
+                self.count_unknown(text_of(record.get("role")) or "no role")
 
     def read(self, record: dict[str, Any]) -> Iterator[Event]:
         if "role" not in record and record.get("type") != "turn_ended":
@@ -58,7 +68,7 @@ class TranscriptParser(ConversationParser):
 
     def finish(self) -> Iterator[Event]:
         """Cursor may rewrite a transcript. Its first prompt, met again, then starts a new version."""
-        records = self._records or self._text_records
+        records = self._records or self._document
         previous = ""
         for place, record in enumerate(records):
             content = _content(record)
@@ -72,7 +82,7 @@ class TranscriptParser(ConversationParser):
             if is_new and record.get("role") == "user":
                 yield from self._prompt(text_in(content))
             elif is_new and record.get("role") == "assistant":
-                yield from self._reply(blocks_of(content))
+                yield from self._reply(blocks_of(content), dict_of(record.get("outputs")))
         yield from super().finish()
 
     def _is_restart(self, records: list[dict[str, Any]], place: int) -> bool:
@@ -85,7 +95,7 @@ class TranscriptParser(ConversationParser):
         yield from self.aside("notice", inside(text, "system_notification"))
         yield from self.prompt(inside(text, "user_query") or without_blocks(text, *_CONTEXT))
 
-    def _reply(self, blocks: list[dict[str, Any]]) -> Iterator[Event]:
+    def _reply(self, blocks: list[dict[str, Any]], outputs: dict[Any, Any]) -> Iterator[Event]:
         for place, block in enumerate(blocks):
             if block.get("type") == "tool_use":
                 tool, arguments = text_of(block.get("name")), block.get("input")
@@ -99,8 +109,8 @@ class TranscriptParser(ConversationParser):
                     )
                 call_id = f"{self.uid}/{place}"
                 yield self.call(call_id, tool, arguments)
-                # No outcome is recorded. Without one, an edit would not count as made.
-                yield self.result(call_id, "")
+                # Without a result, an edit would not count as made.
+                yield self.result(call_id, text_of(outputs.get(place)))
             else:
                 yield from self.aside("thinking", block.get("thinking"))
                 yield from self.reply(text_of(block.get("text")).rstrip().removesuffix("[REDACTED]"))
@@ -129,6 +139,27 @@ def _time_in(text: str) -> str | None:
     month, day, year, hour, minute, half, sign, hours, minutes = found.groups()
     clock = f"{int(hour) % 12 + 12 * (half == 'PM'):02}:{minute}"
     return standard_time(f"{day} {month} {year} {clock} {sign or '+'}{int(hours or 0):02}{minutes or '00'}")
+
+
+def _records_in_list(entries: list[Any]) -> list[dict[str, Any]]:
+    """The records that a `.json` transcript would have as JSON lines. A result names only its tool."""
+    records = []
+    outputs: dict[int, Any] = {}  # of the latest record, by the call's place among its blocks
+    waiting: dict[int, object] = {}  # the tools of its calls that have none yet
+    for entry in map(dict_of, entries):
+        if entry.get("role") == "tool":
+            result = dict_of(entry.get("toolResult"))
+            if place := next((place for place, tool in waiting.items() if tool == result.get("toolName")), 0):
+                del waiting[place]
+                outputs[place] = result.get("result") or entry.get("text")
+            continue
+        blocks = [{"text": entry.get("text"), "thinking": entry.get("thinking")}]
+        outputs, waiting = {}, {}
+        for made in map(dict_of, list_of(entry.get("toolCalls"))):
+            waiting[len(blocks)] = made.get("toolName")
+            blocks.append({"type": "tool_use", "name": made.get("toolName"), "input": made.get("args")})
+        records.append({"role": entry.get("role"), "content": blocks, "outputs": outputs})
+    return records
 
 
 def _records_in_text(text: str) -> Iterator[dict[str, Any]]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...errors import Unavailable
 from ..base import AttachmentReader, FileRole, Parser, Source, StoredSession
 from ..places import folder_from
 
@@ -12,13 +13,10 @@ class OpenCodeSource(Source):
     name = "opencode"
     label = "OpenCode"
     environment = ("XDG_DATA_HOME", "OPENCODE_DB")
+    restores_rows = True
 
     def roots(self) -> list[Path]:
-        home = folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
-        chosen = home / (os.environ.get("OPENCODE_DB") or "opencode.db")
-        # Each release channel has a database of its own.
-        databases = dict.fromkeys([chosen, *sorted(home.glob("opencode*.db"))])
-        return [*databases, home / "storage" / "session", home / "storage" / "message"]
+        return [*_databases(), _home() / "storage" / "session", _home() / "storage" / "message"]
 
     def may_hold(self, name: str) -> bool:
         return self._is_database(name) or (name.startswith(("ses_", "msg_")) and name.endswith(".json"))
@@ -57,5 +55,40 @@ class OpenCodeSource(Source):
 
         return OpenCodeParser(role, read_attachment)
 
+    def put_back_rows(self, role: FileRole, lines: Iterable[bytes], store: Path) -> tuple[Path, bool]:
+        from .restoring import put_back
+
+        if _is_own_file(store):
+            return store, False
+        written = put_back(role, lines, _databases())
+        return _database_with(role.session) or _databases()[0], written
+
+    def has_session(self, path: Path, session_id: str) -> bool:
+        try:
+            return _is_own_file(path) or _database_with(session_id) is not None
+        except Unavailable:
+            return True  # Nothing says that it is gone.
+
     def resume_command(self, session_id: str) -> list[str]:
         return ["opencode", "--session", session_id]
+
+
+def _home() -> Path:
+    return folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
+
+
+def _databases() -> list[Path]:
+    """Each release channel has a database of its own."""
+    chosen = _home() / (os.environ.get("OPENCODE_DB") or "opencode.db")
+    return list(dict.fromkeys([chosen, *sorted(_home().glob("opencode*.db"))]))
+
+
+def _database_with(session_id: str) -> Path | None:
+    from .restoring import stored_messages
+
+    return next((database for database in _databases() if stored_messages(database, session_id)), None)
+
+
+def _is_own_file(store: Path) -> bool:
+    """Whether this is a session's JSON file, in the place where OpenCode looks for it."""
+    return store.suffix == ".json" and store.is_relative_to(_home()) and store.is_file()

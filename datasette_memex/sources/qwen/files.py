@@ -75,6 +75,9 @@ class QwenSource(Source):
     def can_restore(self, role: FileRole) -> bool:
         return not role.document  # No version of Qwen Code resumes those.
 
+    def can_resume(self, path: Path) -> bool:
+        return path.suffix != ".json"
+
     def resume_command(self, session_id: str) -> list[str]:
         return ["qwen", "--resume", session_id]
 
