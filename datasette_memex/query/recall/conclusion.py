@@ -14,7 +14,9 @@ _CODE_BLOCK = re.compile(r"```\w*\n?(.*?)(?:```|\Z)", re.DOTALL)
 _TABLE_RULE = re.compile(r"^[-|: ]+$", re.MULTILINE)
 _LONGEST_CODE = 120  # A short block is often the answer, such as a command. A long one is a listing.
 _CORRECTION = re.compile(
-    r"\W*(?:(?:no|nope|actually|wait|never mind)\b|不对|不是|不，|算了|改成)", re.IGNORECASE
+    r"\W*(?:(?:no|nope|actually|wait|never mind|nein|нет)\b|(?:non|não)[,.!]"
+    r"|不对|不是|不，|算了|改成|いや|いいえ|違う|아니)",
+    re.IGNORECASE,
 )
 _MOST_TURNS = 4
 _SUBSTANTIAL_REPLY = 80  # characters. A shorter last reply is often just "Done."
@@ -44,7 +46,7 @@ def conclusion_of(db: sqlite3.Connection, request_id: int, terms: list[Term], le
 
 
 def _weight_in(text: str, terms: list[Term]) -> float:
-    folded = fold(text).lower()
+    folded = fold(text)
     return sum(term.weight for term in terms if term.text in folded)
 
 

@@ -1,6 +1,5 @@
 """Drafts the reminder for each kind of event."""
 
-import re
 import sqlite3
 from datetime import datetime
 from functools import cached_property
@@ -19,16 +18,12 @@ from .conclusion import SENTENCE_END, conclusion_of
 from .drafts import FRAME_LENGTH, Draft, Quote, fitted, quoted, size
 from .settled import Conversation, find_settled
 from .subject import subject_of
+from .vocabulary import lays_down_a_rule
 
 SHORT_ROOM = 800 - FRAME_LENGTH  # characters, for a prompt or a failure
 LONG_ROOM = 2500 - FRAME_LENGTH  # at a start, and after a compaction
 _SESSIONS_AT_START = 3
 _ID_LENGTH = 13  # Codex's ids begin with the time, so eight characters do not tell them apart.
-_STANDING_RULE = re.compile(
-    r"\b(?:always|never|don'?t|do not|must|only|avoid|instead|prefer|make sure|from now on|remember|keep)\b"
-    r"|不要|不能|不许|别|必须|一定|始终|总是|以后|记住|只能|禁止",
-    re.IGNORECASE,
-)
 
 _IS_CONVERSATION = "parent_id IS NULL AND NOT is_copy AND NOT prompts_only"
 _SESSION = "SELECT * FROM sessions WHERE id = ?"
@@ -222,7 +217,7 @@ def _chosen_prompts(prompts: list[str], room: int) -> list[str]:
     lines: dict[int, str] = {}
     for place in sorted(
         range(len(prompts)),
-        key=lambda place: (place in (0, last), bool(_STANDING_RULE.search(prompts[place])), place),
+        key=lambda place: (place in (0, last), lays_down_a_rule(prompts[place]), place),
         reverse=True,
     ):
         if room < 30:
@@ -237,7 +232,7 @@ def _chosen_prompts(prompts: list[str], room: int) -> list[str]:
 def _with_rules(prompt: str, length: int) -> str:
     """A long prompt's start, and the sentences after it that lay down a rule."""
     first, *others = SENTENCE_END.split(prompt.strip())
-    rules = [sentence for sentence in others if _STANDING_RULE.search(sentence)]
+    rules = [sentence for sentence in others if lays_down_a_rule(sentence)]
     if len(prompt) <= length or not rules:
         return quoted(prompt, length)
     return quoted(" … ".join([quoted(first, length // 3), *rules]), length)

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from ...index.ids import RowId
 from .subject import Subject, Term
 
-_LEAST_SCORE = 0.85
-_PER_TENFOLD_HISTORY = 0.3  # The best chance match grows with the logarithm of the history.
-_MID_CONVERSATION = 1.3  # A later prompt is usually about the conversation itself.
+_LEAST_SCORE = 0.72
+_PER_TENFOLD_HISTORY = 0.4  # The best chance match grows with the logarithm of the history.
+_MID_CONVERSATION = 1.5  # A later prompt is usually about the conversation itself.
 _LOOKING_BACK = 0.8
-_LEAST_WEIGHT = 1.7  # of the shared terms: two words, three pairs of characters, or one long name
+_LEAST_WEIGHT = 1.7  # of the shared terms: two words, or one long name
 _NEARLY_AS_GOOD = 0.9  # Of turns this close to the best, the newest is chosen: it may overrule the others.
 _KNOWN_ALREADY = 0.6  # The conversation is on this subject if one of its turns scores this share of the best.
 _NEW_TERM_WEIGHT = 0.7  # A word that no earlier session has may be a new subject, or just new wording.

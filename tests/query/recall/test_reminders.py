@@ -93,6 +93,54 @@ def test_other_languages_and_a_single_long_name(ask, history, request_, conclusi
     assert conclusion in ask("prompt", prompt)
 
 
+@pytest.mark.parametrize(
+    ("request_", "same_subject", "same_manner"),
+    [
+        (
+            "Investigate why the export leaks memory, and refactor the function that handles it",
+            "The export leaks memory again",
+            "Investigate why the avatar is blurry, and refactor the function that handles it",
+        ),
+        (
+            "帮我详细分析一下，为什么订单导出的时候内存一直涨",
+            "订单导出又把内存撑爆了",
+            "帮我详细分析一下，为什么头像上传的时候一直转圈",
+        ),
+        (
+            "アプリケーションの請求書でフォントが崩れる原因を調査してください",
+            "請求書のフォントがおかしい",
+            "アプリケーションのアイコンがぼやける原因を調査してください",
+        ),
+        (
+            "결제가 끝나도 재고가 그대로인 문제를 확인해 주세요",
+            "결제 후 재고를 또 못 줄입니다",
+            "메뉴가 느린 문제를 확인해 주세요",
+        ),
+        (
+            "Посмотри, пожалуйста, почему корзина очищается после перезапуска",
+            "Почему корзину теряем при перезапуске?",
+            "Посмотри, пожалуйста, почему меню закрывается после клика",
+        ),
+        (
+            "¿Puedes revisar por qué las facturas se duplican?",
+            "Hay facturas duplicadas",
+            "¿Puedes revisar por qué las fotos se ven mal?",
+        ),
+        (
+            "Kannst du bitte prüfen, warum die Rechnungen falsch gerundet werden?",
+            "Die Rechnung ist falsch gerundet",
+            "Kannst du bitte prüfen, warum die Bilder nicht geladen werden?",
+        ),
+    ],
+)
+def test_in_a_young_history_a_manner_of_asking_is_no_subject(
+    ask, history, request_, same_subject, same_manner
+):
+    history.session(*chat(request_, DECISION))
+    assert ask("prompt", same_manner) == ""
+    assert DECISION in ask("prompt", same_subject)
+
+
 def test_pasted_material_that_any_two_reports_share_is_no_subject(ask, history):
     listing = "```python\nimport numpy as np\nframe = np.zeros(size)\nprint(frame.shape)\n```"
     pasted = (
@@ -209,9 +257,10 @@ def test_a_start_turns_to_sessions_of_programs_only_where_there_are_no_others(as
     assert "All green." not in ask("start", session="second")
 
 
-def test_after_a_compaction_rules_outlast_newer_chatter(ask, history):
+@pytest.mark.parametrize("sentence", ["Never touch the vendor folder.", "Никогда не меняй папку vendor."])
+def test_after_a_compaction_rules_outlast_newer_chatter(ask, history, sentence):
     chatter = [text for number in range(80) for text in (f"Now restyle widget {number} " * 3, "Done.")]
-    rule = f"{'Here is some background. ' * 40}Never touch the vendor folder."
+    rule = f"{'Here is some background. ' * 40}{sentence}"
     current = history.session(
         *chat("Build the importer", "Started.", rule, "Noted.", *chatter),
         *tool("Edit", "Updated", file_path="/work/shop/src/tax.py", old_string="a", new_string="b"),
@@ -222,7 +271,7 @@ def test_after_a_compaction_rules_outlast_newer_chatter(ask, history):
     text = ask("compaction", session=current.id)
     for part in (
         "Build the importer",
-        "Never touch the vendor folder.",
+        sentence,
         "widget 79",
         "pytest -q",
         "src/tax.py",
