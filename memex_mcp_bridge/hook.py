@@ -15,6 +15,8 @@ from .environment import claude_folder, data_folder, start_detached
 from .version import __version__
 
 _PATIENCE_SECONDS = 0.9
+_HAND_OVER_SECONDS = 0.3  # A server that is slower than this is passed over, so that the archiving is done.
+_SPAWN_SECONDS = 4
 _CONNECT_SECONDS = 0.2  # Windows takes two seconds to report a closed port.
 _TEXT_EDGE = 10_000  # Of a longer prompt or error, only the start and the end are sent.
 _RECALL_ROUTE = "/-/memex/-/recall"
@@ -29,6 +31,8 @@ agent's hook JSON, or nothing. `memex install --recall` registers it.
   --version           show the version"""
 
 Json = dict[str, object]
+
+_archiving = _thread.allocate_lock()
 
 
 def main() -> None:
@@ -49,6 +53,7 @@ def main() -> None:
 
 def _give_up() -> None:
     time.sleep(_PATIENCE_SECONDS)
+    _archiving.acquire(timeout=_SPAWN_SECONDS)  # A slow machine must not lose a session's only copy.
     os._exit(0)
 
 
@@ -63,7 +68,8 @@ def answer(payload: Json) -> bytes:
     """What to print for an agent's hook event."""
     name = payload["hook_event_name"]
     if name in ("SessionEnd", "PreCompact", "PreCompress"):
-        _archive(str(payload.get("transcript_path") or ""))
+        with _archiving:
+            _archive(str(payload.get("transcript_path") or ""))
         return b""
     if name == "PreToolUse":
         return _permission(str(payload["tool_name"]))
@@ -129,8 +135,8 @@ def _ask(event: Json) -> Json:
     body = json.dumps(event).encode()
     if _remote_url():
         reply = _post_remote(body)
-    elif server := _local_server():
-        reply = _post_local(server, _RECALL_ROUTE, body)
+    elif server := _local_server(_PATIENCE_SECONDS):
+        reply = _post_local(server, _RECALL_ROUTE, body, _PATIENCE_SECONDS)
     else:
         reply = _ask_without_server(body)
     return dict(json.loads(reply)) if reply else {}
@@ -150,9 +156,9 @@ def _archive(transcript: str) -> None:
     if _remote_url():
         return  # That server holds its own machine's history.
     root = os.path.join(claude_folder(), "projects")
-    server = _local_server() if transcript.startswith(root + os.sep) else None
+    server = _local_server(_HAND_OVER_SECONDS) if transcript.startswith(root + os.sep) else None
     attach = json.dumps({"root": root, "wait": False}).encode()
-    if server and _post_local(server, "/-/memex/-/attach", attach):
+    if server and _post_local(server, "/-/memex/-/attach", attach, _HAND_OVER_SECONDS):
         return
     import subprocess
 
@@ -167,19 +173,19 @@ def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _local_server() -> dict[str, str] | None:
+def _local_server(seconds: float) -> dict[str, str] | None:
     """The contents of `server.json`, once whatever listens there has proved to be that server."""
     try:
         with open(os.path.join(data_folder(), "server.json"), "rb") as file:
             server: dict[str, str] = json.load(file)
-        if not server.get("install_changed") and _post_local(server, "/-/memex/-/ping", b""):
+        if not server.get("install_changed") and _post_local(server, "/-/memex/-/ping", b"", seconds):
             return server
     except (OSError, ValueError, KeyError):
         pass
     return None
 
 
-def _post_local(server: dict[str, str], route: str, body: bytes) -> bytes | None:
+def _post_local(server: dict[str, str], route: str, body: bytes, seconds: float) -> bytes | None:
     """The body of a successful reply. Plain HTTP/1.0, since `http.client` takes 20 ms to import."""
     authority, slash, base_path = server["url"].removeprefix("http://").partition("/")
     host, _, port = authority.rpartition(":")
@@ -189,12 +195,16 @@ def _post_local(server: dict[str, str], route: str, body: bytes) -> bytes | None
         f"authorization: Bearer {server['key']}\r\n"
         f"content-length: {len(body)}\r\n\r\n"
     )
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as connection:
-        connection.settimeout(_CONNECT_SECONDS)
-        connection.connect((host.strip("[]").encode(), int(port)))  # As text, it would load the IDNA codec.
-        connection.settimeout(_PATIENCE_SECONDS)
-        connection.sendall(request.encode() + body)
-        reply = b"".join(iter(lambda: connection.recv(65536), b""))
+    address = (host.strip("[]").encode(), int(port))  # As text, the host would load the IDNA codec.
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as connection:
+            connection.settimeout(_CONNECT_SECONDS)
+            connection.connect(address)
+            connection.settimeout(seconds)
+            connection.sendall(request.encode() + body)
+            reply = b"".join(iter(lambda: connection.recv(65536), b""))
+    except OSError:
+        return None
     head, _, content = reply.partition(b"\r\n\r\n")
     status, *headers = head.decode(errors="replace").split("\r\n")
     return content if " 200" in status and f"x-memex-proof: {server['proof']}" in headers else None

@@ -16,7 +16,10 @@ from memex_mcp_bridge.address import Address, write_address
 QUESTION = "Should the basket live in Redis or in Postgres?"
 DECISION = "The basket stays in Postgres, 因为需要外键."
 # On a busy machine a second may pass before any answer, so these tests give the hook longer.
-PATIENT = "import memex_mcp_bridge.hook as h; h._PATIENCE_SECONDS = h._CONNECT_SECONDS = 60; h.main()"
+PATIENT = (
+    "import memex_mcp_bridge.hook as h; "
+    "h._PATIENCE_SECONDS = h._CONNECT_SECONDS = h._HAND_OVER_SECONDS = 60; h.main()"
+)
 
 
 def payload(name, **fields):
@@ -134,6 +137,19 @@ def test_the_transcript_is_archived_without_a_server(user_home, home, tmp_path, 
     assert run_hook(user_home, payload(event, transcript_path=str(session.path))) is None
     wait_for(lambda: session.id[:8] in run_memex(user_home, "search", "wombat", "--json").stdout)
     assert not home.address.exists()
+
+
+@pytest.mark.slow
+def test_the_transcript_is_archived_though_the_server_hangs(user_home, home, history):
+    session = history.session(*chat("A wombat appears", "Noted."))
+    home.create()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        write_address(home.path, Address(url, 1, "1.0", "", [], "key", "proof"))
+        given = json.dumps(payload("SessionEnd", transcript_path=str(session.path))).encode()
+        command = [sys.executable, "-m", "memex_mcp_bridge.hook"]
+        subprocess.run(command, input=given, env=environment(user_home), check=True)
+    wait_for(lambda: list(home.archive.glob("logs/*/*")))
 
 
 @pytest.mark.slow
