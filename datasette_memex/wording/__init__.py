@@ -45,8 +45,6 @@ class Note:
 
     def text(self, language: LanguageCode = "en", labels: Mapping[str, str] | None = None) -> str:
         """The note in words. `labels` maps arguments' names to what the reader knows them as."""
-        if " " in self.code:  # A sentence that has no code yet.
-            return self.code
         subject, _, name = self.code.partition(".")
         template = _catalogue(subject)[name][language]
         return _Wording(language, labels or {}).vformat(template, (), self.values)
