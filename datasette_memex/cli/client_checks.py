@@ -28,7 +28,6 @@ def check_registration(home: Home) -> Iterator[Finding]:
         try:
             entry = None if client is _CLAUDE else client.registered_entry()
         except Unavailable as error:
-            # Some agents allow comments in their JSON, so the file may well be sound.
             findings.append(Finding("registration", "warning", f"cannot check {client.label}: {error}"))
             continue
         if entry:
@@ -96,7 +95,7 @@ def _check_hooks(home: Home, client: Client, hooks: Hooks) -> Iterator[Finding]:
     as_plugin = client is _CLAUDE and _has_plugin("memex-recall")
     if not commands and not as_plugin:
         return
-    settings = read_json(path)
+    settings = hooks.file.read()
     again = f"Run `{_install(client)} --recall` again."
     command = next(iter(commands.values()), ["memex-hook"])
     missing_events = [event for event in hooks.events if commands and event not in commands]

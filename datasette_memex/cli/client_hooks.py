@@ -14,7 +14,7 @@ from memex_mcp_bridge.tools import TOOLS
 
 from ..errors import Unavailable
 from .client_files import AgentFile, Json, read_json, write_json
-from .clients import NAME, bridge_entry, mentions_memex, own_command
+from .clients import CLIENTS, NAME, bridge_entry, mentions_memex, own_command
 
 _RECALL_COMMAND = re.compile(
     r"(^|[/\\ '\"])(memex-hook(\.exe)?|memex_mcp_bridge\.hook)($|[ '\"])", re.IGNORECASE
@@ -48,7 +48,7 @@ HOOKS = {
     "claude": Hooks(
         AgentFile("CLAUDE_CONFIG_DIR", "~/.claude", "settings.json"),
         {
-            "SessionStart": "startup|clear|compact",
+            "SessionStart": "startup|clear|compact|fork",
             "UserPromptSubmit": "",
             "PostToolUseFailure": "",
             "PreCompact": "",
@@ -70,7 +70,7 @@ HOOKS = {
         next_step="Codex runs new hooks only after you trust them: type /hooks in Codex.",
     ),
     "gemini": Hooks(
-        AgentFile("GEMINI_CLI_HOME", "~", ".gemini/settings.json"),
+        CLIENTS["gemini"].file,
         # Gemini CLI announces an automatic compression before every request, whether or not one follows.
         {"SessionStart": "", "BeforeAgent": "", "AfterTool": "", "PreCompress": "manual", "SessionEnd": ""},
         timeout=_TIMEOUT_SECONDS * 1000,
@@ -84,7 +84,7 @@ def installed_hooks(hooks: Hooks) -> dict[str, list[str]]:
     if not mentions_memex(hooks.file.path):
         return {}
     found = {}
-    for event, hook in _all_hooks(_read_settings(hooks.file.path)):
+    for event, hook in _all_hooks(_read_settings(hooks.file)):
         if _RECALL_COMMAND.search(_command_line(hook)):
             command = hook["command"]
             found[event] = (
@@ -95,7 +95,7 @@ def installed_hooks(hooks: Hooks) -> dict[str, list[str]]:
 
 def add_recall(hooks: Hooks) -> list[str]:
     """Register the hooks, in place of the brief. Returns a line for each change."""
-    settings = _read_settings(hooks.file.path)
+    settings = _read_settings(hooks.file)
     allowed = _allowed(settings, hooks.file.path) if hooks.allows_tools else []
     variables = bridge_entry().variables
     own_rules = (
@@ -126,7 +126,7 @@ def remove_recall(hooks: Hooks) -> list[str]:
     """Undo `add_recall`. Returns a line for each change."""
     if not installed_hooks(hooks):
         return _write_side_file(hooks, {}, [])
-    settings = _read_settings(hooks.file.path)
+    settings = _read_settings(hooks.file)
     edits = [f"- hook {event}" for event in _remove(settings, _RECALL_COMMAND)]
     allowed = _allowed(settings, hooks.file.path) if hooks.allows_tools else []
     own_rules = _own_rules(hooks)
@@ -141,10 +141,10 @@ def remove_recall(hooks: Hooks) -> list[str]:
 
 def set_brief(wanted: bool) -> bool:
     """Add or remove the brief in Claude Code's settings. Returns whether the file changed."""
-    path = HOOKS["claude"].file.path
-    if not wanted and not mentions_memex(path):
+    file = HOOKS["claude"].file
+    if not wanted and not mentions_memex(file.path):
         return False
-    settings = _read_settings(path)
+    settings = _read_settings(file)
     _remove(settings, _BRIEF_COMMAND)
     if wanted:
         # This form of hook runs in a POSIX shell on every system.
@@ -152,9 +152,9 @@ def set_brief(wanted: bool) -> bool:
         hook = {"type": "command", "command": shlex.join([*words, "brief"]), "timeout": _TIMEOUT_SECONDS}
         groups = settings.setdefault("hooks", {}).setdefault("SessionStart", [])
         groups.append({"matcher": "startup|clear", "hooks": [hook]})
-    if settings == _read_settings(path):
+    if settings == _read_settings(file):
         return False
-    write_json(path, settings)
+    write_json(file.path, settings)
     return True
 
 
@@ -167,12 +167,12 @@ def _command_fields(command: list[str], needs_shell: bool) -> Json:
     return {"command": call + shlex.join(words)}
 
 
-def _read_settings(path: Path) -> Json:
-    settings = read_json(path)
+def _read_settings(file: AgentFile) -> Json:
+    settings = file.read()
     try:
         msgspec.convert(_events(settings), dict[str, list[_Group]])
     except (AttributeError, msgspec.ValidationError) as error:
-        raise Unavailable("install.bad_key", path=path, key="hooks") from error
+        raise Unavailable("install.bad_key", path=file.path, key="hooks") from error
     return settings
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..errors import Unavailable
 from ..sources.fields import dict_of
-from .client_files import AgentFile, Json, read_json, read_text, write_json
+from .client_files import AgentFile, Json, read_text, write_json
 
 NAME = "memex"
 _SECONDS = 120
@@ -61,10 +61,8 @@ def _pi_form(entry: Entry) -> Json:
 
 
 def _cline_form(entry: Entry) -> Json:
-    return {
-        **_usual_form(entry),
-        "timeout": 60,
-    }  # Otherwise Cline drops a server that is slow on a cold start.
+    # Otherwise Cline drops a server that is slow on a cold start.
+    return {**_usual_form(entry), "timeout": 60}
 
 
 def _opencode_form(entry: Entry) -> Json:
@@ -106,7 +104,7 @@ class Client:
         if not mentions_memex(path):
             return None
         try:
-            settings = tomllib.loads(read_text(path)) if path.suffix == ".toml" else read_json(path)
+            settings = tomllib.loads(read_text(path)) if path.suffix == ".toml" else self.file.read()
         except ValueError as error:
             raise Unavailable("install.not_toml", path=path, reason=str(error)) from error
         return next(iter(memex_entries(settings, self.table)), None)
@@ -153,7 +151,7 @@ class Client:
         """Set or remove the entry. Returns whether there was one."""
         path = self.file.path
         try:
-            settings = read_json(path)
+            settings = self.file.read()
         except Unavailable as error:
             if entry is None:
                 raise
@@ -212,16 +210,19 @@ CLIENTS = {
         Client(
             "gemini",
             "Gemini CLI",
-            AgentFile("GEMINI_CLI_HOME", "~", ".gemini/settings.json"),
+            AgentFile("GEMINI_CLI_HOME", "~", ".gemini/settings.json", allows_comments=True),
             McpCommand(_USER_SCOPE),
         ),
         Client(
-            "qwen", "Qwen Code", AgentFile("QWEN_HOME", "~/.qwen", "settings.json"), McpCommand(_USER_SCOPE)
+            "qwen",
+            "Qwen Code",
+            AgentFile("QWEN_HOME", "~/.qwen", "settings.json", allows_comments=True),
+            McpCommand(_USER_SCOPE),
         ),
         Client(
             "opencode",
             "OpenCode",
-            AgentFile("XDG_CONFIG_HOME", "~/.config", "opencode/opencode.json"),
+            AgentFile("XDG_CONFIG_HOME", "~/.config", "opencode/opencode.json", allows_comments=True),
             table="mcp",
             form=_opencode_form,
         ),

@@ -1,5 +1,6 @@
 """`memex install` and `memex uninstall`."""
 
+import importlib.util
 import os
 import sys
 from contextlib import suppress
@@ -59,6 +60,7 @@ def install(ctx: click.Context, name: str, with_recall: bool | None, with_brief:
         from .indexing import index
 
         ctx.invoke(index)
+    _compile_the_bridge()
     _register(CLIENTS[name], bridge_entry())
     if name in HOOKS and with_recall is not None:
         _switch_recall(HOOKS[name], with_recall)
@@ -67,6 +69,13 @@ def install(ctx: click.Context, name: str, with_recall: bool | None, with_brief:
     if with_brief is not None:
         set_brief(with_brief)
         click.echo(f"The brief is {'on' if with_brief else 'off'} in {HOOKS['claude'].file.path}.")
+
+
+def _compile_the_bridge() -> None:
+    """uv installs no bytecode. Compiling the MCP SDK in the first session would make the bridge late."""
+    sdk = importlib.util.find_spec("mcp")
+    if sdk and sdk.cached and not os.path.exists(sdk.cached) and not sys.dont_write_bytecode:
+        importlib.import_module("memex_mcp_bridge.server")
 
 
 def _register(client: Client, entry: Entry) -> None:

@@ -87,6 +87,16 @@ def test_each_hooks_text_reaches_the_model_and_is_not_indexed_again(sandbox):
         assert not server.json("status.json").get("unknownTypes")
 
 
+def test_a_fork_is_not_told_what_it_inherited(sandbox):
+    memex_command(sandbox, "install", "--recall")
+    prompt = "Are quokkas marsupials or rodents?"
+    with serving(sandbox.home) as server:
+        _, (session,) = converse(sandbox, ["Quokkas are marsupials, not rodents."], prompt)
+        wait_for(lambda: server.json("search.json", query="quokkas", type="assistant")["results"])
+        model, _ = converse(sandbox, ["Yes."], prompt, arguments=["--resume", session, "--fork-session"])
+    assert not [text for text in reminders(model.shown()) if "marsupials" in text]
+
+
 def test_the_cleared_conversation_is_no_longer_the_current_one(sandbox):
     memex_command(sandbox, "install", "--recall")
     with serving(sandbox.home) as server:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -180,12 +181,33 @@ def test_an_agent_without_a_command_gets_an_entry_in_its_file(home, name):
     assert read(client.file.path) == own
 
 
-def test_a_file_with_comments_is_kept_and_the_entry_is_printed():
-    path = CLIENTS["opencode"].file.path
+def test_comments_that_the_agent_may_not_accept_are_kept_and_the_entry_is_printed():
+    path = CLIENTS["copilot"].file.path
     write(path, "// mine\n{}")
     with pytest.raises(MemexError, match=r'(?s)by hand.*"type": "local"'):
-        run(install, "--client", "opencode")
+        run(install, "--client", "copilot")
     assert path.read_text() == "// mine\n{}"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "text"),
+    [
+        ("claude", ["--recall"], '{\r\n\t"permissions": {"allow": ["Bash(ls)"]}\r\n}'),
+        ("gemini", ["--recall"], '{\n    // for memex\n    "ui": {"theme": "dark"} /* mine */\n}\n'),
+        ("opencode", [], '// mine\n{\n  "mcp": {\n    "zoo": {}, // later\n  },\n}\n'),
+    ],
+)
+def test_a_linked_file_keeps_its_layout_and_comments(tmp_path, name, options, text):
+    path = (HOOKS.get(name) or CLIENTS[name]).file.path
+    original = tmp_path / "dot files.json"
+    original.write_bytes(text.encode())
+    path.parent.mkdir(parents=True)
+    path.symlink_to(original)
+    run(install, "--client", name, *options)
+    assert re.search("memex-(hook|mcp)", original.read_text())
+    run(uninstall, "--client", name)
+    assert path.is_symlink()
+    assert original.read_bytes() == text.encode()
 
 
 def test_a_set_up_with_only_codex_is_sound(home):
