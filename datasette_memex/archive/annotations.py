@@ -73,7 +73,7 @@ def _read(path: Path) -> Annotation | None:
 
 def _files(archive: Archive) -> list[Path]:
     """The annotations, and the copies of them that a sync tool has made."""
-    paths = (path for path in archive.annotations.glob("*") if NAME.match(path.name))
+    paths = (path for path in archive.annotations.glob("*") if NAME.search(path.name))
     return [path for path in paths if path.suffix not in (TEMPORARY_SUFFIX, _DAMAGED_SUFFIX)]
 
 

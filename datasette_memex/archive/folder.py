@@ -78,11 +78,11 @@ class Archive:
                 yield file, file.name[_NAME_LENGTH:] == _LOG_SUFFIX and file.name[:2] == folder.name
 
     def conflict_copies(self) -> list[tuple[str, Log]]:
-        """Copies of logs that a sync tool has made, with the logs' names. Every tool keeps a name's start."""
+        """Copies of logs that a sync tool has made, with the logs' names, which every tool keeps."""
         return [
-            (file.name[:_NAME_LENGTH], Log(file.path))
+            (name[0], Log(file.path))
             for file, is_log in self._log_files()
-            if not is_log and NAME.match(file.name) and not file.name.endswith(TEMPORARY_SUFFIX)
+            if not is_log and (name := NAME.search(file.name)) and not file.name.endswith(TEMPORARY_SUFFIX)
         ]
 
     def merge_conflict_copies(self) -> None:

@@ -16,6 +16,8 @@ from ..sources.fields import json_in
 from ..sources.recovered import RecoveredCall, RecoveredMessage, RecoveredSession
 from ..text.paths import base_name
 from .context import Context, source_named
+from .database import read_meta
+from .derive import PARSER_VERSION
 from .discover import Discovery
 from .ids import RowId
 from .jobs import Job, archive_input, run_job
@@ -33,6 +35,7 @@ FROM sessions WHERE log = ? ORDER BY parent_id
 _MESSAGES = """
 SELECT id, type, content, timestamp, uid, origin, withdrawn FROM messages WHERE id BETWEEN ? AND ? ORDER BY id
 """
+_UIDS = "SELECT session_id, uid FROM sessions JOIN messages ON session_id = sessions.id WHERE log = ?"
 _CALLS = """
 SELECT tool, input, output, timestamp, failed, subagent_id FROM tool_calls WHERE message_id = ? ORDER BY id
 """
@@ -52,19 +55,20 @@ def shortened_logs(indexed: Mapping[str, int], on_disk: Mapping[str, int]) -> li
 def suspect_logs(archive: Archive, db: sqlite3.Connection) -> list[str]:
     """Before the whole index goes: the logs that may give less than it has. Reads all of the archive."""
     indexed = Ledger(db).log_sizes()
-    damaged = [name for name in indexed if not archive.log(name).verify()]
-    return shortened_logs(indexed, archive.log_sizes()) + damaged
+    on_disk = archive.log_sizes()
+    names = filter(NAME.fullmatch, indexed)
+    return [name for name in names if on_disk.get(name) != indexed[name] or not archive.log(name).verify()]
 
 
 def suspect_jobs(archive: Archive, found: Discovery) -> list[str]:
-    """Before a sync: the logs that are short, and the damaged ones among those that it will read again."""
+    """Before a sync: the logs of another size, and the damaged ones among those that it will read again."""
     suspects = shortened_logs(found.indexed_sizes, found.archived_sizes)
     for name, job in found.jobs.items():
         stored_bytes = job.indexed.stored_bytes if job.indexed else found.indexed_sizes.get(name)
         if stored_bytes:
             log = archive.log(name)
             only_reads_on = job.inputs and job.size < job.inputs[0].size
-            if log.stored_bytes() < stored_bytes or not (only_reads_on or log.verify()):
+            if log.stored_bytes() != stored_bytes or not (only_reads_on or log.verify()):
                 suspects.append(name)
     return suspects
 
@@ -77,8 +81,9 @@ def rescue_logs(
     `planned` has the inputs that the caller was about to add to them.
     """
     readers = "SELECT log FROM attachment_reads WHERE attachment_log = ? AND stored_bytes > 0"
-    names = dict.fromkeys([*names, *(log for name in names for (log,) in db.execute(readers, (name,)))])
     unfiltered = Context(context.archive, msgspec.structs.replace(context.config, exclude=()))
+    names = [name for name in names if not _has_only_grown(unfiltered, db, name)]
+    names = dict.fromkeys([*names, *(log for name in names for (log,) in db.execute(readers, (name,)))])
     changed = []
     for name in names:
         query = "SELECT source, session_id, parent_id, attachment FROM logs WHERE name = ?"
@@ -94,6 +99,20 @@ def rescue_logs(
                 flush_files([log.location])
                 changed.append(name)
     return changed
+
+
+def _has_only_grown(context: Context, db: sqlite3.Connection, name: str) -> bool:
+    """As it has after a crash. A log that another machine's copy has replaced can be larger and hold less."""
+    log = context.archive.log(name)
+    indexed = db.execute("SELECT source, stored_bytes FROM logs WHERE name = ?", (name,)).fetchone()
+    if not indexed or log.stored_bytes() <= indexed[1] or not log.verify():
+        return False
+    # Another parser finds other messages, and a fallback's give way to a transcript's.
+    parser = (read_meta(db, "rules") or {}).get("parser")
+    if parser != PARSER_VERSION or source_named(indexed[0]).fallback_for:
+        return True
+    surviving = _Surviving(context, name)
+    return all(surviving.has_label(*row) for row in db.execute(_UIDS, (name,)))
 
 
 def _archive_again(
@@ -143,9 +162,12 @@ class _Surviving:
                 length = -1 if call.output is None else len(call.output)
                 self._output_lengths[key] = max(self._output_lengths.get(key, -1), length)
 
+    def has_label(self, session: str, label: str) -> bool:
+        return (session, label) in self._labels
+
     def has_text(self, session: str, label: str, text: str) -> bool:
         paragraphs = ((session, paragraph) for paragraph in self._redact(text).split("\n\n"))
-        return (session, label) in self._labels and self._paragraphs.issuperset(paragraphs)
+        return self.has_label(session, label) and self._paragraphs.issuperset(paragraphs)
 
     def has_call(self, session: str, time: str, arguments: str, output: str | None) -> bool:
         """Redaction changes an output's length a little, and the loss of its attachment a lot."""

@@ -9,6 +9,7 @@ from itertools import product
 
 import pytest
 from other_agents import GeminiHome, turn
+from secret_samples import noise
 from servers import MEMEX, environment
 from stored import configure, content, files_holding, files_in, log_of, rows, texts, unpacked
 from transcripts import assistant, chat, thinking, tool, user
@@ -218,6 +219,28 @@ def test_conflict_copies_are_forgotten_with_their_session(home, session, memex, 
         path.write_bytes(data)
     forget(memex, session.id) if arrives == "before" else sync(home)
     assert [path for path in [*paths, *copies] if path.exists()] == []
+
+
+@pytest.mark.parametrize("step", [sync, rebuild])
+def test_a_log_that_a_larger_one_from_another_machine_replaced_loses_nothing(home, history, tmp_path, step):
+    session = history.session(*chat("aardvark", "badger"))
+    shared = session.path.read_bytes()
+    session.append(user("said here"))
+    sync(home)
+    session.path.write_bytes(shared)
+    session.append(user(f"said there {noise(900)}"))
+    other = Home(tmp_path / "other")
+    sync(other)
+    session.path.unlink()
+    shutil.copytree(other.archive, home.archive, dirs_exist_ok=True)
+    step(home)
+    rebuild(home)
+    assert sorted(text[:10] for text in texts(home, session.id)) == [
+        "aardvark",
+        "badger",
+        "said here",
+        "said there",
+    ]
 
 
 @pytest.mark.parametrize("left", ["stub", "zeros", "nothing", "half"])
