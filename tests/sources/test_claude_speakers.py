@@ -329,3 +329,11 @@ def test_results_are_read_from_blocks_of_any_type(read, home):
 def test_a_file_is_known_as_the_person_left_it(result, before, after):
     record = Record(tool_use_result=Raw(json.dumps(result)))
     assert details_of(record, Block()).file_texts() == FileTexts(before, after)
+
+
+def test_the_clients_remarks_are_not_the_persons_even_without_its_mark(read, home):
+    remarks = ["Tool loaded.", "[Image: source: /tmp/a.png]", "Base directory for this skill: /s\n\n# PDF"]
+    update = '<mcp-resource-update server="a" uri="b"><reason>new ticket</reason></mcp-resource-update>'
+    session = read(user("go"), *map(user, remarks), user(update))
+    assert texts(home, session) == ["go"]
+    assert rows(home, "SELECT kind, content FROM asides") == [("notice", "new ticket")]

@@ -22,7 +22,10 @@ _OPENING_TAG = re.compile(r"<([a-z][a-z_-]{2,40})[ >]")
 _COMMAND_TAGS = ("command-name", "command-message", "command-args")
 _SHELL_TAGS = ("bash-input", "bash-stdout", "bash-stderr")
 _AGENT_TAGS = ("teammate-message", "cross-session-message", "agent-message", "peer-message", "channel")
-_NOTICE_TAGS = ("task-notification", "bash-notification", "agent-notification")
+_NOTICE_TAGS = (
+    *("task-notification", "bash-notification", "agent-notification"),
+    *("mcp-resource-update", "mcp-polling-update"),
+)
 _CLIENT_TAGS = (
     *("local-command-stdout", "local-command-stderr", "local-command-caveat"),
     *("user-prompt-submit-hook", "session-start-hook", "system-reminder"),
@@ -32,8 +35,14 @@ _AGENT_TAG = re.compile(rf"<({'|'.join(_AGENT_TAGS)})( [^>]{{0,2000}})?>")
 _SENDER = re.compile(r'(?:from-name|teammate_id|user)="([^"]{1,80})"')
 _AGENT_OPENING = re.compile(r"(?:Another Claude session|The coordinator) sent a message[^:\n]{0,60}:\s*")
 _NOTICE_OPENINGS = ("[SYSTEM NOTIFICATION", "Stop hook feedback:")
-_CLIENT_OPENINGS = ("Caveat: The messages below were generated", "[Request interrupted")
-_UNKNOWN_COMMAND = re.compile(r"Unknown (?:slash command|skill|command): \S+")
+_CLIENT_OPENINGS = (
+    "Caveat: The messages below were generated",
+    "[Request interrupted",
+    "Base directory for this skill: ",
+)
+_CLIENT_REMARK = re.compile(
+    r"Unknown (?:slash command|skill|command): \S+|Tool loaded\.|\[Image:? (?:source:|original) [^\n]+\]"
+)
 _HAND_BACK = "[Subagent hand-back]"
 # What the client appends to a subagent's report for the model: the agent's id, and what it cost.
 _AGENT_TRAILER = re.compile(
@@ -106,7 +115,7 @@ def as_sent_by(prompt: Prompt, origin: Any, *, is_injected: bool) -> Prompt:
 
 def _classify(text: str) -> Prompt:
     text = _without_context(without_reminders(text))
-    if text.startswith(_CLIENT_OPENINGS) or _UNKNOWN_COMMAND.fullmatch(text):
+    if text.startswith(_CLIENT_OPENINGS) or _CLIENT_REMARK.fullmatch(text):
         return _NOTHING
     if text.startswith("This session is being continued"):
         return Prompt(text.partition(_COMPACTION_ADVICE)[0].strip(), "compaction")
@@ -180,7 +189,7 @@ def _notice(text: str) -> str:
     """What a background task reported, without its ids, its costs and the advice to the model."""
     parts = (_tagged(text, tag) for tag in ("summary", "event", "result"))
     words = "\n\n".join(filter(None, map(subagent_report, parts)))
-    return words or re.sub(r"</?[a-z_-]{1,40}>", "", text).strip()
+    return words or re.sub(r'</?[a-z_-]{1,40}(?: \w+="[^"]{0,2000}")*>', "", text).strip()
 
 
 def subagent_report(text: str) -> str:
