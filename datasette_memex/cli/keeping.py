@@ -100,6 +100,7 @@ def _plan_lines(plan: ForgetPlan) -> Iterator[str]:
     if plan.copies:
         yield "These copies are not Memex's to remove, and will stay:"
         yield from (f"  {one_line(sentence)}" for sentence in plan.copies)
+    yield from map(one_line, plan.notes)
 
 
 def _agrees() -> bool:

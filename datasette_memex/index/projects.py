@@ -18,13 +18,14 @@ from ..text.paths import (
     folder_hash,
     folders_upwards,
     is_home_or_root,
+    path_key,
     project_id,
     project_key,
     project_path,
     worktree_of_name,
 )
 from .database import write_meta
-from .folders import Checkout, Folders
+from .folders import Folders
 from .rows import SessionRows
 
 _PUT_PROJECT = """
@@ -128,8 +129,8 @@ class Projects:
     def _regroup(self) -> None:
         sessions = [_Session(*row) for row in self._db.execute(_TOP_SESSIONS)]
         paths = _project_paths(self._folders, sessions)
-        # Of a folder's several spellings the first in sort order is put last, and stays.
-        projects = {path: self._put(path) for path in sorted(set(paths), reverse=True)}
+        # Of a folder's several spellings the best is put last, and stays.
+        projects = {path: self._put(path) for path in sorted(set(paths), key=_spelling_rank, reverse=True)}
         aliases = set()
         for session, path in zip(sessions, paths, strict=True):
             aliases.add((project_id(session.cwd), projects[path]))
@@ -152,6 +153,11 @@ class Projects:
                 "UPDATE projects SET label = ?1 WHERE id = ?2 AND label != ?1",
                 [(label, project) for label, (project, _) in zip(labels, group, strict=True)],
             )
+
+
+def _spelling_rank(path: str) -> tuple[bool, bool, str]:
+    """A folder is shown as its own system writes it: `C:\\shop` rather than `/mnt/c/shop`."""
+    return project_key(path) != path_key(path), "/." in path.replace("\\", "/"), path
 
 
 def _own_path(folders: Folders, cwd: str, repository: str | None) -> str:
@@ -195,16 +201,17 @@ def _moved_checkouts(folders: Folders, sessions: list[_Session], paths: list[str
     last_used: dict[str, str] = {}
     for session, path in zip(sessions, paths, strict=True):
         last_used[path] = max(session.updated_at, last_used.get(path, ""))
-    checkouts: dict[str, list[tuple[bool, str, Checkout]]] = defaultdict(list)
+    candidates: dict[str, list[tuple[bool, bool, str, str]]] = defaultdict(list)
     for path, time in last_used.items():
         checkout = folders.movable_of(path)
         if checkout and checkout.identity:
             exists = os.path.isdir(checkout.path if checkout.is_plain else f"{checkout.path}/.git")
-            checkouts[checkout.identity].append((exists, time, checkout))
+            is_no_link = exists and os.path.realpath(checkout.path) == checkout.path
+            candidates[checkout.identity].append((exists, is_no_link, time, checkout.path))
     moves: dict[str, str] = {}
-    for seen in checkouts.values():
-        present = max((exists, time, checkout.path) for exists, time, checkout in seen)[2]
-        moves |= {checkout.path: present for _, _, checkout in seen if checkout.path != present}
+    for seen in candidates.values():
+        present = max(seen)[-1]
+        moves |= {path: present for *_, path in seen if path != present}
     return moves
 
 

@@ -39,3 +39,4 @@ class SessionToForget(Record):
 class ForgetPlan(Record):
     sessions: list[SessionToForget]
     copies: list[Note]  # what holds them too, is not Memex's, and will stay
+    notes: list[Note] = []

@@ -27,13 +27,13 @@ from ..text.times import file_time
 from ..wording import Note
 from .lookup import find_session
 from .periods import parse_moment
-from .project_lookup import find_projects
+from .project_lookup import find_projects, paths_of
 
 _WITH_SUBAGENTS = """
 WITH RECURSIVE family (id) AS (
     SELECT value FROM json_each(?) UNION SELECT sessions.id FROM sessions JOIN family ON parent_id = family.id
 )
-SELECT sessions.id, title, name, message_count, sessions.updated_at, parent_id
+SELECT sessions.id, title, label, message_count, sessions.updated_at, parent_id
 FROM sessions JOIN projects ON projects.id = project_id WHERE sessions.id IN family
 ORDER BY sessions.updated_at
 """
@@ -114,7 +114,14 @@ def plan_forgetting(
     copies = _copies(db, archive, ids) + _titles_elsewhere(db, ids)
     if stray := stray_file(home):
         copies.append(Note("forget.in_stray_index", path=stray))
-    return ForgetPlan(sessions, copies)
+    return ForgetPlan(sessions, copies, _namesakes(db, project) if project and chosen else [])
+
+
+def _namesakes(db: sqlite3.Connection, project: str) -> list[Note]:
+    named = find_projects(db, project)
+    if len(named) == 1:
+        return []
+    return [Note("filters.several_projects", project=project, paths=paths_of(db, named))]
 
 
 def _chosen(

@@ -1,5 +1,6 @@
 """Paths as transcripts record them. They come from any system, so they are handled as text."""
 
+import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -60,7 +61,8 @@ def project_key(cwd: str, *, fold_worktrees: bool = True) -> str:
         path = f"{drive[1]}:{path[drive.end() :]}"
     elif re.match(r"//[^/]+/[^/]", path):  # A network share, with forward slashes.
         path = path.replace("/", "\\")
-    return path_key(path)
+    key = path_key(path)
+    return posixpath.normpath(key) if "/." in key else key
 
 
 def project_id(cwd: str) -> int:

@@ -141,6 +141,22 @@ def test_another_checkout_in_a_deleted_ones_place_is_no_renaming(home, shop, beg
     assert len(paths(home)) == 2
 
 
+def test_a_checkout_is_named_after_its_folder_rather_than_a_link_to_it(home, shop, begin):
+    link = shop.with_name("current")
+    link.symlink_to(shop)
+    begin("direct", shop)
+    begin("linked", link)
+    sync(home)
+    assert paths(home) == [str(shop)]
+
+
+def test_a_folder_is_shown_as_its_own_system_writes_it(home, begin):
+    for number, cwd in enumerate(["/c/Shop", "/mnt/c/Shop", r"C:\Shop", r"C:\A\..\Shop"]):
+        begin(str(number), cwd)
+    sync(home)
+    assert paths(home) == [r"C:\Shop"]
+
+
 @pytest.fixture
 def notes(user_home):
     """A folder outside git."""
