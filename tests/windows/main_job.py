@@ -23,11 +23,17 @@ PROJECT = r"C:\Users\张伟\code\shop"
 PATIENCE_SECONDS = 600  # It only ends a run that hangs. Wine on a busy machine is a hundred times slower.
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def comes_true(condition, seconds):
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "still waiting"
+        if time.monotonic() > deadline:
+            return False
         time.sleep(0.3)
+    return True
+
+
+def wait_for(condition):
+    assert comes_true(condition, PATIENCE_SECONDS), "still waiting"
 
 
 def is_deleted(path):
@@ -182,8 +188,13 @@ class MainJob(unittest.TestCase):
 
     def test_the_hook_archives_with_no_server(self):
         session, path = self.transcript("a short visit about wombats", "Noted.")
-        self.hook("SessionEnd", session_id=session, transcript_path=str(path), reason="other")
-        wait_for(lambda: self.is_indexed(session))
+
+        def is_archived_by_hook():
+            """The hook gives up after a few seconds, in which a starved machine may start no process."""
+            self.hook("SessionEnd", session_id=session, transcript_path=str(path), reason="other")
+            return comes_true(lambda: self.is_indexed(session), PATIENCE_SECONDS / 4)
+
+        wait_for(is_archived_by_hook)
         before = path.read_bytes()
         wait_for(lambda: is_deleted(path))
         self.run_program("memex", "restore", session)

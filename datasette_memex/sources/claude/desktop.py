@@ -74,5 +74,5 @@ class DesktopSource(ClaudeSource):
         folders = role.hints.get("projects", "").split("/")
         return root.joinpath(*(name for name in folders if name == Path(name).name != ".."))
 
-    def resume_command(self, session_id: str) -> None:  # type: ignore[override]
-        return None
+    def can_resume(self, path: Path) -> bool:
+        return False  # Only the app can.

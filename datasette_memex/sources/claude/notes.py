@@ -126,14 +126,12 @@ class ClaudeSourceWithNotes(ClaudeSource):
         return _version_of(store, session, cwd)
 
     def parser(self, role: FileRole, read_attachment: AttachmentReader) -> Any:
-        return (
-            NoteParser(role, read_attachment)
-            if "note" in role.hints
-            else super().parser(role, read_attachment)
-        )
+        if "note" in role.hints:
+            return NoteParser(role, read_attachment)
+        return super().parser(role, read_attachment)
 
-    def resume_command(self, session_id: str) -> Any:
-        return None if session_id.endswith(_SUFFIX) else super().resume_command(session_id)
+    def can_resume(self, path: Path) -> bool:
+        return path.suffix != ".md"
 
 
 class PlanSource(Source):
