@@ -102,15 +102,25 @@ class MainJob(unittest.TestCase):
         for log in self.data.glob("*.log"):
             print(ascii(log.read_text(encoding="utf-8", errors="replace")))
 
-    def run_program(self, program, *arguments, given=""):
+    def attempt(self, program, *arguments, given=""):
         command = [PROGRAMS / program, *arguments]
         options = {"capture_output": True, "encoding": "utf-8", "timeout": PATIENCE_SECONDS}
-        done = subprocess.run(command, env=self.environment, input=given, **options)
+        return subprocess.run(command, env=self.environment, input=given, **options)
+
+    def run_program(self, program, *arguments, given=""):
+        done = self.attempt(program, *arguments, given=given)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
 
     def memex(self, *arguments):
         return json.loads(self.run_program("memex", *arguments, "--json"))
+
+    def is_healthy(self):
+        """The one fault that may pass is a server too busy to answer `doctor` in time."""
+        done = self.attempt("memex", "doctor")
+        is_busy = "does not answer" in done.stdout and "1 fault" in done.stdout
+        self.assertTrue(done.returncode == 0 or is_busy, done.stdout + done.stderr)
+        return done.returncode == 0
 
     def is_indexed(self, session):
         """Looks without a command, since each of those would index it."""
@@ -181,7 +191,7 @@ class MainJob(unittest.TestCase):
         (self.data / "memex.db.damaged").touch()  # What a reader leaves when it meets a damaged page.
         self.run_program("memex", "index")
         wait_for(lambda: bridge.finds("walrus") == {first})
-        self.run_program("memex", "doctor")
+        wait_for(self.is_healthy)
 
         self.assertIn("Stopped", self.run_program("memex", "stop"))
         self.assertFalse((self.data / "server.json").exists())
