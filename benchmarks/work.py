@@ -54,24 +54,23 @@ def text_after(call, recorded):
 
 
 def ground_truth(folders):
-    """The commits by hash, each file's last change, and the errors."""
-    commits, files, errors = {}, {}, []
+    """The commits by hash, and each file's last change."""
+    commits, files = {}, {}
     for call, result, record in finished_calls(folders):
         output, arguments = str(result.get("content")), call["input"]
         if call["name"] == "Bash" and re.search(r"git .*commit", arguments.get("command", "")):
             commits.update(ANNOUNCED_COMMIT.findall(output))
-        if result.get("is_error"):
-            errors.append(output)
-        elif call["name"] in ("Write", "Edit", "MultiEdit"):
+        if not result.get("is_error") and call["name"] in ("Write", "Edit", "MultiEdit"):
             recorded = record.get("toolUseResult")
             text = text_after(call, recorded if isinstance(recorded, dict) else {})
             if record["timestamp"] >= files.get(arguments["file_path"], ("",))[0]:
                 files[arguments["file_path"]] = record["timestamp"], text
-    return commits, {path: change for path, change in files.items() if change[1] is not None}, errors
+    return commits, {path: change for path, change in files.items() if change[1] is not None}
 
 
 def is_same_text(given, right):
     """The patches show tabs as spaces and blur the last line break. A redaction may stand for any text."""
+    given, right = given.replace("\r\n", "\n"), right.replace("\r\n", "\n")
     given, right = (
         re.sub(r"^[ \t]+", lambda indent: indent[0].replace("\t", "  "), text.rstrip("\n"), flags=re.M)
         for text in (given, right)
@@ -87,9 +86,8 @@ def check_commits(memex, commits):
         for name, query in (("short hashes", short[:7]), ("whole hashes", short.ljust(40, "0"))):
             known = memex.commits(short)
             if known and name == "whole hashes":
-                query = known[0].hash.ljust(
-                    40, "0"
-                )  # Where the transcript has all of it, padding would differ.
+                # Where the transcript has all of it, padding would differ.
+                query = known[0].hash.ljust(40, "0")
             hits = memex.search(query, limit=1).results
             call = None
             if hits and hits[0].tool_index is not None:
@@ -110,13 +108,8 @@ def check_files(memex, files, verbose):
         try:
             # Another session may spell the same file otherwise, and change it later.
             version = memex.file_version(path, until=timestamp)
-            outcome = (
-                "incomplete"
-                if not version.complete
-                else "right"
-                if is_same_text(version.content, text)
-                else "wrong"
-            )
+            outcome = "right" if is_same_text(version.content, text) else "wrong"
+            outcome = outcome if version.complete else "incomplete"
         except MemexError as error:
             outcome = error.note.code
         outcomes[outcome] += 1
@@ -127,20 +120,26 @@ def check_files(memex, files, verbose):
     )
 
 
-def time_calls(memex, commits, files, errors):
+def drawn(db, query, chance):
+    """Enough values for the timed calls. One that is common in the history is drawn more often."""
+    values = [value for (value,) in db.execute(query)]
+    return chance.sample(values, min(len(values), TIMED_CALLS))
+
+
+def time_calls(memex):
     chance = random.Random(0)
-    paths = [
-        memex.file_history(path).path
-        for path in chance.sample(list(files), min(len(files), TIMED_CALLS))
-        if is_known(memex, path)
-    ]
-    days = sorted({timestamp[:10] for timestamp, _ in files.values()})
+    with memex.reading() as db:
+        paths = drawn(db, "SELECT path FROM touched_files WHERE edited", chance)
+        hashes = drawn(db, "SELECT hash FROM git_commits WHERE hash != ''", chance) or ["0000000"]
+        errors = drawn(db, "SELECT error FROM fixes", chance) or ["error: none"]
+        days = drawn(db, "SELECT date(updated_at) FROM sessions WHERE date(updated_at) NOT NULL", chance)
+    paths = [path for path in paths if is_known(memex, path)]
     folders = [project.path for project in memex.projects().projects]
     calls = {
         "file history": lambda: memex.file_history(chance.choice(paths)),
         "file version": lambda: memex.file_version(chance.choice(paths)),
-        "commit": lambda: memex.commits(chance.choice(list(commits) or ["0000000"])),
-        "fix": lambda: memex.fixes(chance.choice(errors or ["error: none"])[-4000:]),
+        "commit": lambda: memex.commits(chance.choice(hashes)),
+        "fix": lambda: memex.fixes(chance.choice(errors)),
         "where things stand": lambda: memex.activity(cwd=chance.choice([None, *folders])),
         "one day": lambda: memex.activity(since=(day := chance.choice(days)), until=day),
         "a long period": lambda: memex.activity(since=chance.choice(days)),
@@ -174,13 +173,13 @@ def main():
     parser.add_argument("--times-only", action="store_true", help="For a history grown by copying")
     parser.add_argument("--verbose", action="store_true", help="Name the files that do not come back right")
     arguments = parser.parse_args()
-    commits, files, errors = ground_truth(arguments.folders)
     with tempfile.TemporaryDirectory() as scratch, Memex(arguments.home or scratch) as memex:
         memex.sync(arguments.folders)
         if not arguments.times_only:
+            commits, files = ground_truth(arguments.folders)
             check_commits(memex, commits)
             check_files(memex, files, arguments.verbose)
-        time_calls(memex, commits, files, errors)
+        time_calls(memex)
 
 
 if __name__ == "__main__":
