@@ -41,7 +41,7 @@ class FileVersion(Record):
 
 
 class Commit(Record):
-    hash: str  # as far as the transcript gives it; empty if Git was told to be quiet
+    hash: str  # as far as the transcript gives it; empty if the session never showed it
     subject: str
     message_index: int  # with `tool_index`, the call that made it
     tool_index: int
@@ -94,7 +94,7 @@ class SessionActivity(Record):
 
 
 class ProjectActivity(Record):
-    name: str
+    name: str  # the project's label, which tells two of one name apart
     path: str
     sessions: list[SessionActivity]  # newest first
     omitted_sessions: int = 0

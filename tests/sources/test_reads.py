@@ -27,8 +27,10 @@ def test_numbered_lines_give_the_text_but_not_its_line_endings(source, output):
     assert whole_read(source, output) == WholeRead(TEXT, exact=False)
 
 
-def test_pi_gives_the_text_itself():
-    assert whole_read("pi", TEXT) == WholeRead(TEXT, exact=True)
+@pytest.mark.parametrize("source", ["pi", "gemini", "qwen", "copilot"])
+def test_some_agents_give_the_text_itself(source):
+    assert whole_read(source, TEXT) == WholeRead(TEXT, exact=True)
+    assert whole_read(source, TEXT, {"view_range": [1, 3]}) is None
 
 
 @pytest.mark.parametrize(
@@ -40,6 +42,8 @@ def test_pi_gives_the_text_itself():
         ("kimi", "1\t" + "a" * 2000),
         ("cline", "4 | a\n5 | b"),
         ("cline", "1 | a\n\n[Showing lines 1-1 of 9]"),
+        ("qwen", "Showing lines 1-838 of 901 total lines.\n\n---\n\na"),
+        ("copilot", "File too large to read at once (26.3 KB)."),
         ("cursor", TEXT),
     ],
 )

@@ -42,7 +42,7 @@ _MESSAGE_OPTION = re.compile(r"-[aqsnv]*m|--message")
 _QUIET_OPTION = re.compile(r"-[asnv]*q[a-z]*|--quiet")
 _WHOLE_HASH = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 _LOGGED = re.compile(
-    r"^(?:Output: )?[ *|/\\]*(?:([0-9a-f]{7,64}) (?:\([^)\n]*\) )?"  # --oneline
+    r"^(?:Output: )?[ *|/\\._-]*(?:([0-9a-f]{7,64}) (?:\([^)\n]*\) )?"  # --oneline
     r"|commit ([0-9a-f]{7,64}).*\n(?:\w+: .*\n)+\n {4})(.+)",
     re.MULTILINE,
 )

@@ -123,7 +123,12 @@ def find_file(db: sqlite3.Connection, path: str, scope: Scope) -> File:
 def changes_at(db: sqlite3.Connection, path: str) -> list[Change]:
     """The changes made under this very path, oldest first."""
     files = _files_named(db, base_name(path), Scope())
-    return [change for file in files for change in file.changes if path_key(change.path) == path_key(path)]
+    return [change for file in files for change in file.changes if is_same_copy(change.path, path)]
+
+
+def is_same_copy(path: str, other: str) -> bool:
+    """Each worktree has its own copy of a file."""
+    return path == other or _spelling(path) == _spelling(other)
 
 
 def _files_named(db: sqlite3.Connection, name: str, scope: Scope) -> list[File]:
@@ -134,10 +139,10 @@ def _files_named(db: sqlite3.Connection, name: str, scope: Scope) -> list[File]:
     session, clock = 0, ""
     for call, path, call_id, timestamp, in_scope, project, cwd in rows:
         shared_path = _in_repository(path, cwd, project)
-        file = files.get(_key(shared_path)) or files.setdefault(
-            _key(shared_path), File(shared_path, project, [])
-        )
-        file.changes.append(Change(call, path, call_id, timestamp, bool(in_scope)))
+        key = _key(shared_path)
+        if key not in files:
+            files[key] = File(shared_path, project, [])
+        files[key].changes.append(Change(call, path, call_id, timestamp, bool(in_scope)))
         # Times can step backwards within a session, but its calls are in order.
         clock = max(clock, timestamp) if RowId.session(call) == session else timestamp
         session, order[call] = RowId.session(call), clock
@@ -161,8 +166,13 @@ def _in_repository(path: str, cwd: str, project: str) -> str:
 
 
 @lru_cache(maxsize=4096)
+def _spelling(path: str) -> str:
+    return posixpath.normpath(path_key(path).replace("\\", "/"))
+
+
+@lru_cache(maxsize=4096)
 def _key(path: str) -> str:
-    return without_worktree(posixpath.normpath(path_key(path).replace("\\", "/")))
+    return without_worktree(_spelling(path))
 
 
 def _spellings(file: File) -> set[str]:
@@ -226,7 +236,7 @@ def describe_change(db: sqlite3.Connection, file: File, version: int, *, diff: b
         summary=f"{summary} (deleted)" if edits[-1].kind == "delete" else summary,
         source=call["source"],
         parent_session_id=call["parent_id"],
-        worktree_path=None if path_key(change.path) == path_key(file.path) else change.path,
+        worktree_path=None if is_same_copy(change.path, file.path) else change.path,
         diff="\n".join(filter(None, diffs)) or None,
     )
 

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...archive.log import Log
 from ...index.inputs import bare_parser
@@ -15,18 +15,12 @@ from ...sources.details import FileTexts
 from ...sources.edits import command_of, edits_of
 from ...sources.events import Called, Event, Returned
 from ...sources.lines import lines_by_chunk
-from ...sources.reads import WholeRead, whole_read
+from ...sources.reads import WholeRead, numbered_lines, whole_read
 from ...sources.shell import Step, git_action, steps_of
 from ...text.paths import base_name
 
-_MOST_READ_LINES = 2000  # Agents cut a read at this many lines, and a line at this many characters.
-# Claude Code also stops at a number of tokens, and says so only in a remark to the model.
-_MOST_READ_BYTES = 45_000
 _FILE_NAME = re.compile(r"[^*]+\.[A-Za-z]\w*")
-_NUMBERED_LINE = re.compile(r" *(\d{1,9})(?:[→\t](.*))?")
 _CUT = re.compile(r"truncated|Total output lines|lines omitted", re.IGNORECASE)
-_GIVE_BARE_TEXT = ("gemini", "qwen")
-_CUT_READ = ("IMPORTANT: The file content has been truncated", "\nIMPORTANT: The file", "Showing lines ")
 _FIRST_LINES = re.compile(r"1,(\d+)p")
 _FORMATS = re.compile(r"\b(?:format|fmt|black|isort|gofmt)\b|--fix|--write")
 _SCRIPT_WRITES = re.compile(r"""write_text|writeFile|open\([^)\n]*['"][wa]b?['"]""")
@@ -42,8 +36,9 @@ _COMMANDS = """
 SELECT id, summary, input, failed FROM tool_calls WHERE id BETWEEN ? AND ? AND summary LIKE '$ %'
 """
 _READS = """
-SELECT id, tool, input, output FROM touched_files CROSS JOIN tool_calls ON id = tool_call_id
+SELECT id, input, output FROM touched_files CROSS JOIN tool_calls ON id = tool_call_id
 WHERE tool_call_id BETWEEN ? AND ? AND path = ? AND NOT edited AND NOT failed AND output != ''
+    AND (tool LIKE 'read%' OR tool = 'view')
 """
 
 
@@ -57,11 +52,11 @@ class Sighting(NamedTuple):
 def sightings(db: sqlite3.Connection, first: int, last: int, path: str, source: str) -> list[Sighting]:
     """In the calls with ids from `first` to `last`, in order."""
     found = list(_in_commands(db, first, last, path, source))
-    for call, tool, arguments, output in db.execute(_READS, (first, last, path)).fetchall():
-        if whole := _read(tool, json.loads(arguments), output, source):
+    for call, arguments, output in db.execute(_READS, (first, last, path)).fetchall():
+        if whole := whole_read(source, output, json.loads(arguments)):
             found.append(Sighting(call, whole))
         elif source == "claude":
-            found.append(Sighting(call, lines=_numbered(output)))
+            found.append(Sighting(call, lines=numbered_lines(output)))
     return sorted(found, key=lambda seen: seen.call)
 
 
@@ -112,31 +107,6 @@ def _git_rewrites(words: list[str]) -> bool:
     if action == "reset":
         return "--hard" in words
     return action in _GIT_REWRITING and _GIT_KEEPING.isdisjoint(words[words.index(action) :])
-
-
-def _numbered(listing: str) -> list[tuple[int, str]]:
-    """The lines of one of Claude Code's reads."""
-    found = map(_NUMBERED_LINE.fullmatch, listing.split("\n"))
-    return [(int(line[1]), line[2] or "") for line in found if line and len(line[0]) < _MOST_READ_LINES]
-
-
-def _read(tool: str, fields: dict[str, Any], output: str, source: str) -> WholeRead | None:
-    """The text that a reading tool gave, if that was all of the file."""
-    if fields.get("offset") not in (None, 0, 1) or not fields.keys().isdisjoint(("start_line", "view_range")):
-        return None
-    lines = output.rstrip("\n").split("\n")
-    limit = fields.get("limit")
-    if len(lines) >= (limit if isinstance(limit, int) else _MOST_READ_LINES):
-        return None
-    if max(map(len, lines)) >= _MOST_READ_LINES:
-        return None
-    if source in _GIVE_BARE_TEXT and tool == "read_file":
-        return None if output.startswith(_CUT_READ) else WholeRead(output, True)
-    if source != "claude":
-        return whole_read(source, output)
-    texts = [text for place, (number, text) in enumerate(_numbered(output), 1) if number == place]
-    is_whole = len(texts) == len(lines) and len(output.encode()) < _MOST_READ_BYTES
-    return WholeRead("\n".join(texts), True) if is_whole else None
 
 
 def _printed(steps: list[Step], path: str, output: str) -> WholeRead | None:

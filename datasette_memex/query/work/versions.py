@@ -17,7 +17,16 @@ from ...sources.edits import Edit
 from ...text.controls import strip_controls
 from ...wording import Note
 from ..filters import Scope
-from .files import Change, changed_later, changes_at, describe_change, find_file, read_call, versions_in_scope
+from .files import (
+    Change,
+    changed_later,
+    changes_at,
+    describe_change,
+    find_file,
+    is_same_copy,
+    read_call,
+    versions_in_scope,
+)
 from .replay import apply_edit, new_parts
 from .sightings import Sighting, changing_commands, recorded_texts, sightings
 
@@ -47,8 +56,7 @@ def file_version(
     elif version < 0:
         version += count + 1
     change = file.changes[version - 1]
-    # Each worktree has its own copy of the file.
-    same_copy = [other for other in file.changes if other.path.lower() == change.path.lower()]
+    same_copy = [other for other in file.changes if is_same_copy(other.path, change.path)]
     rebuilder = _Rebuilder(db, home)
     known = rebuilder.text_after(same_copy, same_copy.index(change))
     _, edits = read_call(db, change)

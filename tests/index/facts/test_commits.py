@@ -12,7 +12,7 @@ from datasette_memex.index.sync import rebuild, sync
 WHOLE = "3fa85f64c0ffee" + "0" * 26
 URL = "https://github.com/acme/shop/pull/7"
 MERGED = "Merge made by the 'ort' strategy."
-GRAPH = "*   3fa85f6 (HEAD -> main) Merge branch 'tax'\n|\\\n| * 2222222 (tax) Add tax"
+GRAPH = "*-.   3fa85f6 (HEAD -> main) Merge branch 'tax'\n|\\\n| * 2222222 (tax) Add tax"
 
 
 @pytest.mark.parametrize(

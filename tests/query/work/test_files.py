@@ -129,6 +129,7 @@ def test_an_unknown_path_or_version_says_what_exists(history, synced):
         ([*write("a\nb\n"), *read("a", limit=1), *run("git checkout -b vat"), *edit("b", "c")], "a\nc\n"),
         ([*write("a\n"), *run("rm -rf dist/*"), *edit("a", "b")], "b\n"),
         ([*write("a\n"), *run("git checkout main -- README.md"), *edit("a", "b")], "b\n"),
+        ([*write("a"), *edit("a", "b", "/work/shop/lib/../src/tax.py"), *edit("b", "c")], "c"),
         ([*write("a a\n"), *edit("a", "b", replace_all=True)], "b b\n"),
         ([*write("a\nb\nc\n"), *edit("b", "")], "a\nc\n"),
         ([*write(TEXT), *run("git add src/tax.py && pytest"), *edit("0.19", "0.21")], RAISED),
