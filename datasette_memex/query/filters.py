@@ -83,7 +83,7 @@ def resolve_scope(
         scope.require("file", _THESE_OR_THEIR_PARENTS, json.dumps(touching))
     _add_times(scope, filters)
     if tool and type == "user":
-        raise BadRequest("filters.tool_of_user")
+        raise BadRequest("filters.tool_of_user", first="type", second="tool")
     scope.names += [name for name, value in (("type", type), ("tool", tool)) if value]
     return scope
 

@@ -19,6 +19,7 @@ from ..search.ranking import Ranked
 from ..search.requests import find_page, named_period, names_only_a_time, scope_of
 from ..search.snippets import window
 from ..search.surroundings import Source
+from ..search.weights import EVIDENCE
 from ..work.activity import activity
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def gather_evidence(
     reply = Evidence([], _briefly(notes, budget), found.unmatched[: budget // 500], found.corrected)
     if not page.hits:
         return reply
-    pool = Pool(db, found, page.hits, wide=DEFAULT_HITS)
+    pool = Pool(db, found, page.hits, wide=DEFAULT_HITS, weights=EVIDENCE)
     chosen = _choose(pool, page.hits[0], budget - json_size(reply))
     while chosen:
         reply.passages = _passages(pool, page.hits, chosen)

@@ -93,7 +93,7 @@ def find_pasted_line(postings: Postings, query: Query) -> Candidates | None:
     """Where a line is found several times over, entries with only some of its words are noise."""
     if len(query.terms) < 2 or query.is_plain or query.has_operators or not query.literal_match:
         return None
-    if query.text.endswith(("?", "？")):  # A question asked before wants its answers.
+    if query.is_question:  # A question asked before wants its answers.
         return None
     keys = postings.all_keys(query.literal_match, _MANY)
     if not _PLENTY <= len(keys) < _MANY:
@@ -195,6 +195,11 @@ class _Gatherer:
             if len(query.terms) <= 2 and not query.is_sentence:
                 self._add_longer_names(holders)
             return holders
+        inflected = None if query.is_name else spelling.other_endings(term)
+        if inflected and not self._found.literal:
+            holders_of_root = self._look_up(inflected)
+            if holders_of_root.frequency:
+                return holders_of_root
         if self._found.literal:
             near: Holders | None = Holders.of(replace(term, strings=term.words), list(self._found.literal))
         else:

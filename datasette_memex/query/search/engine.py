@@ -12,7 +12,7 @@ from ...models.search import SearchRequest
 from ...text.tokens import marked_tokens
 from ...wording import Note
 from ..filters import Scope
-from . import spelling
+from . import absence, spelling
 from .candidates import MOST_ENTRIES, Candidates, find_candidates, find_inside_words, find_pasted_line
 from .entries import Entries
 from .features import Features, find_features
@@ -126,11 +126,11 @@ class Search:
         used = [each.term for each in candidates.terms if each.strengths or each.term.pattern]
         found = self._in_order(postings, replace(query, terms=used), candidates, features)
         found.corrected = corrected
-        found.unmatched = spelling.unmatched_words(query, candidates.absent)
-        found.lacks_key_word = spelling.lacks_key_word(postings, query, found.unmatched)
+        found.unmatched = absence.unmatched_words(query, candidates.absent)
+        found.lacks_key_word = absence.lacks_key_word(postings, query, found.unmatched)
         if not candidates.complete and not (found.first and found.first.is_literal):
             found.coverage = candidates.best_coverage(features.sums())
-        if found.first and candidates.partial_words:
+        if found.first and candidates.partial_words and not query.is_question:
             found.notes.append(Note("search.partial_word", words=candidates.partial_words[:5]))
         elif found.first and not found.first.is_literal and _has_lost_its_mark(postings, query):
             found.notes.append(Note("search.punctuation_missing", query=query.text))

@@ -1,4 +1,4 @@
-"""What search knows of English and Chinese: word forms, and words that carry no subject."""
+"""What search knows of languages: the forms of a word, and the words that carry no subject."""
 
 import re
 import sqlite3
@@ -16,20 +16,12 @@ STOP_WORDS = frozenset(
     """.split()
 )
 
-# Words that say what kind of answer is wanted. The answer itself seldom has them.
-ASKING_WORDS = frozenset(
-    """
-    alternative alternatives approach cause choice chose constraint constraints decide decided decision
-    decisions instead outcome preference preferences rationale reason reasons root solution tell told
-    tradeoffs versus vs workaround
-    """.split()
-)
-
 # Folded, so Simplified. Each may also be part of a real word, so pairs that touch one still count a little.
 CHINESE_STOP_WORDS = re.compile(
     "为什么|什么时候|怎么样|什么|怎么|怎样|如何|为何|哪些|哪个|哪里|哪一|多少|是否|是不是|有没有|我们|你们|他们|"
     "这个|那个|一下|请问|之前|上次|[的了吗呢吧是哪谁]"
 )
+_KOREAN_STOP_WORDS = "어떻게 무엇을 무엇이 언제 어디서 우리가 우리는 지난번에 했나요 했었지 뭐였지".split()
 
 # The stemmer knows only regular endings.
 _IRREGULAR = """
@@ -56,7 +48,17 @@ _ENDINGS = """
 """.split()
 
 _CYRILLIC_ENDING = re.compile("(?:[аяиы]ми|[ое]го|[ое]му|[аяеиоы][мх]|[ое]в|ть|[аеиоуыьэюяіє]{1,2})$")
+# Spanish, Portuguese, French and German, folded. Not -a or -er, in which many names end.
+_LATIN_ENDING = re.compile(
+    "(?:cion(?:es)?|cao|coes|mientos?|[ai]d[ao]s?|ando|i?endo|[aei]mos|aron|ar|ir|mente|ees?|ez"
+    "|ier(?:ung|en|te?)|ung(?:en)?|ten|ern|en)$"
+)
 _SHORTEST_ROOT = 5
+
+_HIRAGANA = re.compile("[\\u3041-\\u3096]+")
+_KOREAN_ENDING = re.compile(
+    "(?<=[가-힣]{2})(?:에서는?|으로는?|에는|부터|까지|보다|처럼|[을를은는이가의에와과로도]|[하했한할해되됐된][가-힣]{0,4})$"
+)
 
 _lock = threading.Lock()
 
@@ -101,6 +103,23 @@ def inflected_root(word: str) -> str:
     """A Cyrillic word less its ending, since the stemmer knows only English. Empty for any other word."""
     root = _CYRILLIC_ENDING.sub("", word)
     return root if len(root) >= _SHORTEST_ROOT and "\u0400" <= root[-1] <= "\u04ff" else ""
+
+
+def latin_root(word: str) -> str:
+    """A folded word less its ending, if it has one of `_LATIN_ENDING`. Otherwise empty."""
+    root = _LATIN_ENDING.sub("", word)
+    return root if root != word and len(root) >= _SHORTEST_ROOT else ""
+
+
+def segments(run: str) -> list[str]:
+    """The stretches of Chinese, Japanese or Korean text that carry its subject.
+
+    Japanese writes its grammar in hiragana, and Korean adds it to the end of a word.
+    """
+    if "가" <= run[-1] <= "힣":
+        return [] if run in _KOREAN_STOP_WORDS else [_KOREAN_ENDING.sub("", run)]
+    between = _HIRAGANA if _HIRAGANA.search(run) else CHINESE_STOP_WORDS
+    return [segment for segment in between.split(run) if segment]
 
 
 def stems_of_completions(start: str) -> list[str]:

@@ -4,7 +4,7 @@ import heapq
 import math
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ...models.record import json_size
@@ -27,7 +27,7 @@ _KEYS_BYTES = 40  # that JSON takes around a passage
 _LEAST_BYTES = 20
 _MOST_TERMS = 12
 _WIDE_LOOK_UPS = 3  # For a name or a line, the hits are themselves most of the answer.
-_LEAST_ATTENTION = 0.03
+_LEAST_ATTENTION = 0.01
 _CALL_ROLES = ("command", "edit", "output")
 
 
@@ -48,9 +48,17 @@ class Piece:
 class Pool:
     """The passages in and around some hits."""
 
-    def __init__(self, db: sqlite3.Connection, found: Found, hits: list[Ranked], *, wide: int = 12) -> None:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        found: Found,
+        hits: list[Ranked],
+        *,
+        wide: int = 12,
+        weights: Mapping[str, float] = ANSWER,
+    ) -> None:
         """The conversation is read around the first `wide` of the hits."""
-        self._hits = hits
+        self._hits, self._weights = hits, weights
         self.surroundings = Surroundings(db)
         self._marks: dict[int, Marks] = {}
         self._found = found
@@ -103,7 +111,8 @@ class Pool:
             hit = by_key.get(source.key) if is_read_in_part else None
             for piece in reader.pieces(source, self.match(hit) if hit else None):
                 piece.features["attention"] = math.log(lent)
-                piece.chance = math.exp(sum(ANSWER[name] * value for name, value in piece.features.items()))
+                log_odds = sum(self._weights[name] * value for name, value in piece.features.items())
+                piece.chance = math.exp(log_odds)
                 text = " ".join(piece.text.split())
                 if text not in pieces or pieces[text].chance < piece.chance:
                     pieces[text] = piece

@@ -8,7 +8,7 @@ from typing import TypeVar
 from ...text.controls import strip_controls
 from ...text.fold import fold
 from ...text.tokens import marked_tokens, phrase, words
-from .language import STOP_WORDS
+from .cues import COMMAND, ERROR, FUNCTION_WORDS, OWN_WORDS
 from .terms import Term, all_term, any_term, names_in, phrase_term, prefix_term, terms_of
 
 T = TypeVar("T")
@@ -21,18 +21,6 @@ _AFTER_TEXTUAL_NOT = re.compile(
     r"(NULL|EXISTS|IN|LIKE|BETWEEN|FOUND|ALLOWED|IMPLEMENTED|SUPPORTED|VALID|OK)\b"
 )
 _NOT_ANY = re.compile(r'\bNOT \(((?:[^\s()"]+|"[^"]+")(?: OR (?:[^\s()"]+|"[^"]+"))+)\)')
-_OWN_WORDS = re.compile(
-    r"\b(i|me) (say|said|tell|told|ask|asked|want|wanted|prefer|set)\b|\bmy (rules?|instructions?|words)\b"
-    r"|\bpreferences?\b|我(之前|上次|以前|当时)?(跟你|和你|对你)?(说|告诉|要求|让你|提过)|偏好"
-)
-_COMMAND = re.compile(
-    r"\b(command|run|ran|running|invo[ck]\w+|install\w*|flags?|how (to|do i))\b"
-    r"|命令|运行|执行|安装|コマンド|実行|명령|실행|команд|запус|comando|commande|befehl"
-)
-_ERROR = re.compile(
-    r"error|exception|traceback|fatal|panic|fail|crash|denied|refused|not found|no such|cannot|can't|unable"
-    r"|报错|错误|失败|异常|エラー|오류|에러|ошибк|fehler|erreur|erro\b"
-)
 _LONGEST_HAN_WORD = 4
 _MOST_KEYWORDS = 4
 _MOST_TERMS = 40
@@ -54,11 +42,14 @@ class Query:
     has_operators: bool = False
 
     @property
+    def is_question(self) -> bool:
+        return self.text.endswith(("?", "？"))
+
+    @property
     def is_sentence(self) -> bool:
         """Rather than keywords. Its wording is the asker's, and the history's may differ."""
-        chunks = self.text.split()
-        stop_words = sum(word in STOP_WORDS for word in chunks)
-        return self.text.endswith(("?", "？")) or stop_words > 0
+        chunks = (chunk if chunk.isascii() else fold(chunk) for chunk in self.text.split())
+        return self.is_question or not FUNCTION_WORDS.isdisjoint(chunks)
 
     @property
     def are_keywords(self) -> bool:
@@ -72,15 +63,15 @@ class Query:
 
     @cached_property
     def is_error(self) -> bool:
-        return _ERROR.search(self.literal[:2000]) is not None
+        return ERROR.search(self.literal[:2000]) is not None
 
     @cached_property
     def asks_for_a_command(self) -> bool:
-        return _COMMAND.search(self.literal[:500]) is not None
+        return COMMAND.search(self.literal[:500]) is not None
 
     @cached_property
     def asks_for_own_words(self) -> bool:
-        return _OWN_WORDS.search(self.literal[:500]) is not None
+        return OWN_WORDS.search(self.literal[:500]) is not None
 
     @property
     def every_word(self) -> str:

@@ -24,12 +24,14 @@ _LOOK_AHEAD = 12  # hits past the page, which lend their passages to its session
 _BYTES = 3800  # that a reply aims at, besides
 _BYTES_A_HIT = 400
 _BYTES_OF_A_LOOK_UP = 2000
-_LEAST_HITS = 4
+_LEAST_HITS = 3
+_LEAST_SESSIONS = 5
+_AS_GOOD = 0.9  # of the best score, or of the query's words
 _BYTES_WITHOUT_KEY_WORD = 2900
 _LEAST_CHANCE_A_BYTE = 1e-5  # A passage that promises less is not worth reading, even if there is room.
 _SHORT_MESSAGE = 260  # bytes; shown whole
 _GLIMPSE = 100  # characters of a longer one, if no passage of it is chosen
-_SHORT_SNIPPET = 40  # beside a passage that holds the match already
+_SHORT_SNIPPET = 24  # beside a passage that holds the match already
 _TERSE_SNIPPET = 70
 _SNIPPET = 120
 _FOLLOW_UP = 300
@@ -49,7 +51,8 @@ def search_history(
     aim = _BYTES_A_HIT * request.limit + (_BYTES_OF_A_LOOK_UP if found.query.is_name else _BYTES)
     aim = _BYTES_WITHOUT_KEY_WORD if found.lacks_key_word else aim
     if request.max_bytes is None:
-        return reply.build(len(page.hits), reply.choose(aim - _BYTES_A_HIT * len(page.hits) // 2))
+        count = len(page.hits)
+        return reply.build(count, reply.choose(aim - _BYTES_A_HIT * count // 2, count))
     most = min(aim, request.max_bytes) if found.lacks_key_word else request.max_bytes
     count = reply.worthwhile_hits(aim)
     bare = reply.build(count, [])
@@ -76,30 +79,41 @@ class _Reply:
         }
 
     def worthwhile_hits(self, size: int) -> int:
-        """Leave the last hits to the next page if they add no session and others need the room."""
-        hits, found = self._page.hits, self._page.found
-        if found.lacks_key_word:
-            return min(len(hits), _LEAST_HITS)
+        """A hit's keys take as many bytes as a passage, so the last hits give way if passages need the room.
+
+        What they would have said can still be shown with an earlier hit of their session.
+        """
+        hits, found, limit = self._page.hits, self._page.found, self._request.limit
+        sessions = [hit.entry.key >> SESSION_SHIFT for hit in hits]
+        if found.lacks_key_word:  # The missing word may be only a synonym, so the few bytes go to passages.
+            return len(set(sessions[:2]))
         if found.query.is_name or self._request.sort == "newest":
             return len(hits)
-        room = size - _BYTES_A_HIT * _LEAST_HITS
-        chosen = self.choose(room)
+        least = max(_LEAST_HITS, limit // 3)
+        chosen = self.choose(size - _BYTES_A_HIT * least, len(hits))
         if sum(piece.size for piece in chosen) < size - _BYTES_A_HIT * len(hits):
             return len(hits)
-        quoted = {piece.source for piece in chosen if piece.features["words"] and _is_whole(piece)}
-        sessions = [hit.entry.key >> SESSION_SHIFT for hit in hits]
-        count = len(hits)
-        while count > _LEAST_HITS and sessions[count - 1] in sessions[: count - 1]:
-            if self._pool.source(hits[count - 1]) in quoted:
-                break
-            count -= 1
-        return count
+        firsts = [sessions.index(session) for session in dict.fromkeys(sessions)]
+        needed = firsts[: max(_LEAST_SESSIONS, limit // 2)]
+        needed += [place for place in firsts if hits[place].score >= _AS_GOOD * hits[0].score]
+        # The answer to a question may be spread over several short messages, with a few of its words in each.
+        least_words = 0.0 if found.query.is_question else _AS_GOOD
+        whole = filter(_is_whole, chosen)
+        quoted = {piece.source for piece in whole if piece.features["words"] > least_words}
+        needed += [place for place, hit in enumerate(hits) if self._pool.source(hit) in quoted]
+        return min(len(hits), max(least, max(needed, default=0) + 1))
 
-    def choose(self, room: int) -> list[Piece]:
-        chosen, fixes = [], self._fixes.values()
+    def choose(self, room: int, count: int) -> list[Piece]:
+        """The best passages that fit, from the sessions of the first `count` hits."""
+        keys = [hit.entry.key for hit in self._page.hits[:count]]
+        sessions = {key >> SESSION_SHIFT for key in keys}
+        fixes = [self._fixes[key] for key in keys if key in self._fixes]
+        chosen = []
         for piece in self._pool.pieces:
             if piece.chance < _LEAST_CHANCE_A_BYTE * piece.size:
                 break
+            if piece.source.key >> SESSION_SHIFT not in sessions:
+                continue
             says_little = piece.end - piece.start < _FEW_CHARACTERS and not piece.features["words"]
             if piece.size <= room and not says_little and not any(piece.text in fix for fix in fixes):
                 chosen.append(piece)
@@ -110,7 +124,7 @@ class _Reply:
         """A passage often replaces a glimpse, so what it adds is known only once the reply is built."""
         room, best = size - json_size(bare), bare
         for _ in range(3):
-            chosen = self.choose(room)
+            chosen = self.choose(room, count)
             built = self.build(count, chosen)
             spare = size - json_size(built)
             if spare >= 0:

@@ -77,7 +77,7 @@ def scope_of(db: sqlite3.Connection, request: SearchRequest, period: Period | No
     if request.session_id:
         scope.require("sessionId", "sessions.id = ?", find_session(db, request.session_id)["id"])
     if request.failed and request.type == "user":
-        raise BadRequest("filters.tool_of_user")
+        raise BadRequest("filters.tool_of_user", first="type", second="failed")
     if request.failed is not None:
         scope.names.append("failed")
     if period and period.first:

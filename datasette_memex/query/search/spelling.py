@@ -1,4 +1,4 @@
-"""What to do about a word that is nowhere: it may be cut short, mistyped, or truly not there.
+"""What to do about a word that is nowhere: it may be cut short, inflected or mistyped.
 
 The full-text index is the history's vocabulary, so a guess is tested by asking the index for it.
 """
@@ -6,13 +6,12 @@ The full-text index is the history's vocabulary, so a guess is tested by asking 
 import re
 import string
 from collections.abc import Iterator
-from datetime import date
 
 from ...text.fold import fold
-from ...text.periods import read_period
-from ...text.tokens import identifier_parts, is_unspaced, pairs, phrase, words
+from ...text.tokens import identifier_parts, is_unspaced, phrase, words
+from .cues import ASKING_WORDS
 from .entries import Entries
-from .language import ASKING_WORDS, CHINESE_STOP_WORDS, STOP_WORDS
+from .language import latin_root
 from .postings import Postings
 from .query import Query
 from .snippets import whole_occurrences
@@ -25,19 +24,10 @@ _MOST_FOLDERS = 8
 _CORRECTED_LENGTHS = range(5, 61)
 _LONG_NAME = 10  # In a shorter word, another first letter makes another word: Sentry, entry.
 _MOST_CORRECTIONS = 3
-_MOST_TYPED_WORDS = 12  # A longer query was pasted, and its unknown words are ids and paths.
-_MOST_KEYWORDS = 8
-_MOST_UNMATCHED = 8
-_LONGEST_UNMATCHED = 60
-_LONGEST_HAN_NAME = 8
+MOST_TYPED_WORDS = 12  # A longer query was pasted, and its unknown words are ids and paths.
 _ALPHABETS = (string.ascii_lowercase, "абвгдежзиклмнопрстуфхцчшщъыьэюяіє", "αβγδεζηθικλμνξοπρστυφχψω")
-_ORDINARY_ENDING = re.compile(r"(tion|sion|ment|[ae]nce|ive|ity|ness|[ai]ble|ing|ed|ly|ous|ful|ure)s?$")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _TOKEN = re.compile("[a-z0-9]+")
-_UNSPACED_NAME = re.compile("[\\u4e00-\\u9fff]{3}|[\\u30a1-\\u30fc]{3,}")  # three Han characters, or katakana
-_LONGEST_ENDING = 3
-_SHORTEST_ROOT = 6
-_PASTED = re.compile(r"[:(){}\[\]=\n]")
 
 
 def find_cut_text(postings: Postings, text: str, limit: int, *, eagerly: bool) -> list[int]:
@@ -76,6 +66,12 @@ def near_forms(term: Term, *, is_alone: bool) -> Iterator[Term]:
         yield run_together_term(word)
 
 
+def other_endings(term: Term) -> Term | None:
+    """For a word of a language that the stemmer does not know: `migraciones`, where the text has `migrar`."""
+    root = latin_root(fold(term.typed)) if term.typed.isalpha() and not (term.parts or term.pattern) else ""
+    return Term(f'"{root}"*', strings=(root,)) if root else None
+
+
 def find_by_start(postings: Postings, term: Term, limit: int, *, is_last: bool) -> list[int]:
     """Entries with a longer word that starts so. A name in mid-query is whole: Consul is not "consult"."""
     word = fold(term.typed)
@@ -101,12 +97,12 @@ def inner_text(term: Term, query: Query) -> str:
 
 def corrections(postings: Postings, query: Query, absent: list[Term]) -> dict[str, str]:
     """For words that no entry at all holds: the history's word that is one slip of the fingers away."""
-    if len(query.text.split()) > _MOST_TYPED_WORDS:
+    if len(query.text.split()) > MOST_TYPED_WORDS:
         return {}
     typed = [
         term
         for term in absent
-        if term.essential and len(term.typed) in _CORRECTED_LENGTHS and term.typed.lower() not in ASKING_WORDS
+        if term.essential and len(term.typed) in _CORRECTED_LENGTHS and fold(term.typed) not in ASKING_WORDS
     ]
     unknown = [term for term in typed[:_MOST_CORRECTIONS] if not postings.held([term.match])]
     guesses = {term.typed: _correction(postings, term.typed) for term in unknown}
@@ -125,16 +121,21 @@ def _correction(postings: Postings, typed: str) -> str:
 
 def _corrected_name(postings: Postings, name: str, *, has_humps: bool) -> str:
     tokens = list(re.finditer(r"[^\W_]+", name))
-    known = set(postings.held([f'"{token[0]}"' for token in tokens]))
-    unknown = [token for token in tokens if f'"{token[0]}"' not in known]
+    known = _held_words(postings, {token[0] for token in tokens})
+    unknown = [token for token in tokens if token[0] not in known]
     if len(unknown) > 2:
         return ""
-    first, last = (max(unknown[0].start() - 2, 0), unknown[-1].end() + 1) if unknown else (0, len(name))
+    suspects = unknown or _where_it_breaks(postings, tokens)
+    if not suspects:
+        return ""
+    first, last = max(suspects[0].start() - 2, 0), suspects[-1].end() + 1
     for guesses in _slips(name, range(first, min(last, len(name)) + 1), has_humps=has_humps):
+        sequences = {guess: _TOKEN.findall(guess) if guess.isascii() else words(guess) for guess in guesses}
+        # A word is much quicker to look up than a phrase, and rules out nearly every guess.
+        known |= _held_words(postings, {word for each in sequences.values() for word in each} - known)
         by_match: dict[str, set[str]] = {}
-        for guess in guesses - {name}:
-            sequence = _TOKEN.findall(guess) if guess.isascii() else words(guess)
-            if sequence:
+        for guess, sequence in sequences.items():
+            if sequence and guess != name and known.issuperset(sequence):
                 by_match.setdefault(phrase(sequence), set()).add(guess.replace(" ", ""))
         spelt = [
             _as_spelt(postings, guess, match)
@@ -145,6 +146,20 @@ def _corrected_name(postings: Postings, name: str, *, has_humps: bool) -> str:
         if count:
             return meant
     return ""
+
+
+def _held_words(postings: Postings, candidates: set[str]) -> set[str]:
+    by_match = {phrase([word]): word for word in candidates}
+    return {by_match[match] for match in postings.held(list(by_match))}
+
+
+def _where_it_breaks(postings: Postings, tokens: list[re.Match[str]]) -> list[re.Match[str]]:
+    """The parts of a name in which one slip can be: all before it, and all after it, stand so somewhere."""
+    parts = [token[0] for token in tokens]
+    heads = postings.held([phrase(parts[:end]) for end in range(1, len(parts))])
+    tails = postings.held([phrase(parts[start:]) for start in range(1, len(parts))])
+    # A slip may also lie between two parts, so the range is one wider.
+    return tokens[max(len(parts) - len(tails) - 2, 0) : len(heads) + 1]
 
 
 def _slips(name: str, places: range, *, has_humps: bool) -> Iterator[set[str]]:
@@ -176,60 +191,3 @@ def _as_spelt(postings: Postings, guess: str, match: str) -> tuple[int, str]:
         if entry and spans:
             return len(keys), entry.folded.original[slice(*spans[0])]
     return 0, ""
-
-
-def unmatched_words(query: Query, absent: list[Term]) -> list[str]:
-    """The words of the query that are nowhere, as they were typed."""
-    names = [term.typed for term in absent if term.essential and not term.is_stop_word]
-    missing = {text for term in absent for text in term.strings}
-    for run in words(query.text) if missing else ():
-        if is_unspaced(run):
-            names += [word for word in CHINESE_STOP_WORDS.split(run) if _is_missing(word, missing)]
-    return [name for name in dict.fromkeys(names) if 0 < len(name) <= _LONGEST_UNMATCHED][:_MOST_UNMATCHED]
-
-
-def _is_missing(word: str, missing_pairs: set[str]) -> bool:
-    """Words are not marked in such scripts, so one is missing if a character is in no pair that was found."""
-    if len(word) <= 2 or len(word) > _LONGEST_HAN_NAME:
-        return word in missing_pairs
-    found = [pair not in missing_pairs for pair in pairs(word)]
-    if "가" <= word[-1] <= "힣" or "ぁ" <= word[-1] <= "ゖ":  # Korean and Japanese add endings.
-        return not any(found)
-    return not all(before or after for before, after in zip([False, *found], [*found, False], strict=True))
-
-
-def lacks_key_word(postings: Postings, query: Query, unmatched: list[str]) -> bool:
-    """Whether what the query is about is nowhere, as opposed to a word that only phrases the question."""
-    chunks = query.text.split()
-    if not unmatched or _PASTED.search(query.text) or len(chunks) > _MOST_TYPED_WORDS:
-        return False
-    are_keywords = len(chunks) <= _MOST_KEYWORDS and not query.text.endswith(("?", "？"))
-    are_keywords = are_keywords and sum(chunk.lower() in STOP_WORDS for chunk in chunks) <= 2
-    names = [word for word in unmatched if word.lower() not in ASKING_WORDS and not word.isdigit()]
-    for word in names:
-        if is_unspaced(word):
-            # A word of two characters is more often a synonym than a name, and Korean words take endings.
-            is_key = are_keywords and word in words(query.text) and _UNSPACED_NAME.fullmatch(word) is not None
-        elif not word.isalnum() or read_period(word, date.today()):
-            is_key = False
-        elif word.islower() and word.isalpha():
-            is_key = are_keywords and word.isascii() and not _is_ordinary(postings, word)
-        elif word.istitle() and word.isalpha():
-            is_key = (are_keywords or not query.text.startswith(word)) and not _has_relatives(postings, word)
-        else:
-            is_key = True
-        if is_key:
-            return True
-    return False
-
-
-def _is_ordinary(postings: Postings, word: str) -> bool:
-    return bool(
-        _ORDINARY_ENDING.search(word) or postings.held([f'"{word}"']) or _has_relatives(postings, word)
-    )
-
-
-def _has_relatives(postings: Postings, word: str) -> bool:
-    """Whether the history has it with another ending, in a language that the stemmer does not know."""
-    root = fold(word)[:-_LONGEST_ENDING]
-    return len(root) >= _SHORTEST_ROOT and bool(postings.held([f'"{root}"*']))

@@ -5,11 +5,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ...text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
-from .language import CHINESE_STOP_WORDS, STOP_WORDS, inflected_root, stem, stems_of_completions, word_forms
+from .cues import FUNCTION_WORDS
+from .language import (
+    CHINESE_STOP_WORDS,
+    STOP_WORDS,
+    inflected_root,
+    segments,
+    stem,
+    stems_of_completions,
+    word_forms,
+)
 
 _POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
 _BETWEEN_NAMES = re.compile(r"(?:[^\w'.-]|(?<!\d)\.|\.(?!\d))+")
 _SCRIPT_RUNS = re.compile(f"[{UNSPACED}]+|[^{UNSPACED}]+")
+_KATAKANA_WORD = re.compile("[\\u30a1-\\u30fc]{4,}")
 _AROUND_A_NAME = "\"'`“”‘’()[]{}<>,.;:!?¿¡*"
 _WEIGHT_ACROSS_STOP_WORD = 0.3
 _JOINTS = ("and", "as", "by", "for", "from", "in", "not", "of", "or", "to", "with")  # `ManyToMany`
@@ -33,11 +43,11 @@ def word_term(word: str, weight: float = 1.0) -> Term:
     if is_unspaced(word):
         return Term(phrase([word]), strings=(word,), weight=weight)
     root = inflected_root(word)
-    if root:
+    if root and word not in FUNCTION_WORDS:
         return Term(f'"{root}"*', words=(word,), strings=(root,), weight=weight)
     forms = word_forms(word)
     match = _any(f'"{form}"' for form in forms)
-    return Term(match, words=forms, weight=weight, is_stop_word=word in STOP_WORDS)
+    return Term(match, words=forms, weight=weight, is_stop_word=word in FUNCTION_WORDS)
 
 
 def terms_of(chunk: str) -> list[Term]:
@@ -89,14 +99,21 @@ def _compound_term(text: str, sequence: list[str]) -> Term:
 def _unspaced_terms(run: str) -> list[Term]:
     if len(run) <= 2 or not is_unspaced(run):
         return [word_term(run)]
-    segments = [segment for segment in CHINESE_STOP_WORDS.split(run) if segment]
-    subject = dict.fromkeys(pair for segment in segments for pair in pairs(segment) or [segment])
+    subject = {pair: _pair_weight(pair, each) for each in segments(run) for pair in pairs(each) or [each]}
     stops = {pair for stop in CHINESE_STOP_WORDS.findall(run) for pair in pairs(stop)}
-    return [word_term(pair, 1.0 if len(pair) == 2 else 0.5) for pair in subject] + [
+    return [word_term(pair, weight) for pair, weight in subject.items()] + [
         Term(f'"{pair}"', strings=(pair,), weight=_WEIGHT_ACROSS_STOP_WORD, essential=not subject)
         for pair in pairs(run)
         if pair not in subject and not (subject and pair in stops)
     ]
+
+
+def _pair_weight(pair: str, segment: str) -> float:
+    """A word in katakana is long, but says no more than one of two or three Han characters."""
+    for word in _KATAKANA_WORD.findall(segment):
+        if pair in word:
+            return 2 / (len(word) - 1)
+    return 1.0 if len(pair) == 2 else 0.5
 
 
 def phrase_term(text: str) -> Term | None:

@@ -1,7 +1,4 @@
-"""Every number that decides the order of hits and the choice of passages.
-
-docs/search.md says what each feature is worth in the benchmarks.
-"""
+"""Every number that decides the order of hits and the choice of passages."""
 
 from dataclasses import dataclass
 
@@ -76,4 +73,14 @@ ANSWER = {
     "output": -1.4,
     "thinking": -0.7,
     "report": -0.4,  # a plan, a subagent's report, a summary
+}
+
+# `ask_history` has room for whole exchanges, so it leans less on who spoke, and when, and at what length.
+EVIDENCE = ANSWER | {
+    "length": 0.5,
+    "later": 0.3,
+    "user": 0.0,
+    "user_if_asked": 2.4,
+    "user_if_error": -1.0,
+    "long_prompt": -1.4,
 }

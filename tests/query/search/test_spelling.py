@@ -85,6 +85,9 @@ def test_another_word_is_no_slip(reader, word):
         ("why did we choose Okta for the login", "Okta"),
         ("login error valgrind", "valgrind"),
         ("login 支付宝 超时", "支付宝"),
+        ("login 消息队列", "消息队列"),
+        ("login 카프카", "카프카"),
+        ("login ansible 超时", "ansible"),
     ],
 )
 def test_without_its_key_word_a_reply_is_short(reader, query, word):
@@ -99,13 +102,25 @@ def test_without_its_key_word_a_reply_is_short(reader, query, word):
     [
         "login error alternatives",
         "login error 方案",
-        "login animaciones",
+        "login error Ursache",
         "Error: login failed at /srv/app.py",
     ],
 )
 def test_a_word_that_only_phrases_the_question_shortens_nothing(reader, query):
     reply = reader.search(query, maxBytes=24_000)
     assert (len(reply["results"]), bool(reply["unmatched"]), notes(reply)) == (10, True, "")
+
+
+def test_a_short_reply_still_holds_the_likely_answer(tmp_path_factory):
+    def write(history):
+        for number in range(6):
+            steps = [f"Checking the export, step {step} of job {number}. " * 8 for step in range(3)]
+            history.session(*chat(f"Export {number} is slow", *steps[:2], "An index was missing."))
+
+    with indexed(tmp_path_factory, write) as reader:
+        reply = reader.search("export slow laggy", maxBytes=24_000)
+    assert (reply["unmatched"], size(reply) <= 3000) == (["laggy"], True)
+    assert "An index was missing" in str(reply["results"][0])
 
 
 def test_a_word_of_another_project_is_not_corrected_but_pointed_out(reader):

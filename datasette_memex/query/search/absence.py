@@ -1,0 +1,77 @@
+"""Which words of a query are nowhere, and whether the query is about one of them."""
+
+import re
+from datetime import date
+
+from ...text.fold import fold
+from ...text.periods import read_period
+from ...text.tokens import is_unspaced, pairs, words
+from ..filters import Scope
+from .cues import ASKING_WORDS, FUNCTION_WORDS
+from .language import segments
+from .postings import MESSAGE, SESSION_SHIFT, Postings
+from .query import Query
+from .spelling import MOST_TYPED_WORDS
+from .terms import Term
+
+_MOST_KEYWORDS = 8
+_MOST_UNMATCHED = 8
+_LONGEST_UNMATCHED = 60
+_LONGEST_HAN_NAME = 8
+_ORDINARY_ENDING = re.compile(r"(tion|sion|ment|[ae]nce|ive|ity|ness|[ai]ble|ing|ed|ly|ous|ful|ure)s?$")
+_UNSPACED_NAME = re.compile("[\\u4e00-\\u9fff]{3,}|[\\u30a1-\\u30fc]{3,}|[\\uac00-\\ud7a3]{3,}")
+_OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
+_PASTED = re.compile(r"[:(){}\[\]=\n]")
+_SESSIONS_OF_AN_ORDINARY_WORD = 3
+_MESSAGES_LOOKED_AT = 100
+
+
+def unmatched_words(query: Query, absent: list[Term]) -> list[str]:
+    """The words of the query that are nowhere, as they were typed."""
+    names = [term.typed for term in absent if term.essential and not term.is_stop_word]
+    missing = {text for term in absent for text in term.strings}
+    for run in words(query.text) if missing else ():
+        if is_unspaced(run):
+            names += [word for word in segments(run) if _is_missing(word, missing)]
+    return [name for name in dict.fromkeys(names) if 0 < len(name) <= _LONGEST_UNMATCHED][:_MOST_UNMATCHED]
+
+
+def _is_missing(word: str, missing_pairs: set[str]) -> bool:
+    """Words are not marked in such scripts, so one is missing if a character is in no pair that was found."""
+    if len(word) <= 2 or len(word) > _LONGEST_HAN_NAME:
+        return word in missing_pairs
+    found = [pair not in missing_pairs for pair in pairs(word)]
+    if "가" <= word[-1] <= "힣" or "ぁ" <= word[-1] <= "ゖ":  # Korean and Japanese add endings.
+        return not any(found)
+    return not all(before or after for before, after in zip([False, *found], [*found, False], strict=True))
+
+
+def lacks_key_word(postings: Postings, query: Query, unmatched: list[str]) -> bool:
+    """Whether what the query is about is nowhere, as opposed to a word that only phrases the question."""
+    if _PASTED.search(query.text) or len(query.text.split()) > MOST_TYPED_WORDS:
+        return False
+    return any(_is_key_word(postings, query, word) for word in unmatched)
+
+
+def _is_key_word(postings: Postings, query: Query, word: str) -> bool:
+    if fold(word) in ASKING_WORDS or word.isdigit() or not word.isalnum() or read_period(word, date.today()):
+        return False
+    chunks = query.text.split()
+    stop_words = sum(fold(chunk) in FUNCTION_WORDS for chunk in chunks)
+    is_listed = len(chunks) <= _MOST_KEYWORDS and stop_words <= 2 and not query.is_question
+    if is_unspaced(word):  # A word of two characters is more often a synonym than a name.
+        return is_listed and word in words(query.text) and _UNSPACED_NAME.fullmatch(word) is not None
+    if word.isascii() and _OTHER_SCRIPT.search(query.text):  # In Russian or Chinese, it is a name.
+        return True
+    if word.isalpha() and word.islower():
+        is_ordinary = _ORDINARY_ENDING.search(word) or not word.isascii()
+        return is_listed and not is_ordinary and not _is_in_common_use(postings, word)
+    if word.isalpha() and word.istitle():  # A sentence's first word has a capital whatever it is.
+        return is_listed or not query.text.startswith(word)
+    return True
+
+
+def _is_in_common_use(postings: Postings, word: str) -> bool:
+    """Whether the conversation of other projects has it. Tool output has names as well as words."""
+    keys = Postings(postings.db, Scope()).keys(MESSAGE, f'"{word}"', _MESSAGES_LOOKED_AT)
+    return len({key >> SESSION_SHIFT for key in keys}) >= _SESSIONS_OF_AN_ORDINARY_WORD
