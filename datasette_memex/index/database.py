@@ -118,12 +118,15 @@ def reattach(home: Home) -> None:
     aside = aside_of(path)
     with locked(home, "create"), suppress(IndexUnusable), explained(path):
         remove(aside)
+        Path(f"{path}-shm").unlink(missing_ok=True)  # It would point into a `-wal` that is gone.
         with closing(connect(path, "mode=rw")) as db:
             if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 return
             os.close(open_private(aside, os.O_CREAT | os.O_WRONLY))
             with closing(connect(aside, "mode=rw")) as copy:
                 db.backup(copy)
+                # The file may hold only part of the lost `-wal`, so it answers just until it is rebuilt.
+                copy.execute("UPDATE meta SET value = json_remove(value, '$.settings') WHERE key = 'rules'")
         _put_in_place(aside, path)
 
 

@@ -7,8 +7,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from ..archive.locks import Busy, locked
 from ..config import Config, Home, load_config
-from ..index.database import locate
+from ..errors import Unavailable
+from ..index.database import locate, read_meta
 from ..index.readers import TIME_LIMIT_SECONDS, Readers
 
 if TYPE_CHECKING:
@@ -64,6 +66,20 @@ class OpenFolder:
         if not self._vectors or self._vectors[1] != config.embeddings:
             self._vectors = Vectors(self.home, config), config.embeddings
         return self._vectors[0]
+
+    @property
+    def is_being_rebuilt(self) -> bool:
+        """Whether another process is building a new index, while the old one goes on answering."""
+        try:
+            with self.reading() as db:
+                if not read_meta(db, "rebuilding"):
+                    return False
+            with locked(self.home, "sync", wait=False):
+                return False  # The rebuild was cut off.
+        except Busy:
+            return True
+        except Unavailable:
+            return False
 
     def reading(self, seconds: float = TIME_LIMIT_SECONDS) -> AbstractContextManager[sqlite3.Connection]:
         return self._readers.reading(self.database, seconds)

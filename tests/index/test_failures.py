@@ -20,7 +20,14 @@ from datasette_memex.archive.locks import locked
 from datasette_memex.cli.main import cli
 from datasette_memex.errors import Unavailable
 from datasette_memex.index import watch
-from datasette_memex.index.database import connect, kind_of, locate, report_damage
+from datasette_memex.index.database import (
+    connect,
+    connect_for_writing,
+    kind_of,
+    locate,
+    report_damage,
+    write_meta,
+)
 from datasette_memex.index.sync import sync
 from datasette_memex.sources.database import sqlite_uri
 
@@ -131,6 +138,17 @@ def test_the_watcher_does_not_make_a_deleted_data_folder_again(home, history, mo
     assert not home.path.exists()
 
 
+def test_a_rebuild_under_way_is_told_from_one_that_was_cut_off(home, history, memex):
+    assert not memex.library.is_being_rebuilt
+    history.session(user("quokka"))
+    sync(home)
+    with closing(connect_for_writing(locate(home))) as db:
+        write_meta(db, "rebuilding", True)
+    assert not memex.library.is_being_rebuilt
+    with locked(home, "sync"):
+        assert memex.library.is_being_rebuilt
+
+
 def test_too_old_a_sqlite_is_named(home, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
@@ -181,12 +199,15 @@ def test_asking_what_a_growing_index_is_keeps_the_locks_on_it(home):
 
 @pytest.mark.slow
 @linux_only
-def test_a_server_whose_wal_was_deleted_recovers(home, user_home, history):
-    session = history.session(user("quokka"))
+@pytest.mark.parametrize("suffixes", [("-wal", "-shm"), ("-wal",)])
+def test_a_server_whose_wal_was_deleted_recovers(home, user_home, history, suffixes):
+    session = history.session()
     with serving(user_home) as server:
+        session.append(user("quokka"))  # It is in the `-wal` alone.
+        wait_for(lambda: server.json("search.json", query="quokka")["results"])
         assert server.client.get("/memex/messages.json").status_code == 200
         inode = locate(home).stat().st_ino
-        for suffix in ("-wal", "-shm"):
+        for suffix in suffixes:
             os.unlink(f"{locate(home)}{suffix}")
         wait_for(lambda: locate(home).stat().st_ino != inode)
         session.append(user("wombat"))
