@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from .environment import CallingSession
+from .greeting import greet
 from .version import __version__
 
 
@@ -18,12 +19,11 @@ def main() -> None:
     parser.add_argument("--version", action="version", version=f"memex-mcp {__version__}")
     parser.parse_args()
     with suppress(KeyboardInterrupt):
-        _run(time.time(), CallingSession())
+        _run(time.time(), CallingSession(), greet())
 
 
-def _run(started_at: float, session: CallingSession) -> None:
-    # Claude Code leaves a slow server out of its first request, and most of the wait is the SDK's import.
-    # That defines hundreds of pydantic models, of which a bridge uses a dozen: build each on first use.
+def _run(started_at: float, session: CallingSession, unanswered: bytes) -> None:
+    # The SDK defines hundreds of pydantic models, of which a bridge uses a dozen: build each on first use.
     gc.disable()
     import asyncio
 
@@ -34,7 +34,7 @@ def _run(started_at: float, session: CallingSession) -> None:
 
     gc.freeze()
     gc.enable()
-    asyncio.run(serve(__version__, session, started_at))
+    asyncio.run(serve(session, started_at, unanswered))
 
 
 if __name__ == "__main__":

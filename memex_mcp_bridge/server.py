@@ -2,20 +2,22 @@
 
 import asyncio
 import importlib
+import io
 import json
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+import anyio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from .environment import CallingSession
 from .errors import BridgeError
-from .tools import TOOLS, Tool, instructions
+from .greeting import ResumedInput
+from .tools import SERVER, TOOLS, Tool, instructions
 
 if TYPE_CHECKING:
     from .client import Client
@@ -26,9 +28,9 @@ _LONGEST_ID = 500
 _BY_NAME = {tool.name: tool for tool in TOOLS}
 
 
-async def serve(version: str, session: CallingSession, started_at: float) -> None:
-    """Serve until standard input closes."""
-    listing = types.ListToolsResult(tools=[_definition(tool) for tool in TOOLS])
+async def serve(session: CallingSession, started_at: float, unanswered: bytes) -> None:
+    """Serve until standard input closes. `unanswered` was already read from it."""
+    listing = types.ListToolsResult(tools=[types.Tool.model_validate(tool.definition) for tool in TOOLS])
     greeted = asyncio.Event()
 
     async def load_client() -> "Client":
@@ -36,7 +38,7 @@ async def serve(version: str, session: CallingSession, started_at: float) -> Non
         with suppress(TimeoutError):
             await asyncio.wait_for(greeted.wait(), _HANDSHAKE_SECONDS)
         module = await asyncio.to_thread(importlib.import_module, ".client", __package__)
-        client: Client = module.client_from_environment(version)
+        client: Client = module.client_from_environment(SERVER["version"])
         return client
 
     async def stay_connected() -> None:
@@ -60,33 +62,21 @@ async def serve(version: str, session: CallingSession, started_at: float) -> Non
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     server: Server[Any] = Server(
-        "memex",
-        title="Memex",
-        version=version,
-        instructions=instructions(os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()),
+        SERVER["name"],
+        title=SERVER["title"],
+        version=SERVER["version"],
+        instructions=instructions(),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
     client = asyncio.create_task(load_client())
     connection = asyncio.create_task(stay_connected())
+    resumed = io.TextIOWrapper(io.BufferedReader(ResumedInput(unanswered)), "utf-8", errors="replace")
     try:
-        async with stdio_server() as (incoming, outgoing):
+        async with stdio_server(anyio.wrap_file(resumed) if unanswered else None) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     finally:
         connection.cancel()
-
-
-def _definition(tool: Tool) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=not tool.writes, open_world_hint=False)
-    return types.Tool(
-        name=tool.name,
-        title=tool.title,
-        description=tool.description,
-        input_schema=tool.input_schema,
-        annotations=hints,
-        # Claude Code otherwise shows the model only a tool's name until the model searches for it.
-        _meta={"anthropic/alwaysLoad": True} if tool.always_loaded else None,
-    )
 
 
 async def _call(client: "Client", tool: Tool, given: Mapping[str, Any], current_session: str) -> str:

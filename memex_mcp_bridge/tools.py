@@ -4,11 +4,16 @@ Values are checked by the server alone, so that a tool and its route give the sa
 """
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .version import __version__
+
 Schema = dict[str, Any]
+
+SERVER = {"name": "memex", "title": "Memex", "version": __version__}
 
 
 @dataclass(frozen=True)
@@ -25,15 +30,26 @@ class Tool:
     always_loaded: bool
 
     @property
-    def input_schema(self) -> Schema:
-        schema = {"type": "object", "properties": self.arguments}
-        return {**schema, "required": self.required} if self.required else schema
+    def definition(self) -> Schema:
+        """As `tools/list` gives it."""
+        required = {"required": self.required} if self.required else {}
+        # Claude Code otherwise shows the model only a tool's name until the model searches for it.
+        meta = {"_meta": {"anthropic/alwaysLoad": True}} if self.always_loaded else {}
+        return {
+            "name": self.name,
+            "title": self.title,
+            "description": self.description,
+            "inputSchema": {"type": "object", "properties": self.arguments, **required},
+            "annotations": {"readOnlyHint": not self.writes, "openWorldHint": False},
+            **meta,
+        }
 
 
 TOOLS = tuple(Tool(**fields) for fields in json.loads(Path(__file__).with_name("tools.json").read_bytes()))
 
 
-def instructions(project_folder: str) -> str:
+def instructions() -> str:
+    project_folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     return (
         "Memex holds the user's past conversations with coding agents, including this session's text from "
         'before a compaction. Use it when the user refers to earlier work ("last time", "how did we fix"), '

@@ -72,7 +72,7 @@ def install(ctx: click.Context, name: str, with_recall: bool | None, with_brief:
 
 
 def _compile_the_bridge() -> None:
-    """uv installs no bytecode. Compiling the MCP SDK in the first session would make the bridge late."""
+    """uv installs no bytecode. Compiling the MCP SDK in the first session would delay its first search."""
     sdk = importlib.util.find_spec("mcp")
     if sdk and sdk.cached and not os.path.exists(sdk.cached) and not sys.dont_write_bytecode:
         importlib.import_module("memex_mcp_bridge.server")

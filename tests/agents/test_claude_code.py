@@ -40,8 +40,8 @@ def test_install_a_cold_first_search_and_uninstall(sandbox, home):
     assert "Registered with Claude Code" in memex_command(sandbox, "install", "--recall")
     assert "0 faults, 0 warnings" in memex_command(sandbox, "doctor")
     assert not home.address.exists()
-    # Claude Code waits two seconds for a bridge, which a busy machine can miss. A bridge begins to launch the
-    # server once it has been greeted, so this hook stands for the person who takes a moment to type.
+    # Claude Code waits two seconds for a bridge, and a test must not count on a fast machine. A bridge
+    # launches the server once it has been greeted, so this hook stands for a person who takes time to type.
     wait = {"type": "command", "command": f"until test -e {home.lock('launch')}; do sleep 0.1; done; sleep 1"}
     sandbox.write(
         sandbox.project / ".claude/settings.json",

@@ -24,7 +24,7 @@ def test_the_tools_together_cost_a_model_little():
             "name": tool.name,
             "title": tool.title,
             "description": tool.description,
-            "inputSchema": tool.input_schema,
+            "inputSchema": tool.definition["inputSchema"],
         }
         for tool in TOOLS
     ]
