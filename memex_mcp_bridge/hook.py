@@ -111,6 +111,7 @@ def event_of(payload: Json) -> Json | None:
         "kind": kind,
         "sessionId": payload["session_id"],
         "agentId": payload.get("agent_id") or "",
+        "cleared": payload.get("source") == "clear",
         "cwd": payload.get("cwd") or os.getcwd(),
         "text": text.encode(errors="replace").decode(),  # JSON from JavaScript can hold half a character.
     }

@@ -13,6 +13,7 @@ class HookEvent(Record):
     cwd: str
     text: str = ""  # the prompt, or the error
     agent_id: str = ""  # set inside a subagent, which has a conversation of its own
+    cleared: bool = False  # The start follows `/clear`.
 
 
 class Reminder(Record):

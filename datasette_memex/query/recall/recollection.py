@@ -46,25 +46,29 @@ class Recollection:
 
     def at_start(self, scope: Scope) -> Draft | None:
         """Where things stand: the last sessions' last requests and outcomes, and their open tasks."""
-        query = f"""
-            SELECT * FROM sessions WHERE {scope.where} AND {_IS_CONVERSATION} AND id != ? AND automated = ?
-            ORDER BY updated_at DESC LIMIT {4 * _SESSIONS_AT_START}
-        """
         heading = "Where this project's last sessions ended, newest first:"
         draft = Draft("start", "Memex recalled where this project's last sessions ended", [heading], [])
         ending = "Read one with get_session, or look further with search_history."
-        # Sessions that programs started count only where there are no others.
-        for automated in (False, True):
-            if draft.quotes:
-                break
-            values = [*scope.values, self._event.session_id, automated]
-            for session in self._db.execute(query, values).fetchall():
-                if len(draft.quotes) < _SESSIONS_AT_START and self._may_quote(session):
-                    self._add_last_state(draft, session, LONG_ROOM - size([*draft.lines, ending]))
+        for session in self._last_sessions(scope):
+            if len(draft.quotes) < _SESSIONS_AT_START and self._may_quote(session):
+                self._add_last_state(draft, session, LONG_ROOM - size([*draft.lines, ending]))
         if not draft.quotes:
             return None
         draft.lines.append(ending)
         return draft
+
+    def _last_sessions(self, scope: Scope) -> list[sqlite3.Row]:
+        """Those that programs started count only where there are no others, or if one was just cleared."""
+        query = f"""
+            SELECT * FROM sessions WHERE {scope.where} AND {_IS_CONVERSATION} AND id != ? AND automated = ?
+            ORDER BY updated_at DESC LIMIT {4 * _SESSIONS_AT_START}
+        """
+        values = [*scope.values, self._event.session_id]
+        own = self._db.execute(query, [*values, False]).fetchall()
+        automated = self._db.execute(query, [*values, True]).fetchall()
+        if own and automated and self._event.cleared and automated[0]["updated_at"] > own[0]["updated_at"]:
+            return [automated[0], *own]
+        return own or automated
 
     def _add_last_state(self, draft: Draft, session: sqlite3.Row, room: int) -> None:
         is_newest = not draft.quotes

@@ -257,6 +257,14 @@ def test_a_start_turns_to_sessions_of_programs_only_where_there_are_no_others(as
     assert "All green." not in ask("start", session="second")
 
 
+def test_a_cleared_session_comes_first_whoever_started_it(ask, memex, history):
+    history.session(*chat(QUESTION, DECISION))
+    history.session(*[{**record, "entrypoint": "sdk-cli"} for record in chat("Nightly check", "All green.")])
+    assert "All green." not in ask("start")
+    text = memex.library.recall(HookEvent("start", "next", "/work/shop", cleared=True)).context
+    assert text.index("All green.") < text.index(DECISION)
+
+
 @pytest.mark.parametrize("sentence", ["Never touch the vendor folder.", "Никогда не меняй папку vendor."])
 def test_after_a_compaction_rules_outlast_newer_chatter(ask, history, sentence):
     chatter = [text for number in range(80) for text in (f"Now restyle widget {number} " * 3, "Done.")]
