@@ -10,7 +10,8 @@ from .shell import Step, edits_in_place, steps_of
 _HINTS = ("<<", "sed -", "perl -", "mv ", "cp ", "tee ")
 _REDIRECTION = re.compile(r">(?<!2>)(?!&| ?/dev/)")
 _UNKNOWN_PATH = re.compile(r"[$`*?{]|^/dev/|^-$")
-_EXPANDS = re.compile(r"[$`\\]|^-[neE]+$|^[^\s\"']*[*?[{~][^\s\"']*$")  # A word with a space was quoted.
+# A word that holds a space or a quote was quoted, so its wildcards are plain text.
+_EXPANDS = re.compile(r"[$`\\]|^-[neE]+$|^(?=[^\s\"']*+$).*[*?[{~]")
 _PLAIN_FORMAT = re.compile(r"(?:[^$`%\\]|\\[nt])*")
 _SCRIPT_OPTION = re.compile(r"-\w*[ef]|--expression|--file")
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w*|[A-Z]\w*file")

@@ -83,8 +83,8 @@ cross join sessions on sessions.id = tool_calls.session_id
 cross join projects on projects.id = sessions.project_id
 where tool_calls.id not in (select id from copied_calls)
   -- The transcript or the question may have the longer form of the hash.
-  and (trim(:hash) = '' or instr(commits.hash, lower(trim(:hash))) = 1
-    or (commits.hash != '' and instr(lower(trim(:hash)), commits.hash) = 1))
+  and (trim(:hash) = '' or instr(commits.hash, lower(trim(:hash, ' ^'))) = 1
+    or (commits.hash != '' and instr(lower(trim(:hash, ' ^')), commits.hash) = 1))
   and ((select memex_session_numbers(:cwd)) is null
     or sessions.number in (select value from json_each(memex_session_numbers(:cwd))))
 order by tool_calls.timestamp desc, commits.position desc

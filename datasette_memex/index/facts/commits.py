@@ -34,7 +34,7 @@ _ANNOUNCEMENT = re.compile(
 _AFTER_ANNOUNCEMENT = re.compile(rb"\n \d+ files? changed")
 _NOTHING_TO_COMMIT = re.compile(r"nothing (added )?to commit|no changes added|无文件要提交")
 _NOT_DONE = re.compile(
-    r"^(fatal|error):|Aborting commit|(hook|script|pre-commit)\b.* (failed|exited)"
+    r"^(fatal|error):|Aborting commit|(hook|script|pre-commit)\b.{0,60} (failed|exited)"
     r"|\.\.Failed$|^Command running in",
     re.MULTILINE,
 )

@@ -1,5 +1,6 @@
 """A file's history, and its text at each version."""
 
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -219,6 +220,24 @@ def test_a_command_is_listed_as_a_change_and_a_removal_is_noted(history, synced)
         ("add it", "Write src/tax.py +4"),
     ]
     assert codes(found) == ["work.changed_later"]
+
+
+def test_windows_paths_and_a_shell_that_stays_in_its_folder(history, synced):
+    path = "C:\\Code\\shop\\src\\old.py"
+    moved, result = run("mv old.py tax.py")
+    went, arrival = run("cd src")
+    arrival["cwd"] = "C:\\Code\\shop\\src"
+    calls = [*write("a\n", path), *edit("a", "b", path.lower()), went, arrival, moved, result]
+    history.session(user("work"), *calls, cwd="C:\\Code\\shop")
+    found = synced().file_version("src\\tax.py")
+    assert (found.content, found.complete) == ("b\n", True)
+
+
+def test_a_text_comes_back_from_the_index_alone(home, history, synced):
+    history.session(user("work"), *write(TEXT), *edit("0.19", "0.21"))
+    memex = synced()
+    shutil.rmtree(home.archive)
+    assert memex.file_version(TAX).content == RAISED
 
 
 def test_dropped_control_characters_are_noted(history, synced):
