@@ -107,9 +107,8 @@ class Pool:
             lent = sum(attention[place] * share_of(relation, far) for place, relation, far in source.links)
             if lent < _LEAST_ATTENTION:
                 continue
-            is_read_in_part = source.role in ("command", "output") or len(source.text) > _READ_WHOLE
-            hit = by_key.get(source.key) if is_read_in_part else None
-            for piece in reader.pieces(source, self.match(hit) if hit else None):
+            hit = by_key.get(source.key)
+            for piece in reader.pieces(source, self.match(hit) if hit and _needs_match(source) else None):
                 piece.features["attention"] = math.log(lent)
                 log_odds = sum(self._weights[name] * value for name, value in piece.features.items())
                 piece.chance = math.exp(log_odds)
@@ -149,7 +148,7 @@ class _Reader:
 
     def pieces(self, source: Source, match: int | None) -> Iterator[Piece]:
         shared = self._of_source(source)
-        for start, end in _spans(source, match):
+        for start, end in _spans(source, match, is_name=self._query.is_name):
             text = source.text[start:end]
             words = self._share(fold(text))
             size = json_size(text)
@@ -196,7 +195,13 @@ def _roots(term: Term) -> list[str]:
     return [root for root in (*term.strings, *roots) if root]
 
 
-def _spans(source: Source, match: int | None) -> list[Span]:
+def _needs_match(source: Source) -> bool:
+    """Whether only a part of it may be read. Finding the match is slow, so it is spared otherwise."""
+    return source.role in ("command", "output") or len(source.text) > _EDGE
+
+
+def _spans(source: Source, match: int | None, *, is_name: bool) -> list[Span]:
+    """`match` is the place of the query's words, if the source is a hit."""
     text = source.text
     if len(text) <= PASSAGE_BYTES // 3 or (len(text) <= PASSAGE_BYTES and text.isascii()):
         return [(0, len(text))] if text.strip() else []
@@ -209,9 +214,11 @@ def _spans(source: Source, match: int | None) -> list[Span]:
         start = max(text.rfind("\n", start, match) + 1, start)
         around = chunk_spans(text[start : start + 2 * PASSAGE_BYTES], PASSAGE_BYTES)[:1]
         return head + [(start + first, start + last) for first, last in around]
-    if len(text) <= _READ_WHOLE:
+    if len(text) <= (_EDGE if is_name else _READ_WHOLE):
         return chunk_spans(text, PASSAGE_BYTES)
     starts = {0, len(text) - _EDGE}
+    if is_name:  # Someone who looks up a name wants what is said beside it.
+        starts = {0} if match is None else set()
     if match is not None:
         starts.add(max(match - _EDGE // 2, 0))
     spans: list[Span] = []

@@ -1,6 +1,7 @@
 """Finds a query's matches in the original text, and cuts the passage where they are densest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...text.fold import FoldedText
@@ -15,6 +16,9 @@ Parts = list[tuple[str, bool]]  # text, and whether it is a match
 SNIPPET_LENGTH = 200
 _MOST_OCCURRENCES = 1500
 _MOST_LITERALS = 30
+_READ_WHOLE = 2500  # characters
+_RAREST_WORDS = 3
+_PLACES_A_WORD = 5
 _REPEAT = 0.002  # against a term's first match in a window
 _JOINERS = " _-./:"
 
@@ -122,14 +126,9 @@ def _word_edge(text: str, position: int, towards: int) -> int:
 def _densest(query: Query, folded: FoldedText) -> tuple[Span | None, list[Span]]:
     """The window with the most different terms, and the marks near it."""
     text = folded.text
-    by_term = [_term_spans(term, folded) for term in query.terms]
-    # A term that fills the text has been found only near its start; look for it beside the rarest too.
-    rarest = min(filter(None, by_term), key=len, default=[])[:_MOST_LITERALS]
-    for term, spans in zip(query.terms, by_term, strict=True):
-        if len(spans) >= _MOST_OCCURRENCES // 2:
-            for start, end in rarest:
-                spans += _term_spans(term, folded, max(0, start - SNIPPET_LENGTH), end + SNIPPET_LENGTH)
-    found = sorted({(*span, number) for number, spans in enumerate(by_term) for span in spans})
+    found = _matches_in(query, folded, _promising_stretches(query, text))
+    if not found and len(text) > _READ_WHOLE:
+        found = _matches_in(query, folded, [(0, len(text))])
     best, best_value, low = (0, 0), 0.0, 0
     counts = [0] * len(query.terms)
     value = 0.0
@@ -147,10 +146,34 @@ def _densest(query: Query, folded: FoldedText) -> tuple[Span | None, list[Span]]
     return (found[best[0]][0], found[best[1] - 1][1]) if found else None, nearby
 
 
+def _promising_stretches(query: Query, text: str) -> list[Span]:
+    """Of a long text, the surroundings of the words that are rarest in it. Counting them is quick."""
+    if len(text) <= _READ_WHOLE:
+        return [(0, len(text))]
+    roots = {string for term in query.terms for string in term.strings}
+    roots.update(_root(word) for term in query.terms for word in _marked_words(term))
+    counts = sorted((text.count(root), root) for root in roots if root)
+    rarest = [root for count, root in counts if count][:_RAREST_WORDS]
+    places = [span for root in rarest for span in _occurrences(root, text, most=_PLACES_A_WORD)]
+    return _merge([(max(start - SNIPPET_LENGTH, 0), end + SNIPPET_LENGTH) for start, end in places], "")
+
+
+def _matches_in(query: Query, folded: FoldedText, stretches: list[Span]) -> list[tuple[int, int, int]]:
+    """The start, the end and the term's number of each, in order."""
+    found = set()
+    for number, term in enumerate(query.terms):
+        for stretch in stretches:
+            found.update((*span, number) for span in _term_spans(term, folded, *stretch))
+    return sorted(found)
+
+
+def _marked_words(term: Term) -> Sequence[str]:
+    return [word for word in term.words if term.pattern or word not in STOP_WORDS] or term.words
+
+
 def _term_spans(term: Term, folded: FoldedText, start: int = 0, end: int | None = None) -> list[Span]:
-    marked = [word for word in term.words if term.pattern or word not in STOP_WORDS] or term.words
     spans = [span for string in term.strings for span in _occurrences(string, folded.text, start, end)]
-    return spans + [span for word in marked for span in _word_spans(word, folded, start, end)]
+    return spans + [span for word in _marked_words(term) for span in _word_spans(word, folded, start, end)]
 
 
 def _occurrences(
@@ -167,10 +190,7 @@ def _occurrences(
 def _word_spans(word: str, folded: FoldedText, first: int, last: int | None) -> Iterator[Span]:
     """Words, and parts of identifiers, that have this word's stem."""
     text, wanted = folded.text, stem(word)
-    # A stem can end in a letter that other forms lack: "try" and "tried" are both `tri`.
-    root = next(wanted[:end] for end in range(len(wanted), -1, -1) if word.startswith(wanted[:end]))
-    root = root[:-1] if len(root) > 2 and root[-1] in "ie" else root
-    for start, end in _occurrences(root, text, first, last):
+    for start, end in _occurrences(_root(word), text, first, last):
         if not _starts_word(folded, start):
             continue
         stop = min(len(text), start + len(word) + 12)
@@ -183,6 +203,15 @@ def _word_spans(word: str, folded: FoldedText, first: int, last: int | None) -> 
         found = text[start:end]
         if found == word or stem(found) == wanted:
             yield start, end
+
+
+@lru_cache(maxsize=1000)
+def _root(word: str) -> str:
+    """What all its forms start with. A stem may have more: "try" and "tried" are both `tri`."""
+    root = stem(word)
+    while not word.startswith(root):
+        root = root[:-1]
+    return root[:-1] if len(root) > 2 and root[-1] in "ie" else root
 
 
 def _is_letter(character: str) -> bool:
