@@ -285,12 +285,12 @@ def test_only_a_file_that_is_not_understood_raises_an_alarm(home, history):
 
 
 def test_a_block_of_an_unknown_type_is_counted_and_its_text_kept(read, home, memex):
-    asked = user([{"type": "input_text", "text": "why"}, {"type": "audio"}])
+    asked = user([{"type": "input_text", "text": "why"}, {"type": "text", "value": "?"}])
     session = read(asked, assistant({"type": "redacted_thinking"}, {"type": "remark", "text": "because"}))
     assert texts(home, session) == ["why", "because"]
     assert memex.library.status().unknown_types == {
         "input_text block": 1,
-        "audio block": 1,
+        "text block without text": 1,
         "remark block": 1,
     }
 

@@ -165,6 +165,8 @@ class ClaudeParser(Parser):
         """Its `text` is read all the same, but it may hold more."""
         if block.type not in _PLAIN_BLOCKS:
             self.count_unknown(f"{text_of(block.type) or 'untyped'} block")
+        elif block.type == "text" and not isinstance(block.text, str):
+            self.count_unknown("text block without text")
 
     def _track_call(self, call: str, tool: str, arguments: Any) -> None:
         if tool in ("Task", "Agent", "AskUserQuestion"):
