@@ -449,6 +449,10 @@ the password tests, index 02924d0bcc..53dedaca01 100644
 /secret\s*=\s*[a-zA-Z0-9_-]{20,}/i
 isinstance(key, (MLDSA44Ed25519PrivateKey, MLDSA44Ed25519PublicKey))
 r'delpassword|'¶r'delpassword2|'
+The password prompt appears on Windows10 and Ubuntu2204.
+fix password hashing, see issue4521
+密码模块在这里报错 Error1045
+const secret = process.env.SECRET ?? fallback123;
 restored with key: setup-node-2-x86_64-linux-f6c65b29c82e49811a0b3d7e
 """
 

@@ -167,7 +167,7 @@ def _is_literal(value: str) -> bool:
 
 
 def _is_chosen_password(value: str) -> bool:
-    return stands_out(Name.PASSWORD, value, is_set_apart=True)
+    return stands_out(Name.PASSWORD, value, is_introduced=True)
 
 
 def _matches(pattern: str, kind: str, accept: Callable[[str], object], text: str) -> Iterator[Finding]:

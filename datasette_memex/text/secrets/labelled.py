@@ -60,7 +60,8 @@ _MENTION = rf"""(?xi)
       | (?P<direct>
             [ \t\u3000]{{0,40}}+
             (?: [:：＝=|｜│→—–] | [-=]> | -[ ] | [是为為はが는은]：?
-              | (?:is|was|ist|es|est|é)\b(?![ ]\w{{1,12}}[ ]to\b)(?:[ ](?:now|still|just)\b)?:? )
+              | (?:is|was|ist|es|est|é)\b(?![ ]\w{{1,12}}[ ]to\b)
+                (?:[ ](?:now|still|just|actually|currently|simply)\b)?:? )
         )
       | [ ](?:for|of|on|to|in|at|from|has|was|is|will|should|I|we|you|für|de|del|для|от)\b
         (?:[ ][^\s,;:()\[\]]{{1,40}}+){{0,6}}?(?:：|:(?=[\s*])|[ ]=|[ ](?:is|was|to|be|as|ist|es|est)\b:?)
@@ -96,8 +97,9 @@ _VALUE_FIRST = (
 # What may follow a name in its sentence, its line of code or its row.
 _REST_OF_SENTENCE = r"(?:[^\n.。;]|\.(?!\s)|\.(?= It\b)){1,120}"
 _LOOSE_WORD = r"(?a)[\w!#$%&*+.?@^~-]{8,200}+"
-_NAMES_SOMETHING = (
-    r"(?i)(?:\b(?:for|of|on|in|at|from|by|user|username|account|id)\W{1,4}|[/\\.]|用户名?\W{0,3})\Z"
+_INTRODUCTION = (
+    r"""(?:\A|'s|\b(?:is|was|be|to|as|now)|[:：|｜—–→/,，（《〔是为為成はをがに]|(?<![=!<>])=|\((?=["']))"""
+    r"""[ *`"'“‘「『＂、]{0,4}\Z"""
 )
 
 
@@ -241,8 +243,8 @@ def _later_in_sentence(kind: Name, text: str, name_start: int, name_end: int) ->
         is_in_path = before.endswith(("/", "\\")) and sentence[0].count(before[-1]) > 1
         if is_in_path or value.startswith("-"):
             continue
-        is_set_apart = not compiled(_NAMES_SOMETHING).search(before)
-        if after not in ("(", "/", "=") and stands_out(kind, value, is_set_apart=is_set_apart):
+        is_introduced = compiled(_INTRODUCTION).search(before) is not None
+        if after not in ("(", "/", "=") and stands_out(kind, value, is_introduced=is_introduced):
             return start, start + len(value)
     return None
 

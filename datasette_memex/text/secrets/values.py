@@ -176,10 +176,10 @@ def is_secret(name: Name, value: str, link: Link) -> bool:
     return len(value) >= 8 and looks_like_password(value)
 
 
-def stands_out(name: Name, value: str, *, is_set_apart: bool) -> bool:
+def stands_out(name: Name, value: str, *, is_introduced: bool) -> bool:
     """Whether a value is a secret although only its sentence ties it to the name.
 
-    A word with a number, as users and hosts are also named, counts only if it `is_set_apart`.
+    A word with a number, as versions and errors are also named, counts only if it `is_introduced` as a value.
     """
     if len(value) < 8 or is_placeholder(value) or is_identifier(value):
         return False
@@ -191,7 +191,7 @@ def stands_out(name: Name, value: str, *, is_set_apart: bool) -> bool:
         return False
     if _SYMBOL_AMONG_LETTERS.search(value) or looks_generated(value, 10):
         return True
-    return is_set_apart and bool(_WORD_AND_NUMBER.fullmatch(value))
+    return is_introduced and bool(_WORD_AND_NUMBER.fullmatch(value))
 
 
 def is_secret_argument(name: str, value: str) -> bool:
