@@ -3,8 +3,11 @@
 import sqlite3
 
 from ...config import Config, Home
+from ...index.folders import checkout_on_disk
 from ...models.recall import HookEvent, Reminder
+from ...text.paths import project_key
 from ..filters import Scope, resolve_scope
+from ..project_lookup import project_of
 from .drafts import Draft
 from .recollection import Recollection
 from .told import Told, recent_reminders
@@ -39,9 +42,21 @@ def _draft(
     if event.kind == "compaction":
         return recollection.after_compaction()
     everywhere = config.recall.scope == "all" and event.kind != "start"
-    scope = Scope() if everywhere else resolve_scope(db, {"cwd": event.cwd})
-    if not everywhere and "cwd" not in scope.names:
-        return None  # A search takes an unknown folder for all projects, which a reminder must not.
+    scope = Scope() if everywhere else _current_project(db, event.cwd)
+    if scope is None:
+        return None
     if event.kind == "start":
         return recollection.at_start(scope)
     return recollection.for_prompt(scope) if event.kind == "prompt" else recollection.for_failure(scope)
+
+
+def _current_project(db: sqlite3.Connection, cwd: str) -> Scope | None:
+    """Narrower than a search, which takes an unknown folder for all projects."""
+    project = project_of(db, cwd)
+    if project is None:
+        return None
+    (key,) = db.execute("SELECT path_key FROM projects WHERE id = ?", (project,)).fetchone()
+    if project_key(cwd).startswith(f"{key}/") and not checkout_on_disk(cwd):
+        # Outside a repository, the other folders below that project may have nothing to do with this one.
+        return Scope(["sessions.project_id = ?"], [project])
+    return resolve_scope(db, {"cwd": cwd})

@@ -325,6 +325,14 @@ def test_other_projects_are_recalled_only_if_the_setting_widens_it(ask, history,
     assert all(ask(*event, cwd="/work/unknown") for event in events)
 
 
+def test_a_new_folder_is_not_told_of_its_neighbours(ask, history):
+    history.session(*chat("List my projects", "There is one."), cwd="/work")
+    history.session(*chat(QUESTION, DECISION))
+    assert ask("prompt", QUESTION, cwd="/work/blog") == ""
+    assert DECISION not in ask("start", cwd="/work/blog")
+    assert DECISION in ask("prompt", QUESTION, cwd="/work/shop/src")
+
+
 @pytest.mark.parametrize("off", ["start", "compaction", "prompt", "failure"])
 def test_each_event_can_be_turned_off(ask, history, home, off):
     earlier = history.session(*chat(QUESTION, DECISION, "run it"), *repair())
