@@ -91,3 +91,7 @@ def __getattr__(name: str) -> object:
             if name in names:
                 return names[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .vectors.backlog import Backlog
     from .vectors.model import Model
     from .vectors.nearest import Vectors
+    from .wording import LanguageCode
 
 Progress = Callable[[int, int], None]  # is told how many files are done, of how many
 
@@ -38,6 +39,7 @@ ACTIVITY_BYTES = 6000
 _MODEL_SECONDS = 30  # The first search by meaning loads a model.
 _HOOK_SECONDS = 1
 _PLANNING_SECONDS = 300
+_ANNOTATED_BY = argument.Argument("by", choices=("person", "model"))
 
 
 class Memex(OpenFolder):
@@ -182,13 +184,15 @@ class Memex(OpenFolder):
         session_id: str,
         format: Literal["md", "json", "html"] = "md",
         *,
-        language: "Language | None" = None,
+        language: "LanguageCode | Language | None" = None,
     ) -> Export:
         """A whole session as one file, redacted like the index."""
         from .render.export import export_session
-        from .render.language import ENGLISH
+        from .render.language import language_for
 
-        return export_session(self.views, session_id, format, language or ENGLISH)
+        if language is None or isinstance(language, str):
+            language = language_for(language or "en")
+        return export_session(self.views, session_id, format, language)
 
     def status(self) -> Status:
         with self.reading() as db:
@@ -273,7 +277,7 @@ class Memex(OpenFolder):
 
         return rebuild(self.home, progress=progress)
 
-    @checked(*argument.OF_ANNOTATION)
+    @checked(*argument.OF_ANNOTATION, _ANNOTATED_BY)
     def annotate(
         self,
         session_id: str,

@@ -121,3 +121,9 @@ def test_a_server_of_an_earlier_release_can_still_run_its_sync(history):
     subprocess.run([sys.executable, "-m", "datasette_memex.ingest"], check=True)
     with Memex() as memex:
         assert memex.search("walrus").results
+
+
+def test_an_export_takes_a_language_by_its_code(memex, history):
+    session = history.session(*chat("Hello", "Hi."))
+    memex.library.sync()
+    assert 'lang="zh' in memex.library.export(session.id, "html", language="zh").text
