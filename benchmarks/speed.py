@@ -47,6 +47,7 @@ def parse_options():
     add("--only", nargs="+", choices=GROUPS, default=list(GROUPS), help="groups of measures (default: all)")
     add("--sizes", nargs="+", type=int, choices=(1, 10), default=[1, 10], help="histories (default: both)")
     add("--skip-peers", action="store_true", help="measure Memex alone")
+    add("--peer", choices=[peer.name for peer in PEERS], help="measure beside this peer alone")
     add("--keep-index", action="store_true", help="without the index group, use Memex's last index")
     add("--prepare", action="store_true", help="unpack, grow and install, but measure nothing")
     add("--large-mb", type=positive, default=200, help="size of the large transcript (default: 200)")
@@ -81,6 +82,7 @@ def main():
         raise Failed("This benchmark needs Linux, with a /proc that lists each process's children.")
     groups = [name for name in GROUPS if name in options.only]
     peers = [] if options.skip_peers or GROUPS_WITH_PEERS.isdisjoint(groups) else PEERS
+    peers = [peer for peer in peers if options.peer in (None, peer.name)]
 
     workspace = Workspace(options.work)
     workspace.prepare(options, peers)
