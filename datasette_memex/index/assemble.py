@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from ..sources.calls import describe_call
 from ..sources.events import Aside, Called, Linked, Returned, Said, Used, Withdrew
-from ..sources.own_calls import calls_memex, is_memex_reply, without_recalled_text
+from ..sources.own_calls import calls_memex, is_memex_reply, without_memex_output, without_recalled_text
 from ..text.shorten import shorten
 from ..text.tokens import call_tokens, index_tokens
 from .facts.registry import Extractor, FactState
@@ -238,7 +238,8 @@ class Assembler:
         if is_memex_reply(call.tool, event.output):
             call.recalls = True
             self._note_recall()
-        call.output = b"" if call.recalls else self._redactor.encoded(without_recalled_text(event.output))
+        output = "" if call.recalls else without_memex_output(call.input, event.output)
+        call.output = self._redactor.encoded(output)
         call.failed, call.subagent_id = event.failed, event.subagent
         self._calls[call.place] = call
         if event.details:

@@ -3,9 +3,11 @@
 import json
 
 from click.testing import CliRunner
+from stored import column
 from transcripts import assistant, tool, user
 
 from datasette_memex.cli.main import cli
+from datasette_memex.index.sync import sync
 from datasette_memex.sources.own_calls import without_memex_output
 
 BEFORE = "PASS  tests/a.js\n  ✓ adds  (2 ms)\n\n"
@@ -31,3 +33,11 @@ def test_only_what_memex_printed_is_left_out(history):
 def test_the_same_text_from_another_command_stays():
     printed = "3fa85f64  shop  A title\n  #1 user  2026-03-01 10:00\n"
     assert without_memex_output('{"command": "cat notes"}', printed) == printed
+
+
+def test_the_index_keeps_the_other_programs_output(home, history):
+    history.session(user("quokka?"), assistant("A quokka."))
+    printed = CliRunner().invoke(cli, ["search", "quokka"]).stdout
+    history.session(user("look"), *tool("Bash", BEFORE + printed, command="npm test; memex search q"))
+    sync(home)
+    assert [output.strip() for output in column(home, "SELECT output FROM tool_calls")] == [BEFORE.strip()]
