@@ -39,7 +39,7 @@ _PREVIEW_CHARACTERS = 1500  # of each message
 _PREVIEW_OPENING = 400  # A hit within this much of its message shows there, and is not repeated above it.
 _PREVIEW_CALLS = 8
 _PROJECT_WIDTH = 20
-_LEAD_IN = 16  # characters of a row before its best match
+_LEAD_IN = 16  # most characters of a row before its best match
 _KEYS = "enter read · ^R resume · ^O browser · tab {scope} · esc quit"
 _STYLES = {
     "selected": "reverse",
@@ -246,9 +246,10 @@ class Picker:
 
     def _row_fragments(self) -> StyleAndTextTuples:
         rows = self._results.rows
-        projects = [one_line(row.project, _PROJECT_WIDTH) for row in rows]
+        columns = self._app.output.get_size().columns
+        projects = [one_line(row.project, min(_PROJECT_WIDTH, columns // 5 + 2)) for row in rows]
         width = max(map(display_width, projects), default=0)
-        room = self._app.output.get_size().columns - width - len("> 2000-01-01   ")
+        room = columns - width - len("> 2000-01-01   ")
         fragments: StyleAndTextTuples = []
         for index, (row, project) in enumerate(zip(rows, projects, strict=True)):
             is_selected = index == self._selected
@@ -275,9 +276,10 @@ def _from_best_match(parts: list[tuple[str, bool]], room: int) -> list[tuple[str
     """A row is one line of `room` cells, and its longest match must be on the screen."""
     best = max(range(len(parts)), key=lambda place: len(parts[place][0]) if parts[place][1] else 0)
     before = "".join(text for text, _ in parts[:best])
-    if len(before) <= _LEAD_IN or display_width(before + parts[best][0]) <= room:
+    lead_in = max(min(_LEAD_IN, room // 4), 1)
+    if len(before) <= lead_in or display_width(before + parts[best][0]) <= room:
         return parts
-    return [("…" + before[-_LEAD_IN:], False), *parts[best:]]
+    return [("…" + before[-lead_in:], False), *parts[best:]]
 
 
 def _paragraphs_of(message: Message, first_call: int) -> list[tuple[str, str]]:

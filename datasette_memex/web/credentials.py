@@ -2,9 +2,9 @@
 
 import hmac
 import os
+import re
 import secrets
 import time
-from urllib.parse import parse_qs
 
 from filelock import FileLock
 
@@ -14,6 +14,7 @@ from ..text.encoding import decode
 from ..wording import Note
 
 LINK_SECONDS = 24 * 3600
+_TICKET = re.compile(r"(?:^|token=)((\d{1,12})\.[0-9a-f]{40})")
 
 
 def load_token(home: Home) -> str:
@@ -45,15 +46,13 @@ def sign_in_link(url: str, token: str, *, seconds: int = LINK_SECONDS) -> str:
 
 def why_refused(given: str, token: str) -> Note | None:
     """None if `given` signs in: the token, a link's ticket, or the whole link as it was printed."""
-    given = given.strip()
+    given = "".join(given.split())  # A terminal may have wrapped the link.
     if same(given, token):
         return None
-    if "token=" in given:
-        given = parse_qs(given.partition("?")[2]).get("token", [""])[0]
-    expiry = given.partition(".")[0]
-    if not same(given, _ticket(token, expiry)):
+    ticket = _TICKET.search(given)
+    if ticket is None or not same(ticket[1], _ticket(token, ticket[2])):
         return Note("web.wrong_token")
-    return None if int(expiry) > time.time() else Note("web.expired_link")
+    return None if int(ticket[2]) > time.time() else Note("web.expired_link")
 
 
 def _ticket(token: str, expiry: str) -> str:

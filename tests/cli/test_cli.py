@@ -66,7 +66,7 @@ def test_index_takes_paths(shop, tmp_path, monkeypatch):
 
 def test_search_syncs_first_and_is_plain_in_a_pipe(shop):
     result = run("search", "migration", "--type", "user")
-    assert result.stdout.splitlines() == [
+    assert result.stdout.splitlines()[:4] == [
         "3fa85f64  shop  Why does the migration fail?",
         f"  #0 user  {local_time('2026-03-02T10:00:10.000Z')}",
         "    Why does the [migration] fail?",

@@ -363,6 +363,12 @@ def test_signing_in_leads_only_to_this_server(site, destination):
     assert reply.headers["location"] == f"{BASE}/-/memex"
 
 
+def test_a_pasted_link_may_be_wrapped_and_have_its_neighbours(site):
+    link = site.server.sign_in
+    pasted = f"Sign in: {link[:-9]} {link[-9:]}Press Ctrl-C to stop."
+    assert httpx.post(f"{site.server.url}/-/memex/-/sign-in", data={"token": pasted}, trust_env=False).cookies
+
+
 def test_another_site_cannot_post_a_form(site):
     for page in ("ask", f"sessions/{site.long}/annotate"):
         reply = site.server.client.post(
