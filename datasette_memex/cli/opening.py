@@ -18,7 +18,7 @@ from .output import note, one_line, paint, progress_bar, warn
 def synced_memex() -> Iterator[Memex]:
     """The history, up to date: a running server keeps it so, and otherwise it is synced first."""
     with Memex() as memex:
-        if live_address(memex.home.path) is None:
+        if live_address(memex.home.path) is None and not memex.is_being_rebuilt:
             _sync(memex)
         try:
             yield memex

@@ -5,6 +5,7 @@ Raw HTML is shown as text, images are never loaded, and only web links are links
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -28,6 +29,7 @@ _IN_TYPING = re.compile(rf"{_BARE_LINK}|(?<!`)`[^`\n]{{1,400}}`(?!`)", re.ASCII)
 
 # An excerpt can begin inside a span, so a pair counts only where it hugs its text.
 _CODE_SPAN = re.compile(r"(?<![\w`])`(?=\S)([^`\n]{1,160})(?<=\S)`(?![\w`])", re.ASCII)
+_FENCED_SPAN = re.compile(r"(?<!`)```\w*\s+([^`\n]{1,400}?)\s+```(?![\w`])", re.ASCII)
 _BOLD_SPAN = re.compile(r"(?<![\w*/])\*\*(?=[^\s/])([^*\n]{1,160})(?<=[^\s/])\*\*(?![\w*/])", re.ASCII)
 _LINK_SPAN = re.compile(r"(?<![\w\]!])\[([^\[\]\n]{1,160})\]\([^\s()<]*[./][^\s()<]*\)", re.ASCII)
 _SHARED_START = 30
@@ -172,8 +174,10 @@ def with_inline_styles(content: str) -> Markup:
 
     A link shrinks to its text, unless the match is in its target.
     """
-    html = _CODE_SPAN.sub(lambda found: _wrapped(found, "code"), _LINK_SPAN.sub(r"\1", str(escape(content))))
-    return Markup(_BOLD_SPAN.sub(lambda found: _wrapped(found, "b"), html))
+    html = _LINK_SPAN.sub(r"\1", str(escape(content)))
+    for span, tag in ((_FENCED_SPAN, "code"), (_CODE_SPAN, "code"), (_BOLD_SPAN, "b")):
+        html = span.sub(partial(_wrapped, tag=tag), html)
+    return Markup(html)
 
 
 def beyond_title(summary: str, title: str) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ..text.shorten import excerpt
 from .pages.links import Links
 
 # Datasette 0.65 does not tell a cell's renderer which request it is for.
 current_request: ContextVar[Any] = ContextVar("current_request")
 
 _LONGEST_CELL = 300
-_LEAD_IN = 60
+_LEAD_IN = 60  # A match this near the start shows without a cut before it.
 _SESSION_COLUMNS = ("session_id", "parent_id", "subagent_id", "copied_from")
 _ROW_COLUMNS = {
     **dict.fromkeys(("message_id", "proof_message_id"), "messages"),
@@ -80,10 +81,8 @@ def _link(url: str, value: Any) -> Markup:
 
 
 def _cut(text: str, search: str | None) -> str:
-    """From a little before the first searched word, if that would not show otherwise."""
+    """From a little before the first searched word, if that lies deep in the text."""
     lowered = text.lower()
     places = [lowered.find(word.strip('"*')) for word in (search or "").lower().split()]
     first = min((place for place in places if place >= 0), default=0)
-    start = first - _LEAD_IN if first > _LONGEST_CELL - _LEAD_IN else 0
-    end = start + _LONGEST_CELL
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    return excerpt(text, _LONGEST_CELL, around=first if first > _LEAD_IN else 0)

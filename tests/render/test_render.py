@@ -177,6 +177,10 @@ def test_a_header_with_a_bar_in_code_is_still_a_header():
     assert "<th><code>a || b</code></th>" in render_markdown("So:\n| `a || b` | c |\n|--|--|\n| 1 | 2 |")
 
 
+def test_a_code_block_on_one_line_is_code():
+    assert with_inline_styles("Run: ```bash npm test ``` now") == "Run: <code>npm test</code> now"
+
+
 def test_a_bare_link_keeps_its_own_brackets_only():
     html = render_typed("https://example.com/Pi_(film) (https://example.com/a)")
     assert re.findall('href="https://example.com/(.*?)"', html) == ["Pi_(film)", "a"]
