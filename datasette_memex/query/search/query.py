@@ -9,6 +9,7 @@ from ...text.controls import strip_controls
 from ...text.fold import fold
 from ...text.tokens import marked_tokens, phrase, words
 from .cues import COMMAND, ERROR, FUNCTION_WORDS, OWN_WORDS
+from .language import CHINESE_STOP_WORDS
 from .terms import Term, all_term, any_term, names_in, phrase_term, prefix_term, terms_of
 
 T = TypeVar("T")
@@ -49,7 +50,8 @@ class Query:
     def is_sentence(self) -> bool:
         """Rather than keywords. Its wording is the asker's, and the history's may differ."""
         chunks = (chunk if chunk.isascii() else fold(chunk) for chunk in self.text.split())
-        return self.is_question or not FUNCTION_WORDS.isdisjoint(chunks)
+        has_grammar = not FUNCTION_WORDS.isdisjoint(chunks) or CHINESE_STOP_WORDS.search(self.literal)
+        return self.is_question or bool(has_grammar)
 
     @property
     def are_keywords(self) -> bool:

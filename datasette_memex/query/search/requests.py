@@ -31,6 +31,7 @@ _DAYS_OF_HINDSIGHT = 6  # People talk of a day's events for a while afterwards.
 _WORDS_OF_A_LONG_QUESTION = 8
 _WEAK_COVERAGE = 0.7
 _CLEARLY_BETTER = 0.1  # in coverage
+_ISO_DATE = re.compile(r"\d{4}-\d\d")
 _EARLIEST = "SELECT started_at FROM sessions ORDER BY number DESC LIMIT 1"
 _OF_ANY_WORK = re.compile(
     r"\b(work(ed|ing)?|done|happen(ed)?|g[eo]t|up|summari[sz]e|summary|recap|tell|show|list|give|finish(ed)?"
@@ -125,16 +126,23 @@ def _find_in_period(
     hindsight = period.last and period.last + timedelta(_DAYS_OF_HINDSIGHT)
     preferred = str(period.first or ""), str(hindsight + timedelta(1) if hindsight else "9")
     wider = Search(db, request, scope_of(db, request), vectors, preferred).find(period.rest)
-    # A date is often that of the event rather than of the talk about it. "Last week" is meant exactly,
-    # unless nothing is from then and it stands in a long question, where it may belong to the subject.
-    may_widen = not period.is_relative or len(period.rest.split()) >= _WORDS_OF_A_LONG_QUESTION
-    if may_widen and wider.first and _is_better(wider, found):
+    if _may_be_the_subject(request.query, period) and wider.first and _is_better(wider, found):
         wider.notes.append(Note("search.beyond_period", period=describe_period(period)))
         return wider
     if wider.first and not found.first:
         found.unmatched = wider.unmatched
         found.notes.append(Note("search.nothing_in_period", period=describe_period(period)))
     return found
+
+
+def _may_be_the_subject(text: str, period: Period) -> bool:
+    """In a person's question, a time may be that of an event rather than of the talk about it."""
+    if period.is_bare:
+        return True
+    if _ISO_DATE.search(text):
+        return False
+    is_long = len(period.rest.split()) >= _WORDS_OF_A_LONG_QUESTION
+    return is_long or (parse_query(text).is_question and not period.is_relative)
 
 
 def _is_better(wider: Found, found: Found) -> bool:

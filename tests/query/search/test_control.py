@@ -61,8 +61,15 @@ def test_a_date_that_the_history_holds_is_text(history, reader):
 def test_a_date_yields_to_a_clearly_better_match_and_says_so(history, reader):
     history.session(user("The site is slow"))
     history.session(user("On Monday the site had an outage"), start=START + timedelta(2))
-    reply = reader.search("site outage on 2 March 2026")
+    reply = reader.search("What site outage was there on 2 March 2026?")
     assert ("outage" in reply["results"][0]["content"], "other times" in notes(reply)) == (True, True)
+
+
+def test_a_date_among_keywords_is_exact(history, reader):
+    history.session(user("the walrus deploy"))
+    for query in ("walrus deploy on 2099-07-10", "walrus deploy in March 2099"):
+        reply = reader.search(query)
+        assert (reply["results"], "at other times" in notes(reply)) == ([], True)
 
 
 def test_the_best_message_for_a_common_word_may_be_the_oldest(few_entries, history, reader):
