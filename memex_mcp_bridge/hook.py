@@ -32,6 +32,7 @@ agent's hook JSON, or nothing. `memex install --recall` registers it.
 
 Json = dict[str, object]
 
+_started_at = time.time()
 _archiving = _thread.allocate_lock()
 
 
@@ -52,7 +53,7 @@ def main() -> None:
 
 
 def _give_up() -> None:
-    time.sleep(_PATIENCE_SECONDS)
+    time.sleep(max(0, _started_at + _PATIENCE_SECONDS - time.time()))
     _archiving.acquire(timeout=_SPAWN_SECONDS)  # A slow machine must not lose a session's only copy.
     os._exit(0)
 
@@ -133,9 +134,9 @@ def _error_of(payload: Json) -> object:
 
 
 def _ask(event: Json) -> Json:
-    body = json.dumps(event).encode()
+    body = json.dumps({**event, "deadline": _started_at + _PATIENCE_SECONDS}).encode()
     if _remote_url():
-        reply = _post_remote(body)
+        reply = _post_remote(json.dumps(event).encode())  # Another machine's clock may differ.
     elif server := _local_server(_PATIENCE_SECONDS):
         reply = _post_local(server, _RECALL_ROUTE, body, _PATIENCE_SECONDS)
     else:

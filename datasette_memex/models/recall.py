@@ -14,6 +14,7 @@ class HookEvent(Record):
     text: str = ""  # the prompt, or the error
     agent_id: str = ""  # set inside a subagent, which has a conversation of its own
     cleared: bool = False  # The start follows `/clear`.
+    deadline: float | None = None  # when the hook stops waiting, in seconds since 1970
 
 
 class Reminder(Record):

@@ -1,6 +1,7 @@
 """What Memex tells a coding agent without being asked. Silence is the usual answer."""
 
 import sqlite3
+import time
 
 from ...config import Config, Home
 from ...index.folders import checkout_on_disk
@@ -31,6 +32,8 @@ def remind(db: sqlite3.Connection, home: Home, config: Config, event: HookEvent)
         return None
     if not recollection.is_indexed and told.is_fork():
         return None  # Until its transcript is indexed, there is no telling what it inherited.
+    if event.deadline and time.time() > event.deadline:
+        return None  # Nobody would hear it, so it must not count as said.
     if not told.note(draft):
         return None
     return Reminder(draft.framed(), draft.headline, [quote.session_id for quote in draft.quotes])

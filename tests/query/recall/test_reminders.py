@@ -223,6 +223,14 @@ def test_a_sessions_own_fix_is_given_only_once_it_was_compacted_away(ask, histor
     assert "psycopg-binary" in ask("failure", ERROR.format("app.py", 9), session=current.id)
 
 
+def test_a_reminder_that_comes_too_late_is_kept_for_the_next_time(ask, memex, history):
+    history.session(*chat(QUESTION, DECISION))
+    memex.library.sync()
+    assert memex.library.recall(HookEvent("prompt", "now", "/work/shop", REVISIT, deadline=1)) is None
+    assert memex.library.reminders() == []
+    assert DECISION in ask("prompt", REVISIT)
+
+
 def test_of_hooks_that_run_at_once_only_one_speaks(memex, history):
     history.session(*chat(QUESTION, DECISION))
     memex.library.sync()
