@@ -210,6 +210,25 @@ class MainJob(unittest.TestCase):
         self.run_program("memex", "restore", session)
         self.assertEqual(path.read_bytes(), before)
 
+    def test_another_agents_database_is_read_while_it_is_being_written(self):
+        store = self.home / ".local" / "share" / "opencode" / "opencode.db"
+        store.parent.mkdir(parents=True)
+        agent = self.enterContext(closing(sqlite3.connect(store, isolation_level=None, timeout=0)))
+        agent.executescript(f"""
+            PRAGMA journal_mode = WAL;
+            CREATE TABLE session (id, parent_id, directory, title, time_updated);
+            CREATE TABLE message (id, session_id, time_created, time_updated, data);
+            CREATE TABLE part (id, message_id, time_updated, data);
+            INSERT INTO session VALUES ('ses_1', NULL, '{PROJECT}', 'Seals', 1);
+            INSERT INTO message VALUES ('msg_1', 'ses_1', 1, 1, json_object('role', 'user'));
+            INSERT INTO part VALUES ('prt_1', 'msg_1', 1, json_object('type', 'text', 'text', 'a walrus'));
+            BEGIN IMMEDIATE;
+            DELETE FROM part;
+        """)
+        [hit] = self.memex("search", "walrus")["results"]
+        self.assertEqual((hit["sessionId"], hit["projectName"]), ("ses_1", "shop"))
+        agent.execute("COMMIT")
+
     @unittest.skipUnless(sys.platform == "win32", "only Windows has such paths")
     def test_a_data_folder_with_a_device_path(self):
         """It has the two leading backslashes of a network share, which Wine cannot provide."""
