@@ -21,6 +21,7 @@ from agent_stores import (
     cursor_transcript,
     dialogue,
     opencode_tool,
+    write_json,
 )
 from fuzzing import mutated
 from stored import column, configure, content, files_holding, rows
@@ -39,7 +40,7 @@ class Agent:
     """Writes one session: some work, then whatever `turn` adds."""
 
     def __init__(self, kind, user_home, stack):
-        self.source = ALL_SOURCES[kind.removesuffix("-task")]
+        self.source = ALL_SOURCES[kind.removesuffix("-task").removesuffix("-list")]
         getattr(self, "_" + kind.replace("-", "_"))(user_home, stack)
 
     def _opencode(self, user_home, stack):
@@ -124,6 +125,19 @@ class Agent:
         self.id, self.path = "c1", cursor_transcript(user_home, "c1/c1", *messages).path
         self.turn = lambda *words: cursor_transcript(user_home, "c1/c1", *messages, *words)
 
+    def _cursor_transcripts_list(self, user_home, stack):
+        write = {"toolName": "Write", "args": {"path": f"{CWD}/a", "contents": "b"}}
+        entries = [
+            {"role": "user", "text": "Work"},
+            {"role": "assistant", "text": "Working.", "toolCalls": [write]},
+            {"role": "tool", "toolResult": {"toolName": "Write", "result": "ok"}},
+        ]
+        self.id = "c1"
+        self.path = write_json(user_home / ".cursor/projects/work-shop/agent-transcripts/c1.json", entries)
+        self.turn = lambda prompt, answer: write_json(
+            self.path, [*entries, {"role": "user", "text": prompt}, {"role": "assistant", "text": answer}]
+        )
+
     def archived(self):
         """The session's role, and the records that its parser is given."""
         if self.source.store_of(self.path):
@@ -133,7 +147,10 @@ class Agent:
         return role, list(map(json.loads, [data] if role.document else data.splitlines()))
 
 
-@pytest.fixture(params=["opencode", "pi", "kimi", "cline", "cline-task", "cursor", "cursor-transcripts"])
+KINDS = "opencode pi kimi cline cline-task cursor cursor-transcripts cursor-transcripts-list".split()
+
+
+@pytest.fixture(params=KINDS)
 def agent(request, user_home):
     with ExitStack() as stack:
         yield Agent(request.param, user_home, stack)
