@@ -27,7 +27,7 @@ from ..text.times import file_time
 from ..wording import Note
 from .lookup import find_session
 from .periods import parse_moment
-from .project_lookup import find_projects, paths_of
+from .project_lookup import find_projects, paths_of, with_subfolders
 
 _WITH_SUBAGENTS = """
 WITH RECURSIVE family (id) AS (
@@ -114,14 +114,17 @@ def plan_forgetting(
     copies = _copies(db, archive, ids) + _titles_elsewhere(db, ids)
     if stray := stray_file(home):
         copies.append(Note("forget.in_stray_index", path=stray))
-    return ForgetPlan(sessions, copies, _namesakes(db, project) if project and chosen else [])
+    return ForgetPlan(sessions, copies, _reach_of(db, project) if project and chosen else [])
 
 
-def _namesakes(db: sqlite3.Connection, project: str) -> list[Note]:
-    named = find_projects(db, project)
-    if len(named) == 1:
-        return []
-    return [Note("filters.several_projects", project=project, paths=paths_of(db, named))]
+def _reach_of(db: sqlite3.Connection, project: str) -> list[Note]:
+    """Unlike a search, forgetting spares subfolders: one session begun in `~/code` must not stand for all."""
+    named, notes = find_projects(db, project), []
+    if len(named) > 1:
+        notes.append(Note("filters.several_projects", project=project, paths=paths_of(db, named)))
+    if below := [each for each in with_subfolders(db, named) if each not in named]:
+        notes.append(Note("forget.subfolders_stay", paths=paths_of(db, below)))
+    return notes
 
 
 def _chosen(

@@ -31,19 +31,24 @@ def project_of(db: sqlite3.Connection, cwd: str) -> int | None:
 def projects_at(db: sqlite3.Connection, cwd: str) -> list[int]:
     """The project of this folder, with those in its subfolders."""
     project = project_of(db, cwd)
-    if project is None:
-        return []
-    # A new repository in a folder full of them has nothing to do with its neighbours.
     checkout = checkout_on_disk(os.path.expanduser(cwd))
-    if checkout and checkout.identity and project_key(checkout.path).startswith(f"{_key_of(db, project)}/"):
-        return [project]
+    top = project_key(checkout.path) if checkout and checkout.identity else ""
+    if project is None:
+        return _below(db, [top])
+    # A new repository in a folder full of them has nothing to do with its neighbours.
+    if top.startswith(f"{_key_of(db, project)}/"):
+        return _below(db, [top]) or [project]
     return with_subfolders(db, [project])
 
 
 def with_subfolders(db: sqlite3.Connection, projects: list[int]) -> list[int]:
-    """A home or root folder takes in nothing."""
-    keys = [key for key in (_key_of(db, project) for project in projects) if not _is_home(key)]
-    return list(dict.fromkeys([*projects, *(row[0] for key in keys for row in db.execute(_BELOW, (key,)))]))
+    return list(dict.fromkeys([*projects, *_below(db, [_key_of(db, project) for project in projects])]))
+
+
+def _below(db: sqlite3.Connection, keys: list[str]) -> list[int]:
+    """The projects in subfolders of these. A home or root folder takes in nothing."""
+    found = (row[0] for key in keys if not _is_home(key) for row in db.execute(_BELOW, (key,)))
+    return list(dict.fromkeys(found))
 
 
 def find_projects(db: sqlite3.Connection, project: str) -> list[int]:

@@ -271,10 +271,10 @@ def test_excluding_later_hides_until_it_is_undone_or_forgotten(home, private, me
     assert files_holding(home, SECRET) == []
 
 
-def test_a_plan_says_that_a_name_means_several_projects(home, history, memex):
-    for cwd in ("/a/api", "/b/api"):
+def test_a_plan_says_which_projects_a_name_reaches(home, history, memex):
+    for cwd in ("/a/api", "/b/api", "/b/api/docs"):
         history.session(user("hello"), cwd=cwd)
     sync(home)
     plan = memex.library.plan_forgetting(project="api")
     assert sorted(session.project for session in plan.sessions) == ["a/api", "b/api"]
-    assert [note.code for note in plan.notes] == ["filters.several_projects"]
+    assert [note.code for note in plan.notes] == ["filters.several_projects", "forget.subfolders_stay"]

@@ -150,6 +150,15 @@ def test_a_checkout_is_named_after_its_folder_rather_than_a_link_to_it(home, sho
     assert paths(home) == [str(shop)]
 
 
+def test_a_checkout_without_sessions_of_its_own_takes_in_its_subfolders(home, shop, begin, listed):
+    for name, cwd in (("api", shop / "api"), ("web", shop / "web"), ("x", "/srv/x")):
+        begin(name, cwd)
+    for step in ("alone", "below a project"):
+        sync(home)
+        assert listed(cwd=shop) == listed(cwd=shop / "new") == {"api", "web"}
+        begin(step, shop.parent)
+
+
 def test_a_folder_is_shown_as_its_own_system_writes_it(home, begin):
     for number, cwd in enumerate(["/c/Shop", "/mnt/c/Shop", r"C:\Shop", r"C:\A\..\Shop"]):
         begin(str(number), cwd)
