@@ -160,7 +160,7 @@ def _promising_stretches(query: Query, text: str) -> list[Span]:
 
 def _matches_in(query: Query, folded: FoldedText, stretches: list[Span]) -> list[tuple[int, int, int]]:
     """The start, the end and the term's number of each, in order."""
-    found = set()
+    found: set[tuple[int, int, int]] = set()
     for number, term in enumerate(query.terms):
         for stretch in stretches:
             found.update((*span, number) for span in _term_spans(term, folded, *stretch))
