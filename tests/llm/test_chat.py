@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -67,3 +68,20 @@ def test_the_command_says_that_an_answer_was_cut_and_lists_its_sources(history, 
 )
 def test_an_index_is_no_citation(text, citations):
     assert [part for part, _, is_citation in split_citations(text, []) if is_citation] == citations
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("Yes [1].", ["Yes ", ("[1]", True), "."]),
+        ("Yes [2][9]", ["Yes ", ("[2]", True), ("[9]", False)]),
+        ("[1, 7]", [("[1]", True), ("[7]", False)]),
+        ("[1-3]", [("[1]", True), ("[2]", True), ("[3]", False)]),
+        ("用网关【2】。", ["用网关", ("[2]", True), "。"]),
+        ("See [0]", ["See ", ("[0]", False)]),
+        ("`rows[1]` and argv[0]\n```\nx = [5]\n```", ["`rows[1]` and argv[0]\n```\nx = [5]\n```"]),
+    ],
+)
+def test_citations_are_matched_to_passages(answer, expected):
+    parts = split_citations(answer, [SimpleNamespace(citation=1), SimpleNamespace(citation=2)])
+    assert [(text, passage is not None) if cites else text for text, passage, cites in parts] == expected

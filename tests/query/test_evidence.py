@@ -134,6 +134,6 @@ def test_a_citation_of_nothing_is_flagged(home, history):
         configure(home, chat={"model": "any", "url": url})
         lines = run("ask", "gateway").stdout.splitlines()
     assert lines[-2:] == [
-        f"[1] memex show {session.id[:8]} --offset 0",
+        f"[1] memex show {session.id[:8]}:0",
         "[7] points at nothing: there is no such passage.",
     ]

@@ -1,4 +1,4 @@
-"""Chunks, citations, labels and the nearest-neighbour search, and life without the optional packages."""
+"""Chunks, labels and the nearest-neighbour search, and life without the optional packages."""
 
 import subprocess
 import sys
@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from transcripts import chat
 
 from datasette_memex.index.vector_cache import Cache, Stored, create_cache
-from datasette_memex.llm.answer import split_citations
 from datasette_memex.llm.chat import without_thinking
 from datasette_memex.llm.summaries import Label, parse_label
 from datasette_memex.text.shorten import ends, excerpt
@@ -49,23 +48,6 @@ def test_cuts_fall_between_lines_or_else_words():
     for part in (ends(text, 330), excerpt(text, 330, around=400)):
         assert {line.strip(" …") for line in part.split("\n")} < set(text.split("\n"))
     assert ends("seven " * 20 + "eight", 40) == "seven seven seven seven …\nseven eight"
-
-
-@pytest.mark.parametrize(
-    ("answer", "expected"),
-    [
-        ("Yes [1].", ["Yes ", ("[1]", True), "."]),
-        ("Yes [2][9]", ["Yes ", ("[2]", True), ("[9]", False)]),
-        ("[1, 7]", [("[1]", True), ("[7]", False)]),
-        ("[1-3]", [("[1]", True), ("[2]", True), ("[3]", False)]),
-        ("用网关【2】。", ["用网关", ("[2]", True), "。"]),
-        ("See [0]", ["See ", ("[0]", False)]),
-        ("`rows[1]` and argv[0]\n```\nx = [5]\n```", ["`rows[1]` and argv[0]\n```\nx = [5]\n```"]),
-    ],
-)
-def test_citations_are_matched_to_passages(answer, expected):
-    parts = split_citations(answer, [{"citation": 1}, {"citation": 2}])
-    assert [(text, passage is not None) if cites else text for text, passage, cites in parts] == expected
 
 
 @pytest.mark.parametrize(
