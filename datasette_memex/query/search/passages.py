@@ -216,9 +216,10 @@ def _spans(source: Source, match: int | None, *, is_name: bool) -> list[Span]:
         return head + [(start + first, start + last) for first, last in around]
     if len(text) <= (_EDGE if is_name else _READ_WHOLE):
         return chunk_spans(text, PASSAGE_BYTES)
-    starts = {0, len(text) - _EDGE}
-    if is_name:  # Someone who looks up a name wants what is said beside it.
-        starts = {0} if match is None else set()
+    if is_name and match is None:
+        return chunk_spans(text[:_EDGE], PASSAGE_BYTES)[:2]
+    # Someone who looks up a name wants only what is said beside it.
+    starts = set() if is_name else {0, len(text) - _EDGE}
     if match is not None:
         starts.add(max(match - _EDGE // 2, 0))
     spans: list[Span] = []
