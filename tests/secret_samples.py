@@ -324,6 +324,12 @@ USER    PASSWORD¶ann     @@
 パスワードは以下の通りです：¶@@
 @@がパスワードです
 ADMINPW=@@
+useradd -m -p @@ ann
+security add-generic-password -a ann -w @@
+ssh-keygen -t ed25519 -N '@@'
+xfreerdp /u:ann /p:@@
+sudo -S ls <<< '@@'
+jdbc:oracle:thin:ann/@@@db
 cypher-shell -u neo4j -p '@@'
 page.getByLabel('Password').fill('@@')
 DriverManager.getConnection(url, "root", "@@")
@@ -374,6 +380,8 @@ res.cookie('session', '@@')
 the session cookie is @@
 ＡＰＩ　Ｋｅｙ：@@
 GH_PAT=@@
+vault login @@
+{"name": "sid", "value": "@@", "domain": "example.com"}
 """
 
 ORDINARY_WRITING = r"""

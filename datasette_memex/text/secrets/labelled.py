@@ -129,6 +129,8 @@ def _english_names(stem: str, text: str) -> Iterator[Finding]:
 
 
 def _full_width_names(text: str) -> Iterator[Finding]:
+    if not compiled("[Ａ-Ｚａ-ｚ]").search(text):
+        return
     narrow = text.translate(_TO_HALF_WIDTH)
     for stem in _STEMS.values():
         yield from _english_names(stem, narrow)
