@@ -4,6 +4,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,6 +49,7 @@ class Readers:
     def __init__(self) -> None:
         self._idle: list[_Reader] = []
         self._lock = threading.Lock()
+        weakref.finalize(self, _close_all, self._idle)  # A script need not close its `Memex`.
 
     @contextmanager
     def reading(self, path: Path, seconds: float = TIME_LIMIT_SECONDS) -> Iterator[sqlite3.Connection]:
@@ -97,5 +99,9 @@ class Readers:
 
     def close(self) -> None:
         with self._lock:
-            while self._idle:
-                self._idle.pop().db.close()
+            _close_all(self._idle)
+
+
+def _close_all(readers: list[_Reader]) -> None:
+    while readers:
+        readers.pop().db.close()
