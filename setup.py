@@ -30,7 +30,7 @@ setup(
     },
     install_requires=[
         "click>=8.2,<9",
-        "datasette>=0.65.1,<2",
+        "datasette>=0.65.2,<2",
         "datasette-search-all>=1.1.4,<2",
         "filelock>=3.16,<5",
         "httptools>=0.6.4,<1",
