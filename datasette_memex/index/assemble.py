@@ -85,6 +85,7 @@ class Draft(Struct, omit_defaults=True):
     withdrawn_ranges: list[tuple[int, int]] = []
     open_calls: dict[str, CallRow] = {}
     early_asides: list[AsideRow] = []  # wait for a first message
+    is_repeating: bool = False  # the latest prompt was a copy of an earlier one
     turn_start: int = 0
     recalling: bool = False
     recall_turns: list[tuple[int, int]] = []
@@ -161,10 +162,22 @@ class Assembler:
     def _is_new(self, event: Said, text: str, version: int) -> bool:
         name = event.uid or event.time
         is_new = not name or self._seen.add(f"{event.session}\0{event.type}\0{name}\0{text}")
-        # A copy may have a new uid. Only another version's is trusted: some vendors reuse reply ids.
+        if event.type == "user":
+            return not self._repeats_a_prompt(event, text) and is_new
+        # A copy may have a new uid. Some vendors reuse reply ids, so it must also show as one in another way.
         if event.reply and not self._seen.add(f"{event.session}\0reply\0{event.reply}\0{text}"):
-            return is_new and version == 0
+            return is_new and version == 0 and not self.draft.is_repeating
         return is_new
+
+    def _repeats_a_prompt(self, event: Said, text: str) -> bool:
+        """A resume can write the history into its file again: new ids, old times, and images apart."""
+        draft, said_at = self.draft, f"{event.session}\0prompt\0{event.time}\0"
+        words = _ATTACHMENT_MARKS.sub("", text).strip()
+        is_known = not self._seen.add(said_at + words)
+        if words != text:
+            self._seen.add(said_at)
+        draft.is_repeating = is_known and (event.time or draft.updated_at) < draft.updated_at
+        return draft.is_repeating
 
     def _user_said(self, event: Said, text: str, version: int) -> None:
         draft = self.draft

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from stored import column, rows
+from stored import column, rows, texts
 from transcripts import START, assistant, chat, thinking, tool, tool_result, tool_use, user
 
 from datasette_memex.archive.folder import Archive, digest
@@ -135,3 +135,19 @@ def test_a_file_that_was_set_aside_adds_only_its_own_words(home, history, memex,
     [aside] = column(home, "SELECT id FROM sessions WHERE parent_id = 's'")
     assert counted(home) == {"s": ["a", "q"], aside: ["lost"]}
     assert [session["id"] for session in memex.recent({})["sessions"]] == ["s"]
+
+
+def test_history_that_a_resume_writes_into_the_same_file_counts_once(home, history):
+    def at(second):
+        return {"timestamp": f"2026-03-01T10:00:0{second}.000Z"}
+
+    image, words = {"type": "image"}, {"type": "text", "text": "what is this"}
+    session = history.session(user([image, words], **at(1)), assistant("A cat.", reply="r", **at(2)))
+    sync(home)
+    session.append(user([image], **at(1)), user([words], **at(1)))
+    sync(home)
+    session.append(assistant("A cat.", reply="r", **at(2)))
+    session.append(user("what is this", **at(3)), assistant("A cat.", reply="r", **at(4)))
+    for step in (sync, rebuild):
+        step(home)
+        assert texts(home, session.id) == ["what is this\n\n[image]", "A cat.", "what is this", "A cat."]
