@@ -331,6 +331,18 @@ def test_a_file_is_known_as_the_person_left_it(result, before, after):
     assert details_of(record, Block()).file_texts() == FileTexts(before, after)
 
 
+@pytest.mark.parametrize("between", ["shell", "local command", "answered command"])
+def test_a_rewind_is_seen_past_a_command(read, home, between):
+    first, wrong = linked(*chat("a", "b")), chat("wrong", "w")
+    taken_back = {
+        "shell": [user("<bash-input>ls</bash-input>"), user("<bash-stdout>x</bash-stdout>"), *wrong],
+        "local command": [command("model"), user("<local-command-stdout>ok</local-command-stdout>"), *wrong],
+        "answered command": [command("wrong", False), assistant("w")],
+    }[between]
+    read(*first, *linked(*taken_back, parent=first[-1]), *linked(*chat("right", "r"), parent=first[-1]))
+    assert withdrawn(home) == [2, 3]
+
+
 def test_the_clients_remarks_are_not_the_persons_even_without_its_mark(read, home):
     remarks = ["Tool loaded.", "[Image: source: /tmp/a.png]", "Base directory for this skill: /s\n\n# PDF"]
     update = '<mcp-resource-update server="a" uri="b"><reason>new ticket</reason></mcp-resource-update>'

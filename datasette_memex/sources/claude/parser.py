@@ -54,6 +54,7 @@ _HOUSEKEEPING_AGENTS = ("agent-aprompt_suggestion", "agent-acompact")
 _PLACEHOLDERS = ("", "(no content)", "No response requested.")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _PLAIN_BLOCKS = ("text", "image", "document", "redacted_thinking")
+_NO_TURN = ("client", "shell", "setting", "bare_command")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 _decode = RecordDecoder(Record)
 
@@ -64,6 +65,7 @@ class _Command(Struct, array_like=True):
     name: str
     time: str | None
     uid: str
+    parent_uid: str
 
 
 class _State(Struct, omit_defaults=True):
@@ -136,7 +138,7 @@ class ClaudeParser(Parser):
             state.reply = reply
             if command := state.command:
                 state.command = None
-                yield Said(session, "user", command.name, command.time, command.uid, origin="command")
+                yield self._answered(command)
             if state.queue.waiting:
                 yield from map(self._from_queue, state.queue.delivered_before(time))
         if isinstance(message.model, str):
@@ -160,6 +162,11 @@ class ClaudeParser(Parser):
             fresh = count_of(usage.input_tokens) + count_of(usage.cache_creation_input_tokens)
             cached = count_of(usage.cache_read_input_tokens)
             yield Used(session, reply, fresh, count_of(usage.output_tokens), cached)
+
+    def _answered(self, command: _Command) -> Said:
+        replaces = self._state.rewinds.replaced_by(Record(uuid=command.uid, parent_uuid=command.parent_uid))
+        name, time, uid = command.name, command.time, command.uid
+        return Said(self.role.session, "user", name, time, uid, origin="command", replaces=replaces)
 
     def _count_if_unknown(self, block: Block) -> None:
         """Its `text` is read all the same, but it may hold more."""
@@ -191,6 +198,8 @@ class ClaudeParser(Parser):
             prompt = with_attachments(prompt, [text_of(block.type) for block in blocks])
         is_injected = bool(record.is_meta) or record.prompt_source == "system"
         sent = as_sent_by(prompt, record.origin, is_injected=is_injected and not record.is_compact_summary)
+        if sent.kind in _NO_TURN and not (results or record.is_compact_summary):
+            self._state.rewinds.note_side_record(record)
         if sent.kind == "client" and is_injected:
             self._state.queue.is_new(prompt.text)  # A scheduled prompt waits in the queue like a typed one.
         if sent.kind != "client" or not record.is_meta:
@@ -217,7 +226,7 @@ class ClaudeParser(Parser):
                 yield Aside(session, prompt.kind, prompt.text, time, uid)
             yield TurnEnded(session)
         elif prompt.kind == "bare_command":
-            state.command = _Command(prompt.text, time, uid)
+            state.command = _Command(prompt.text, time, uid, text_of(record.parent_uuid))
             yield TurnEnded(session)
         else:
             yield from self._persons_prompt(record, prompt.text, prompt.kind)

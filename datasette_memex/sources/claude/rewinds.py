@@ -14,7 +14,7 @@ _START = "start"  # the parent of a conversation's first record
 
 class Rewinds(Struct, omit_defaults=True):
     prompts: dict[str, str] = {}  # the record that a recent prompt follows, to that prompt
-    skipped: dict[str, str] = {}  # a recent reminder or hook record, to the record that it follows
+    skipped: dict[str, str] = {}  # a recent side record, to the record that it follows
     has_links: bool = False  # some writers give every record a null parent
 
     def note_reply(self, record: Record) -> None:
@@ -23,7 +23,7 @@ class Rewinds(Struct, omit_defaults=True):
         self.has_links = self.has_links or bool(record.parent_uuid)
 
     def note_side_record(self, record: Record) -> None:
-        """These are written anew for the new prompt, so they are looked through."""
+        """A reminder or a local command may precede only one of two prompts, so it is looked through."""
         if record.subtype != "compact_boundary" and (followed := self._followed_by(record)):
             remember(self.skipped, text_of(record.uuid), followed)
 
