@@ -21,7 +21,6 @@ Progress = Callable[[int, int], None]  # logs done, logs in all
 
 _COMMIT_BYTES = 8 * 1024 * 1024
 _COMMIT_SECONDS = 1.5
-_NEAR_END_BYTES = 10 * 1024 * 1024  # about what the workers read during a commit
 _WORTH_ANNOUNCING = 20
 
 
@@ -42,8 +41,6 @@ def run(
         due = [job for job in jobs.values() if job.stage == stage]
         # This is also the order of row ids, and rows that come in order fill the index's pages.
         due.sort(key=Job.started_at, reverse=True)
-        # The last commit keeps only one core busy, so most of its work is done while the workers still read.
-        until_near_end = sum(job.cost for job in due) - _NEAR_END_BYTES
         with closing(run_jobs(context, due, parallel=parallel)) as batches:
             for batch in batches:
                 writer.write(batch)
@@ -53,10 +50,7 @@ def run(
                 failed += [problem.path for problem in batch.unreadable]
                 if progress:
                     progress(done, len(jobs))
-                cost = jobs[batch.log].cost if batch.done else 0
-                nears_end = 0 < until_near_end <= cost
-                until_near_end -= cost
-                if nears_end or writer.uncommitted_bytes > _COMMIT_BYTES or time.monotonic() > deadline:
+                if writer.uncommitted_bytes > _COMMIT_BYTES or time.monotonic() > deadline:
                     _commit_progress(writer, done, len(jobs))
                     deadline = time.monotonic() + _COMMIT_SECONDS
     # A store of which some part could not be read is listed again by the next sync.
