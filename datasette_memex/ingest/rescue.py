@@ -22,7 +22,7 @@ from .context import Context, source_named
 from .derive.version import PARSER_VERSION
 from .find.discover import Discovery
 from .ledger import Ledger
-from .read.jobs import Job, archive_input, run_job
+from .read.jobs import Job, archive_input, run_together
 from .rows import Batch
 
 _LONG_AGO = "1970-01-01T00:00:00.000Z"  # Any change that turns up later, in a backup say, is the better one.
@@ -152,7 +152,7 @@ class _Surviving:
         self._labels: set[tuple[str, str]] = set()  # by session: messages' uids and asides' kinds
         self._paragraphs: set[tuple[str, str]] = set()
         self._output_lengths: dict[tuple[str, str, str], int] = {}  # by session, time and input
-        for rows in (rows for batch in run_job(context, Job(name)) for rows in batch.sessions):
+        for rows in (rows for batch in run_together(context, [Job(name)]) for rows in batch.sessions):
             texts = [(row.uid, row.content) for row in rows.messages]
             texts += [(row.kind, row.content) for row in rows.asides]
             for label, text in texts:

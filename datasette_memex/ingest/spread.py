@@ -29,6 +29,7 @@ from .write.writer import Writer
 
 _SPREAD = "secrets_spread"  # stands for the values that no row holds
 _TRACES = "secrets_left_traces"  # set while free pages, the full-text index or vectors may hold one
+_ROWS_AT_ONCE = 32  # Starting a scan takes longer than scanning a row.
 
 # Each gives a session's number, a log's name or null, and then texts.
 _TEXTS = (
@@ -84,10 +85,11 @@ def _version(archive: Archive, secrets: Secrets) -> str:
 def _holders(db: sqlite3.Connection, known: KnownValues) -> Iterator[int | str | None]:
     """The sessions and logs that hold a known value. The full-text index misses one inside a longer word."""
     for query in (*_TEXTS, *_fact_texts(db)) if known.values else ():
-        for holder, *texts in db.execute(query):
-            for data in filter(None, texts):
-                candidates = known.scan(data)
-                if candidates and any(known.find(data.decode(errors="replace"), candidates)):
+        cursor = db.execute(query)
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            candidates = known.scan(b"\n".join([data for row in rows for data in row[1:] if data]))
+            for holder, *texts in rows if candidates else ():
+                if any(any(known.find(data.decode(errors="replace"), candidates)) for data in texts if data):
                     yield holder
 
 

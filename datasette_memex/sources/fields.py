@@ -15,6 +15,7 @@ Value = TypeVar("Value")
 
 _ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f/\\-][^\s\x00-\x1f\x7f-\x9f/\\]{0,199}")
 _SUBAGENTS = uuid.UUID("6d656d65-7800-4000-8000-000000000000")
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=str)
 _MOST_REMEMBERED = 200
 _CHUNK_BYTES = 32 * 1024
 _HEAD_BYTES = 4 * 1024 * 1024
@@ -52,7 +53,7 @@ def json_in(value: object) -> Any:
         return value
     try:
         text = value if isinstance(value, str) else decode(value)
-        decoded = json.loads(text, strict=False, parse_constant=str)
+        decoded = _LENIENT.decode(text)
         return without_surrogates(decoded) if "\\ud" in text or "\\uD" in text else decoded
     except (ValueError, RecursionError):
         return None

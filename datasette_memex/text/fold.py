@@ -78,10 +78,13 @@ def _non_ascii_characters(text: str) -> str:
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
+    data = text.encode(errors="surrogatepass")
+    if len(data) > 2 * len(text) and not _CAN_SHRINK.search(text):  # mostly Chinese, Japanese or Korean
+        return text.translate(_FOLDED).lower()
     # In tool output, what is not ASCII is mostly arrows, ticks and box lines, which need no folding.
     others = _non_ascii_characters(text)
     if not _CAN_SHRINK.search(others) and others.translate(_FOLDED) == others == others.lower():
-        return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
+        return data.lower().decode(errors="surrogatepass")
     return _NON_ASCII.sub(lambda run: fold_run(run[0]), text).lower()
 
 

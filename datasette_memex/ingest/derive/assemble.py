@@ -1,14 +1,9 @@
-"""Numbers a session's messages and hangs calls and asides on them.
-
-A `Draft` is all that must be remembered between reads, so reading in pieces gives the same rows as at once.
-"""
+"""Numbers a session's messages and hangs calls and asides on them."""
 
 import re
 from collections.abc import Sequence
 
 import msgspec
-import xxhash
-from msgspec import Struct, field
 
 from ...calls.describe import describe_call
 from ...calls.own_calls import calls_memex, is_memex_reply, without_memex_output, without_recalled_text
@@ -21,7 +16,9 @@ from ...text.tokens import call_tokens, index_tokens
 from ..ledger import hash64
 from ..redact import Found, Redactor
 from ..rows import AsideRow, CallRow, MessageRow, Sighting
-from .facts.registry import Extractor, FactState
+from .draft import Draft, Turn
+from .facts.registry import Extractor
+from .seen import Seen
 from .sightings import files_in_arguments, files_in_output, files_of_shell_line, sightings_of
 
 _PREVIEW_LENGTH = 200
@@ -36,76 +33,6 @@ _BEST_PREVIEW_RANK = 3  # of what the person typed
 
 class SessionFull(Exception):
     """The session has more rows than an id has room for."""
-
-
-class Seen:
-    """Hashes of the events indexed so far, to drop the copies that a second version of a file brings."""
-
-    def __init__(self, packed: bytes) -> None:
-        self._packed = packed
-        self._known: set[bytes] = set()
-        self._lookups = 0
-        self.added: list[bytes] = []
-
-    def add(self, text: str) -> bool:
-        """Returns whether it is new."""
-        key = xxhash.xxh3_64_digest(text.encode())
-        if key in self._known or (self._packed and self._is_packed(key)):
-            return False
-        self._known.add(key)
-        self.added.append(key)
-        return True
-
-    def _is_packed(self, key: bytes) -> bool:
-        packed = self._packed
-        self._lookups += 1
-        if self._lookups > 50:  # A scan is quicker for the few events of one append, a set for many.
-            self._known.update(packed[start : start + 8] for start in range(0, len(packed), 8))
-            self._packed = b""
-        return key in packed
-
-
-class Turn(Struct, array_like=True):
-    """What it takes to withdraw a turn later."""
-
-    prompt_uid: str
-    place: int
-    version: int  # of the file
-    last_reply_uid: str = ""
-
-
-class Draft(Struct, omit_defaults=True):
-    message_count: int = 0
-    tool_count: int = 0
-    aside_count: int = 0
-    started_at: str = ""
-    updated_at: str = ""
-    clock: str = ""  # stands in for a missing time
-    host: MessageRow | None = None  # the assistant message that calls attach to, while its turn lasts
-    host_reply: str = ""
-    host_calls: int = 0
-    reply_texts: list[int] = []  # hashes of the texts of `host_reply`, which may repeat one
-    turns: list[Turn] = []
-    withdrawn_ranges: list[tuple[int, int]] = []
-    open_calls: dict[str, CallRow] = {}
-    early_asides: list[AsideRow] = []  # wait for a first message
-    is_repeating: bool = False  # the latest prompt was a copy of an earlier one
-    turn_start: int = 0
-    recalling: bool = False
-    recall_turns: list[tuple[int, int]] = []
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    recent_usage: dict[str, tuple[int, int, int]] = {}
-    preview: str = ""
-    preview_rank: int = -1
-    preview_place: int = 0
-    withdrawn_uids: list[str] = []
-    shell_files: tuple[str, ...] = ()  # that the person's last shell command named; its output may follow
-    facts: FactState = field(default_factory=FactState)
-
-    def summary(self) -> str:
-        return self.facts.summary.text(self.preview, self.facts.facts.turns.recent)
 
 
 class Assembler:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -37,12 +37,15 @@ from ..ledger import hash64, packed_hashes
 from ..read.inputs import unknown_format
 from ..read.parsing import archived_cwd, role_of
 from ..rows import LogState, Problem, SessionRows
-from .assemble import Assembler, Draft, Seen, SessionFull
+from .assemble import Assembler, SessionFull
+from .draft import Draft
+from .seen import Seen
 
 _MOST_LISTED_LINES = 200
 _SIZEABLE_BYTES = 16384
 _TITLE_LENGTH = 200
-
+_LINES_AT_ONCE = 500
+_LINE_ERRORS = (RecursionError, SessionFull, UnknownFormat, *RECORD_ERRORS)  # Each costs only its line.
 
 _HANDLERS: dict[type, Callable[[Assembler, Any], None]] = {
     Called: Assembler.called,
@@ -138,8 +141,7 @@ class Deriver:
         cursor.mark.size += len(data)
         if self._resumable:
             cursor.checksum.update(data)
-        for number, line in cursor.lines.feed(data):
-            self._read_line(line, number, stream)
+        self._read_lines(cursor.lines.feed(data), stream)
 
     def _drop_problems_of(self, path: str) -> None:
         """A newer version of the file follows, in which they may have been mended."""
@@ -149,25 +151,38 @@ class Deriver:
 
     def pause(self, stream: int) -> None:
         """The stream has no more bytes for now."""
-        for number, line in self._cursors[stream].lines.finish():
-            self._read_line(line, number, stream)
+        self._read_lines(self._cursors[stream].lines.finish(), stream)
 
-    def _read_line(self, line: bytes | None, number: int, stream: int) -> None:
+    def _read_lines(self, lines: Iterator[tuple[int, bytes | None]], stream: int) -> None:
+        """Many lines are parsed before any is applied, which keeps each step in the processor's cache."""
+        while parsed := [
+            (number, self._parse(line, stream)) for number, line in islice(lines, _LINES_AT_ONCE)
+        ]:
+            for number, events in parsed:
+                try:
+                    for event in events:
+                        self._apply(event, number, stream)
+                except _LINE_ERRORS as error:
+                    self._skip(self._reason_for(error), number, stream)
+
+    def _parse(self, line: bytes | None, stream: int) -> list[Event]:
         if line is None:
-            self._skip(Note("skipped.too_long", mebibytes=LONGEST_LINE >> 20).dump(), number, stream)
-            return
+            return [Skipped(Note("skipped.too_long", mebibytes=LONGEST_LINE >> 20).dump())]
+        events: list[Event] = []
         try:
-            for event in self._events(line, stream):
-                self._apply(event, number, stream)
-        except RecursionError:
-            self._skip("skipped.too_deep", number, stream)
-        except SessionFull:
-            self._skip("skipped.session_full", number, stream)
-        except UnknownFormat as error:
-            reason = unknown_format(self._origin.source, self._context.redactor.text(str(error)))
-            self._skip(reason, number, stream)
-        except RECORD_ERRORS as error:
-            self._skip(Note("skipped.parser_error", error=type(error).__name__).dump(), number, stream)
+            events.extend(self._events(line, stream))  # Those that came before an error stay.
+        except _LINE_ERRORS as error:
+            events.append(Skipped(self._reason_for(error)))
+        return events
+
+    def _reason_for(self, error: Exception) -> str:
+        if isinstance(error, RecursionError):
+            return "skipped.too_deep"
+        if isinstance(error, SessionFull):
+            return "skipped.session_full"
+        if isinstance(error, UnknownFormat):
+            return unknown_format(self._origin.source, self._context.redactor.text(str(error)))
+        return Note("skipped.parser_error", error=type(error).__name__).dump()
 
     def _events(self, line: bytes, stream: int) -> Iterable[Event]:
         if stream not in self._recovered_streams:

@@ -2,7 +2,8 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO
 
@@ -49,7 +50,20 @@ class Job(msgspec.Struct, gc=False):
         return self.inputs[0].started_at() if self.inputs else file_time(self.modified)
 
 
-def run_job(context: Context, job: Job) -> Iterator[Batch]:
+def run_together(context: Context, jobs: Iterable[Job]) -> Iterator[Batch]:
+    """Take a few small jobs through each step together, which keeps its code in the processor's cache."""
+    running = deque(_steps(context, job) for job in jobs)
+    while running:
+        steps = running.popleft()
+        for batch in steps:
+            if batch is None:
+                running.append(steps)
+                break
+            yield batch
+
+
+def _steps(context: Context, job: Job) -> Iterator[Batch | None]:
+    """Yields None between two steps."""
     log, last = context.archive.log(job.log), Batch(job.log, done=True)
     indexed = job.indexed if job.indexed and job.indexed.stored_bytes == log.stored_bytes() else None
     if indexed and indexed.checkpoint and len(job.inputs) == 1 and isinstance(job.inputs[0], FileInput):
@@ -64,9 +78,12 @@ def run_job(context: Context, job: Job) -> Iterator[Batch]:
             archive_input(context, log, item, last)
         if log.changed or not indexed:
             is_live = log.changed and not any(isinstance(item, ArchivedInput) for item in job.inputs)
-            yield from _derive_all(
+            steps = _derive_all(
                 context, log, last, is_growing=job.indexed is not None, is_live=is_live, is_new=is_new
             )
+            # One that is much larger than planned must not wait in memory beside the others.
+            may_wait = sum(entry.note.size for entry in log.entries) <= 2 * job.cost
+            yield from steps if may_wait else filter(None, steps)
     if last.state:
         last.state.stored_bytes = log.stored_bytes()
         last.state.problems += damage_of(log)
@@ -111,7 +128,8 @@ def _pieces(context: Context, log: Log, verdict: Verdict) -> Iterator[tuple[int,
 
 def _derive_all(
     context: Context, log: Log, last: Batch, *, is_growing: bool, is_live: bool, is_new: bool
-) -> Iterator[Batch]:
+) -> Iterator[Batch | None]:
+    yield None
     if is_wasteful(log.loose_bytes(), log.stored_bytes()) and log.is_intact():
         log.compact()
     _delete_what_came_back(context, log)
@@ -145,7 +163,9 @@ def _derive_all(
         deriver.feed(stream, streams[stream].origin, data)
     if stream is not None:
         deriver.pause(stream)
+    yield None
     last.sessions, last.state = deriver.finish()
+    yield None
     log.note_place(deriver.place_to_note)
     newest = {version.origin.path: version for version in sorted(streams.values(), key=lambda s: s.modified)}
     for version in newest.values():

@@ -16,7 +16,7 @@ from ...wording import Note
 from ..context import Context
 from ..redact import SCANNER
 from ..rows import Batch
-from .jobs import Job, run_job
+from .jobs import Job, run_together
 
 _WORTH_WORKERS_BYTES = 6 * 1024 * 1024
 _GROUP_BYTES = 2 * 1024 * 1024
@@ -30,8 +30,8 @@ def run_jobs(context: Context, jobs: list[Job], *, parallel: bool) -> Generator[
     if workers and _core_count() > 1 and sum(job.cost for job in jobs) > _WORTH_WORKERS_BYTES:
         yield from _run_in_workers(context, jobs, workers)
     else:
-        for job in jobs:
-            yield from run_job(context, job)
+        for group in _groups(jobs):
+            yield from run_together(context, group)
 
 
 def _core_count() -> int:
@@ -110,7 +110,7 @@ def _work(context: Context, tasks: Any, connection: Any, most_waiting: int) -> N
     try:
         while True:
             batches, weight = [], 0
-            for batch in (batch for job in tasks.get() for batch in run_job(context, job)):
+            for batch in run_together(context, tasks.get()):
                 batches.append(batch)
                 weight += batch.weight()
                 if weight >= _MESSAGE_BYTES:
