@@ -3,7 +3,6 @@
 import logging
 import os
 import sqlite3
-import subprocess
 import sys
 import threading
 import time
@@ -20,6 +19,7 @@ from ..db.health import clear_failure, read_failure, record_failure
 from ..errors import MemexError
 from ..text.times import file_time
 from ..wording import Note
+from .child import run_child
 from .find.roots import Root, roots_to_read
 from .segments import merge_segments
 from .sync import sync_changes
@@ -205,7 +205,7 @@ class Watcher:
         self._working_since = self._working_since or time.time()
         self._next_full_sync = float("inf")
         try:
-            status = self._run_sync_process()
+            status = run_child(self._home, "datasette_memex.ingest", self._stopping)
         except OSError as error:
             self._fail(Note("storage.cannot_start", program=sys.executable, cause=error.strerror or error))
         else:
@@ -218,18 +218,6 @@ class Watcher:
                 self._fail(recorded if recorded and recorded.code != "storage.stalled" else crash)
         self._completed, self._working_since = requested, None
         self._note_change()
-
-    def _run_sync_process(self) -> int:
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "datasette_memex.ingest"],
-            env={**os.environ, "MEMEX_HOME": str(self._home.path)},
-            stdin=subprocess.DEVNULL,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        ) as process:
-            while process.poll() is None:
-                if self._stopping.wait(0.02) or not self._home.path.is_dir():
-                    process.kill()  # A sync may be cut off anywhere.
-        return process.returncode
 
     def _fail(self, cause: Note) -> None:
         """Only a full sync that succeeds clears the record."""

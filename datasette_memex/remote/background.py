@@ -1,9 +1,6 @@
 """Exchanges with the remote while a server runs, whenever either side may have changed."""
 
 import logging
-import os
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +9,9 @@ from contextlib import suppress
 from ..archive.folder import Archive
 from ..config import Home
 from ..errors import MemexError
+from ..ingest.child import run_child
 from .carriers import carrier_for
+from .records import records_stamp
 from .settings import Settings, is_rclone_place, read_settings
 
 logger = logging.getLogger(__name__)
@@ -66,10 +65,9 @@ class BackgroundExchanger:
         return None
 
     def _local_state(self) -> object:
-        archive, times = Archive(self._home.archive), []
-        for path in (archive.annotations, archive.choices, archive.forgotten, self._home.config):
-            with suppress(OSError):
-                times.append(path.stat().st_mtime_ns)
+        times = records_stamp(Archive(self._home.archive))
+        with suppress(OSError):
+            times.append(self._home.config.stat().st_mtime_ns)
         return self._archive_changes, times
 
     def _remote_state(self, settings: Settings) -> object:
@@ -89,18 +87,10 @@ class BackgroundExchanger:
 
     def _exchange(self) -> bool:
         try:
-            with subprocess.Popen(
-                [sys.executable, "-P", "-m", "datasette_memex.remote"],
-                env={**os.environ, "MEMEX_HOME": str(self._home.path)},
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,  # `memex status` gives the reason, and the log would fill with it.
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            ) as process:
-                while process.poll() is None:
-                    if self._stopping.wait(0.05) or not self._home.path.is_dir():
-                        process.kill()
+            # `memex status` gives the reason of a failure, and the log would fill with it.
+            status = run_child(self._home, "datasette_memex.remote", self._stopping, quiet=True)
         except OSError as error:
             logger.warning("Cannot start an exchange with the remote: %s", error)
             return False
         self._on_change()
-        return process.returncode == 0
+        return status == 0
