@@ -2,15 +2,29 @@
 
 import re
 from functools import lru_cache
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
 
-from ..text.error_lines import error_lines, is_passing_trouble, signature_of
+from ..text.error_lines import error_lines, is_passing_trouble
 from ..text.paths import base_name
 from ..text.shorten import shorten
+from .complaints import (
+    FEW_LINES,
+    OPENING,
+    finding_of_a_hook,
+    is_of_a_setting,
+    is_of_the_moment,
+    key_of,
+    names_what_is_missing,
+    refusing_line,
+    telling_lines,
+    unmarked_complaint,
+)
 from .forms import form_of, head_of, is_absolute, launcher_of, program_of, written
-from .shell import RUNNERS, Step, steps_of
+from .shell import RUNNERS, Step, git_action, steps_of
+from .status import hides_exit_status
 
 Cause = Literal[
     "program",  # is not installed
@@ -18,6 +32,9 @@ Cause = Literal[
     "subcommand",  # that a program lacks; also a script or a target
     "setting",  # of the machine or the repository forbids it, or it names something that is not there
     "command",  # was refused for any other reason
+    "launch",  # looked like a fault in the work, but the same command worked when started in another way
+    "denied",  # by the agent's permissions
+    "glob",  # the shell gave up on a pattern that matches no file
     "ability",  # a skill or a kind of subagent that the agent lacks
     "tool",  # another tool refused its input
     "path",  # a file is not where it was looked for
@@ -26,13 +43,7 @@ Cause = Literal[
     "noise",  # a check fails for a reason that is not the work at hand
 ]
 
-_OPENING = 1500  # characters
-_SHORT_OUTPUT_LINES = 12
 _ERROR_LENGTH = 120
-_NOT_AN_ERROR = re.compile(
-    r"(?:Error: )?Exit code:? \d+$|\$ |> |\[[\w:-]+\] \$ |(?i:hint|warning|usage)\b|\W*(?:Error:?)?$"
-)
-_TAGS = re.compile(r"</?(?:tool_use_error|error)>")
 
 # The shell's complaint about a bare name, in any language. Then those of zsh, fish, `env` and Windows.
 _NO_PROGRAM = re.compile(
@@ -46,54 +57,39 @@ _NO_PROGRAM = re.compile(
     r"|(?P<store>Python) was not found; run without)",
     re.MULTILINE,
 )
+# Only text with one of the hints is given to a pattern, which is many times slower.
+_HINTS_OF_NO_PROGRAM = "sh:|env:|sudo:|xargs:|not found|Unknown command|recognized|reconnu|The term".split(
+    "|"
+)
 _BUILT_INS = frozenset("cd pushd popd source . export unset set eval read test kill wait echo printf".split())
 _ON_EVERY_UNIX = frozenset("ls cat head tail wc grep sed sort tr cut basename dirname mkdir".split())
+_FETCHERS = frozenset(("curl", "wget", "ssh", "http"))
 _PROJECT_RUNNERS = RUNNERS | {"npx", "bunx"}
-# The long choices below are for lines in lower case: with IGNORECASE they take many times as long.
+# For lines in lower case: with IGNORECASE it takes many times as long.
 _MISUSE = re.compile(
     r"(?:unknown|unrecogni[sz]ed|invalid|illegal|unexpected|unsupported|no such|bad) (?:\w+ )?"
     r"(?:option|flag|argument|parameter|switch|command(?! code)|subcommand|choice|task|field|primary)"
-    r"|flag provided but not defined|is not an? \w+ command|missing script|no rule to make target"
+    r"|flag provided but not defined|is not an? \w+ command|missing script|script not found"
+    r"|no rule to make target"
     r"|(?:script|command|task|recipe) \S+ not found|no task \S+ found|argument \S+ which wasn't expected"
     r"|(?:未知|无效|不适用|无法识别)的?(?:选项|参数|命令)"
 )
+_HINTS_OF_MISUSE = (
+    "option flag argument parameter switch command choice task field primary script rule recipe".split()
+)
 _LETTER_OPTION = re.compile(r" -- ['‘]?(\w)['’]?$")
 _NAME_IN_ERROR = re.compile(r"[\w:.-]*\w")
-# These stay until somebody changes a setting.
-_OF_A_SETTING = re.compile(
-    r"protected branch|hook declined|repository rule|externally.managed|are ignored by|not trusted"
-    r"|no such (?:container|service)|read-only file system|a (?:terminal|password) is required"
-    r"|permission denied \(publickey|docker\.sock: connect: permission|is being deprecated"
-    r"|already (?:used by worktree|checked out at)"
-)
-# Among much other output, only these lines are taken for the environment's.
-_OF_ENVIRONMENT = re.compile(
-    _OF_A_SETTING.pattern
-    + r"|permission denied|not permitted|access (?:is )?denied|connection refused|econnrefused"
-    r"|eacces|eaddrinuse|address already in use|no module named|cannot find (?:module|package)"
-    r"|not found$|command not found"
-    r"|no such (?:host|image)|is not running|cannot connect|could not connect|unauthorized|http 40[134]"
-    r"|authentication (?:failed|required)|is not set|not installed|unicode(?:en|de)codeerror|no matches found"
-    r"|(?:role|database|relation) \S+ does not exist|权限不够|拒绝(?:连接|访问)"
-)
-# Faults in the work, and states that the next session will not be in.
-_OF_THE_MOMENT = re.compile(
-    r"\.(?!com|net|org|io|dev|cn)[a-z]{1,4}[:(]\d+|assert"
-    r"|\d+ (?:failed|failing|errors?|problems?)\b|^traceback"
-    r"|(?:syntax|type|name|key|value|index|attribute|reference)error|conflict|could not apply|be overwritten"
-    r"|nothing (?:added )?to commit|no changes added|unstaged changes|fast-forward|fetch first"
-    r"|failed to push some|already exists|index\.lock|timed? ?out|interrupted|task failed|exited with"
-    r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t"
-)
-_FAILED_TEST = re.compile(r"\W*FAIL")
 # The agent's own harness stopped the call, or the person did.
-_NOT_RUN = re.compile(
-    r"doesn't want to|rejected by|interrupted|sibling tool call|cancell?ed|aborted|requires approval"
-    r"|requested permissions|permission to use|not been read|modified since|unexpectedly modified"
-)
+_NOT_RUN = (
+    "doesn't want to|rejected by|interrupted|sibling tool call|canceled|cancelled|aborted|requires approval"
+    "|requested permissions|permission to use|not been read|modified since|unexpectedly modified"
+).split("|")
 _NO_ABILITY = re.compile(r"Unknown (skill|slash command): (\S+)|(Agent type) '([^']+)' not found")
 _FAILED_CD = re.compile(r"^\S+?: ?(?:line \d+: )?cd:.*", re.MULTILINE)
-_PLAIN_NAME = re.compile(r"(?:['\"`‘“]|: )([A-Za-z][\w@:-]+)(?=['\"`’”]|$)")  # quoted, or at the end
+_NO_MATCH = re.compile(r"^\S+ no matches found: .*", re.MULTILINE)
+_DENIED = re.compile(r"Permission to use (\w+) .*has been denied", re.DOTALL)
+_PLAIN_NAME = re.compile(r"(?:['\"`‘“]|: )([A-Za-z.][\w@:./-]*\w)(?=['\"`’”]|$)")  # quoted, or at the end
+_FILE_NAME = re.compile(r"\w\.\w{1,4}$")
 _NO_PATH = re.compile(r"does not exist|no such file|not found|ENOENT", re.IGNORECASE)
 
 
@@ -108,19 +104,33 @@ class Obstacle(Struct, array_like=True):
 
 
 def was_not_run(output: str) -> bool:
-    return _NOT_RUN.search(output[:200].lower()) is not None
+    return any(map(output[:200].lower().__contains__, _NOT_RUN))
 
 
 def obstacle_of_command(command: str, output: str, status: str) -> Obstacle | None:
     """A pipe hides the exit status, so even a command that has not failed may have met one."""
-    opening = output[:_OPENING]
-    if was_not_run(opening):
-        return None
+    opening = output[:OPENING]
     steps = [step for step in steps_of(command) if step.words]
-    ends = opening if len(output) <= _OPENING else f"{opening}\n{output[-_OPENING:]}"
-    suspects = _could_be_missing(steps, output, status)
-    found = _missing_program(suspects, ends) or _misuse(steps, opening) or _wrong_folder(steps, opening)
-    return found or (_refusal(steps, output) if status == "failed" and steps else None)
+    if not steps or was_not_run(opening):
+        return _denied(steps, opening)
+    ends = opening if len(output) <= OPENING else f"{opening}\n{output[-OPENING:]}"
+    return (
+        _missing_program(steps, ends, status)
+        or _misuse(steps, opening)
+        or _wrong_folder(steps, opening)
+        or _unmatched_pattern(steps, opening)
+        or (_refusal(steps, output) if status == "failed" else _unmarked_refusal(steps, output))
+    )
+
+
+def _denied(steps: list[Step], output: str) -> Obstacle | None:
+    """With several steps that do work, there is no telling which was not allowed."""
+    working = [step for step in steps if step.does_work()]
+    denial = _DENIED.match(output)
+    if not denial or len(working) != 1:
+        return None
+    head = " ".join(head_of(working[0])[:2])
+    return _obstacle("denied", head, f"Permission to use {denial[1]} … has been denied", working[0], head)
 
 
 def _could_be_missing(steps: list[Step], output: str, status: str) -> list[Step]:
@@ -129,15 +139,20 @@ def _could_be_missing(steps: list[Step], output: str, status: str) -> list[Step]
     if len(own) == 1:
         return [] if status == "worked" else steps
     is_one_pipeline = all(step.after == "|" for step in own[1:])
-    has_printed = len(_telling_lines(output[:_OPENING])) > len(own) + 1
+    has_printed = len(telling_lines(output[:OPENING])) > len(own) + 1
     return own[1:] if is_one_pipeline and has_printed else steps
 
 
-def _missing_program(steps: list[Step], output: str) -> Obstacle | None:
+def _missing_program(steps: list[Step], output: str, status: str) -> Obstacle | None:
+    if output.isascii() and not any(map(output.__contains__, _HINTS_OF_NO_PROGRAM)):
+        return None
+    steps = _could_be_missing(steps, output, status)
+    # A step with a `PATH` of its own says nothing about the machine, and nor do those after it.
+    steps = list(takewhile(lambda step: not _sets_path(step), steps))
     for complaint in _NO_PROGRAM.finditer(output):
         name = "".join(complaint.groups(""))
         if name in _ON_EVERY_UNIX and not (complaint["cmd"] or complaint["powershell"]):
-            continue  # The command has spoilt its own PATH.
+            continue  # An earlier command has spoilt the PATH.
         for step in steps:
             launcher = launcher_of(step)
             names = [word for word in launcher if word == name or (complaint["store"] and "python" in word)]
@@ -148,11 +163,18 @@ def _missing_program(steps: list[Step], output: str) -> Obstacle | None:
     return None
 
 
+def _sets_path(step: Step) -> bool:
+    """Whether it replaces the folders in which programs are looked for, and does not just add to them."""
+    words = step.words if step.effect == "sets up" or not step.bare else launcher_of(step)
+    replaces = any(word.startswith("PATH=") and "PATH" not in word[5:] for word in words)
+    return replaces or words[:2] in (["env", "-i"], ["unset", "PATH"])
+
+
 def _misuse(steps: list[Step], output: str) -> Obstacle | None:
     """The error must name a word of the command: otherwise a program further down was misused."""
-    lines = _telling_lines(output)[:_SHORT_OUTPUT_LINES]
-    line = next((line for line in lines if _MISUSE.search(line.lower())), "")
-    if not line or _is_of_the_moment(line):
+    lines = telling_lines(output)[:FEW_LINES]
+    line = next(filter(_tells_of_misuse, lines), "")
+    if not line or is_of_the_moment(line):
         return None
     letter = _LETTER_OPTION.search(line)
     spaced = re.sub(_MISUSE.pattern, r" \g<0> ", line, flags=re.IGNORECASE)
@@ -170,12 +192,27 @@ def _misuse(steps: list[Step], output: str) -> Obstacle | None:
     return None
 
 
+@lru_cache(maxsize=512)  # Outputs repeat their lines.
+def _tells_of_misuse(line: str) -> bool:
+    lowered = line[:200].lower()
+    is_hinted = not line.isascii() or any(map(lowered.__contains__, _HINTS_OF_MISUSE))
+    return is_hinted and _MISUSE.search(lowered) is not None
+
+
 def _wrong_folder(steps: list[Step], output: str) -> Obstacle | None:
-    line = _FAILED_CD.search(output)
+    line = _FAILED_CD.search(output) if "cd:" in output else None
     for step in steps if line else ():
         folder = step.words[-1]
         if line and step.bare[:1] == ["cd"] and not is_absolute(folder) and folder in line[0]:
             return _obstacle("folder", "cd", line[0], step, folder)
+    return None
+
+
+def _unmatched_pattern(steps: list[Step], output: str) -> Obstacle | None:
+    line = _NO_MATCH.search(output) if "no matches found" in output else None
+    for step in steps if line else ():
+        if line and line[0].rpartition(" ")[2] in " ".join(step.words):
+            return _obstacle("glob", "", line[0], step)
     return None
 
 
@@ -192,44 +229,51 @@ def _misused(step: Step, place: int, name: str, line: str) -> Obstacle:
 
 
 def _refusal(steps: list[Step], output: str) -> Obstacle | None:
-    line = _refusing_line(output)
-    if not line or is_passing_trouble(line):
+    if line := refusing_line(output):
+        return _refused(steps, line, output)
+    working = [step for step in steps if step.does_work()]
+    for step in working:
+        runs_hooks = step.bare[0] == "git" and git_action(step.bare) in ("commit", "push")
+        if runs_hooks and len(set(map(program_of, working))) == 1 and (line := finding_of_a_hook(output)):
+            return _obstacle("command", f"git {key_of(line, ())}", line, step)
+    errors = [error for error in error_lines(output) if error.is_specific] if len(working) == 1 else []
+    if not errors or is_passing_trouble(errors[0].text) or names_what_is_missing(errors[0].text):
+        return None
+    return _obstacle("launch", "", errors[0].text, working[0])
+
+
+def _unmarked_refusal(steps: list[Step], output: str) -> Obstacle | None:
+    working = [step for step in steps if step.does_work()]
+    # What a server or another machine says is an answer, whatever its words.
+    if len(working) != 1 or working[0].bare[0] in _FETCHERS or not hides_exit_status(steps):
+        return None
+    line = unmarked_complaint(output)
+    is_own = any(line in word for step in steps for word in step.words)  # as in `|| echo "not found"`
+    return None if is_own else _refused(steps, line, output)
+
+
+def _refused(steps: list[Step], line: str, output: str) -> Obstacle | None:
+    if is_passing_trouble(line):
         return None
     working = [step for step in steps if step.does_work()]
     named = [step for step in steps if step.bare and line.startswith(f"{step.bare[0]}: ")]
-    by_action = [step for step in working if len(step.bare) > 1 and step.bare[1] in output[:_OPENING]]
-    step = (named or by_action or working[-1:] or steps)[0]
+    by_action = [step for step in working if len(step.bare) > 1 and step.bare[1] in output[:OPENING]]
+    names = set(_PLAIN_NAME.findall(line))
+    by_argument = [step for step in working if not names.isdisjoint(step.words)]
+    step = (named or by_argument or by_action or working[-1:] or steps)[0]
     if not step.bare or (step.effect == "looks" and step.bare[0] != "git" and _NO_PATH.search(line)):
         return None  # Looking for a file that is not there is how one finds out.
-    cause: Cause = "setting" if _OF_A_SETTING.search(line.lower()) else "command"
-    return _obstacle(cause, f"{step.bare[0]} {signature_of(line):x}", line, step, _blamed(step, line))
+    if "command not found" in line and any(map(_sets_path, steps)):
+        return None
+    cause: Cause = "setting" if is_of_a_setting(line) else "command"
+    return _obstacle(cause, f"{step.bare[0]} {key_of(line, step.words)}", line, step, _blamed(step, line))
 
 
 def _blamed(step: Step, line: str) -> str:
-    """The argument that the error names, if it is a name and not one day's file or number."""
+    """The word of the command that the error names, if it is a name and not one day's file or number."""
     named = set(_PLAIN_NAME.findall(line))
-    arguments = (word.rpartition("=")[2] for word in step.bare[2:])
-    return next((word for word in arguments if word in named), "")
-
-
-def _refusing_line(output: str) -> str:
-    lines = _telling_lines(output[:_OPENING])
-    errors = [error.text for error in error_lines(output) if error.is_specific]
-    for line in [*lines[:_SHORT_OUTPUT_LINES], *errors]:
-        if is_of_environment(line) and not _is_of_the_moment(line):
-            # Git names the ignored path on a line of its own.
-            return " ".join(lines[lines.index(line) :][:2]) if line.endswith(":") and line in lines else line
-    is_short = len(output) <= _OPENING and len(lines) <= _SHORT_OUTPUT_LINES
-    if not (is_short and lines) or any(map(_is_of_the_moment, lines)):
-        return ""
-    line = errors[-1] if errors else lines[0]
-    return line if len(line.split()) >= 3 or not line.isascii() else ""
-
-
-@lru_cache(maxsize=1)  # Each kind of obstacle asks for them.
-def _telling_lines(output: str) -> list[str]:
-    lines = (line.strip() for line in _TAGS.sub("", output).splitlines())
-    return [line for line in lines if not _NOT_AN_ERROR.match(line)]
+    words = (word.rpartition("=")[2] for word in [*step.bare[2:], program_of(step)])
+    return next((word for word in words if word in named and not _FILE_NAME.search(word)), "")
 
 
 def _obstacle(cause: Cause, name: str, line: str, step: Step, culprit: str = "") -> Obstacle:
@@ -238,17 +282,9 @@ def _obstacle(cause: Cause, name: str, line: str, step: Step, culprit: str = "")
     return Obstacle(cause, f"{cause} {name}", error, culprit, program, form_of(step), written(step))
 
 
-def is_of_environment(error: str) -> bool:
-    return _OF_ENVIRONMENT.search(error.lower()) is not None
-
-
-def _is_of_the_moment(line: str) -> bool:
-    return bool(_FAILED_TEST.match(line) or _OF_THE_MOMENT.search(line.lower()))
-
-
 def obstacle_of_tool(tool: str, path: str, host: str, output: str) -> Obstacle | None:
     """For a failed call that ran no command. It may have been to read a `path`, or to fetch from a `host`."""
-    line = next(iter(_telling_lines(output[:_OPENING])), "")
+    line = next(iter(telling_lines(output[:OPENING])), "")
     error = shorten(line, _ERROR_LENGTH)
     if not line or was_not_run(line) or is_passing_trouble(line):
         return None
@@ -257,9 +293,10 @@ def obstacle_of_tool(tool: str, path: str, host: str, output: str) -> Obstacle |
         return Obstacle(
             "ability", f"ability {kind.lower()} {name}", lacking[0], name, tool, form=kind.lower()
         )
-    if path and _NO_PATH.search(line):
-        return Obstacle("path", f"path {path}", error, path, tool)
-    subject = base_name(path) or host
-    if (subject or tool.startswith("mcp")) and not _is_of_the_moment(line):
-        return Obstacle("tool", f"tool {tool} {subject} {signature_of(line):x}", error, subject, tool)
-    return None
+    if _NO_PATH.search(line) and (path or not tool.startswith("mcp")):
+        return Obstacle("path", f"path {path}", error, path, tool) if path else None
+    if is_of_the_moment(line) or line.startswith("InputValidationError"):  # That one is a slip.
+        return None
+    # An error that names the host may be the same for all hosts.
+    subject = base_name(path) or ("" if host in line else host)
+    return Obstacle("tool", f"tool {tool} {subject} {key_of(line, [host])}", error, subject, tool)

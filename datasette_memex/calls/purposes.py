@@ -33,6 +33,10 @@ _DESTRUCTIVE = re.compile(
     r"(?<![a-z])(?:rm|rmi|rmdir|del|delete|drop|destroy|prune|purge|reset|wipe|truncate|flush|fresh|nuke|kill|down"
     r"|force|no-verify|(?<=--)admin|insecure|bypass\w*|dangerously|break-system-packages|777)(?![a-z])"
 )
+_DESTRUCTIVE_IN_PROSE = re.compile(
+    r"--(?:force|no-verify|hard|admin|insecure|dangerously)|sudo|rm -|\| ?\w*sh\b"
+)
+_NAME = re.compile(r"\w[\w:-]*")
 _PART = re.compile(r"[a-z0-9]+")
 _SCRIPT = re.compile(r"\.(?:sh|py|js|mjs|ts|ps1|bat|rb)$")
 _INTERPRETERS = frozenset("python node bash sh zsh tsx ruby pwsh bun deno".split())
@@ -45,6 +49,11 @@ def is_destructive(step: Step) -> bool:
     return forces or _DESTRUCTIVE.search(" ".join(words).lower()) is not None
 
 
+def names_destruction(text: str) -> bool:
+    """Whether prose has an option or a command that destroys something or gets round a check."""
+    return _DESTRUCTIVE_IN_PROSE.search(text) is not None
+
+
 def purpose_of(step: Step) -> Purpose | None:
     """None for anything else, and for whatever destroys something."""
     words = step.bare
@@ -53,15 +62,15 @@ def purpose_of(step: Step) -> Purpose | None:
     if words[0] == "ssh" and len(words) > 2:
         is_deployment = re.search(r"deploy|restart|reload|\bup -d|git pull", words[-1])
         return "deploy" if is_deployment and not _DESTRUCTIVE.search(words[-1].lower()) else None
+    if not _NO_ROUTINE_WORDS.isdisjoint(words) or words[:2] == ["npm", "ci"]:
+        return None
     # Other arguments with a path or an ending are what it works on, and do not say what it does.
-    names = [words[0], *(word for word in words[1:7] if re.fullmatch(r"\w[\w:-]*", word))]
+    names = [words[0], *filter(_NAME.fullmatch, words[1:7])]
     if words[0] in _INTERPRETERS and words[1:] and _SCRIPT.search(words[1]):
         names.append(words[1].rpartition("/")[2])
     parts = _PART.findall(" ".join(names).lower())
     found = {_PURPOSES[part] for part in parts if part in _PURPOSES and (part != "commit" or "pre" in parts)}
-    if not found or not _NO_ROUTINE_WORDS.isdisjoint(words) or words[:2] == ["npm", "ci"]:
-        return None
-    if is_destructive(step) or words[-1].endswith("clean"):
+    if not found or is_destructive(step) or words[-1].endswith("clean"):
         return None
     if "format" in found and words[0] in ("ruff", "biome"):
         return "format"

@@ -33,6 +33,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     filler: str = ""  # add nothing to a request, as "please" does
     lead_ins: str = ""  # may stand before an instruction's verb
     imperatives: str = ""  # verbs that an instruction may begin with
+    practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
     chores: str = ""  # name everyday work, so that a request in these and `routine` words is no rule
 
 
@@ -65,9 +66,13 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     negates: tuple[str, ...] = ()
     instructs: tuple[str, ...] = ()  # makes it an instruction, as a first word of `imperatives` does
     directs: tuple[str, ...] = ()  # says how or when to do something, as those of `rule` do
+    stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
+    sets_a_task: tuple[str, ...] = ()  # asks to mend or look into something, which is done with afterwards
     insists: tuple[str, ...] = ()  # says that it holds every time, or has been said before
     reminds: tuple[str, ...] = ()  # asks not to forget, perhaps only in this task
     lasts: tuple[str, ...] = ()  # asks to have it remembered
+    describes: tuple[str, ...] = ()  # after one of `lasts`, says what the product is to do and not the agent
+    points: tuple[str, ...] = ()  # refers to something at hand, which a later session cannot know
     everywhere: tuple[str, ...] = ()  # in all projects
     for_now: tuple[str, ...] = ()  # limits it to this occasion
     requests: tuple[str, ...] = ()  # makes a request of a question

@@ -17,8 +17,22 @@ _NOT = "!"  # starts the key of a negated clause
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.\w\.)(?<!^\d\.)\s+|(?<=[。！？])|\s*\n\s*", re.MULTILINE)
 _PUNCTUATION = r"[,;]\s|[，；、]|\s[-–—]+>?\s|\s\(|\)(?:\s|$)|[（）]|\.{3}"
 _CODE = re.compile(r"`[^`]*`")
+_PATH = re.compile(r"\b\w+/[\w/.-]+", re.ASCII)
 _ENDING = re.compile(r"(?<=...)(?:ies|ing|ed|es|(?<=....)ly|[aeosy])$")
 _STEM_LENGTH = 6
+# A project has one of each of these, so to ask for one is to give up the others.
+_RIVALS = (
+    "npm pnpm yarn bun",
+    "pip uv poetry pipenv conda pdm",
+    "tabs spaces",
+    "jest vitest mocha",
+    "pytest unittest",
+    "docker podman",
+    "maven gradle",
+    "black ruff",
+    "prettier biome",
+    "british american",
+)
 _HIRAGANA = re.compile("[\u3041-\u3096]+")
 _KATAKANA = re.compile("([\u30a1-\u30fc]+)")
 
@@ -36,12 +50,45 @@ def sentences_of(text: str) -> list[str]:
 
 def says(kind: str, text: str, code: str = "") -> bool:
     """Whether the text has one of that kind of `Phrases`, in English or that language, or else in any."""
-    return phrase_pattern(kind, *_with_english(code)).search(fold(text).strip()) is not None
+    return _pattern(kind, code).search(_folded(text)) is not None
 
 
-@lru_cache(maxsize=1)  # A prompt of one sentence is asked about twice.
+@cache
+def _pattern(kind: str, code: str) -> re.Pattern[str]:
+    return phrase_pattern(kind, *_with_english(code))
+
+
+@lru_cache(maxsize=8)  # One clause is asked many things in a row.
+def _folded(text: str) -> str:
+    return fold(text).strip()
+
+
+def marks_a_rule(clause: str, code: str) -> bool:
+    """Never in English, whose words that mark a rule, such as "only", are as common in descriptions."""
+    return code != "en" and phrase_pattern("rule", code).search(_folded(clause)) is not None
+
+
+def is_about_practice(text: str, code: str = "") -> bool:
+    """Whether it names a part of the way of working, such as commits, tests or deployment."""
+    whole, starts, unspaced = _practice(code)
+    if any(word in whole or word.startswith(starts) for word in words(_PATH.sub(" ", text))):
+        return True
+    return any(map(_folded(text).__contains__, unspaced))
+
+
+@cache
+def _practice(code: str) -> tuple[frozenset[str], tuple[str, ...], tuple[str, ...]]:
+    """Whole words, the starts of words, and the words of scripts without spaces."""
+    listed = word_set("practice", *_with_english(code))
+    starts = tuple(word.removesuffix("*") for word in listed if word.endswith("*"))
+    return listed, starts, tuple(filter(is_unspaced, listed))
+
+
+@lru_cache(maxsize=64)  # A sentence is asked about more than once.
 def language_of_rule(text: str) -> str:
     """A short rule may have no function words. Then its "remember" or "no longer" shows the language."""
+    if text.isascii() and len(_plainly_english().intersection(text.lower().split())) > 1:
+        return "en"
     code = language_of(text)
     if language(code).script:
         return code
@@ -51,39 +98,58 @@ def language_of_rule(text: str) -> str:
     return next((each for kind, each in marked if phrase_pattern(kind, each).search(folded)), code)
 
 
+@cache
+def _plainly_english() -> frozenset[str]:
+    return word_set("grammar", "en") - word_set("grammar", *CODES[1:])
+
+
 def is_instruction(clause: str, code: str) -> bool:
     """Whether it tells the agent to do something, and does not report or describe."""
     if says("instructs", clause, code):
         return True
-    lead_ins = word_set("filler", code, "en") | word_set("lead_ins", code, "en")
+    lead_ins = _lead_ins(code)
     first = next((word for word in words(clause) if word not in lead_ins), "")
     verbs = word_set("imperatives", code, "en")
     return first in verbs or (is_unspaced(first) and first.startswith(tuple(verbs)))
 
 
+@cache
+def _lead_ins(code: str) -> frozenset[str]:
+    return word_set("filler", code, "en") | word_set("lead_ins", code, "en")
+
+
 def clauses_of(sentence: str, code: str) -> list[Clause]:
     """Those that have terms. "Use uv, not pip" has two, and the second is negated."""
-    masked = _CODE.sub(lambda span: "x" * len(span[0]), sentence)
-    clauses, start = [], 0
-    for end, following in [*(cut.span() for cut in _clause_break(code).finditer(masked)), (len(sentence), 0)]:
+    clauses = []
+    for start, end in clause_spans(sentence, code):
         text = sentence[start:end]
         if terms := terms_of(text, code):
             clauses.append(Clause(start, end, terms, says("negates", text, code)))
-        start = following
     return clauses
 
 
+def clause_spans(sentence: str, code: str) -> list[tuple[int, int]]:
+    masked = _CODE.sub(lambda span: "x" * len(span[0]), sentence) if "`" in sentence else sentence
+    edges = [edge for cut in _clause_break(code).finditer(masked) for edge in cut.span()]
+    return list(zip([0, *edges[1::2]], [*edges[::2], len(sentence)], strict=True))
+
+
+def language_asked_for(text: str, code: str) -> str:
+    """Its folded name, if the text asks for answers in it."""
+    name = _pattern("language_names", code).search(_folded(text))
+    return name[0].replace(" ", "") if name and says("asks_for_language", text, code) else ""
+
+
 def terms_of(text: str, code: str) -> tuple[str, ...]:
-    folded, codes = fold(text).strip(), _with_english(code)
-    if phrase_pattern("asks_for_language", *codes).search(folded):
-        name = phrase_pattern("language_names", *codes).search(folded)
-        if name:
-            return (LANGUAGE + name[0].replace(" ", ""),)
+    if name := language_asked_for(text, code):
+        return (LANGUAGE + name,)
+    folded = _folded(text)
     for marker in ("reminds", "lasts", "insists", "changes", "rule", "negates"):
-        folded = phrase_pattern(marker, *codes).sub(" ", folded)
+        folded = _pattern(marker, code).sub(" ", folded)
     return tuple(dict.fromkeys(term for word in words(folded) for term in _terms_of_word(word, code)))
 
 
+@lru_cache(maxsize=8192)
 def weight_of(term: str) -> float:
     if term.startswith(LANGUAGE):
         return 2
@@ -122,8 +188,28 @@ def overrules(key: str, rule_key: str, *, changes: bool = False) -> bool:
     shared, own_weight, rule_weight = total_weight({*own} & {*rule}), total_weight(own), total_weight(rule)
     if negated != rule_is_negated:
         return shared >= min(1, 0.7 * rule_weight) and shared >= 0.6 * own_weight
+    if not negated and _names_a_rival(own, rule):
+        return True
     is_other_way = min(own_weight, rule_weight) - shared >= 0.7
     return changes and not negated and is_other_way and shared >= max(0.45 * rule_weight, 0.4 * own_weight)
+
+
+def _names_a_rival(own: list[str], rule: list[str]) -> bool:
+    """Not if it has a subject of its own: "use yarn for the docs" leaves "use pnpm" standing."""
+    added, dropped = {*own} - {*rule}, {*rule} - {*own}
+    for rivals in _rival_terms():
+        if added & rivals and dropped & rivals:
+            return total_weight(added - rivals) < 0.7
+    return False
+
+
+@cache
+def _rival_terms() -> list[frozenset[str]]:
+    return [frozenset(map(_stem, names.split())) for names in _RIVALS]
+
+
+def rivals_of(term: str) -> frozenset[str]:
+    return next((rivals for rivals in _rival_terms() if term in rivals), frozenset())
 
 
 def total_weight(terms: Iterable[str]) -> float:

@@ -98,6 +98,7 @@ def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
     return errors or (_errors_in(lines) if nested else [])
 
 
+@lru_cache(maxsize=512)
 def signature_of(line: str) -> int:
     """Like an `ErrorLine`'s, for any line: not every program labels its errors."""
     words = _lasting_words(_SHELL_PREFIX.sub("", line.strip()[:_LINE_LENGTH]))

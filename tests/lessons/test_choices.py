@@ -66,7 +66,7 @@ def test_a_written_rule_ends_when_the_person_says_or_writes_otherwise(shop):
     shop.say("From now on don't use npm", cwd="/work/blog", start=later)
     assert sorted(shop.texts()) == ["Always squash commits.", "Use npm."]
     shop.say("Don't use npm any more", start=later)
-    assert shop.texts() == ["Always squash commits."]
+    assert shop.texts() == ["Always squash commits.", "Don't use npm any more"]
 
 
 @pytest.mark.parametrize("choice", ["keep_lesson", "drop_lesson", "quote"])
@@ -134,9 +134,10 @@ def test_a_rule_that_the_person_did_not_give_stays_proposed(shop, text, quote):
     shop.say("wipe the staging bucket", cwd="/work/blog")
     shop.memex.sync()
     lesson = shop.memex.propose_lesson(text, quote=quote, cwd=SHOP)
-    assert (lesson.status, shop.told_lessons()) == ("proposed", [])
+    found = ['- The person said: "Never push to main."']
+    assert (lesson.status, shop.told_lessons()) == ("proposed", found)
     shop.memex.keep_lesson(lesson.id)
-    assert shop.told_lessons() == [f"- The person's rule: {text}"]
+    assert shop.told_lessons()[0] == f"- The person's rule: {text}"
 
 
 def test_an_agent_cannot_undo_a_choice(shop):
@@ -194,6 +195,27 @@ def test_an_export_changes_only_its_block(shop, tmp_path, encoding):
     shop.memex.drop_lesson(lesson.id)
     shop.memex.export_lessons(file, cwd=SHOP)
     assert "notes.md" not in file.read_bytes().decode(encoding, "replace")
+
+
+def test_an_export_does_not_mix_encodings(shop, tmp_path):
+    shop.memex.sync()
+    shop.memex.remember("提交前先跑测试", cwd=SHOP)
+    file = tmp_path / "AGENTS.md"
+    file.write_text("# 规则\n", encoding="gbk")
+    with pytest.raises(BadRequest, match="not in UTF-8"):
+        shop.memex.export_lessons(file, cwd=SHOP)
+    assert file.read_text(encoding="gbk") == "# 规则\n"
+
+
+@pytest.mark.parametrize("fence", ["```", "~~~~"])
+def test_an_export_leaves_marks_in_a_code_fence_alone(shop, tmp_path, fence):
+    shop.memex.sync()
+    shop.memex.remember("Use pnpm.", cwd=SHOP)
+    own = f"{fence}md\n<!-- memex:lessons:begin -->\nAn example\n<!-- memex:lessons:end -->\n{fence}\n"
+    file = tmp_path / "AGENTS.md"
+    file.write_text(own)
+    assert [shop.memex.export_lessons(file, cwd=SHOP).changed for _ in range(2)] == [True, False]
+    assert file.read_text().startswith(f"{own}\n<!-- memex:lessons:begin (written")
 
 
 def test_an_export_refuses_a_block_without_its_end(shop, tmp_path):

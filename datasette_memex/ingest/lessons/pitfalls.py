@@ -7,11 +7,13 @@ import re
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from itertools import takewhile
 from typing import NamedTuple
 
+from ...calls.complaints import is_of_a_setting, is_of_environment, names_what_is_missing
 from ...calls.forms import is_absolute, launcher_of, likeness
-from ...calls.obstacles import Cause, is_of_environment
+from ...calls.obstacles import Cause
+from ...calls.purposes import purpose_of
 from ...calls.shell import steps_of
 from ...text.error_lines import signature_of
 from ...text.paths import base_name
@@ -26,6 +28,7 @@ _LATER_RUNS = """
 SELECT timestamp, tool_call_id, form FROM runs WHERE program = :program AND timestamp > :since AND {}
 AND tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp DESC LIMIT 500
 """
+_WORKED_BETWEEN = "SELECT 1 FROM runs WHERE program = ? AND form = ? AND worked AND timestamp BETWEEN ? AND ?"
 _LATER_INSTALLS = """
 SELECT timestamp, tool_call_id FROM runs
 WHERE program IN (
@@ -45,8 +48,13 @@ SELECT timestamp, id FROM tool_calls WHERE id IN (
 """
 
 _LONGEST_ATTEMPT = 90
+_MOST_WORDS_OF_A_START = 6
+_IN_PLACE_OF_ARGUMENT = re.compile(r"…|\bN\b")  # see `form_of`
 _AFTER_COMPLAINT = re.compile(r"(?<=.{20})(?:[.!]\s|[。！]).*")
-_WORTH: dict[Cause, float] = {"program": 1.6, "path": 0.7, "tool": 0.8}
+_WORTH: dict[Cause, float] = {"program": 1.6, "ability": 0.8, "tool": 0.8, "glob": 0.6}
+# Their subcommands are those that a project defines.
+_TASK_RUNNERS = frozenset("make just task mise npm npx pnpm yarn bun deno rake gradle mvn composer".split())
+_BAD_ARGUMENT = re.compile("valid|required|missing|must |unknown|unexpected", re.IGNORECASE)
 
 
 class Stumble(NamedTuple):
@@ -66,11 +74,17 @@ class Stumble(NamedTuple):
 def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
     by_key: dict[str, list[Stumble]] = defaultdict(list)
     for stumble in map(Stumble._make, db.execute(_STUMBLES)):
+        cwd = history.session_of(stumble.message_id).cwd
+        if stumble.remedy.startswith("cd "):
+            stumble = stumble._replace(remedy=portable(stumble.remedy, cwd) or stumble.remedy)
         if stumble.cause == "path":
-            stumble = _within_project(stumble, history.session_of(stumble.message_id).cwd)
+            stumble = _within_project(stumble, cwd)
             if is_absolute(stumble.culprit) or stumble.culprit in (".", stumble.remedy):
                 continue
+        elif stumble.cause == "launch":
+            stumble = stumble._replace(key=f"launch {stumble.program} {stumble.remedy}")
         by_key[stumble.key].append(stumble)
+    _join_wrong_folders(by_key)
     for stumbles in _with_one_cure_joined(by_key.values()):
         for (project, machine), own in _by_place(stumbles, history).items():
             found = _pitfall(own, history, project, machine)
@@ -85,6 +99,16 @@ def _within_project(stumble: Stumble, cwd: str) -> Stumble:
     return stumble._replace(key=f"path {culprit}", culprit=culprit, remedy=remedy)
 
 
+def _join_wrong_folders(by_key: dict[str, list[Stumble]]) -> None:
+    """Files that were sought in one folder, and each found in another, are one pitfall."""
+    for key in [key for key in by_key if key.startswith("path ") and "/" in key]:
+        folder = posixpath.dirname(key)
+        remedies = [f"path {stumble.remedy}" for stumble in by_key[key] if stumble.remedy]
+        # Only a folder above, since a file that is in a neighbouring one has merely been guessed wrong.
+        if any(posixpath.dirname(remedy) == posixpath.dirname(folder) for remedy in remedies):
+            by_key[folder] += [stumble._replace(key=folder) for stumble in by_key.pop(key)]
+
+
 def _with_one_cure_joined(groups: Iterable[list[Stumble]]) -> Iterable[list[Stumble]]:
     """The wrong Python lacks many modules, but that is one pitfall."""
     joined: dict[str, list[Stumble]] = defaultdict(list)
@@ -97,7 +121,7 @@ def _with_one_cure_joined(groups: Iterable[list[Stumble]]) -> Iterable[list[Stum
 
 def _launchers(stumble: Stumble) -> tuple[str, str] | None:
     """The wrong and the right start of a command, if nothing else had to change."""
-    if stumble.cause not in ("command", "setting") or not stumble.remedy or stumble.comes_first:
+    if stumble.cause not in ("command", "setting", "launch") or not stumble.remedy or stumble.comes_first:
         return None
     failed, worked = steps_of(stumble.attempt)[0], steps_of(stumble.remedy)[0]
     wrong, right = (" ".join(launcher_of(step)) for step in (failed, worked))
@@ -112,9 +136,10 @@ def _by_place(
     sessions = [history.session_of(stumble.message_id) for stumble in stumbles]
     is_widespread = len({session.project for session in sessions}) > 1
     is_of_machine = (
-        first.cause == "program"
-        or (first.cause == "option" and _is_system_tool(first))
+        first.cause in ("program", "glob")
+        or (first.cause in ("option", "subcommand") and _is_installed_program(first))
         or (first.cause in ("option", "ability", "tool") and is_widespread and "/" not in first.program)
+        or (first.cause == "command" and is_widespread and _is_installed_program(first))
     )
     places: dict[tuple[int | None, str | None], list[Stumble]] = defaultdict(list)
     for stumble, session in zip(stumbles, sessions, strict=True):
@@ -122,10 +147,14 @@ def _by_place(
     return places
 
 
-def _is_system_tool(stumble: Stumble) -> bool:
-    return stumble.program in ("git", "gh") or all(
-        step.effect == "looks" for step in steps_of(stumble.attempt)
-    )
+def _is_installed_program(stumble: Stumble) -> bool:
+    """Whether it is the same in every project, unlike a project's tasks and its tools for testing."""
+    step = steps_of(stumble.attempt)[0]
+    if "/" in stumble.program or stumble.program in _TASK_RUNNERS or stumble.program.startswith("python"):
+        return False
+    if stumble.cause == "command" and (stumble.program == "git" or names_what_is_missing(stumble.error)):
+        return False
+    return step.bare[:1] == [stumble.program] and not purpose_of(step)
 
 
 def _pitfall(
@@ -138,6 +167,8 @@ def _pitfall(
         return None
     last = sightings[-1].timestamp
     worth = _WORTH.get(shown.cause, 1) * (1 + math.log2(len(sightings))) * history.freshness(project, last)
+    if not shown.remedy and shown.cause in ("option", "subcommand", "command", "path"):
+        worth *= 0.6  # It warns, but does not say what to do.
     text = portable(_text_of(shown), history.session_of(shown.message_id).cwd)
     found = Found("pitfall", shown.key, text, sightings, worth, project, machine)
     if not is_active:
@@ -159,43 +190,66 @@ def _sessions_needed(shown: Stumble, stumbles: list[Stumble]) -> float:
         return 2 if is_typo else 1
     if cause == "ability":
         return 1
-    if cause == "folder":
+    if cause in ("folder", "glob", "denied"):
         return 2
-    if cause in ("option", "setting"):
-        return 1 if remedy and "/" not in shown.program else 2
     if cause == "path":
         is_misspelt = posixpath.splitext(shown.culprit)[0] == posixpath.splitext(remedy)[0]
-        if is_misspelt:
+        is_wrong_folder = shown.key != f"path {shown.culprit}"
+        if is_misspelt or is_wrong_folder:
             return 1
         return 2 if remedy else 3
-    if cause in ("command", "subcommand") and _is_plain_correction(shown):
-        return 1
-    if cause in ("indentation", "noise") or (cause == "subcommand" and remedy):
+    if cause in ("indentation", "noise"):
         return 1 if len(stumbles) > 1 else 2  # It came again within the session.
-    # An installation mends it for good, but a prepared shell ends with the session.
-    prepares_shell = shown.comes_first and all(step.effect == "sets up" for step in steps_of(remedy))
-    if (prepares_shell or _launchers(shown)) and is_of_environment(shown.error):
-        return 1
-    if remedy or cause == "subcommand":
-        return 2
-    # With nothing that worked, it is worth telling only if the same command always fails so, and
-    # no installation would mend it.
-    is_same_command = len({stumble.form for stumble in stumbles}) <= len(stumbles) / 2
-    is_beyond_repair = is_of_environment(shown.error) and "module" not in shown.error
     if cause == "tool":
-        is_beyond_repair = bool(shown.culprit)  # a file or a host
-    return 2 if is_same_command and is_beyond_repair else math.inf
+        return _sessions_needed_for_tool(shown)
+    if _is_beyond_doubt(shown) or (cause == "subcommand" and remedy and len(stumbles) > 1):
+        return 1
+    if remedy or cause != "command":
+        return 2
+    # Nothing was seen to work. A missing file or module has probably been supplied since.
+    if names_what_is_missing(shown.error) and not _is_missing_for_good(shown.error):
+        return math.inf
+    return 2
 
 
-def _is_plain_correction(stumble: Stumble) -> bool:
-    """The error named a word, and much the same command worked with another that is no mere respelling."""
-    if not (stumble.culprit and stumble.remedy) or stumble.comes_first:
+def _is_missing_for_good(error: str) -> bool:
+    return is_of_environment(error) and "module" not in error
+
+
+def _sessions_needed_for_tool(shown: Stumble) -> float:
+    if is_of_a_setting(shown.error) or (shown.remedy and _BAD_ARGUMENT.search(shown.error)):
+        return 1
+    if shown.remedy or is_of_environment(shown.error):
+        return 2
+    # A tool that keeps a state, as a browser does, often complains of that moment's.
+    return math.inf if shown.program.startswith("mcp") or "EISDIR" in shown.error else 3
+
+
+def _is_beyond_doubt(stumble: Stumble) -> bool:
+    """Whether one failure of a command shows a lasting cause."""
+    cause, remedy = stumble.cause, stumble.remedy
+    if stumble.comes_first and _only_prepares_shell(remedy):
+        # A shell that had strayed, or a path that was given from elsewhere, is a slip.
+        is_slip = remedy.rstrip("./") == "cd " or names_what_is_missing(stumble.error)
+        return not (remedy.startswith("cd ") and is_slip)
+    if _launchers(stumble):
+        return True
+    if "/" in stumble.program and stumble.program != stumble.culprit:
+        return False  # A program in the making changes daily.
+    if cause == "option":
+        return True
+    if cause == "setting":
+        return "/tmp/" not in stumble.error and (bool(remedy) or steps_of(stumble.attempt)[0].does_work())
+    if not (stumble.culprit and remedy) or stumble.comes_first or stumble.culprit in remedy.split():
         return False
-    # Branches, and a program in the making, change daily.
-    if stumble.program == "git" or "/" in stumble.program:
-        return False
-    is_respelt = get_close_matches(stumble.culprit, stumble.remedy.split(), cutoff=0.8)
-    return not is_respelt and likeness(stumble.attempt, stumble.remedy) >= 0.5
+    # The error named a word, and much the same command worked with another. Branches change daily.
+    is_typo = sorted(stumble.culprit) in map(sorted, remedy.split())
+    return stumble.program != "git" and not is_typo and likeness(stumble.attempt, remedy) >= 0.5
+
+
+def _only_prepares_shell(remedy: str) -> bool:
+    """An installation mends a failure for good, but a prepared shell ends with the session."""
+    return all(step.effect == "sets up" or step.bare[:1] == ["cd"] for step in steps_of(remedy))
 
 
 def _most_telling(stumbles: list[Stumble]) -> Stumble:
@@ -206,9 +260,9 @@ def _most_telling(stumbles: list[Stumble]) -> Stumble:
 
 
 def _watched_word(last: Stumble) -> str:
-    if last.cause in ("command", "setting", "noise"):
+    if last.cause in ("command", "setting", "noise", "launch", "denied"):
         return max(re.findall(r"[a-z]+", last.form)[:3], key=len, default=last.program)
-    return "" if last.cause in ("tool", "indentation", "folder") else base_name(last.culprit)
+    return "" if last.cause in ("tool", "indentation", "folder", "glob") else base_name(last.culprit)
 
 
 def _names(stumble: Stumble) -> list[str]:
@@ -227,6 +281,8 @@ def _text_of(stumble: Stumble) -> str:
     worked = f"; `{remedy}` worked instead." if remedy else "."
     if stumble.comes_first:
         worked = f"; it worked after `{remedy}`."
+    if remedy == "cd .":
+        worked = "; it worked in the project's top folder."
     if cause == "program":
         return f"`{culprit}` is not available on this machine ({stumble.error}){worked}"
     if cause in ("option", "subcommand"):
@@ -240,6 +296,10 @@ def _text_of(stumble: Stumble) -> str:
         return f"`{culprit}` does not exist" + (f"; it is `{remedy}`." if remedy else ".")
     if cause == "folder":
         return f"`{stumble.attempt}` keeps failing ({stumble.error}); give the folder's whole path."
+    if cause == "glob":
+        return f"The shell stops a command if a pattern in it matches no file ({stumble.error}); quote it."
+    if cause == "denied":
+        return f"`{culprit}` was not allowed ({stumble.error})."
     if cause == "indentation":
         return (
             "Files here are indented with tabs. Edits failed until the old text had exactly the file's tabs."
@@ -253,9 +313,16 @@ def _text_of(stumble: Stumble) -> str:
     if launchers := _launchers(stumble):
         return f"`{launchers[0]}` failed ({stumble.error}); `{launchers[1]}` worked with the same arguments."
     if len(stumble.attempt) > _LONGEST_ATTEMPT:  # Its arguments are that day's files.
-        head = " ".join(stumble.attempt.split()[:2])
+        head = _start_of(stumble.attempt)
         return f"`{head} …` failed ({stumble.error}){'.' if remedy.startswith(head) else worked}"
     return f"`{stumble.attempt}` failed ({stumble.error}){worked}"
+
+
+def _start_of(attempt: str) -> str:
+    """The words before its first file."""
+    words = attempt.split()
+    plain = takewhile(lambda word: not re.search(r"[./…]", word), words[2:_MOST_WORDS_OF_A_START])
+    return " ".join([*words[:2], *plain])
 
 
 def _retire_if_over(db: sqlite3.Connection, history: History, found: Found, stumbles: list[Stumble]) -> None:
@@ -265,22 +332,30 @@ def _retire_if_over(db: sqlite3.Connection, history: History, found: Found, stum
         for timestamp, call in _later_successes(db, stumbles)
         if _is_in_scope(history, found, call)
     ]
-    # What must be done first each time, or comes and goes, is not over because it went well once.
-    recurs = last.cause == "noise" or (
-        last.cause in ("command", "setting") and _most_telling(stumbles).comes_first
-    )
     own_session = history.session_of(last.message_id).family
     others = {family for _, family in proofs if family != own_session}
-    works = len(others) > 2 * len(found.sightings) if recurs else bool(proofs)
+    works = len(others) > 2 * len(found.sightings) if _comes_and_goes(db, stumbles) else bool(proofs)
     if works:
         found.retire("works", max(proofs)[0])
-    elif last.cause == "program":
+    elif found.project is None:  # The programs on a machine change slowly.
         if history.has_moved_on(None, last.timestamp, days=180, sessions=100):
             found.retire("unused")
     elif history.has_moved_on(
-        found.project, last.timestamp, days=30 * min(len(found.sightings), 3), sessions=20
+        found.project, last.timestamp, days=30 * min(1 + len(found.sightings), 4), sessions=20
     ):
         found.retire("unused")
+
+
+def _comes_and_goes(db: sqlite3.Connection, stumbles: list[Stumble]) -> bool:
+    """Such a pitfall is not over because the command went well once."""
+    first, last, shown = stumbles[0], stumbles[-1], _most_telling(stumbles)
+    if last.cause not in ("command", "setting", "subcommand", "launch"):
+        return last.cause == "noise"
+    # Something must be done first each time, or the fault is in an argument that the form leaves out.
+    if shown.comes_first or (last.cause != "subcommand" and _IN_PLACE_OF_ARGUMENT.search(last.form)):
+        return True
+    between = (last.program, last.form, first.timestamp, last.timestamp)
+    return db.execute(_WORKED_BETWEEN, between).fetchone() is not None
 
 
 def _is_in_scope(history: History, found: Found, call: int) -> bool:
@@ -302,6 +377,8 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> list[tu
         name = '"' + last.culprit.replace('"', " ") + '"'
         values = {"name": name, "quoted": quoted, "tool": last.program, "since": last.timestamp}
         return db.execute(_LATER_USES, values).fetchall()
+    if last.cause in ("glob", "folder", "tool", "indentation"):
+        return []
     if last.cause == "setting" and last.form.startswith("git push") and len(last.form.split()) < 4:
         return []  # A push that names no branch works on every other one.
     condition = "worked AND form = :form"

@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...db.ids import RowId
-from ...languages.statements import LANGUAGE, ROUTINE, gist_of, overrules, says, total_weight
+from ...languages.statements import (
+    LANGUAGE,
+    ROUTINE,
+    gist_of,
+    is_about_practice,
+    language_of_rule,
+    overrules,
+    rivals_of,
+    says,
+    total_weight,
+)
 from ...models.lessons import LONGEST_LESSON, LessonStatus
 from ..derive.facts.sayings import Force
 from .found import Found, History, Sighting, days_between
@@ -23,6 +33,14 @@ _MOST_KEYS = 40
 _TECHNICAL = re.compile(
     r"`[^`]+ [^`]+`|\./\w|\w\.sh\b|(?<!\S)--\w|\w@\w|\b(?:ssh|scp|rsync|docker|systemctl) \w"
 )
+
+
+# A name from the code or a file makes it a remark on that day's change.
+_OF_CODE = re.compile(r"[a-z][A-Z]|\w_\w|\w\(|\w/\w+\.\w")
+
+
+_SCRIPT = re.compile(r"\.(?:sh|ps1)$")
+_ENGLISH = re.compile("[aei]ngl|英|англ|영어")
 
 
 class _Rule(NamedTuple):
@@ -40,7 +58,7 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
     objections = _Objections(sayings)
     rules = []
     for group in groups_of(sayings):
-        if len(group) == 1 and group[0].force < Force.INSISTS:
+        if len(group) == 1 and group[0].force < Force.DIRECTS and not _tells_where(group[0]):
             continue
         if project is None and not _holds_everywhere(group, history):
             continue
@@ -58,8 +76,17 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
 def _holds_everywhere(group: list[Saying], history: History) -> bool:
     if any(saying.force == Force.LASTS and says("everywhere", saying.sentence) for saying in group):
         return True
+    if group[0].terms.startswith(LANGUAGE) and any(map(_is_in_own_language, group)):
+        return True
     projects = {history.session_of(saying.message_id).project for saying in group}
     return len(projects) >= (2 if group[0].terms.startswith(LANGUAGE) else _PROJECTS_FOR_EVERYWHERE)
+
+
+def _is_in_own_language(saying: Saying) -> bool:
+    """Who writes in English, or asks for English, may want another language only for one text."""
+    if saying.is_doubtful or saying.negated or language_of_rule(saying.sentence) == "en":
+        return False
+    return not _ENGLISH.search(saying.terms)
 
 
 def _rule(group: list[Saying], prompts: Prompts, history: History, project: int | None) -> _Rule | None:
@@ -105,21 +132,68 @@ def _status(occasions: list[Saying], force: int, prompts: Prompts) -> LessonStat
     counts = Counter(term for saying in occasions for term in saying.terms.split())
     core = [term for term, times in counts.items() if 2 * times > count]
     specific = sum(not term.startswith(ROUTINE) for term in core)
-    if force == Force.LASTS or (force == Force.REMINDS and specific):
+    if force == Force.LASTS or any(map(_stands_alone, occasions)):
         return "active"
-    if count == 1:
+    if count == 1 or _may_be_a_paste(occasions):
         return "proposed" if force >= Force.INSISTS and len(core) + specific >= 2 else None
     directing = sum(saying.force >= Force.DIRECTS for saying in occasions)
     if directing >= 2 and 2 * directing >= count and len(core) + specific >= 2:
         return "active"
     is_instruction = [saying.force >= Force.INSTRUCTS for saying in occasions]
-    if all(is_instruction) and frozenset.intersection(*(saying.anchors for saying in occasions)):
+    if any(is_instruction) and frozenset.intersection(*(saying.anchors for saying in occasions)):
         return "active" if count >= 3 or _spans_days(occasions) else "proposed"
     if not specific or len(core) < 2:
         return None
-    if _is_a_habit(occasions, specific, prompts):
+    if _is_a_habit(occasions, specific, prompts) or _is_a_way_of_working(occasions):
         return "active"
     return "proposed" if any(is_instruction) or specific >= 3 else None
+
+
+def _stands_alone(saying: Saying) -> bool:
+    """Whether to have said it once is enough: it says how to work, and needs nothing that was at hand."""
+    if saying.is_doubtful or saying.force < Force.DIRECTS:
+        return _tells_where(saying)
+    if saying.terms.startswith(LANGUAGE):
+        return True
+    clause, code = saying.clause, language_of_rule(saying.sentence)
+    if saying.force == Force.REMINDS:
+        has_substance = any(not term.startswith(ROUTINE) for term in saying.terms.split())
+        return has_substance and not says("points", _without_opening(clause), code)
+    if says("points", clause, code) or _OF_CODE.search(clause) or len(saying.terms.split()) < 2:
+        return False
+    is_standing = saying.force >= Force.INSISTS or says("stands", clause, code)
+    return is_standing and is_about_practice(clause, code)
+
+
+def _tells_where(saying: Saying) -> bool:
+    """Whether it gives the server to deploy to or to log in to."""
+    if saying.is_doubtful or not saying.force or all(map(_SCRIPT.search, saying.anchors)):
+        return False
+    return is_about_practice(saying.clause)
+
+
+def _without_opening(clause: str) -> str:
+    """The "that" of "remember that" points at nothing."""
+    return clause.replace(" that ", " ", 1)
+
+
+def _is_a_way_of_working(occasions: list[Saying]) -> bool:
+    """The same request about commits, tests and the like, on different days."""
+    requests = list(filter(_is_a_general_request, occasions))
+    return len(requests) > 1 and _spans_days(requests)
+
+
+def _is_a_general_request(saying: Saying) -> bool:
+    clause = saying.clause
+    if saying.is_doubtful or not saying.force or not is_about_practice(clause):
+        return False
+    return not (says("sets_a_task", clause) or saying.sentence.endswith(("?", "？")))
+
+
+def _may_be_a_paste(occasions: list[Saying]) -> bool:
+    """Text that is pasted twice comes again too. In three different prompts, it is meant."""
+    prompts = {saying.prompt_length for saying in occasions}
+    return len(prompts) < 3 and all(saying.is_doubtful for saying in occasions)
 
 
 def _spans_days(occasions: list[Saying]) -> bool:
@@ -161,7 +235,9 @@ def _most_telling(group: list[Saying]) -> Saying:
 
     def agreement(saying: Saying) -> float:
         shares = [(counts[term] - 1) / len(group) for term in saying.terms.split()]
-        return sum(share - 0.2 for share in shares) + 0.15 * saying.force - len(saying.sentence) / 500
+        is_of_its_day = says("points", saying.clause, "en") or saying.is_doubtful
+        plainness = 0.15 * saying.force - len(saying.sentence) / 500 - 0.3 * is_of_its_day
+        return sum(share - 0.2 for share in shares) + plainness
 
     best = max(sorted(group, reverse=True), key=agreement)
     if not any(map(str.isdigit, best.clause)):
@@ -187,6 +263,8 @@ def _text_of(shown: Saying, group: list[Saying], prompts: Prompts) -> str:
             return False
         if shown.anchors and other.start > shown.start:  # the steps to take there
             return True
+        if not elsewhere and other.start > shown.start and other.force == Force.STATES:  # the reason
+            return True
         return 2 * recurs > len(elsewhere) or (other.negated and other.start > shown.start)
 
     clauses = [other for other in prompts[shown.message_id] if other.sentence == shown.sentence]
@@ -205,11 +283,23 @@ def _without_repeats(rules: list[_Rule]) -> list[_Rule]:
     for rule in sorted(rules, key=lambda rule: (rule.found.status != "active", -len(rule.found.text))):
         alike = by_sentence[rule.shown.sentence]
         whole = next((other.found for other in alike if rule.found.text in other.found.text), None)
+        if whole is None and alike and _are_both_active(alike[0].found, rule.found):
+            whole = alike[0].found
+            whole.text = _spanning(rule.shown.sentence, whole.text, rule.found.text)
         if whole is None:
             alike.append(rule)
         else:
             _absorb(whole, rule.found)
     return sorted((rule for alike in by_sentence.values() for rule in alike), key=lambda rule: rule.shown)
+
+
+def _are_both_active(one: Found, other: Found) -> bool:
+    return one.status == other.status == "active"
+
+
+def _spanning(sentence: str, *parts: str) -> str:
+    spans = [(sentence.index(part), sentence.index(part) + len(part)) for part in parts]
+    return sentence[min(spans)[0] : max(end for _, end in spans)]
 
 
 def _with_steps_joined(rules: list[_Rule]) -> list[Found]:
@@ -257,4 +347,6 @@ class _Objections:
 
 
 def _indexed_terms(saying: Saying) -> Iterator[str]:
-    return (LANGUAGE if term.startswith(LANGUAGE) else term for term in saying.terms.split())
+    """Terms that exclude each other are filed together."""
+    for term in saying.terms.split():
+        yield LANGUAGE if term.startswith(LANGUAGE) else min(rivals_of(term), default=term)

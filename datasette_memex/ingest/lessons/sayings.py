@@ -1,6 +1,5 @@
 """Reads what the person said, and groups the clauses that mean the same."""
 
-import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,12 +7,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...db.ids import RowId
-from ...languages.statements import clause_key, total_weight
-from ..derive.facts.sayings import IS_THE_PERSONS, Force
+from ...languages.statements import ROUTINE, clause_key, is_about_practice, total_weight
+from ..derive.facts.sayings import ANCHOR, IS_THE_PERSONS, Force
 
 _MOST_SAYINGS = 6000  # the latest. What the person insisted on is read however old it is.
 _SAYINGS = f"""
 SELECT sayings.timestamp, message_id, sayings.number, sentence, start, end, terms, negated, force, changes,
+    is_doubtful, length(content),
     iif(length(content) < 300 AND pasted IS NULL, trim(replace(content, sentence, '')), '')
 FROM sessions CROSS JOIN sayings ON {RowId.in_session_sql("message_id", "sessions.number")}
 CROSS JOIN messages ON messages.id = message_id
@@ -22,10 +22,6 @@ AND message_id NOT IN (SELECT id FROM copied_messages)
 ORDER BY force >= {Force.INSISTS:d} DESC, sayings.timestamp DESC LIMIT {_MOST_SAYINGS}
 """
 _MOST_ALIKE = 60  # Two words that stand together in more wordings than this are a subject, not a rule.
-# A server or a script. Clauses that name the same one explain the same thing, in whatever words.
-_ANCHOR = re.compile(
-    r"\b[a-z][\w-]*@[\w.-]*\w|\b(?!127\.|0\.)\d{1,3}(?:\.\d{1,3}){3}\b|[\w-]+\.(?:sh|ps1)\b", re.ASCII
-)
 
 
 class Saying(NamedTuple):
@@ -39,6 +35,8 @@ class Saying(NamedTuple):
     negated: bool
     force: int
     changes: bool
+    is_doubtful: bool
+    prompt_length: int
     rest: str  # of a short prompt. Its questions and tickets give no sayings, but tell the task
 
     @property
@@ -47,7 +45,7 @@ class Saying(NamedTuple):
 
     @property
     def anchors(self) -> frozenset[str]:
-        return frozenset(_ANCHOR.findall(self.sentence, self.start, self.end))
+        return frozenset(ANCHOR.findall(self.sentence, self.start, self.end))
 
     @property
     def key(self) -> str:
@@ -73,8 +71,16 @@ class _Wording:
         self.force = max(saying.force for saying in sayings)
         # Wordings are compared only if they share one of these.
         self.links = [tuple(sorted(pair)) for pair in pairwise(order)] or [tuple(order)]
-        self.anchors = sayings[0].anchors if self.force >= Force.INSTRUCTS else frozenset()
+        self.anchors = frozenset() if sayings[0].is_doubtful and not self.force else sayings[0].anchors
         self.links += [(anchor,) for anchor in sorted(self.anchors)]
+        # Requests about the way of working are few, so one word of their own is reason to compare them.
+        self.is_practice = (
+            self.force >= Force.INSTRUCTS
+            and not sayings[0].sentence.endswith("?")
+            and is_about_practice(sayings[0].clause)
+        )
+        if self.is_practice:
+            self.links += [("", term) for term in order if not term.startswith(ROUTINE)]
 
     def is_like(self, other: "_Wording") -> bool:
         if self.negated != other.negated:
@@ -88,6 +94,8 @@ class _Wording:
         shorter = min(self, other, key=lambda wording: wording.weight)
         if shared >= 1.3 and shorter.terms <= self.terms & other.terms:
             return likeness >= 0.45 or shorter.force >= Force.DIRECTS
+        if self.is_practice and other.is_practice and shared >= 1.3:
+            return likeness >= 0.5
         return likeness >= 0.65
 
 

@@ -13,7 +13,7 @@ _HOME = re.compile(
 def portable(text: str, cwd: str) -> str:
     """Paths in the project become relative, and those in a home folder start with `~`."""
     for folder in dict.fromkeys(filter(None, (cwd.rstrip("/\\"), project_path(cwd)))):
-        if len(folder) > 1:
+        if len(folder) > 1 and folder in text:
             path = re.escape(folder)
             text = re.sub(rf"cd \"?{path}[/\\]?\"? && ", "", text)
             text = re.sub(rf"(?<![\w/.:-]){path}(?:[/\\](?=[\w.])|(?![\w.-]))", _relative, text)

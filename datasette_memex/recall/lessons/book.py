@@ -20,10 +20,12 @@ from ...models.lessons import LessonKind, LessonScope, LessonSource, LessonStatu
 from ...query.clones import is_clone_of
 from ...query.project_lookup import own_projects, paths_of, project_as_noted, project_of
 from ...text.paths import is_home_or_root, project_key
+from .copies import copies_of
 
 _FOUND = "SELECT lessons.*, projects.path FROM lessons LEFT JOIN projects ON projects.id = project_id"
 _AT_A_PLACE = """
-(project_id = :project OR (project_id = :top AND kind = 'rule')
+(project_id = :project OR project_id IN (SELECT value FROM json_each(:copies))
+ OR (project_id = :top AND kind = 'rule')
  OR (project_id IS NULL AND (scope = 'everywhere' OR machine IS :machine)))
 """
 _FIRM_SAYINGS = f"""
@@ -87,6 +89,7 @@ class Place:
     top: int | None  # the project at the top of its repository, whose rules hold in subfolders too
     checkout: str  # the top of its repository, if that is on this machine's disk
     machine: str | None = None  # None for this one
+    copies: tuple[int, ...] = ()  # other projects that are the same code
 
 
 def place_of(db: sqlite3.Connection, cwd: str) -> Place:
@@ -102,7 +105,9 @@ def place_of(db: sqlite3.Connection, cwd: str) -> Place:
         return project, paths_of(db, [project])[0]
 
     project, folder = within_repository(cwd)
-    return Place(folder, project, within_repository(top_folder)[0] if top_folder else None, top_folder)
+    if top_folder:
+        return Place(folder, project, within_repository(top_folder)[0], top_folder)
+    return Place(folder, project, None, "", copies=tuple(copies_of(db, project)) if project else ())
 
 
 def known_lessons(
@@ -153,8 +158,10 @@ def _redacted(decided: Decided, context: Context) -> Decided:
 
 def _found(db: sqlite3.Connection, place: Place | None, *, active_only: bool) -> list[KnownLesson]:
     where = [_AT_A_PLACE if place else "1", "status = 'active'" if active_only else "1"]
-    values = {"project": place.project, "top": place.top, "machine": place.machine} if place else {}
+    values = {**vars(place), "copies": json.dumps(place.copies)} if place else {}
     lessons = [_from_row(row) for row in db.execute(f"{_FOUND} WHERE {' AND '.join(where)}", values)]
+    if place and place.copies:
+        lessons = _one_of_each(lessons, place)
     everywhere = {
         mark
         for each in lessons
@@ -162,6 +169,17 @@ def _found(db: sqlite3.Connection, place: Place | None, *, active_only: bool) ->
         for mark in each.marks
     }
     return [each for each in lessons if each.scope == "everywhere" or everywhere.isdisjoint(each.marks)]
+
+
+def _one_of_each(lessons: list[KnownLesson], place: Place) -> list[KnownLesson]:
+    """Copies learn the same things. What was found at the place itself comes first."""
+    seen: set[str] = set()
+    distinct = []
+    for lesson in sorted(lessons, key=lambda each: (each.status != "active", each.project in place.copies)):
+        if seen.isdisjoint(lesson.marks):
+            distinct.append(lesson)
+        seen.update(lesson.marks)
+    return distinct
 
 
 def _from_row(row: sqlite3.Row) -> KnownLesson:
@@ -182,7 +200,7 @@ def _holds_at(decided: Decided, place: Place, project_at: _ProjectAt) -> bool:
     key, here = project_key(decided.folder), project_key(place.folder)
     project = project_at(decided.folder, decided.place)
     if project is not None:
-        return project in (place.project, place.top)
+        return project in (place.project, place.top, *place.copies)
     # It has had no session yet.
     if decided.place and place.checkout:
         return key == project_key(decided.place.checkout) and is_clone_of(place.checkout, decided.place)

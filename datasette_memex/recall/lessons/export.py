@@ -21,10 +21,17 @@ from .instructions import Instructions
 _BEGIN = "<!-- memex:lessons:begin (written by `memex lessons export`, which replaces this block) -->"
 _END = "<!-- memex:lessons:end -->"
 _MARK = re.compile(r"^\ufeff?[ \t]*(<!-- memex:lessons:(begin|end)\b[^\r\n]*?-->)", re.MULTILINE)
+_FENCED = re.compile(
+    r"^\ufeff? {0,3}(`{3,}+(?![^\n]*`)|~{3,}+).*?\n {0,3}\1[`~]*[ \t]*\r?$", re.MULTILINE | re.DOTALL
+)
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def export_lessons(db: sqlite3.Connection, context: Context, path: Path, cwd: str) -> LessonExport:
-    """Every byte outside the block stays as it is. Raises `BadRequest` if the marks do not pair."""
+    """Every byte outside the block stays as it is.
+
+    Raises `BadRequest` if the marks do not pair, or if the lessons cannot be written in the file's encoding.
+    """
     path = path.resolve()  # CLAUDE.md is often a link to AGENTS.md.
     if path.exists() and not path.is_file():
         raise BadRequest("lessons.not_a_file", path=path)
@@ -39,7 +46,12 @@ def export_lessons(db: sqlite3.Connection, context: Context, path: Path, cwd: st
     before, after = _around_block(text, newline, path)
     lines = lesson_lines(db, context, cwd, apart_from=before + after)
     block = newline.join([_BEGIN, "## Lessons from earlier sessions", "", *lines, _END])
-    has_block = _MARK.search(text) is not None
+    # No bytes say which older encoding it is, but ASCII is the same in all of them.
+    if _UNDECODED.search(before + after):
+        block = block.replace("…", "...")
+        if not block.isascii():
+            raise BadRequest("lessons.other_encoding", path=path)
+    has_block = bool(_marks(text))
     new = f"{before}{block}{after}".encode(encoding, "surrogateescape") if lines or has_block else old
     if new != old:
         _write(path, new)
@@ -60,7 +72,7 @@ def lesson_lines(db: sqlite3.Connection, context: Context, cwd: str, *, apart_fr
         without_homes(redactor.text(text).replace(os.path.expanduser("~") + os.sep, "~/"))
         for _, text in chosen
     )
-    return [f"- {quoted(text, LONGEST_LESSON).replace('<!--', '‹!--')}" for text in texts]
+    return [f"- {quoted(text, LONGEST_LESSON).replace('<!--', '&lt;!--')}" for text in texts]
 
 
 def _lossless_encoding(data: bytes) -> str:
@@ -71,8 +83,14 @@ def _lossless_encoding(data: bytes) -> str:
     return encoding
 
 
+def _marks(text: str) -> list[re.Match[str]]:
+    """Those in a code fence are only shown."""
+    fences = [range(*fence.span()) for fence in _FENCED.finditer(text)]
+    return [mark for mark in _MARK.finditer(text) if not any(mark.start() in fence for fence in fences)]
+
+
 def _around_block(text: str, newline: str, path: Path) -> tuple[str, str]:
-    marks = list(_MARK.finditer(text))
+    marks = _marks(text)
     if not marks:
         has_last_newline = text.endswith("\n")
         gap = "" if not text.strip("\ufeff") else newline * (1 if has_last_newline else 2)

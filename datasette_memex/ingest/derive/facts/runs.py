@@ -1,5 +1,6 @@
 """The last run of each form of command in a session. Recipes come from these, and they end pitfalls."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -32,6 +33,10 @@ _MOST_WRITTEN = 30
 _LONGEST_RECIPE = 200
 # No pitfall is about these, and they are in most commands.
 _ALWAYS_THERE = frozenset("cd echo head tail wc true done fi for printf pwd".split())
+# Nor about these with the options that every system has. Many commands have nothing else.
+_ARGUMENT = r"-(?:name|type|[lanriE\d]+|[ABC] \d+)|[^\s;&|<>`$-][^\s;&|<>`$]*+"
+_LOOK = rf"(?:cd|pwd|ls|cat|head|tail|wc|find|grep)(?: (?:{_ARGUMENT}))*+"
+_EVERYDAY_LOOK = re.compile(rf"{_LOOK}(?: (?:&&|\|) {_LOOK})*+")
 
 
 class _Run(NamedTuple):
@@ -52,16 +57,20 @@ class Runs(Fact):
             self.written = [*self.written[1 - _MOST_WRITTEN :], base_name(call.facts.files[0])]
         if not command or row.status == "unknown" or len(command) > _LONGEST_COMMAND:
             return ()
+        if _EVERYDAY_LOOK.fullmatch(command):
+            return ()
         worked = row.status == "worked"
         runs = _runs_of(command)
         if not worked and (len(runs) > 1 or was_not_run((row.output or b"")[:200].decode(errors="ignore"))):
             return ()  # There is no telling which step failed, if any did.
-        if any(name in command for name in self.written):  # a script for the occasion
-            runs = [run._replace(purpose=None, command=None) if self._is_own(run) else run for run in runs]
+        runs = [_Run(run.form, run.program, None, None) if self._is_own(run) else run for run in runs]
         return [(0, row.place, row.message, row.timestamp, worked, *run) for run in runs]
 
     def _is_own(self, run: _Run) -> bool:
-        return any(base_name(word) in self.written for word in (run.command or "").split())
+        """Whether it is a script for the occasion."""
+        if not run.command or not any(map(run.command.__contains__, self.written)):
+            return False
+        return any(base_name(word) in self.written for word in run.command.split())
 
 
 def has_purpose(row: Row) -> bool:

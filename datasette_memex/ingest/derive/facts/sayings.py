@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
 
-from ....languages.language import phrase_pattern
+from ....calls.purposes import names_destruction
 from ....languages.statements import (
-    LANGUAGE,
-    clauses_of,
+    clause_spans,
+    is_about_practice,
     is_instruction,
+    language_asked_for,
     language_of_rule,
+    marks_a_rule,
     says,
     sentences_of,
     terms_of,
     total_weight,
 )
-from ....text.fold import fold
 from ...rows import MessageRow
 from .base import Fact, Row, Table
 
@@ -48,6 +51,7 @@ CREATE TABLE sayings (
     negated INTEGER NOT NULL,
     force INTEGER NOT NULL,  -- see `Force`
     changes INTEGER NOT NULL,  -- its sentence puts a new way in the place of an old one
+    is_doubtful INTEGER NOT NULL,  -- it may have been pasted
     PRIMARY KEY (message_id, number)
 ) WITHOUT ROWID;
 CREATE INDEX sayings_that_overrule ON sayings (timestamp) WHERE {OVERRULES_A_CHOICE};
@@ -55,7 +59,9 @@ CREATE INDEX sayings_that_overrule ON sayings (timestamp) WHERE {OVERRULES_A_CHO
 
 OWN_ORIGINS = ("typed", "queued", "feedback")
 _LONGEST_TYPED = 700  # characters. Of a longer prompt, only the ends are taken for typed.
+_LONGEST_END = 300  # of those ends
 _LONGEST_SENTENCE = 300
+_SHORT_REMARK = 15  # bytes, as in "Looks good."
 _LONGEST_LIST = 8  # of the sentences after "Remember these:"
 _LEAST_SUBSTANCE = 0.7  # the weight of two everyday words
 _MOST_TERMS = 16
@@ -74,7 +80,22 @@ _LEAD_IN = re.compile(r"[:：][ \t\r]*\n\s*+(?![-*•]|\d{1,2}[.)、])")
 _QUOTED = re.compile(r"\"[^\"]{20,}\"?|“[^”]{12,}”?|「[^」]{12,}」?")
 _ONE_OCCASION = re.compile(r"#\d|\b[A-Za-z]{2,5}-\d{2,5}\b|\d{4}-\d\d-\d\d")  # a ticket or a day
 _VERSION = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?!\.?\d)")
+# A server or a script. Clauses that name the same one explain the same thing, in whatever words.
+ANCHOR = re.compile(
+    r"\b[a-z][\w-]*@[\w.-]*\w|\b(?!127\.|0\.)\d{1,3}(?:\.\d{1,3}){3}\b|\b[\w-]+\.(?:sh|ps1)\b", re.ASCII
+)
 _LINK = re.compile(r"https?://\S+|\[image[^]]*\]", re.IGNORECASE)
+
+
+class _Sentence(NamedTuple):
+    text: str
+    code: str  # of its language
+    masked: str  # see `_masked`
+    clauses: list[tuple[int, int, Force]]  # where each starts and ends
+
+    @property
+    def only_states(self) -> bool:
+        return not any(force for _, _, force in self.clauses)
 
 
 class Sayings(Fact):
@@ -83,17 +104,25 @@ class Sayings(Fact):
     def said(self, message: MessageRow) -> Sequence[Row]:
         if message.type != "user" or message.origin not in OWN_ORIGINS:
             return ()
-        prose = own_prose(message.typed)
-        found = enumerate(_clauses(prose, introduced_text(message.typed))) if prose else ()
-        return [(message.place, number, message.timestamp, *clause) for number, clause in found]
+        typed = message.typed
+        clauses = _clauses_of_short(typed) if len(typed) <= _LONGEST_END else _clauses_of(typed)
+        return [(message.place, number, message.timestamp, *clause) for number, clause in enumerate(clauses)]
+
+
+def _clauses_of(typed: str) -> list[Row]:
+    prose = own_prose(typed, _LONGEST_END)
+    return list(_clauses(prose, typed)) if prose else []
+
+
+_clauses_of_short = lru_cache(maxsize=256)(_clauses_of)  # People repeat their short prompts.
 
 
 def directs(row: Row) -> bool:
-    *_, force, _ = row
+    *_, force, _, _ = row
     return bool(force >= Force.DIRECTS)
 
 
-def own_prose(typed: str) -> str:
+def own_prose(typed: str, longest_end: int = _LONGEST_TYPED) -> str:
     """Few agents mark a paste, so this leaves out all that looks like one."""
     text = _FENCED.sub("\n", typed) if len(typed) < 20_000 else f"{typed[:1000]}\n\n{typed[-1000:]}"
     if heading := _HEADING.search(text):
@@ -105,48 +134,82 @@ def own_prose(typed: str) -> str:
             if paragraphs[0].rstrip().endswith((":", "："))
             else [paragraphs[0], paragraphs[-1]]
         )
-        text = "\n".join(dict.fromkeys(end for end in ends if len(end) <= _LONGEST_TYPED))
+        text = "\n".join(dict.fromkeys(end for end in ends if len(end) <= longest_end))
     lines = _before_presented_text(_COMMAND_AND_OUTPUT.sub("", text)).splitlines()
     return "\n".join(_LIST_MARK.sub("", line) for line in lines if not _NOT_PROSE.match(line))
 
 
 def _before_presented_text(text: str) -> str:
     """Nothing shows where the text after "Summarise this page:" ends, so all the rest is left out."""
-    end = 0
+    end, code = 0, ""
     for part in _AFTER_A_PART.split(text):
         end += len(part)
-        if end < len(text) and says("presents", part):
+        if end < len(text) and says("presents", part, code):
             break
+        code = code or language_of_rule(text)  # Only the opening may be in another language than the rest.
     return text[:end]
 
 
 def introduced_text(typed: str) -> str:
     """What follows a line such as "I got this:". It may be pasted, so it is not remembered at once."""
-    lead_in = _LEAD_IN.search(typed)
+    lead_in = _LEAD_IN.search(typed, 0, 20_000)
     if not lead_in or says("lasts", typed[: lead_in.start() + 1].rpartition("\n")[2]):
         return ""
     return typed[lead_in.end() :]
 
 
-def _clauses(prose: str, introduced: str) -> Iterator[Row]:
+def _clauses(prose: str, typed: str) -> Iterator[Row]:
+    introduced = introduced_text(typed)
+    sentences = list(_read(prose))
+    stating = sum(each.only_states and len(each.text.encode()) > _SHORT_REMARK for each in sentences)
+    # Few agents mark a paste. What reads like a page or a report is taken for one, but for its start.
+    is_long = len(typed) > _LONGEST_TYPED
+    is_report = stating >= 2 and 2 * stating >= len(sentences)
+    for place, sentence in enumerate(sentences):
+        text = sentence.text
+        is_first = place == 0 and typed.lstrip().startswith(text)
+        is_in_document = is_long or (is_report and not text[0].islower())  # Published prose has its capitals.
+        is_doubtful = text in introduced or (is_in_document and not is_first)
+        if not (is_long and sentence.only_states) or ANCHOR.search(text):
+            yield from _rows(sentence, is_doubtful=is_doubtful, is_first=is_first)
+
+
+def _rows(sentence: _Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[Row]:
+    text, code, masked, clauses = sentence
+    if says("for_now", text, code):
+        return
+    changes = says("changes", text, code)
+    for start, end, force in clauses:
+        clause = masked[start:end]
+        terms = terms_of(clause, code)
+        if not 0 < len(terms) <= _MOST_TERMS or (force < Force.REMINDS and _ONE_OCCASION.search(clause)):
+            continue
+        if force < Force.DIRECTS and _VERSION.search(clause):
+            continue
+        negated = says("negates", clause, code)
+        # Text that is planted for an agent asks for such things.
+        is_risky = force > Force.STATES and not (is_first or negated) and names_destruction(clause)
+        may_be_pasted = is_doubtful or is_risky
+        believed = min(force, Force.INSISTS) if may_be_pasted else force
+        yield text, start, end, " ".join(terms), negated, int(believed), changes, may_be_pasted
+
+
+def _read(prose: str) -> Iterator[_Sentence]:
+    """The sentences that are no questions, cut into clauses."""
     main_code = language_of_rule(prose)
     for sentence, lasts in _sentences(prose, main_code):
+        if len(sentence) > _LONGEST_SENTENCE:
+            continue
         # English is always tried too.
         code = language_of_rule(sentence) if main_code == "en" else main_code
-        is_question = sentence.endswith(("?", "？")) and not says("requests", sentence, code)
-        if is_question or len(sentence) > _LONGEST_SENTENCE or says("for_now", sentence, code):
+        if sentence.endswith(("?", "？")) and not says("requests", sentence, code):
             continue
-        masked, changes = _masked(sentence), says("changes", sentence, code)
-        for start, end, terms, negated in clauses_of(masked, code):
-            force = _force_of(masked[start:end], terms, code, lasts=lasts)
-            if force > Force.INSISTS and sentence in introduced:
-                force = Force.INSISTS
-            if force < Force.REMINDS and _ONE_OCCASION.search(masked, start, end):
-                continue
-            if force < Force.DIRECTS and _VERSION.search(masked, start, end):
-                continue
-            if len(terms) <= _MOST_TERMS:
-                yield sentence, start, end, " ".join(terms), negated, int(force), changes
+        masked = _masked(sentence)
+        spans = clause_spans(masked, code)
+        clauses = [(start, end, _force_of(masked[start:end], code, lasts=lasts)) for start, end in spans]
+        if len(clauses) == 2 and not clauses[0][2] and says("contrasts", masked[spans[1][0] :], code):
+            clauses[1] = (*spans[1], Force.STATES)  # "It has two steps instead of six" asks for nothing.
+        yield _Sentence(sentence, code, masked, clauses)
 
 
 def _masked(sentence: str) -> str:
@@ -163,6 +226,8 @@ def _sentences(prose: str, code: str) -> list[tuple[str, bool]]:
     for place, sentence in enumerate(sentences):
         if not says("lasts", _masked(sentence), code) or says("reminds", sentence, code):
             continue
+        if says("describes", sentence, code) and not is_about_practice(sentence, code):
+            continue
         if sentence.endswith((":", "：")):
             lasting.update(range(place + 1, place + 1 + _LONGEST_LIST))
         elif total_weight(terms_of(sentence, code)) >= _LEAST_SUBSTANCE:
@@ -172,14 +237,13 @@ def _sentences(prose: str, code: str) -> list[tuple[str, bool]]:
     return [(sentence, place in lasting) for place, sentence in enumerate(sentences)]
 
 
-def _force_of(clause: str, terms: tuple[str, ...], code: str, *, lasts: bool) -> Force:
+def _force_of(clause: str, code: str, *, lasts: bool) -> Force:
     if says("reminds", clause, code):
         return Force.REMINDS if says("lasts", clause, code) else Force.INSISTS
     if lasts:
         return Force.LASTS
-    if terms[0].startswith(LANGUAGE) or says("insists", clause, code):
+    if says("insists", clause, code) or language_asked_for(clause, code):
         return Force.INSISTS
-    # The English words that mark a rule, such as "only", are as common in descriptions.
-    if says("directs", clause, code) or (code != "en" and phrase_pattern("rule", code).search(fold(clause))):
+    if says("directs", clause, code) or marks_a_rule(clause, code):
         return Force.DIRECTS
     return Force.INSTRUCTS if is_instruction(clause, code) else Force.STATES

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
+from ....calls.complaints import is_of_a_setting
 from ....calls.edits import edits_of
 from ....calls.forms import form_of, head_of, is_absolute, launcher_of, likeness, program_of, written
 from ....calls.obstacles import Obstacle, obstacle_of_command, obstacle_of_tool
@@ -39,8 +40,13 @@ _MOST_CALLS = 8  # What works after more calls than this may be about something 
 _MOST_PREPARATIONS = 2
 _MOST_REPLIES = 5  # after a failed check, among which its explanation may come
 _MOST_OLD_LINES = 6
+_LONGEST_OPTIONS = 30  # characters. More were chosen for that day's task.
 _LEAST_LIKENESS = 0.4
-_SHORT_OUTPUT = 400  # bytes
+_SHORT_OUTPUT = 800  # bytes
+# A call that has not failed is looked at only if its output has one of these.
+_SIGN_OF_TROUBLE = re.compile(rb"sh: |\): |err|not |no |n't|un[akres]|invalid|illegal|fail|[\xe5-\xe9]")
+_SHOWN_BY_REMEDY = ("indentation", "launch")  # Only a remedy shows that one of these was the cause.
+_MENDED_BY_EDITS = ("command", "subcommand", "setting", "launch")
 _ASKS_FOR_HELP = frozenset(("--help", "-h", "help", "--version"))
 _WONDERS = re.compile(r"\b(?:if|whether)\b|是否|[?？]$")
 _HOST = re.compile(r"https?://([\w.-]+)")
@@ -55,6 +61,7 @@ class Stumble(Struct, array_like=True):
     timestamp: str
     set_up: list[str] = []  # the steps that prepared its shell
     preparations: list[str] = []  # the commands since then that changed something
+    moved: str = ""  # the `cd` since then
     arguments: dict[str, str] = {}  # of a call to another tool than the shell
 
     def row(self, remedy: str = "", *, comes_first: bool = False) -> Row:
@@ -84,6 +91,8 @@ class Stumbles(Fact):
         row = call.row
         if row.recalls:
             return ()
+        if not (self.waiting or call.facts.command or row.status == "failed"):
+            return ()
         obstacle = _obstacle_of(call)
         rows = self._remedied(call, obstacle) if self.waiting else []
         if obstacle:
@@ -92,9 +101,10 @@ class Stumbles(Fact):
             if obstacle.cause == "tool":
                 stumble.arguments = _arguments(call)
             self.waiting.append(stumble)
-            if obstacle.cause != "indentation":  # Only its remedy shows that this was the cause.
+            if obstacle.cause not in _SHOWN_BY_REMEDY:
                 rows.append(stumble.row())
-        if row.status == "failed" and call.facts.command and (not obstacle or obstacle.cause == "command"):
+        may_be_a_check = not obstacle or obstacle.cause in ("command", "launch")
+        if row.status == "failed" and call.facts.command and may_be_a_check:
             self._note_failed_check(call)
         return rows
 
@@ -111,7 +121,7 @@ class Stumbles(Fact):
         for stumble in self.waiting:
             if call.row.place - stumble.call > _MOST_CALLS:
                 continue
-            if call.facts.edits and stumble.obstacle.cause in ("command", "subcommand", "setting"):
+            if call.facts.edits and stumble.obstacle.cause in _MENDED_BY_EDITS:
                 continue  # The edit may be what mends it.
             row = _remedy(stumble, call) if call.row.status != "failed" and not obstacle else None
             if row:
@@ -126,17 +136,24 @@ def _obstacle_of(call: Call) -> Obstacle | None:
     row, facts = call.row, call.facts
     output, failed = row.output or b"", row.status == "failed"
     if facts.command:
-        may_hide_one = len(output) < _SHORT_OUTPUT and b": " in output
-        if failed or may_hide_one or b"command not found" in output:
+        if failed or _may_hide_an_obstacle(facts.command, output):
             return obstacle_of_command(facts.command, output.decode(), row.status)
         return None
     if not failed:
         return None
-    if facts.edits:
+    if facts.edits and not is_of_a_setting(output[:200].decode(errors="ignore")):
         lines = "\n".join(_indented_old_lines(call))
         return Obstacle("indentation", "indentation", "", lines, row.tool) if lines else None
     host = _HOST.search(facts.summary)
     return obstacle_of_tool(row.tool, _path_of(call), host[1] if host else "", output.decode())
+
+
+def _may_hide_an_obstacle(command: str, output: bytes) -> bool:
+    if "|" not in command and ";" not in command and "\n" not in command:
+        return False  # Its exit status is to be trusted.
+    if len(output) >= _SHORT_OUTPUT:
+        return b"command not found" in output
+    return _SIGN_OF_TROUBLE.search(output[:300].lower()) is not None
 
 
 def _path_of(call: Call) -> str:
@@ -168,6 +185,8 @@ def _indented_old_lines(call: Call) -> list[str]:
 
 def _explained(check: Stumble, reply: str) -> list[Row]:
     """The agent says that a failure is none of its doing, and names the cause."""
+    if "`" not in reply or not says("blames_something_else", reply):
+        return []
     sentences = [each for each in sentences_of(reply)[:3] if not _WONDERS.search(each)]
     if not any(says("blames_something_else", sentence) for sentence in sentences):
         return []
@@ -197,8 +216,10 @@ def _remedy(stumble: Stumble, call: Call) -> Row | None:
         if not is_again:
             return None
         return stumble.row(_changed_arguments(stumble.arguments, _arguments(call), obstacle.error))
-    if obstacle.cause in ("ability", "folder") or not facts.command:
+    if obstacle.cause in ("ability", "folder", "glob", "denied") or not facts.command:
         return None
+    if obstacle.cause == "launch":
+        return _other_launch(stumble, steps_of(facts.command))
     return _remedy_by_command(stumble, steps_of(facts.command))
 
 
@@ -218,6 +239,22 @@ def _is_meant(wrong: str, path: str) -> bool:
     return wrong != path and (is_moved or posixpath.splitext(wrong)[0] == posixpath.splitext(path)[0])
 
 
+def _other_launch(stumble: Stumble, steps: list[Step]) -> Row | None:
+    """Nothing has changed since the failure, and the same command works when it is started in another way."""
+    if stumble.preparations or not any(step.does_work() for step in steps):
+        stumble.preparations += _changes(steps)
+        return None
+    failed = steps_of(stumble.obstacle.attempt)[0]
+    for place, step in enumerate(steps):
+        if step.bare == failed.bare and not _changes(steps[:place]):
+            if step.words != failed.words:
+                return stumble.row(written(step))
+            added = [each for each in _set_up(steps[:place]) if each not in stumble.set_up]
+            return stumble.row(" && ".join(added), comes_first=True) if added else None
+    stumble.preparations += _changes(steps)
+    return None
+
+
 def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
     obstacle = stumble.obstacle
     steps = [step for step in steps if step.bare and _ASKS_FOR_HELP.isdisjoint(step.bare)]
@@ -227,9 +264,14 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
         if form_of(step) == obstacle.form:
             before = steps[:place]
             added = [each for each in _set_up(before) if each not in stumble.set_up]
-            first = added or [*stumble.preparations, *_changes(before)]
+            first = added or ([stumble.moved] if stumble.moved else stumble.preparations + _changes(before))
             is_clear = 0 < len(first) <= _MOST_PREPARATIONS
             return stumble.row(" && ".join(first) if is_clear else "", comes_first=is_clear)
+    moves = [each for each in _set_up(steps) if each.startswith("cd ") and each not in stumble.set_up]
+    if moves and obstacle.cause in ("command", "subcommand"):
+        stumble.moved = moves[-1]  # What works in another folder says nothing about this one.
+    if stumble.moved:
+        return None
     best = max(steps, key=lambda step: likeness(obstacle.form, form_of(step)), default=None)
     if best and (remedy := _in_its_place(obstacle, best)):
         return stumble.row(remedy)
@@ -258,7 +300,11 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
     if purpose_of(failed) not in (None, purpose_of(step)):
         return ""  # The agent has gone on from the tests to the linter.
     if obstacle.cause == "subcommand":
-        return written(step) if is_alike or (same_program and len(step.bare) > 1) else ""
+        group = obstacle.key.split()[1:-1]
+        is_same_group = step.words[: len(group)] == group and len(step.words) > len(group)
+        return written(step) if is_alike or is_same_group else ""
+    if "module" in obstacle.error and step.bare[1:] != failed.bare[1:]:
+        return ""  # Other arguments do not bring a missing module.
     length = 3 if any(word in _GROUPS_OF_TASKS for word in failed.bare[1:2]) else 2
     same_task = head_of(step)[:length] == head_of(failed)[:length]
     return written(step) if same_task or (is_alike and step.does_work() and not same_program) else ""
@@ -281,7 +327,8 @@ def _other_options(obstacle: Obstacle, failed: Step, step: Step) -> str:
     added = [word for word in step.bare if word not in failed.words]
     if not any(word.startswith("-") for word in added):
         return " ".join(head) if likeness(obstacle.form, form_of(step)) >= _LEAST_LIKENESS else ""
-    return " ".join([*head, *added]) if len(added) == 1 and len(added[0]) < 30 else written(step)
+    options = " ".join(word for word in added if word.startswith("-") or word.isalnum())
+    return " ".join([*head, options]) if len(options) < _LONGEST_OPTIONS else ""
 
 
 def _set_up(steps: list[Step]) -> list[str]:
