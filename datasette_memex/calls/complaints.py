@@ -11,6 +11,7 @@ OPENING = 1500  # characters
 FEW_LINES = 12
 _MOST_KEY_WORDS = 7
 
+_PIP_NOTICE = "pip's dependency resolver does not"  # is labelled an error, but the installation worked
 _NOT_AN_ERROR = re.compile(
     r"(?:Error: )?Exit code:? \d+$|\$ |> |\[[\w:-]+\] \$ |(?i:hint|warning|usage|npm warn)\b|\W*(?:Error:?)?$"
 )
@@ -43,6 +44,7 @@ _OF_THE_MOMENT = re.compile(
     r"|nothing (?:added )?to commit|no changes added|unstaged changes|fast-forward|fetch first"
     r"|failed to push some|already exists|index\.lock|timed? ?out|interrupted|task failed|exited with"
     r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t|some errors"
+    r"|(?:parse|syntax) error|failed to parse"
 )
 _FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(
@@ -70,6 +72,8 @@ def telling_lines(opening: str) -> list[str]:
 
 def refusing_line(output: str) -> str:
     """Of a failed command. Empty if the output shows only faults in the work, such as failing tests."""
+    if _PIP_NOTICE in output:
+        return ""
     lines = telling_lines(output[:OPENING])
     errors = [error.text for error in error_lines(output) if error.is_specific and error.text[0] != "{"]
     for line in dict.fromkeys([*lines[:FEW_LINES], *errors]):

@@ -139,6 +139,8 @@ def test_a_pitfall_comes_with_what_worked(shop, sessions, commands, expected):
         [("pytest", "FAILED tests/test_tax.py::test_vat - assert 1 == 2\n1 failed"), "pytest -k cart"],
         [("ruff check", "src/a.py:1:1: F401 unused import\nFound 1 error."), "ruff check --fix"],
         [("npm install", "npm error ECONNRESET network aborted"), "npm install --verbose"],
+        [("pip install a", "ERROR: pip's dependency resolver does not check this\nb is not installed")],
+        [("jq '.a[' b.json", "jq: error: syntax error, unexpected end of file"), "jq .a b.json"],
         [("git merge main", "CONFLICT (content): Merge conflict in a.py"), "git merge --abort"],
         [("cat notes.txt", "cat: notes.txt: No such file or directory"), "cat README.md"],
     ],
@@ -568,6 +570,7 @@ def test_cleaning_is_no_way_to_build(shop):
         ("timeout 30 npm test", "gtimeout 30 npm test", "; `gtimeout` worked instead."),
         ("rg cart src", "grep -rn cart src", "; `grep -rn` worked instead."),
         ("python count.py", "cat count.py", "."),
+        ("docker ps", "/opt/docker ps || echo none", "."),
         ("python count.py", "git add count.py", "."),
     ],
 )

@@ -193,7 +193,8 @@ def _sessions_needed(shown: Stumble, stumbles: list[Stumble]) -> float:
     if cause in ("folder", "glob", "denied"):
         return 2
     if cause == "path":
-        is_misspelt = posixpath.splitext(shown.culprit)[0] == posixpath.splitext(remedy)[0]
+        name, ending = posixpath.splitext(shown.culprit)
+        is_misspelt = bool(ending) and name == posixpath.splitext(remedy)[0]
         is_wrong_folder = shown.key != f"path {shown.culprit}"
         if is_misspelt or is_wrong_folder:
             return 1
@@ -236,8 +237,8 @@ def _is_beyond_doubt(stumble: Stumble) -> bool:
         return True
     if "/" in stumble.program and stumble.program != stumble.culprit:
         return False  # A program in the making changes daily.
-    if cause == "option":
-        return True
+    if cause == "option":  # A letter that was given up at once was only a guess.
+        return bool(remedy) or len(stumble.culprit) > 2 or not steps_of(stumble.attempt)[0].does_work()
     if cause == "setting":
         return "/tmp/" not in stumble.error and (bool(remedy) or steps_of(stumble.attempt)[0].does_work())
     if not (stumble.culprit and remedy) or stumble.comes_first or stumble.culprit in remedy.split():

@@ -257,6 +257,8 @@ def _other_launch(stumble: Stumble, steps: list[Step]) -> Row | None:
 
 def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
     obstacle = stumble.obstacle
+    if any(step.after == "||" for step in steps):
+        return None  # There is no telling which of them worked.
     steps = [step for step in steps if step.bare and _ASKS_FOR_HELP.isdisjoint(step.bare)]
     if any(map(is_destructive, steps)):
         return stumble.row()  # It may have helped, but must not be handed on as the way.
