@@ -113,11 +113,10 @@ def text_of(db: sqlite3.Connection, message_id: int | None) -> str:
     return row[0] if row else ""
 
 
-def own_words_of(db: sqlite3.Connection, message_id: int) -> str:
+def own_words_of(db: sqlite3.Connection, message_id: int | None) -> str:
     """The start of a prompt, for quoting as the person's: what they pasted into it is only noted."""
-    content, pasted = db.execute(
-        "SELECT content, pasted FROM messages WHERE id = ?", (message_id,)
-    ).fetchone()
+    row = db.execute("SELECT content, pasted FROM messages WHERE id = ?", (message_id,)).fetchone()
+    content, pasted = row or ("", None)
     if pasted:
         content = f"{typed_text(content, json.loads(pasted)).strip()} [pasted text]".lstrip()
     return str(content[:_MOST_OWN_CHARACTERS])

@@ -121,7 +121,7 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
 
 def _exchange(db: sqlite3.Connection, turn: Turn) -> Exchange:
     outcome = text_of(db, turn.conclusion_id) or "".join(_last_replies(db, turn, 1))
-    return Exchange(turn, own_words_of(db, turn.request_id), outcome, text_of(db, turn.replaced_by))
+    return Exchange(turn, own_words_of(db, turn.request_id), outcome, own_words_of(db, turn.replaced_by))
 
 
 def _last_replies(db: sqlite3.Connection, turn: Turn, limit: int) -> list[str]:
