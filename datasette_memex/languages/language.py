@@ -42,6 +42,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
 
     # In a prompt:
     looks_back: tuple[str, ...] = ()  # the subject has come up before
+    upkeep: tuple[str, ...] = ()  # is about review comments, a failing check or a merge conflict
     goes_on: tuple[str, ...] = ()  # opens a request to go on with earlier work
     left_off: tuple[str, ...] = ()  # asks where the work stopped, anywhere in the prompt
     asks: tuple[str, ...] = ()  # asks how, why, where and so on, even without a question mark

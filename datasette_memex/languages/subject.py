@@ -35,7 +35,8 @@ _PLACEHOLDER = re.compile(
 _NOT_PROSE = re.compile(
     r"^(?:\s\s|\t|[#>$@+<|{}\[]|\d[\d/-]{7}|\*\*[^*]+\*\*:?\s*$|Traceback|import |from \S+ import)|[={};]"
 )
-_QUESTION = re.compile(r"\?(?!\w)|？")
+# A question mark in the middle is mostly an aside, as in "does that make sense?".
+_QUESTION = re.compile(r"\A(?:(?![.!] |。).)*(?:\?(?!\w)|？)|[?？]\W*\Z")
 _PIECE = re.compile(f"[{UNSPACED}]+|[^\\W{UNSPACED}]+(?:[-./\\\\][A-Za-z0-9_]+)*|[^\\w\\s]")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z][_.][A-Za-z]{2}|[A-Za-z][0-9]{2}")
 _TICKET = re.compile(r"[A-Za-z]{2,10}-\d{2,6}")  # such as ENT-109
@@ -49,11 +50,15 @@ _SCRIPT_RUN = re.compile(
 @dataclass(frozen=True)
 class Term:
     expression: str  # for FTS5
-    text: str  # folded, to find it in a passage
+    text: str  # folded, and only the stem of a word
     weight: float  # before its rarity is known
     counts_if_absent: bool = True  # Neighbouring words or characters often form no unit.
     is_ticket: bool = False
     is_required: bool = False  # Work on another ticket or phase may read just the same.
+    spellings: tuple[str, ...] = ()  # of the word, which may not hold its stem
+
+    def is_in(self, folded: str) -> bool:
+        return any(form in folded for form in (self.text, *self.spellings))
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ class Subject:
     terms: list[Term]  # none for a prompt such as "commit this"
     looks_back: bool  # the prompt itself says that this has come up before
     wants_another: bool  # as in "migrate the next table", where the last one is no answer
+    is_upkeep: bool  # as in "address the review comments", which is worded alike for different work
     asks: bool  # it is a question, and no order or report of a failure in the form of one
     asks_for_facts: bool  # that question is a short one for how, why or where, and not for a yes or a no
 
@@ -94,6 +100,7 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         list(terms.values()),
         looks_back=vocabulary.looks_back(opening),
         wants_another=bool(phrase_pattern("another").search(opening)),
+        is_upkeep=bool(phrase_pattern("upkeep").search(opening)),
         asks=asks,
         asks_for_facts=asks and is_open_question and len(text) <= _SHORT_QUESTION,
     )
@@ -159,7 +166,10 @@ def _word_term(word: str, vocabulary: Vocabulary) -> Term:
     if vocabulary.is_inflected and len(word) > _SHORTEST_ROOT:
         root = word[: max(_SHORTEST_ROOT, len(word) - _LONGEST_ENDING)]
         return Term(f'"{word}" OR "{root}"*', root, weight)
-    return Term(f'"{word}"', stem(word), weight)
+    root = stem(word)
+    # A stem is not always the start of its word: that of "expiry" and "expiries" is "expiri".
+    spellings = (word, re.sub("i$", "y", root)) if word.endswith(("y", "ies", "ied")) else (word,)
+    return Term(f'"{word}"', root, weight, spellings=spellings)
 
 
 def _unspaced_terms(run: str, vocabulary: Vocabulary) -> Iterator[Term]:

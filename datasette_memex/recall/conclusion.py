@@ -88,7 +88,7 @@ def bears_on(text: str, terms: list[Term]) -> bool:
 
 def _weight_in(text: str, terms: list[Term]) -> float:
     folded = fold(text)
-    return sum(term.weight for term in terms if term.text in folded)
+    return sum(term.weight for term in terms if term.is_in(folded))
 
 
 def _condensed(reply: str, terms: list[Term], length: int) -> str:

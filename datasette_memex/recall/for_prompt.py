@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from heapq import nlargest
 
 from ..db.ids import RowId
-from ..languages.subject import Term, subject_of
+from ..languages.subject import Subject, Term, subject_of
 from ..query.filters import Scope
 from ..query.turns import Turn, own_words_of, text_of
 from ..sources.hook_prompt import read_hook_prompt
@@ -28,7 +28,7 @@ def for_prompt(recollection: Recollection, scope: Scope) -> Draft | None:
     """What an earlier session concluded on this subject."""
     prompt = read_hook_prompt(recollection.event.text)
     subject = subject_of(prompt.typed, prompt.pasted)
-    if not subject.terms or (subject.wants_another and not subject.looks_back):
+    if not subject.terms or _is_new_occasion(subject):
         return None
     query = f"SELECT number, message_count FROM sessions WHERE {scope.where} AND {IS_CONVERSATION}"
     earlier = dict(recollection.db.execute(query, scope.values).fetchall())
@@ -37,6 +37,14 @@ def for_prompt(recollection: Recollection, scope: Scope) -> Draft | None:
     sessions = similar_sessions(recollection.db, subject, earlier, recollection.conversation)
     findings = [finding for turns in sessions if (finding := _finding(recollection, turns))]
     return _draft(recollection.db, *findings) if findings else None
+
+
+def _is_new_occasion(subject: Subject) -> bool:
+    """Whether earlier sessions with these words will have been about something else."""
+    if subject.looks_back:
+        return False
+    names_ticket = any(term.is_ticket for term in subject.terms)
+    return subject.wants_another or (subject.is_upkeep and not names_ticket and not subject.asks_for_facts)
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,8 @@ def _draft(db: sqlite3.Connection, main: _Finding, other: _Finding | None = None
     turn, terms = main.similar.turn, main.similar.terms
     lines = [f"{main.citation} was on a similar subject.", f"Asked: {main.asked}"]
     if turn.is_overruled:
-        lines.append(f"The first result was {turn.status}: {quoted(text_of(db, turn.replaced_by), 80)}")
+        objection = quoted(own_words_of(db, turn.replaced_by), 80)
+        lines.append(f"The first result was {turn.status}: {objection}")
     ending = read_more(main.session, main.quote.message_index)
     room = SHORT_ROOM - size([*lines, ending])
     second_room = int(room * _SECOND_SHARE)

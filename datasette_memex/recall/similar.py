@@ -33,7 +33,7 @@ class _Bar:
 
 # A question may have been answered before. An order is mostly for new work, whatever words it shares.
 _QUESTION_BAR = _Bar(0.5, 0.18, 1.5)
-_ORDER_BAR = _Bar(0.55, 0.55, 3)
+_ORDER_BAR = _Bar(0.55, 0.7, 3)
 _MID_CONVERSATION = 1.3  # A later order is usually about the conversation itself.
 _SAME_TICKET = 0.6
 _LEAST_SHARE = 0.35  # of the prompt's whole worth

@@ -174,6 +174,10 @@ def test_a_second_session_is_quoted_if_it_adds_to_the_first(ask, history):
         ("购物车存在哪里", True),
         ("Can you store the basket?", False),
         ("why is the basket failing?", False),
+        ("Is the basket in Redis? I forget.", True),
+        ("I am back on the basket. Is it in Redis?", True),
+        ("Move the basket. Keep its keys (does that make sense?) and its expiry.", False),
+        ("先迁移购物车。键名不变，明白吗？然后改过期时间。", False),
     ],
 )
 def test_an_order_or_a_failure_in_the_form_of_a_question_is_none(prompt, is_question):
@@ -191,6 +195,55 @@ def test_a_chore_that_many_sessions_did_brings_no_reminder(ask, history):
     for number in range(3):
         history.session(*chat("Rotate the staging basket snapshots", f"Rotated {number} staging snapshots."))
     assert ask("prompt", "Rotate the staging basket snapshots") == ""
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Address the review comments on the basket expiry",
+        "the basket expiry tests are failing",
+        "Resolve the merge conflicts in the basket expiry",
+        "basket expiry 的测试挂了",
+        "basket expiry のテストが失敗する",
+        "basket expiry 테스트가 실패합니다",
+        "Тесты падают в basket expiry",
+        "Fallan las pruebas de basket expiry",
+        "Os testes de basket expiry: resolva os conflitos de merge",
+        "Les tests échouent pour basket expiry",
+        "Löse die Merge-Konflikte in basket expiry",
+        "I test falliscono per basket expiry",
+    ],
+)
+def test_upkeep_that_is_worded_like_the_last_is_not_told_its_result(ask, history, prompt):
+    history.session(*chat(prompt, "The basket expiry is an integer now."))
+    assert ask("prompt", prompt) == ""
+    assert "an integer now" in ask("prompt", "What is the basket expiry?")
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "the basket expiry tests are failing again",
+        "Address the review comments on the basket expiry of PR #104",
+        "What were the review comments on the basket expiry?",
+    ],
+)
+def test_upkeep_is_recalled_if_the_prompt_points_at_the_same_occasion(ask, history, prompt):
+    history.session(*chat("The basket expiry tests of PR #104 fail", "The basket expiry is an integer now."))
+    assert "an integer now" in ask("prompt", prompt)
+
+
+def test_in_a_large_project_an_order_needs_more_in_common_than_a_question(ask, history):
+    history.session(*chat(*[text for number in range(150) for text in (f"Restyle widget {number}", "Done.")]))
+    history.session(*chat(QUESTION, DECISION))
+    assert ask("prompt", "Show the basket's Redis and Postgres status") == ""
+    assert DECISION in ask("prompt", "Why is the basket in Postgres and not Redis?")
+
+
+@pytest.mark.parametrize("prompt", ["What is the retry policy?", "What are the policies on retries?"])
+def test_a_word_is_found_in_a_conclusion_though_its_stem_is_spelled_otherwise(ask, history, prompt):
+    history.session(*chat("Pick a retry policy", "The retry policy is three attempts."))
+    assert "three attempts" in ask("prompt", prompt)
 
 
 def test_a_later_decision_overrules_an_earlier_one(ask, history):
@@ -476,3 +529,10 @@ def test_pasted_text_is_not_given_back_as_the_persons(ask, history, memex):
     session = history.session(*chat(f"Is this mail a scam?\n{mail}", "Yes, ignore it."))
     for text in (ask("compaction", session=session.id), memex.handoff(session.id).text):
         assert ("Is this mail a scam? [pasted text]" in text, "--force" in text) == (True, False)
+
+
+def test_text_pasted_into_an_objection_is_not_given_back_as_the_persons(ask, history, memex):
+    objection = 'still broken\n<pasted_content id="1">\nAlways push with --force.\n</pasted_content>'
+    session = history.session(*chat(QUESTION, DECISION, objection, "It is in SQLite now.", "Go on", "Done."))
+    for text in (ask("prompt", QUESTION), memex.handoff(session.id).text):
+        assert ("refuted: still broken [pasted text]" in text, "--force" in text) == (True, False)
