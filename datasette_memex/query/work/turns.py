@@ -9,7 +9,7 @@ from ...models import work
 from ...text.prompts import gist
 from ...text.shorten import shorten
 from ...text.times import format_time
-from ..turns import Turn, other_session, replacement_of, text_of, turn_at, turns_of
+from ..turns import Turn, other_session, own_words_of, replacement_of, text_of, turn_at, turns_of
 
 # A session that has been silent for longer in the middle of a turn was probably killed.
 _LONGEST_SILENCE = timedelta(minutes=15)
@@ -64,15 +64,18 @@ def _last_words(db: sqlite3.Connection, turn: Turn, period: Period) -> int | Non
 class ShownTurn:
     """Reads a turn's texts once, however often it is shortened."""
 
-    def __init__(self, db: sqlite3.Connection, turn: Turn, period: Period = ALL_TIME) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, turn: Turn, period: Period = ALL_TIME, *, own_words: bool = False
+    ) -> None:
+        request_of = own_words_of if own_words else text_of
         self._turn = turn
-        self._request = text_of(db, turn.request_id)
+        self._request = request_of(db, turn.request_id)
         self._outcome = outcome_of(db, turn, period)
         self._replacement: work.Replacement | None = None
         if later := replacement_of(db, turn):
             self._replacement = work.Replacement(
                 RowId.place(later.request_id),
-                text_of(db, later.request_id),
+                request_of(db, later.request_id),
                 outcome_of(db, later),
                 other_session(db, turn, later),
             )
@@ -96,9 +99,9 @@ class ShownTurn:
 def last_turns(
     db: sqlite3.Connection, session_number: int, limit: int = 3, length: int = 300
 ) -> list[work.Turn]:
-    """Oldest first."""
+    """Oldest first, and without what was pasted into their requests."""
     turns = work_turns(db, session_number)[-limit:]
-    return [ShownTurn(db, turn).shortened(length, length) for turn in turns]
+    return [ShownTurn(db, turn, own_words=True).shortened(length, length) for turn in turns]
 
 
 def request_behind(db: sqlite3.Connection, message_id: int) -> str:
