@@ -79,6 +79,11 @@ def test_the_persons_next_words_judge_a_turn(home, history, words, status):
     assert statuses(home, history, *chat("fix the tax", "Solved!", words))[0] == status
 
 
+def test_a_turn_is_named_by_a_word_that_does_not_hold_its_stem(home, history):
+    turns = chat("shorten the expiry", "It is an hour now.", "revert the expiry")
+    assert statuses(home, history, *turns)[0] == "reverted"
+
+
 ROUNDED = [user("round the tax"), *edit("tax = net * rate", "tax = round(net * rate)"), assistant("Rounded.")]
 FOOTER = [
     user("make the footer blue"),

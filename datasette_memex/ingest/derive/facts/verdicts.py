@@ -1,9 +1,14 @@
 """Finds the earlier turn that a prompt confirms, refutes or takes back. When unsure, it finds none."""
 
+from typing import TYPE_CHECKING
+
 from ....languages import prompts
 from ....models.outcomes import TurnStatus
 from ....text.fold import fold
 from .turn_state import TurnState
+
+if TYPE_CHECKING:
+    from ....languages.subject import Term
 
 _DENIAL_REACH = 3  # turns. A commit or a question often comes between a fix and its trial.
 _LEAST_SHARED_WEIGHT = 1  # one word that is not common
@@ -60,22 +65,22 @@ def _denied(words: str, turns: list[TurnState]) -> TurnState | None:
 
 
 def _has_subject(words: str) -> bool:
-    return any(weight >= _LEAST_SHARED_WEIGHT for _, weight in _weighted_terms(words))
+    return any(term.weight >= _LEAST_SHARED_WEIGHT for term in _terms_of(words))
 
 
-def _weighted_terms(words: str) -> list[tuple[str, float]]:
+def _terms_of(words: str) -> "list[Term]":
     from ....languages.subject import subject_of  # It loads every language, which few syncs need.
 
-    return [(term.text, term.weight) for term in subject_of(words).terms]
+    return subject_of(words).terms
 
 
 def _named_in(words: str, turns: list[TurnState]) -> TurnState | None:
     """The turn that has most of these words, and the latest of equals."""
-    terms = _weighted_terms(words)
+    terms = _terms_of(words)
 
     def shared_weight(turn: TurnState) -> float:
         text = fold(" ".join([turn.asked, turn.answered, *turn.changes.files]))
-        return sum(weight for term, weight in terms if term in text)
+        return sum(term.weight for term in terms if term.is_in(text))
 
     best = max(reversed(turns), key=shared_weight)
     return best if shared_weight(best) >= _LEAST_SHARED_WEIGHT else None
