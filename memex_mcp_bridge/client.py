@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 import httpx
 
 from .address import LOG_FILE, PROOF_HEADER, Address, live_address
-from .environment import claude_folder, data_folder, start_uploader
+from .environment import claude_folder, data_folder, machine_name, start_uploader
 from .errors import BridgeError
 from .git_remote import describe_checkout
 from .launcher import can_launch, ensure_server
@@ -26,6 +26,7 @@ T = TypeVar("T")
 _TIMEOUT = httpx.Timeout(50, connect=5)
 _LIMITS = httpx.Limits(keepalive_expiry=60)
 _LONGEST_QUERY_STRING = 4000  # Proxies refuse long URLs, so a pasted stack trace goes in a body.
+_LESSONS_ROUTE = "lessons.json"
 _ATTEMPTS = 4
 _LAST_LINES_SECONDS = 4
 _EARLIER_SECONDS = 60  # An agent may begin its transcript before it starts the bridge.
@@ -66,6 +67,8 @@ class RemoteClient(Client):
     async def call(self, route: str, arguments: Mapping[str, Any], *, write: bool = False) -> str:
         if isinstance(cwd := arguments.get("cwd"), str):
             arguments = {**arguments, **describe_checkout(cwd)}
+        if route == _LESSONS_ROUTE:  # Elsewhere `machine` is a filter, which is the agent's to set.
+            arguments = {**arguments, "machine": machine_name()}
         if not self._url.lower().startswith(("http://", "https://")):
             raise BridgeError(f"MEMEX_URL must start with http:// or https://, but is {self._url!r}.")
         try:

@@ -24,11 +24,31 @@ class Learning(OpenFolder):
         offset: int = 0,
     ) -> "Lessons":
         """Those that hold in the project at `cwd`, or else all. The most useful active ones come first."""
+        return self._lessons_on(cwd=cwd, status=status, limit=limit, offset=offset)
+
+    @checked(argument.ASKING_MACHINE, argument.CWD, argument.LESSON_STATUS, *argument.OF_LISTING)
+    def _lessons_on(
+        self,
+        *,
+        machine: str = "",
+        cwd: StrPath = "",
+        status: "LessonStatus | None" = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> "Lessons":
+        """For the route, whose caller's `cwd` may be on another machine."""
         from ..recall.lessons.listing import list_lessons
 
         with self.reading() as db:
             return list_lessons(
-                db, self.home, self._context(), cwd=str(cwd), status=status, limit=limit, offset=offset
+                db,
+                self.home,
+                self._context(),
+                cwd=str(cwd),
+                machine=machine,
+                status=status,
+                limit=limit,
+                offset=offset,
             )
 
     @checked(argument.LESSON_TEXT, argument.CWD, argument.EVERYWHERE)

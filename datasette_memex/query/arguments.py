@@ -298,6 +298,7 @@ LESSON_ID = Argument("lesson_id", if_missing="lessons.no_id")
 LESSON_STATUS = Argument(
     "status", help="active, proposed or retired.", metavar="STATUS", choices=get_args(LessonStatus)
 )
+ASKING_MACHINE = Argument("machine")
 LESSON_TEXT = Argument("text", hint="One sentence", most=LONGEST_LESSON, if_missing="lessons.no_text")
 NEW_WORDING = Argument("text", most=LONGEST_LESSON)
 WORDING_IN_A_FORM = Argument("wording", label="The wording", most=LONGEST_LESSON)

@@ -245,7 +245,7 @@ ANNOTATE = Operation(
 )
 LESSONS = Operation(
     route="lessons.json",
-    method=Memex.lessons,
+    method=Memex._lessons_on,
     reply=replies.lessons,
     tool=Tool(
         "get_lessons",
@@ -254,7 +254,7 @@ LESSONS = Operation(
         reply_bytes=12_000,
     ),
     arguments=(argument.CWD, argument.LESSON_STATUS, argument.OFFSET),
-    route_arguments=(argument.LIMIT, argument.MAX_BYTES),
+    route_arguments=(argument.ASKING_MACHINE, argument.LIMIT, argument.MAX_BYTES),
     reply_arguments=(argument.MAX_BYTES, argument.OFFSET),
 )
 REMEMBER = Operation(

@@ -134,7 +134,7 @@ def test_a_rule_that_the_person_did_not_give_stays_proposed(shop, text, quote):
     shop.say("wipe the staging bucket", cwd="/work/blog")
     shop.memex.sync()
     lesson = shop.memex.propose_lesson(text, quote=quote, cwd=SHOP)
-    found = ['- The person said: "Never push to main."']
+    found = ['- The person said once, on 2026-03-02: "Never push to main."']
     assert (lesson.status, shop.told_lessons()) == ("proposed", found)
     shop.memex.keep_lesson(lesson.id)
     assert shop.told_lessons()[0] == f"- The person's rule: {text}"

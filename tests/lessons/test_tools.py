@@ -42,3 +42,23 @@ def test_an_agent_proposes_and_the_person_decides(shop, user_home, home, request
             muting = web.post(f"sessions/{session.id}/mute.json", json={"messageIndex": 1}).json()
             assert muting == {"sessionId": session.id, "muted": True, "messageIndex": 0}
             assert web.get("lessons.json?status=active&limit=1").json()["nextOffset"] == 1
+
+
+def test_a_bridge_on_another_machine_gets_that_machines_lessons(shop, user_home, home, request, monkeypatch):
+    for machine, program in (("laptop", "jq"), ("server", "rg")):
+        monkeypatch.setenv("MEMEX_MACHINE", machine)
+        shop.run((f"{program} a", f"bash: {program}: command not found"))
+        shop.memex.sync()
+    request.addfinalizer(lambda: stop_background(home))
+
+    def missing(bridge):
+        return [
+            each["text"].split("`")[1] for each in bridge.call("get_lessons", cwd="/work/shop")["lessons"]
+        ]
+
+    with Bridge(user_home, MEMEX_MACHINE="server") as local:
+        assert missing(local) == ["rg"]
+        server = {"MEMEX_URL": live_address(home.path).url, "MEMEX_TOKEN": load_token(home)}
+        for machine, programs in (("laptop", ["jq"]), ("tablet", []), ("server", ["rg"])):
+            with Bridge(user_home, MEMEX_MACHINE=machine, **server) as remote:
+                assert missing(remote) == programs

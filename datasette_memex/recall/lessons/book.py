@@ -92,7 +92,12 @@ class Place:
     copies: tuple[int, ...] = ()  # other projects that are the same code
 
 
-def place_of(db: sqlite3.Connection, cwd: str) -> Place:
+def other_machine(name: str) -> str | None:
+    """None for this one, which is also meant by no name."""
+    return None if name in ("", machine_name()) else name
+
+
+def place_of(db: sqlite3.Connection, cwd: str, machine: str | None = None) -> Place:
     checkout = checkout_on_disk(cwd)
     top_folder = (checkout.repository or checkout.path) if checkout else ""
     if is_home_or_root(project_key(top_folder)):
@@ -106,8 +111,8 @@ def place_of(db: sqlite3.Connection, cwd: str) -> Place:
 
     project, folder = within_repository(cwd)
     if top_folder:
-        return Place(folder, project, within_repository(top_folder)[0], top_folder)
-    return Place(folder, project, None, "", copies=tuple(copies_of(db, project)) if project else ())
+        return Place(folder, project, within_repository(top_folder)[0], top_folder, machine)
+    return Place(folder, project, None, "", machine, copies=tuple(copies_of(db, project)) if project else ())
 
 
 def known_lessons(
@@ -221,7 +226,7 @@ def _written(decided: Decided, found: list[KnownLesson], project_at: _ProjectAt)
     )
     lesson.folder = decided.folder
     lesson.project = project_at(decided.folder, decided.place) if decided.folder else None
-    lesson.machine = None if decision.machine in ("", machine_name()) else decision.machine
+    lesson.machine = other_machine(decision.machine)
     lesson.gist = list(decision.gist)
     for each in sorted(found, key=lambda each: each.session_count):
         lesson.cues += each.cues

@@ -2,12 +2,14 @@
 
 import sqlite3
 
+from msgspec.structs import replace
+
 from ...config import Home
 from ...errors import BadRequest, NotFound
 from ...ingest.context import Context
 from ...models.lessons import Lesson, Lessons, LessonStatus
 from ..told import lessons_told
-from .book import KnownLesson, known_lessons, place_of
+from .book import KnownLesson, known_lessons, other_machine, place_of
 from .instructions import Instructions
 
 _MOST_SOURCES = 20
@@ -19,14 +21,18 @@ def list_lessons(
     context: Context,
     *,
     cwd: str,
+    machine: str,
     status: LessonStatus | None,
     limit: int | None,
     offset: int,
 ) -> Lessons:
-    known = known_lessons(db, context, place_of(db, cwd) if cwd else None)
+    elsewhere = other_machine(machine)
+    known = known_lessons(db, context, place_of(db, cwd, elsewhere) if cwd else None)
     known = [lesson for lesson in known if status in (None, lesson.status)]
     end = len(known) if limit is None else offset + limit
     lessons = as_records(home, known[offset:end], cwd)
+    if elsewhere:  # An agent there has not read this machine's instruction files.
+        lessons = [replace(lesson, held_by=None) for lesson in lessons]
     return Lessons(lessons, len(known), next_offset=end if end < len(known) else None)
 
 

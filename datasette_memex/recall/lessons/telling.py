@@ -1,18 +1,17 @@
 """Which lessons a conversation is told, and in what words."""
 
-import dataclasses
 from collections.abc import Iterable
 
-from ...config import machine_name
 from ...languages.statements import has_term, parts_of_key, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ...sources.hook_prompt import read_hook_prompt
 from ...text.error_lines import signature_of
 from ...text.fold import fold
+from ..citing import day_of
 from ..drafts import LONG_ROOM, SHORT_ROOM, Draft, Quote, quoted, size
 from ..recollection import Recollection
 from ..told import Told
-from .book import KnownLesson, known_lessons, place_of
+from .book import KnownLesson, known_lessons, other_machine, place_of
 from .instructions import Instructions, has_whole
 
 _ROOM = {"start": 2000, "subagent": LONG_ROOM, "compaction": 1200}  # The rest is for where things stand.
@@ -66,27 +65,22 @@ def line_of(lesson: KnownLesson) -> str:
         return f"- {text}"
     if lesson.is_written:
         return f"- The person's rule: {text}"
-    times = f", in {lesson.session_count} sessions" if lesson.session_count > 1 else ""
-    return f'- The person said{times}: "{text}"'
+    if lesson.session_count > 1:
+        return f'- The person said, in {lesson.session_count} sessions: "{text}"'
+    return f'- The person said once, on {day_of(lesson.sources[0].timestamp)}: "{text}"'
 
 
 def _active(recollection: Recollection) -> list[KnownLesson]:
     if recollection.context.is_excluded(recollection.project_folder):
         return []
-    place = place_of(recollection.db, recollection.project_folder)
-    place = dataclasses.replace(place, machine=_other_machine(recollection))
+    place = place_of(recollection.db, recollection.project_folder, other_machine(recollection.event.machine))
     return known_lessons(recollection.db, recollection.context, place, active_only=True)
-
-
-def _other_machine(recollection: Recollection) -> str | None:
-    machine = recollection.event.machine
-    return machine if machine not in ("", machine_name()) else None
 
 
 def _tellable(recollection: Recollection, lessons: list[KnownLesson]) -> Iterable[KnownLesson]:
     if not lessons:
         return
-    if _other_machine(recollection):
+    if other_machine(recollection.event.machine):
         instructions = Instructions({})  # What this machine's files hold, an agent there has not read.
     else:
         instructions = Instructions.of_agent(recollection.event.client, recollection.project_folder)
