@@ -16,6 +16,7 @@ _NOT_AN_ERROR = re.compile(
     r"(?:Error: )?Exit code:? \d+$|\$ |> |\[[\w:-]+\] \$ |(?i:hint|warning|usage|npm warn)\b|\W*(?:Error:?)?$"
 )
 _TAGS = re.compile(r"</?(?:tool_use_error|error)>")
+_SPINNER = "".join(map(chr, range(0x2800, 0x2900)))  # Braille patterns
 _JSON_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.){12,})"')
 # The long choices below are for lines in lower case: with IGNORECASE they take many times as long.
 # These stay until somebody changes a setting.
@@ -23,7 +24,7 @@ _OF_A_SETTING = re.compile(
     r"protected branch|hook declined|repository rule|externally.managed|are ignored by|not trusted"
     r"|no such (?:container|service)|read-only file system|a (?:terminal|password) is required"
     r"|permission denied \(publickey|docker\.sock: connect: permission|is being deprecated"
-    r"|already (?:used by worktree|checked out at)|outside (?:the )?allowed"
+    r"|outside (?:the )?allowed"
     r"|pretooluse:\w+ (?:hook|\[)|hook pretooluse:|blocked by (?:\w+ ){0,2}hook"
 )
 # Among much other output, these lines are taken for the environment's.
@@ -39,12 +40,12 @@ _OF_ENVIRONMENT = re.compile(
 # Faults in the work, and states that the next session will not be in.
 _OF_THE_MOMENT = re.compile(
     r"\.(?!com|net|org|io|dev|cn)[a-z]{1,4}[:(]\d+|assert"
-    r"|\d+ (?:failed|failing|errors?|problems?)\b|^traceback"
+    r"|(?<!port )\b\d+ (?:failed|failing|errors?|problems?)\b|^traceback"
     r"|(?:syntax|type|name|key|value|index|attribute|reference)error|conflict|could not apply|be overwritten"
     r"|nothing (?:added )?to commit|no changes added|unstaged changes|fast-forward|fetch first"
     r"|failed to push some|already exists|index\.lock|timed? ?out|interrupted|task failed|exited with"
     r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t|some errors"
-    r"|(?:parse|syntax) error|failed to parse"
+    r"|(?:parse|syntax) error|failed to parse|\b[0-9a-f]{40}\b|not found: \w+=|\w=\S*: command not found"
 )
 _FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(
@@ -67,6 +68,8 @@ def telling_lines(opening: str) -> list[str]:
     lines = (_TAGS.sub("", opening) if "error>" in opening else opening).splitlines()
     if len(lines) > 2 * FEW_LINES or opening.startswith("Traceback", opening.find("\n") + 1):
         lines = [line for line in lines[: 3 * FEW_LINES] if not line.startswith(("  ", "\t"))]
+    if not opening.isascii():
+        lines = [line.strip().lstrip(_SPINNER) for line in lines]
     return [_without_json(line) for line in map(str.strip, lines) if not _NOT_AN_ERROR.match(line)]
 
 
@@ -133,6 +136,10 @@ def key_of(error: str, arguments: Iterable[str]) -> str:
 
 def names_what_is_missing(error: str) -> bool:
     return _NAMES_WHAT_IS_MISSING.search(error.lower()) is not None
+
+
+def is_unknown_address(error: str) -> bool:
+    return "HTTP 404" in error or "error: 404" in error
 
 
 def is_of_a_setting(error: str) -> bool:

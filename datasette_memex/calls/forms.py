@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from ..text.paths import base_name
-from .shell import ASSIGNMENT, Step
+from .shell import ASSIGNMENT, Step, steps_of
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:[\\/]")
@@ -16,6 +16,11 @@ _LONGEST_WORD = 60
 _LONGEST_STEP = 110
 _MOST_WORDS = 12
 _MOST_SUBCOMMANDS = 2
+
+
+def first_step(command: str) -> Step:
+    """An empty one if there is none, as in a comment."""
+    return next(iter(steps_of(command)), Step([]))
 
 
 def program_of(step: Step) -> str:
@@ -77,7 +82,7 @@ def _is_short(word: str) -> bool:
 
 
 def _quoted(word: str) -> str:
-    if word and not _NEEDS_QUOTES.search(word):
+    if word and word[0] != "#" and not _NEEDS_QUOTES.search(word):
         return word
     name = ASSIGNMENT.match(word)
     start, value = (name[0], word[name.end() :]) if name else ("", word)

@@ -16,6 +16,7 @@ from .complaints import (
     finding_of_a_hook,
     is_of_a_setting,
     is_of_the_moment,
+    is_unknown_address,
     key_of,
     names_what_is_missing,
     refusing_line,
@@ -35,6 +36,7 @@ Cause = Literal[
     "launch",  # looked like a fault in the work, but the same command worked when started in another way
     "denied",  # by the agent's permissions
     "glob",  # the shell gave up on a pattern that matches no file
+    "syntax",  # of another shell, as is common on Windows
     "ability",  # a skill or a kind of subagent that the agent lacks
     "tool",  # another tool refused its input
     "path",  # a file is not where it was looked for
@@ -52,15 +54,14 @@ _NO_PROGRAM = re.compile(
     r"['‘]?(?!\d+:)(?P<before>[\w.+-]+)['’]? ?[:：] ?(?!.*(?i:denied|exec))\S"
     r"|(?P<bare>[\w.+-]+): command not found$"
     r"|Command '(?P<ubuntu>[\w.+-]+)' not found"
-    r"|'(?P<cmd>[\w.+-]+)' (?:is not recognized|不是[内內]部或外部命令|n.est pas reconnu|は、内部)"
-    r"|(?P<powershell>[\w.+-]+) ?: (?:The term '|无法将“)"
+    r"|['\"](?P<cmd>[\w.+-]+)['\"] ?(?:is not recognized|不是[内內]部或外部命令|n.est pas reconnu|は、内部"
+    r"|no se reconoce|n.o . reconhecido|не является|은\(는\) 내부)"
+    r"|(?P<powershell>[\w.+-]+) ?: (?:The term '|无法将“|.{0,99}(?:cmdlet|командлет|コマンドレット))"
     r"|(?P<store>Python) was not found; run without)",
     re.MULTILINE,
 )
 # Only text with one of the hints is given to a pattern, which is many times slower.
-_HINTS_OF_NO_PROGRAM = "sh:|env:|sudo:|xargs:|not found|Unknown command|recognized|reconnu|The term".split(
-    "|"
-)
+_HINTS_OF_NO_PROGRAM = "sh:|env:|sudo:|xargs:|not found|Unknown command|reco|The term".split("|")
 _BUILT_INS = frozenset("cd pushd popd source . export unset set eval read test kill wait echo printf".split())
 _ON_EVERY_UNIX = frozenset("ls cat head tail wc grep sed sort tr cut basename dirname mkdir".split())
 _FETCHERS = frozenset(("curl", "wget", "ssh", "http"))
@@ -87,6 +88,7 @@ _NOT_RUN = (
 _NO_ABILITY = re.compile(r"Unknown (skill|slash command): (\S+)|(Agent type) '([^']+)' not found")
 _FAILED_CD = re.compile(r"^\S+?: ?(?:line \d+: )?cd:.*", re.MULTILINE)
 _NO_MATCH = re.compile(r"^\S+ no matches found: .*", re.MULTILINE)
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:\\\w")
 _DENIED = re.compile(r"Permission to use (\w+) .*has been denied", re.DOTALL)
 _PLAIN_NAME = re.compile(r"(?:['\"`‘“]|: )([A-Za-z.][\w@:./-]*\w)(?=['\"`’”]|$)")  # quoted, or at the end
 _FILE_NAME = re.compile(r"\w\.\w{1,4}$")
@@ -100,7 +102,7 @@ class Obstacle(Struct, array_like=True):
     culprit: str = ""  # the program, option, subcommand or path that is wrong
     program: str = ""
     form: str = ""  # of the step that failed; for an ability, its kind
-    attempt: str = ""  # that step as it was written
+    attempt: str = ""  # that step as it was written; for another tool, its file
 
 
 def was_not_run(output: str) -> bool:
@@ -115,7 +117,8 @@ def obstacle_of_command(command: str, output: str, status: str) -> Obstacle | No
         return _denied(steps, opening)
     ends = opening if len(output) <= OPENING else f"{opening}\n{output[-OPENING:]}"
     return (
-        _missing_program(steps, ends, status)
+        _foreign_syntax(steps, opening)
+        or _missing_program(steps, ends, status)
         or _misuse(steps, opening)
         or _wrong_folder(steps, opening)
         or _unmatched_pattern(steps, opening)
@@ -131,6 +134,23 @@ def _denied(steps: list[Step], output: str) -> Obstacle | None:
         return None
     head = " ".join(head_of(working[0])[:2])
     return _obstacle("denied", head, f"Permission to use {denial[1]} … has been denied", working[0], head)
+
+
+def _foreign_syntax(steps: list[Step], output: str) -> Obstacle | None:
+    """Its culprit is what the shell does not understand: `&&`, `cd /d` or a backslash."""
+    for step in steps:
+        if step.after == "&&" and "ParserError" in output:
+            culprit, sign = "&&", "'&&'"
+        elif step.words[:2] == ["cd", "/d"]:
+            culprit, sign = "cd /d", "cd: "
+        elif _WINDOWS_PATH.match(step.words[-1]):
+            culprit, sign = "\\", step.words[-1].replace("\\", "")
+        else:
+            continue
+        for line in output.splitlines():
+            if sign in re.sub('["“”]', "'", line):
+                return _obstacle("syntax", culprit, line.strip(), step, culprit)
+    return None
 
 
 def _could_be_missing(steps: list[Step], output: str, status: str) -> list[Step]:
@@ -266,7 +286,10 @@ def _refused(steps: list[Step], line: str, output: str) -> Obstacle | None:
     if "command not found" in line and any(map(_sets_path, steps)):
         return None
     cause: Cause = "setting" if is_of_a_setting(line) else "command"
-    return _obstacle(cause, f"{step.bare[0]} {key_of(line, step.words)}", line, step, _blamed(step, line))
+    key = f"{step.bare[0]} {key_of(line, step.words)}"
+    if is_unknown_address(line):  # The words are the same for all addresses.
+        key += " " + next((word for word in form_of(step).split()[1:] if "/" in word), "")
+    return _obstacle(cause, key, line, step, _blamed(step, line))
 
 
 def _blamed(step: Step, line: str) -> str:
@@ -299,4 +322,6 @@ def obstacle_of_tool(tool: str, path: str, host: str, output: str) -> Obstacle |
         return None
     # An error that names the host may be the same for all hosts.
     subject = base_name(path) or ("" if host in line else host)
-    return Obstacle("tool", f"tool {tool} {subject} {key_of(line, [host])}", error, subject, tool)
+    return Obstacle(
+        "tool", f"tool {tool} {subject} {key_of(line, [host])}", error, subject, tool, attempt=path
+    )

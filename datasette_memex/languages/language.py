@@ -68,6 +68,9 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     instructs: tuple[str, ...] = ()  # makes it an instruction, as a first word of `imperatives` does
     directs: tuple[str, ...] = ()  # says how or when to do something, as those of `rule` do
     stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
+    is_policy: tuple[str, ...] = ()  # ties the agent's own step to a condition, or explains how to deploy
+    waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests
+    of_the_product: tuple[str, ...] = ()  # names what the product's users see or do
     sets_a_task: tuple[str, ...] = ()  # asks to mend or look into something, which is done with afterwards
     insists: tuple[str, ...] = ()  # says that it holds every time, or has been said before
     reminds: tuple[str, ...] = ()  # asks not to forget, perhaps only in this task

@@ -2,6 +2,8 @@
 
 import sqlite3
 
+from ..calls.advice import is_harmful
+from ..calls.purposes import names_destruction
 from ..db.ids import RowId
 from ..models.work import Fix
 from ..query.filters import Scope
@@ -17,9 +19,15 @@ def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
         session = recollection.session(fix.session_id)
         if recollection.conversation.has(RowId.of(session["number"], fix.message_index)):
             return None
-        if recollection.may_quote_message(fix.session_id, fix.message_index):
+        if recollection.may_quote_message(fix.session_id, fix.message_index) and not _does_harm(fix):
             return _fix_draft(session, fix)
     return None
+
+
+def _does_harm(fix: Fix) -> bool:
+    """Such a fix can be searched for, but is not volunteered. Steps may be edits, so they count as prose."""
+    is_other_command = bool(fix.passed and fix.failed)
+    return any(map(names_destruction, fix.steps)) or (is_other_command and is_harmful(fix.passed or ""))
 
 
 def _fix_draft(session: sqlite3.Row, fix: Fix) -> Draft:

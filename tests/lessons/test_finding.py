@@ -568,6 +568,7 @@ def test_cleaning_is_no_way_to_build(shop):
     [
         ("docker-compose up -d", "docker compose up -d", "; `docker compose` worked instead."),
         ("timeout 30 npm test", "gtimeout 30 npm test", "; `gtimeout` worked instead."),
+        ("timeout 30 npm test", "npm test", "; the command worked without it."),
         ("rg cart src", "grep -rn cart src", "; `grep -rn` worked instead."),
         ("python count.py", "cat count.py", "."),
         ("docker ps", "/opt/docker ps || echo none", "."),
@@ -606,3 +607,62 @@ def test_a_file_that_sed_takes_for_its_script_is_no_subcommand(shop):
 def test_other_ways_to_have_a_rule_remembered(shop, rule):
     shop.say(rule)
     assert shop.texts() == [rule]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "try it yourself before you say it works",
+        "don't push anything without asking",
+        "To deploy, tag the commit and wait for the pipeline",
+        "自己验证过再告诉我",
+        "проверяй сам, прежде чем говорить что готово",
+        "pruébalo antes de decirme que funciona",
+        "배포는 make ship 실행하면 돼",
+    ],
+)
+def test_a_policy_needs_saying_only_once(shop, rule):
+    shop.say(rule, *["hello"] * 10)
+    assert shop.texts() == [rule]
+
+
+def test_a_later_question_does_not_hide_a_sessions_request(shop):
+    shop.say("open a signed PR")
+    shop.session(*chat("create a signed PR please", "Done.", "can you open a signed PR?", "Done."))
+    assert [lesson.sessions for lesson in shop.lessons()] == [2]
+
+
+@pytest.mark.parametrize(
+    ("failure", "start"),
+    [
+        (("cd D:\\src\\shop", "bash: cd: D:srcshop: No such file or directory"), "The shell drops the back"),
+        (("cd /d D:/src", "bash: cd: too many arguments"), "The shell is Bash"),
+        (("a && b", "ParserError: The token '&&' is not a valid separator"), "This machine's PowerShell"),
+        (("make", '"make" no se reconoce como un comando interno o externo'), "`make` is not available"),
+        (("grep a", "grep : Имя 'grep' не распознано как имя командлета"), "`grep` is not available"),
+    ],
+)
+def test_what_a_shell_on_windows_lacks(shop, failure, start):
+    shop.run(failure)
+    [text] = shop.texts(cwd="/work/blog")
+    assert text.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "worked"),
+    [
+        ("psql shop", "psql: error: port 5432 failed: Connection refused", "psql -p 5544 shop"),
+        ("sed -i s/a/b/ a.txt", 'sed: 1: "a.txt": command a expects a backslash', 'sed -i "" s/a/b/ a.txt'),
+        ("docker logs web", "Error: No such container: web", "docker logs shop-web-1"),
+    ],
+)
+def test_one_changed_argument_needs_one_sighting(shop, failed, error, worked):
+    shop.run((failed, error), worked)
+    shop.run(worked)
+    assert shop.texts() == [f"`{failed}` failed ({error}); `{worked}` worked instead."]
+
+
+def test_what_was_set_right_in_one_worktree_is_told_in_the_next(shop):
+    error = "mise ERROR Config files are not trusted"
+    shop.run(("git commit -m a", error), "mise trust", "git commit -m a", cwd="/work/shop/.worktrees/one")
+    assert shop.texts() == [f"`git commit -m a` failed ({error})."]

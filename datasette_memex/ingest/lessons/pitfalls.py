@@ -10,13 +10,15 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from ...calls.complaints import is_of_a_setting, is_of_environment, names_what_is_missing
-from ...calls.forms import is_absolute, launcher_of, likeness
+from ...calls.advice import urges_harm
+from ...calls.complaints import is_of_a_setting, is_of_environment, is_unknown_address, names_what_is_missing
+from ...calls.forms import first_step, is_absolute, launcher_of, likeness
 from ...calls.obstacles import Cause
 from ...calls.purposes import purpose_of
 from ...calls.shell import steps_of
 from ...text.error_lines import signature_of
 from ...text.paths import base_name
+from ..derive.facts.stumbles import WITHOUT_IT
 from .found import Found, History, Sighting
 from .wording import portable
 
@@ -51,7 +53,14 @@ _LONGEST_ATTEMPT = 90
 _MOST_WORDS_OF_A_START = 6
 _IN_PLACE_OF_ARGUMENT = re.compile(r"…|\bN\b")  # see `form_of`
 _AFTER_COMPLAINT = re.compile(r"(?<=.{20})(?:[.!]\s|[。！]).*")
-_WORTH: dict[Cause, float] = {"program": 1.6, "ability": 0.8, "tool": 0.8, "glob": 0.6}
+_NUMBER_IN_ADDRESS = re.compile(r"(?<=[a-z]/)\d+(?![\w.-])")  # of that day's issue or comment
+_FOREIGN_SYNTAX = {
+    "&&": "This machine's PowerShell has no `&&` ({}); separate commands with `;`.",
+    "cd /d": "The shell is Bash, in which `cd /d` fails ({}); leave out `/d`.",
+    "\\": "The shell drops the backslashes of a bare Windows path ({}); quote it.",
+}
+_WORTH: dict[Cause, float] = {"program": 1.6, "syntax": 1.6, "ability": 0.8, "tool": 0.8, "glob": 0.6}
+_NEVER_SEEN_TO_END = ("tool", "indentation", "folder", "glob", "syntax")  # by any later call
 # Their subcommands are those that a project defines.
 _TASK_RUNNERS = frozenset("make just task mise npm npx pnpm yarn bun deno rake gradle mvn composer".split())
 _BAD_ARGUMENT = re.compile("valid|required|missing|must |unknown|unexpected", re.IGNORECASE)
@@ -81,7 +90,11 @@ def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
             stumble = _within_project(stumble, cwd)
             if is_absolute(stumble.culprit) or stumble.culprit in (".", stumble.remedy):
                 continue
+        elif stumble.cause == "tool" and is_absolute(portable(stumble.attempt, cwd)):
+            continue  # A file outside the project is that day's.
         elif stumble.cause == "launch":
+            if not stumble.remedy:
+                continue
             stumble = stumble._replace(key=f"launch {stumble.program} {stumble.remedy}")
         by_key[stumble.key].append(stumble)
     _join_wrong_folders(by_key)
@@ -123,7 +136,7 @@ def _launchers(stumble: Stumble) -> tuple[str, str] | None:
     """The wrong and the right start of a command, if nothing else had to change."""
     if stumble.cause not in ("command", "setting", "launch") or not stumble.remedy or stumble.comes_first:
         return None
-    failed, worked = steps_of(stumble.attempt)[0], steps_of(stumble.remedy)[0]
+    failed, worked = first_step(stumble.attempt), first_step(stumble.remedy)
     wrong, right = (" ".join(launcher_of(step)) for step in (failed, worked))
     return (wrong, right) if failed.bare == worked.bare and wrong != right else None
 
@@ -136,9 +149,10 @@ def _by_place(
     sessions = [history.session_of(stumble.message_id) for stumble in stumbles]
     is_widespread = len({session.project for session in sessions}) > 1
     is_of_machine = (
-        first.cause in ("program", "glob")
+        first.cause in ("program", "glob", "syntax")
         or (first.cause in ("option", "subcommand") and _is_installed_program(first))
-        or (first.cause in ("option", "ability", "tool") and is_widespread and "/" not in first.program)
+        or (first.cause in ("option", "ability") and is_widespread and "/" not in first.program)
+        or (first.cause == "tool" and is_widespread and not first.attempt)
         or (first.cause == "command" and is_widespread and _is_installed_program(first))
     )
     places: dict[tuple[int | None, str | None], list[Stumble]] = defaultdict(list)
@@ -149,7 +163,7 @@ def _by_place(
 
 def _is_installed_program(stumble: Stumble) -> bool:
     """Whether it is the same in every project, unlike a project's tasks and its tools for testing."""
-    step = steps_of(stumble.attempt)[0]
+    step = first_step(stumble.attempt)
     if "/" in stumble.program or stumble.program in _TASK_RUNNERS or stumble.program.startswith("python"):
         return False
     if stumble.cause == "command" and (stumble.program == "git" or names_what_is_missing(stumble.error)):
@@ -171,14 +185,15 @@ def _pitfall(
         worth *= 0.6  # It warns, but does not say what to do.
     text = portable(_text_of(shown), history.session_of(shown.message_id).cwd)
     found = Found("pitfall", shown.key, text, sightings, worth, project, machine)
-    if not is_active:
+    if not is_active or urges_harm(_complaint(shown), shown.attempt):
         found.status = "proposed"
     found.cues = sorted(
         {f"error:{signature_of(stumble.error):x}" for stumble in stumbles[-10:] if stumble.error}
     )
     found.cues += [f"name:{name}" for name in _names(shown)]
     found.watched = _watched_word(stumbles[-1])
-    found.gist = [shown.culprit, shown.remedy] if shown.culprit and shown.remedy else []
+    if shown.culprit and shown.remedy not in ("", WITHOUT_IT):
+        found.gist = [shown.culprit, shown.remedy]
     return found
 
 
@@ -188,7 +203,7 @@ def _sessions_needed(shown: Stumble, stumbles: list[Stumble]) -> float:
     if cause == "program":
         is_typo = sorted(shown.culprit) == sorted(remedy)
         return 2 if is_typo else 1
-    if cause == "ability":
+    if cause in ("ability", "syntax"):
         return 1
     if cause in ("folder", "glob", "denied"):
         return 2
@@ -233,19 +248,29 @@ def _is_beyond_doubt(stumble: Stumble) -> bool:
         # A shell that had strayed, or a path that was given from elsewhere, is a slip.
         is_slip = remedy.rstrip("./") == "cd " or names_what_is_missing(stumble.error)
         return not (remedy.startswith("cd ") and is_slip)
-    if _launchers(stumble):
+    if _launchers(stumble) or _lacked_one_argument(stumble):
         return True
     if "/" in stumble.program and stumble.program != stumble.culprit:
         return False  # A program in the making changes daily.
     if cause == "option":  # A letter that was given up at once was only a guess.
-        return bool(remedy) or len(stumble.culprit) > 2 or not steps_of(stumble.attempt)[0].does_work()
+        return bool(remedy) or len(stumble.culprit) > 2 or not first_step(stumble.attempt).does_work()
     if cause == "setting":
-        return "/tmp/" not in stumble.error and (bool(remedy) or steps_of(stumble.attempt)[0].does_work())
+        return "/tmp/" not in stumble.error and (bool(remedy) or first_step(stumble.attempt).does_work())
     if not (stumble.culprit and remedy) or stumble.comes_first or stumble.culprit in remedy.split():
         return False
     # The error named a word, and much the same command worked with another. Branches change daily.
     is_typo = sorted(stumble.culprit) in map(sorted, remedy.split())
     return stumble.program != "git" and not is_typo and likeness(stumble.attempt, remedy) >= 0.5
+
+
+def _lacked_one_argument(stumble: Stumble) -> bool:
+    """As a database on another port does, or the `sed -i ''` of macOS."""
+    failed, worked = stumble.attempt.split(), stumble.remedy.split()
+    added = [word for word in worked if word not in failed]
+    if stumble.comes_first or len(worked) != len(failed) + len(added):
+        return False
+    is_option = len(added) == 2 and added[0].startswith("-")
+    return added == ['""'] or (is_option and is_of_environment(stumble.error))
 
 
 def _only_prepares_shell(remedy: str) -> bool:
@@ -263,7 +288,7 @@ def _most_telling(stumbles: list[Stumble]) -> Stumble:
 def _watched_word(last: Stumble) -> str:
     if last.cause in ("command", "setting", "noise", "launch", "denied"):
         return max(re.findall(r"[a-z]+", last.form)[:3], key=len, default=last.program)
-    return "" if last.cause in ("tool", "indentation", "folder", "glob") else base_name(last.culprit)
+    return "" if last.cause in _NEVER_SEEN_TO_END else base_name(last.culprit)
 
 
 def _names(stumble: Stumble) -> list[str]:
@@ -275,15 +300,25 @@ def _names(stumble: Stumble) -> list[str]:
     return [" ".join(stumble.form.split()[:2])] if stumble.form else []
 
 
+def _complaint(stumble: Stumble) -> str:
+    """What follows it in an error is advice, from whoever wrote the output."""
+    return stumble.error if stumble.cause == "noise" else _AFTER_COMPLAINT.sub("", stumble.error)
+
+
 def _text_of(stumble: Stumble) -> str:
     cause, culprit, remedy = stumble.cause, stumble.culprit, stumble.remedy
-    if cause != "noise":  # What follows the complaint is advice, from whoever wrote the output.
-        stumble = stumble._replace(error=_AFTER_COMPLAINT.sub("", stumble.error))
+    stumble = stumble._replace(error=_complaint(stumble))
+    if is_unknown_address(stumble.error):
+        stumble = stumble._replace(attempt=_NUMBER_IN_ADDRESS.sub("N", stumble.attempt))
     worked = f"; `{remedy}` worked instead." if remedy else "."
     if stumble.comes_first:
         worked = f"; it worked after `{remedy}`."
     if remedy == "cd .":
         worked = "; it worked in the project's top folder."
+    if remedy == WITHOUT_IT:
+        worked = "; the command worked without it."
+    if cause == "syntax":
+        return _FOREIGN_SYNTAX[culprit].format(stumble.error)
     if cause == "program":
         return f"`{culprit}` is not available on this machine ({stumble.error}){worked}"
     if cause in ("option", "subcommand"):
@@ -335,7 +370,10 @@ def _retire_if_over(db: sqlite3.Connection, history: History, found: Found, stum
     ]
     own_session = history.session_of(last.message_id).family
     others = {family for _, family in proofs if family != own_session}
-    works = len(others) > 2 * len(found.sightings) if _comes_and_goes(db, stumbles) else bool(proofs)
+    # What was set right in one worktree is wrong again in the next.
+    is_in_worktree = "worktree" in history.session_of(last.message_id).cwd + last.error
+    is_fitful = (last.cause == "setting" and is_in_worktree) or _comes_and_goes(db, stumbles)
+    works = len(others) > 2 * len(found.sightings) if is_fitful else bool(proofs)
     if works:
         found.retire("works", max(proofs)[0])
     elif found.project is None:  # The programs on a machine change slowly.
@@ -378,10 +416,12 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> list[tu
         name = '"' + last.culprit.replace('"', " ") + '"'
         values = {"name": name, "quoted": quoted, "tool": last.program, "since": last.timestamp}
         return db.execute(_LATER_USES, values).fetchall()
-    if last.cause in ("glob", "folder", "tool", "indentation"):
+    if last.cause in _NEVER_SEEN_TO_END:
         return []
     if last.cause == "setting" and last.form.startswith("git push") and len(last.form.split()) < 4:
         return []  # A push that names no branch works on every other one.
+    if last.cause == "setting" and last.culprit not in last.form:
+        return []  # Runs do not keep the name that was wrong.
     condition = "worked AND form = :form"
     wrong = set()
     if last.cause == "program":

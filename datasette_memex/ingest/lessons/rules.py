@@ -28,17 +28,17 @@ Prompts = dict[int, list[Saying]]  # by message
 
 _RETRY_DAYS = 0.25  # The same prompt within this time was only sent again.
 _PROJECTS_FOR_EVERYWHERE = 3
+_SESSIONS_ON_TRIAL = 10  # An order that matters is given again within so many.
 _MOST_KEYS = 40
+_MOST_OBJECTIONS = 200  # the latest with each term. A rarer term of the rule finds the older ones.
 # A command, a script, an option or a host: the person explains how something is done.
 _TECHNICAL = re.compile(
     r"`[^`]+ [^`]+`|\./\w|\w\.sh\b|(?<!\S)--\w|\w@\w|\b(?:ssh|scp|rsync|docker|systemctl) \w"
 )
-
-
 # A name from the code or a file makes it a remark on that day's change.
 _OF_CODE = re.compile(r"[a-z][A-Z]|\w_\w|\w\(|\w/\w+\.\w")
-
-
+# Of a tool, a file or a setting, as opposed to an ordinary word.
+_NAME = re.compile(r"`|[A-Z]{2}|[a-z][A-Z]|\w[_./]\w| \.\w|\d{4}")
 _SCRIPT = re.compile(r"\.(?:sh|ps1)$")
 _ENGLISH = re.compile("[aei]ngl|英|англ|영어")
 
@@ -108,6 +108,8 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
         found.worth += 4
     elif history.has_moved_on(project, last, days=min(180, 45 * len(sightings)), sessions=20):
         found.retire("unused")
+    elif _is_tentative(group) and history.sessions_since(project, last) >= _SESSIONS_ON_TRIAL:
+        found.status = "proposed"
     return _Rule(found, shown, force)
 
 
@@ -120,10 +122,14 @@ def _occasions(group: list[Saying], prompts: Prompts, history: History) -> list[
         earlier, last_sent[prompt] = last_sent.get(prompt), saying.timestamp
         is_retry = earlier is not None and days_between(earlier, saying.timestamp) < _RETRY_DAYS
         session = history.session_of(saying.message_id).family
-        is_firmest = session not in by_session or saying.force >= by_session[session].force
+        is_firmest = session not in by_session or _firmness(saying) >= _firmness(by_session[session])
         if is_firmest and (not is_retry or saying.force >= Force.DIRECTS):
             by_session[session] = saying
     return sorted(by_session.values())
+
+
+def _firmness(saying: Saying) -> tuple[int, bool]:
+    return saying.force, _is_a_general_request(saying)
 
 
 def _status(occasions: list[Saying], force: int, prompts: Prompts) -> LessonStatus | None:
@@ -156,13 +162,29 @@ def _stands_alone(saying: Saying) -> bool:
     if saying.terms.startswith(LANGUAGE):
         return True
     clause, code = saying.clause, language_of_rule(saying.sentence)
+    if says("of_the_product", saying.sentence, code):
+        return False
+    if saying.force == Force.DIRECTS and says("waives", clause, code):
+        return False  # It was probably to save time that day, and does harm on any other.
+    if says("is_policy", clause, code):
+        return True
     if saying.force == Force.REMINDS:
-        has_substance = any(not term.startswith(ROUTINE) for term in saying.terms.split())
-        return has_substance and not says("points", _without_opening(clause), code)
+        is_concrete = is_about_practice(clause, code) or bool(_NAME.search(clause))
+        return is_concrete and not says("points", _without_opening(clause), code)
     if says("points", clause, code) or _OF_CODE.search(clause) or len(saying.terms.split()) < 2:
         return False
+    if saying.force == Force.DIRECTS and says("sets_a_task", saying.sentence, code):
+        return False  # It says how to do that task.
     is_standing = saying.force >= Force.INSISTS or says("stands", clause, code)
     return is_standing and is_about_practice(clause, code)
+
+
+def _is_tentative(group: list[Saying]) -> bool:
+    """Whether it is a plain order that was given once, and so perhaps only for that day."""
+    first, *others = group
+    return (
+        not others and first.force == Force.DIRECTS and not (first.anchors or says("is_policy", first.clause))
+    )
 
 
 def _tells_where(saying: Saying) -> bool:
@@ -187,7 +209,7 @@ def _is_a_general_request(saying: Saying) -> bool:
     clause = saying.clause
     if saying.is_doubtful or not saying.force or not is_about_practice(clause):
         return False
-    return not (says("sets_a_task", clause) or saying.sentence.endswith(("?", "？")))
+    return not (saying.is_question or says("sets_a_task", clause) or says("of_the_product", clause))
 
 
 def _may_be_a_paste(occasions: list[Saying]) -> bool:
@@ -216,7 +238,7 @@ def _is_a_habit(occasions: list[Saying], specific: int, prompts: Prompts) -> boo
     rides_on_other_work = len(companies) > 1 or len(tasks) == count or follows_other_work
     if all(_TECHNICAL.search(saying.sentence) for saying in occasions) and spans_days:
         return count >= 3 or (is_verbatim and rides_on_other_work and instructing == count)
-    if not rides_on_other_work or all(saying.sentence.endswith(("?", "？")) for saying in occasions):
+    if not rides_on_other_work or all(saying.is_question for saying in occasions):
         return False
     if 2 * instructing <= count:  # a fact
         return is_verbatim and count >= 3 and specific >= 2 and len(occasions[0].terms.split()) >= 3
@@ -256,18 +278,22 @@ def _text_of(shown: Saying, group: list[Saying], prompts: Prompts) -> str:
         if saying.message_id != shown.message_id
     ]
 
+    clauses = [other for other in prompts[shown.message_id] if other.sentence == shown.sentence]
+    is_policy = says("is_policy", shown.clause)
+
     def belongs(other: Saying) -> bool:
         terms = set(other.terms.split())
-        recurs = sum(total_weight(terms & each) >= 0.6 * total_weight(terms) for each in elsewhere)
+        recurs = sum(_is_mostly_in(terms, each) for each in elsewhere)
         if other in group:
             return False
         if shown.anchors and other.start > shown.start:  # the steps to take there
             return True
+        if is_policy:  # It may be only the condition, or the start of the steps.
+            return other.start > shown.start or len(clauses) == 2
         if not elsewhere and other.start > shown.start and other.force == Force.STATES:  # the reason
             return True
         return 2 * recurs > len(elsewhere) or (other.negated and other.start > shown.start)
 
-    clauses = [other for other in prompts[shown.message_id] if other.sentence == shown.sentence]
     first = last = clauses.index(shown)
     while first > 0 and belongs(clauses[first - 1]):
         first -= 1
@@ -275,6 +301,12 @@ def _text_of(shown: Saying, group: list[Saying], prompts: Prompts) -> str:
         last += 1
     text = shown.sentence[clauses[first].start : clauses[last].end].strip()
     return shown.sentence if len(text) >= 0.9 * len(shown.sentence) else text
+
+
+def _is_mostly_in(terms: set[str], others: set[str]) -> bool:
+    """By weight or by number, since one rare adverb outweighs two everyday words."""
+    shared = terms & others
+    return total_weight(shared) >= 0.6 * total_weight(terms) or len(shared) >= max(2, 0.6 * len(terms))
 
 
 def _without_repeats(rules: list[_Rule]) -> list[_Rule]:
@@ -332,14 +364,19 @@ class _Objections:
     def __init__(self, sayings: list[Saying]) -> None:
         self._with_term: dict[str, list[Saying]] = defaultdict(list)
         for saying in sayings:
-            if saying.force >= Force.DIRECTS or (saying.changes and saying.force):
+            if saying.force:
                 for term in _indexed_terms(saying):
                     self._with_term[term].append(saying)
 
     def against(self, group: list[Saying]) -> Saying | None:
         rule, last = group[0], max(group).timestamp
+        # "Don't push to main", said once, was for that day if the person then asks for just that.
+        is_tentative = rule.negated and _is_tentative(group)
         later = (
-            each for term in _indexed_terms(rule) for each in self._with_term[term] if each.timestamp > last
+            each
+            for term in _indexed_terms(rule)
+            for each in self._with_term[term][-_MOST_OBJECTIONS:]
+            if each.timestamp > last and (is_tentative or each.force >= Force.DIRECTS or each.changes)
         )
         return max(
             (each for each in later if overrules(each.key, rule.key, changes=each.changes)), default=None

@@ -7,14 +7,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...db.ids import RowId
-from ...languages.statements import ROUTINE, clause_key, is_about_practice, total_weight
+from ...languages.statements import LANGUAGE, ROUTINE, clause_key, is_about_practice, total_weight
 from ..derive.facts.sayings import ANCHOR, IS_THE_PERSONS, Force
 
 _MOST_SAYINGS = 6000  # the latest. What the person insisted on is read however old it is.
+LONG_TALK = 8  # messages. A session of this length without one call is a chat, and no work.
 _SAYINGS = f"""
 SELECT sayings.timestamp, message_id, sayings.number, sentence, start, end, terms, negated, force, changes,
     is_doubtful, length(content),
-    iif(length(content) < 300 AND pasted IS NULL, trim(replace(content, sentence, '')), '')
+    iif(length(content) < 300 AND pasted IS NULL, trim(replace(content, sentence, '')), ''),
+    tool_count = 0 AND message_count >= {LONG_TALK} AND NOT prompts_only
 FROM sessions CROSS JOIN sayings ON {RowId.in_session_sql("message_id", "sessions.number")}
 CROSS JOIN messages ON messages.id = message_id
 WHERE {{}} AND force >= :force AND {IS_THE_PERSONS}
@@ -38,10 +40,15 @@ class Saying(NamedTuple):
     is_doubtful: bool
     prompt_length: int
     rest: str  # of a short prompt. Its questions and tickets give no sayings, but tell the task
+    is_in_chat: bool
 
     @property
     def clause(self) -> str:
         return self.sentence[self.start : self.end].strip()
+
+    @property
+    def is_question(self) -> bool:
+        return self.sentence.endswith(("?", "？"))
 
     @property
     def anchors(self) -> frozenset[str]:
@@ -56,7 +63,17 @@ def read_sayings(db: sqlite3.Connection, project: int | None, least: Force) -> l
     """Of one project or of all, oldest first."""
     # Two queries, since SQLite uses no index for a condition that may be switched off.
     query = _SAYINGS.format("true" if project is None else "project_id = :project")
-    return sorted(map(Saying._make, db.execute(query, {"project": project, "force": int(least)})))
+    sayings = map(Saying._make, db.execute(query, {"project": project, "force": int(least)}))
+    return sorted(filter(_may_be_a_rule, sayings))
+
+
+def _may_be_a_rule(saying: Saying) -> bool:
+    """Greetings and cheers recur as rules do, and friends too say "remember" and "never"."""
+    if not saying.force and saying.sentence.endswith(("!", "！")):
+        return False
+    if not saying.is_in_chat or saying.terms.startswith(LANGUAGE):
+        return True
+    return saying.force >= Force.DIRECTS and is_about_practice(saying.clause)
 
 
 class _Wording:
@@ -76,7 +93,7 @@ class _Wording:
         # Requests about the way of working are few, so one word of their own is reason to compare them.
         self.is_practice = (
             self.force >= Force.INSTRUCTS
-            and not sayings[0].sentence.endswith("?")
+            and not sayings[0].is_question
             and is_about_practice(sayings[0].clause)
         )
         if self.is_practice:

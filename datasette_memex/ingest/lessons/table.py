@@ -16,6 +16,7 @@ from .found import Found, History
 from .pitfalls import find_pitfalls
 from .recipes import find_recipes
 from .rules import find_rules
+from .sayings import LONG_TALK
 
 _PENDING = "lessons_pending"
 _INSERT = f"INSERT OR REPLACE INTO lessons VALUES ({', '.join('?' * 15)})"
@@ -39,6 +40,8 @@ class LessonKeeper:
             stale |= _ALL
         if stale == _ALL:
             return
+        if _may_change_what_is_a_chat(rows):
+            stale |= {"rule", _EVERYWHERE}
         if "sayings" in tables:
             stale.add("rule")
         if any(map(directs, tables.get("sayings", ()))):
@@ -72,6 +75,12 @@ class LessonKeeper:
     def _may_end_a_pitfall(self, rows: SessionRows) -> bool:
         watched = read_meta(self._db, _WATCHED) or []
         return any(word in call.input for call in rows.calls for word in watched)
+
+
+def _may_change_what_is_a_chat(rows: SessionRows) -> bool:
+    if rows.tool_count:
+        return rows.message_count >= LONG_TALK and any(call.place == 0 for call in rows.calls)
+    return any(message.place == LONG_TALK - 1 for message in rows.messages)
 
 
 def _find_again(db: sqlite3.Connection, pending: dict[str, list[str]]) -> None:

@@ -65,7 +65,8 @@ _SHORT_REMARK = 15  # bytes, as in "Looks good."
 _LONGEST_LIST = 8  # of the sentences after "Remember these:"
 _LEAST_SUBSTANCE = 0.7  # the weight of two everyday words
 _MOST_TERMS = 16
-_FENCED = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?\"\"\"|<(\w[\w-]*)[^<>]*>.*?</\1>", re.DOTALL)
+_MOST_OPEN_TAGS = 500
+_FENCED = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?\"\"\"|<(\w[\w-]*+)[^<>]*+>.*?</\1>", re.DOTALL)
 _HEADING = re.compile(r"^#{1,4} \S|\*\*\w.*\*\*", re.MULTILINE)
 # Quotations, code, tables, logs, a terminal's output and a form's fields.
 _NOT_PROSE = re.compile(
@@ -124,7 +125,9 @@ def directs(row: Row) -> bool:
 
 def own_prose(typed: str, longest_end: int = _LONGEST_TYPED) -> str:
     """Few agents mark a paste, so this leaves out all that looks like one."""
-    text = _FENCED.sub("\n", typed) if len(typed) < 20_000 else f"{typed[:1000]}\n\n{typed[-1000:]}"
+    # The pattern reads to the end for each tag that is not closed.
+    is_plain = len(typed) < 20_000 and typed.count("<") - 2 * typed.count("</") < _MOST_OPEN_TAGS
+    text = _FENCED.sub("\n", typed) if is_plain else f"{typed[:1000]}\n\n{typed[-1000:]}"
     if heading := _HEADING.search(text):
         text = text[: text.rfind("\n", 0, heading.start()) + 1]
     if len(text) > _LONGEST_TYPED:
@@ -244,6 +247,6 @@ def _force_of(clause: str, code: str, *, lasts: bool) -> Force:
         return Force.LASTS
     if says("insists", clause, code) or language_asked_for(clause, code):
         return Force.INSISTS
-    if says("directs", clause, code) or marks_a_rule(clause, code):
+    if says("directs", clause, code) or marks_a_rule(clause, code) or says("is_policy", clause, code):
         return Force.DIRECTS
     return Force.INSTRUCTS if is_instruction(clause, code) else Force.STATES

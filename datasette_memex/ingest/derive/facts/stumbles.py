@@ -7,9 +7,19 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from ....calls.complaints import is_of_a_setting
+from ....calls.advice import is_bad_advice, loosens_a_check, runs_piped_text
+from ....calls.complaints import is_of_a_setting, is_unknown_address
 from ....calls.edits import edits_of
-from ....calls.forms import form_of, head_of, is_absolute, launcher_of, likeness, program_of, written
+from ....calls.forms import (
+    first_step,
+    form_of,
+    head_of,
+    is_absolute,
+    launcher_of,
+    likeness,
+    program_of,
+    written,
+)
 from ....calls.obstacles import Obstacle, obstacle_of_command, obstacle_of_tool
 from ....calls.purposes import is_destructive, purpose_of
 from ....calls.shell import Step, steps_of
@@ -35,6 +45,8 @@ CREATE TABLE stumbles (
     UNIQUE (tool_call_id, key)
 );
 """
+
+WITHOUT_IT = "-"  # as a remedy: the same command, less the missing program
 
 _MOST_CALLS = 8  # What works after more calls than this may be about something else.
 _MOST_PREPARATIONS = 2
@@ -65,6 +77,9 @@ class Stumble(Struct, array_like=True):
     arguments: dict[str, str] = {}  # of a call to another tool than the shell
 
     def row(self, remedy: str = "", *, comes_first: bool = False) -> Row:
+        is_command = self.obstacle.cause not in ("path", "tool", "indentation")
+        if remedy and is_command and is_bad_advice(remedy, self.obstacle.attempt):
+            remedy, comes_first = "", False  # It may have helped, but must not be handed on as the way.
         fields = msgspec.structs.astuple(self.obstacle)
         return self.call, self.message, self.timestamp, *fields, remedy, comes_first
 
@@ -216,7 +231,7 @@ def _remedy(stumble: Stumble, call: Call) -> Row | None:
         if not is_again:
             return None
         return stumble.row(_changed_arguments(stumble.arguments, _arguments(call), obstacle.error))
-    if obstacle.cause in ("ability", "folder", "glob", "denied") or not facts.command:
+    if obstacle.cause in ("ability", "folder", "glob", "syntax", "denied") or not facts.command:
         return None
     if obstacle.cause == "launch":
         return _other_launch(stumble, steps_of(facts.command))
@@ -228,7 +243,9 @@ def _changed_arguments(failed: dict[str, str], worked: dict[str, str], error: st
     changes = [f"without `{name}`" for name in failed if name not in worked]
     for name, value in worked.items():
         if name not in failed or (failed[name] != value and name in re.findall(r"\w+", error)):
-            changes.append(f"with `{name}: {value}`")
+            if loosens_a_check(name) or "://" in value:
+                return ""
+            changes.append(f"with `{name}`" if value.isdigit() else f"with `{name}: {value}`")
     return " and ".join(changes) if len(changes) <= 2 else ""
 
 
@@ -244,7 +261,7 @@ def _other_launch(stumble: Stumble, steps: list[Step]) -> Row | None:
     if stumble.preparations or not any(step.does_work() for step in steps):
         stumble.preparations += _changes(steps)
         return None
-    failed = steps_of(stumble.obstacle.attempt)[0]
+    failed = first_step(stumble.obstacle.attempt)
     for place, step in enumerate(steps):
         if step.bare == failed.bare and not _changes(steps[:place]):
             if step.words != failed.words:
@@ -260,10 +277,12 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
     if any(step.after == "||" for step in steps):
         return None  # There is no telling which of them worked.
     steps = [step for step in steps if step.bare and _ASKS_FOR_HELP.isdisjoint(step.bare)]
-    if any(map(is_destructive, steps)):
-        return stumble.row()  # It may have helped, but must not be handed on as the way.
+    if any(is_destructive(step) or runs_piped_text(step) for step in steps):
+        return stumble.row()  # That may be what helped, so no other step gets the credit.
     for place, step in enumerate(steps):
-        if form_of(step) == obstacle.form:
+        # The form of a command that only looks leaves out the name that was wrong.
+        is_renamed = obstacle.cause == "setting" and obstacle.culprit not in ("", *step.words)
+        if form_of(step) == obstacle.form and not is_renamed:
             before = steps[:place]
             added = [each for each in _set_up(before) if each not in stumble.set_up]
             first = added or ([stumble.moved] if stumble.moved else stumble.preparations + _changes(before))
@@ -293,6 +312,8 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
         if program_of(step) == obstacle.culprit or reads_script:
             return ""
         same_arguments = len(step.bare) > 1 and step.bare[1:3] == failed.bare[1:3]
+        if same_program and failed.words[-len(step.words) :] == step.words:
+            return WITHOUT_IT  # It was a wrapper, such as `timeout`.
         if same_program or same_arguments:
             return " ".join(launcher_of(step))
         # Only another way to start it is true in every project.
@@ -305,10 +326,13 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
         group = obstacle.key.split()[1:-1]
         is_same_group = step.words[: len(group)] == group and len(step.words) > len(group)
         return written(step) if is_alike or is_same_group else ""
+    if is_unknown_address(obstacle.error):
+        return ""  # What another address gives is another thing.
     if "module" in obstacle.error and step.bare[1:] != failed.bare[1:]:
         return ""  # Other arguments do not bring a missing module.
     length = 3 if any(word in _GROUPS_OF_TASKS for word in failed.bare[1:2]) else 2
     same_task = head_of(step)[:length] == head_of(failed)[:length]
+    same_task = same_task or (same_program and len(failed.words) > 1 and {*failed.words} < {*step.words})
     return written(step) if same_task or (is_alike and step.does_work() and not same_program) else ""
 
 
@@ -327,7 +351,8 @@ def _other_options(obstacle: Obstacle, failed: Step, step: Step) -> str:
     if step.bare[: len(head)] != head or obstacle.culprit in step.words:
         return ""
     added = [word for word in step.bare if word not in failed.words]
-    if not any(word.startswith("-") for word in added):
+    rest_of_bundles = {word.replace(obstacle.culprit[1:], "") for word in failed.words}  # `-o` of `-oP`
+    if not any(word.startswith("-") and word not in rest_of_bundles for word in added):
         return " ".join(head) if likeness(obstacle.form, form_of(step)) >= _LEAST_LIKENESS else ""
     options = " ".join(word for word in added if word.startswith("-") or word.isalnum())
     return " ".join([*head, options]) if len(options) < _LONGEST_OPTIONS else ""
