@@ -137,3 +137,23 @@ def test_a_citation_of_nothing_is_flagged(home, history):
         f"[1] memex show {session.id[:8]}:0",
         "[7] points at nothing: there is no such passage.",
     ]
+
+
+@pytest.mark.parametrize(
+    "question", ["Where did I leave off?", "Where did we leave off in this worktree?", "上次做到哪了？"]
+)
+def test_where_the_work_stopped_is_the_end_of_the_newest_session(history, ask, question):
+    history.session(*chat("Leave the worktree, stop 上次", "Left."), start=datetime(2025, 1, 1, tzinfo=UTC))
+    history.session(*chat("Add a cart", "Half of it is in."), start=datetime(2025, 2, 1, tzinfo=UTC))
+    assert ask(question)["passages"][-1]["content"] == "#0 user: Add a cart\noutcome: Half of it is in."
+
+
+def test_where_the_work_on_a_subject_stopped(history, ask):
+    for month, subject in enumerate(["quokka feeder", "invoice export", "cart"], 1):
+        turns = chat(f"Build the {subject}", "Begun.", "Wire it up", f"Step {month} is open.")
+        history.session(*turns, start=datetime(2025, month, 1, tzinfo=UTC))
+    passages = ask("Where did we leave off with the quokka feeder?")["passages"]
+    assert [each["content"].rpartition("outcome: ")[2] for each in passages] == [
+        "Step 1 is open.",
+        "Step 3 is open.",
+    ]

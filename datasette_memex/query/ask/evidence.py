@@ -17,6 +17,7 @@ from ..search.passages import Block, Pool
 from ..search.requests import find_page, named_period, names_only_a_time, scope_of
 from ..search.snippets import window
 from ..work.activity import activity
+from .left_off import where_work_stopped
 from .quoting import overhead_of, quote
 
 if TYPE_CHECKING:
@@ -42,8 +43,11 @@ def gather_evidence(
     budget = max(_BYTES_A_HIT * request.limit, BRIEF_BYTES)
     budget = min(budget, max_bytes or budget)
     period = named_period(db, request.query)
-    if period and names_only_a_time(period) and not (request.type or request.tool):
-        return _of_period(db, scope_of(db, request, period), budget, notes)
+    if not (request.type or request.tool):
+        if period and names_only_a_time(period):
+            return _of_work(db, scope_of(db, request, period), budget, Note("ask.only_a_time"), notes)
+        if scope := where_work_stopped(db, request, period):
+            return _of_work(db, scope, budget, Note("ask.left_off"), notes)
     page = find_page(db, replace(request, limit=max(request.limit, DEFAULT_HITS) * _HITS_A_UNIT), vectors)
     found = page.found
     if found.lacks_key_word:
@@ -71,20 +75,16 @@ def _best_match(pool: Pool, room: int) -> Block:
         if block.text is text and block.start <= match < block.end and block.size < room // 3:
             return block
     start, end = window(text.content, match, min(room // 10, _LONGEST_WINDOW))
-    return Block(text, start, end, json_size(text.content[start:end]), {"words": 1.0}, chance=1.0)
+    return Block(text, start, end, {"words": 1.0}, chance=1.0)
 
 
-def _of_period(db: sqlite3.Connection, scope: Scope, budget: int, notes: list[Note]) -> Evidence:
+def _of_work(db: sqlite3.Connection, scope: Scope, budget: int, reason: Note, notes: list[Note]) -> Evidence:
     """A question such as "what did we do today?" has no word to search for."""
     for size in (budget * 3 // 4, budget // 2, budget // 4):
         record = activity(db, scope, max_bytes=size)
         sessions = [(project, session) for project in record.projects for session in project.sessions]
         passages = [_of_session(db, rank, *pair) for rank, pair in enumerate(sessions, 1) if pair[1].turns]
-        remarks = (
-            [Note("ask.only_a_time"), *notes, *record.notes]
-            if passages
-            else [Note("ask.no_evidence"), *notes]
-        )
+        remarks = [reason, *notes, *record.notes] if passages else [Note("ask.no_evidence"), *notes]
         reply = Evidence(_numbered(passages), _briefly(remarks, budget))
         if json_size(reply) <= budget:
             return reply

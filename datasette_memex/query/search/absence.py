@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from ...languages.language import language_of
+from ...languages.language import language_of, word_set
 from ...languages.queries import ASKING_WORDS, FUNCTION_WORDS
 from ...languages.words import has_ordinary_ending, segments
 from ...text.fold import fold
@@ -19,11 +19,13 @@ _MOST_KEYWORDS = 8
 _MOST_UNMATCHED = 8
 _LONGEST_UNMATCHED = 60
 _LONGEST_HAN_NAME = 8
+_NEGATED = re.compile("[不没沒未]")  # as in 找不到 or 不滚动, which are phrases and no names
 _UNSPACED_NAME = re.compile("[\\u4e00-\\u9fff]{3,}|[\\u30a1-\\u30fc]{3,}|[\\uac00-\\ud7a3]{3,}")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _PASTED = re.compile(r"[:(){}\[\]=\n]")
 _SESSIONS_OF_AN_ORDINARY_WORD = 3
 _MESSAGES_LOOKED_AT = 100
+_EVERYDAY_WORDS = ("routine", "common", "imperatives")  # lists of each language
 
 
 def unmatched_words(query: Query, absent: list[Term]) -> list[str]:
@@ -64,11 +66,13 @@ def _is_key_word(postings: Postings, query: Query, word: str, languages: set[str
     stop_words = sum(fold(chunk) in FUNCTION_WORDS for chunk in chunks)
     is_listed = len(chunks) <= _MOST_KEYWORDS and stop_words <= 2 and not query.is_question
     if is_unspaced(word):  # A word of two characters is more often a synonym than a name.
-        return is_listed and word in words(query.text) and _UNSPACED_NAME.fullmatch(word) is not None
+        is_name = _UNSPACED_NAME.fullmatch(word) is not None and not _NEGATED.search(word)
+        return is_listed and is_name and word in words(query.text)
     if word.isascii() and _OTHER_SCRIPT.search(query.text):  # In Russian or Chinese, it is a name.
         return True
     if word.isalpha() and word.islower():
         is_ordinary = not word.isascii() or any(has_ordinary_ending(word, code) for code in languages)
+        is_ordinary |= any(word in word_set(name, code) for name in _EVERYDAY_WORDS for code in languages)
         return is_listed and not is_ordinary and not _is_in_common_use(postings, word)
     if word.isalpha() and word.istitle():  # A sentence's first word has a capital whatever it is.
         return is_listed or not query.text.startswith(word)

@@ -16,8 +16,9 @@ from .snippets import SNIPPET_LENGTH, bracketed
 from .texts import Text
 
 FULL_HITS = 3  # These carry their request and what followed, whichever blocks are chosen.
-_SHORT_SNIPPET = 24  # characters, beside a passage that holds the match already
-_SNIPPET = 70
+_SHORT_SNIPPET = 16  # characters, beside a passage that holds the match already
+_SNIPPET = 40
+_SNIPPETS_OF_A_LOOK_UP = 24, 70  # There the match is itself the answer.
 _REQUEST = 120
 _CALL_LINE = 100
 _FOLLOW_UP = 600
@@ -98,7 +99,8 @@ class HitWriter:
             self._waiting.pop(message, None)
         length = SNIPPET_LENGTH
         if self._is_cut:
-            length = _SHORT_SNIPPET if span and span[0] <= match < span[1] else _SNIPPET
+            short, long = _SNIPPETS_OF_A_LOOK_UP if self._pool.is_look_up else (_SHORT_SNIPPET, _SNIPPET)
+            length = short if span and span[0] <= match < span[1] else long
         parts = self._pool.marks(hit).parts(length)
         result.snippet = bracketed(parts)
         result.snippet_parts = parts if self._request.marks else []

@@ -15,20 +15,19 @@ _LEAST_CHANCE_A_BYTE = 2e-6  # A block that promises less is not worth reading, 
 _FEW_CHARACTERS = 12  # "Hello", "Go on."
 _NEARLY_FULL = 120  # bytes
 _MOST_TRIES = 4
-_MOST_CONSIDERED = 150
+MOST_CONSIDERED = 120
 
 
 def choose(blocks: list[Block], room: int, overhead: Overhead) -> list[Block]:
     """The first of `blocks` that fit in about `room` bytes."""
     chosen: list[Block] = []
-    for block in blocks[:_MOST_CONSIDERED]:
+    for block in blocks[:MOST_CONSIDERED]:
         size = block.size + KEY_BYTES
-        if size > room or _says_little(block) or (chosen and block.chance < _LEAST_CHANCE_A_BYTE * size):
+        cost = size + overhead(block, chosen)
+        if cost > room or _says_little(block) or (chosen and block.chance < _LEAST_CHANCE_A_BYTE * size):
             continue
-        extra = overhead(block, chosen)
-        if size + extra <= room:
-            chosen.append(block)
-            room -= size + extra
+        chosen.append(block)
+        room -= cost
     return chosen
 
 

@@ -5,31 +5,30 @@ import itertools
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from ...models.record import json_size
 from ...text.blocks import Span
-from ...text.fold import fold
 from .cutting import needs_match, quotable_spans
-from .postings import KIND_BITS, MESSAGE
+from .passage_features import Features, block_features, log_odds, text_features
+from .postings import MESSAGE
 from .ranking import Ranked
-from .rarity import Held, LocalTerms
-from .reading import NEAR_AFTER, NEAR_BEFORE, Reading
+from .rarity import LocalTerms
+from .reading import Reading
 from .requests import Page
 from .snippets import Marks, find_marks
 from .texts import Text
 from .weights import ANSWER, ATTENTION
 
-Features = dict[str, float]
-
 KEY_BYTES = 50  # that JSON takes around a block
 
 _SESSIONS_READ = 6
+_SESSIONS_READ_OF_MANY = 10
+_MANY_HITS = 40  # as `ask_history` brings
 _LOOK_UPS_READ = 3  # For a name or a line, the hits themselves are most of the answer.
 _MOST_TEXTS_CUT = 100
 _MOST_TEXTS_OF_A_LOOK_UP = 12
-_SHORT_BLOCK = 80  # bytes
 _LEAST_RELEVANCE = 0.001
 
 
@@ -40,9 +39,13 @@ class Block:
     text: Text
     start: int
     end: int
-    size: int  # as JSON
     features: Features
+    log_odds: float = 0.0
     chance: float = 0.0  # that it holds the answer; those of all blocks add up to 1
+    size: int = field(init=False)  # as JSON
+
+    def __post_init__(self) -> None:
+        self.size = json_size(self.content)
 
     @property
     def content(self) -> str:
@@ -54,6 +57,7 @@ class Pool:
 
     def __init__(self, db: sqlite3.Connection, page: Page, hits: list[Ranked]) -> None:
         self._found, self.hits = page.found, hits
+        self.is_look_up = page.found.is_look_up
         self._marks: dict[int, Marks] = {}
         self.reading = Reading(db)
         for hit in hits:
@@ -75,6 +79,11 @@ class Pool:
     def session_rank(self, text: Text) -> int:
         """The rank of the best hit of its session."""
         return self._ranks_by_session[text.session][0]
+
+    def relevance(self, rank: int) -> float:
+        """A hit's relevance as a share of the first hit's."""
+        share = self.hits[rank].relevance / (self.hits[0].relevance or 1.0)
+        return min(max(share, _LEAST_RELEVANCE), 1.0)
 
     def nearest_hit(self, text: Text, count: int) -> int:
         """The rank of the hit, among the first `count`, that a text is shown with: one of its turn if any."""
@@ -99,11 +108,11 @@ class Pool:
         return self.marks(hit).place_in(self.text(hit).content)
 
     def _read(self, page: Page) -> None:
-        is_look_up = self._found.is_look_up
-        for hit in self.hits[:_LOOK_UPS_READ] if is_look_up else self.hits:
+        for hit in self.hits[:_LOOK_UPS_READ] if self.is_look_up else self.hits:
             self.reading.read_near(hit.entry)
-        if page.reads_sessions and not is_look_up:
-            for ranks in itertools.islice(self._ranks_by_session.values(), _SESSIONS_READ):
+        if page.reads_sessions and not self.is_look_up:
+            count = _SESSIONS_READ if len(self.hits) < _MANY_HITS else _SESSIONS_READ_OF_MANY
+            for ranks in itertools.islice(self._ranks_by_session.values(), count):
                 self.reading.read_far(self.hits[ranks[0]].entry, page.scope)
 
     def _score(self) -> list[Block]:
@@ -114,87 +123,63 @@ class Pool:
             if text.key in self._ranks or text.is_worth_quoting
         ]
         terms = LocalTerms(self._found.terms, texts)
-        described: dict[Text, Features] = {}
-        for _, of_session in itertools.groupby(texts, key=lambda text: text.session):
-            described.update(self._describe(list(of_session), terms))
+        described = self._describe(texts, terms)
+        odds = {text: log_odds(features) for text, features in described.items()}
 
         def promise(text: Text) -> float:
-            return _log_odds(described[text]) + ANSWER["words"] * math.sqrt(terms.share(terms.of(text)))
+            return odds[text] + ANSWER["words"] * math.sqrt(terms.share(terms.of(text)))
 
-        most = _MOST_TEXTS_OF_A_LOOK_UP if self._found.is_look_up else _MOST_TEXTS_CUT
-        promising = heapq.nlargest(most, texts, key=promise)
-        blocks: dict[str, Block] = {}
-        for text in dict.fromkeys([self.text(self.hits[0]), *promising]):
-            for block in self._cut(text, described[text], terms):
-                block.chance = math.exp(_log_odds(block.features))
-                wording = " ".join(block.content.split())
-                if wording and (wording not in blocks or blocks[wording].chance < block.chance):
-                    blocks[wording] = block
-        total = sum(block.chance for block in blocks.values())
-        for block in blocks.values():
-            block.chance /= total
-        return sorted(blocks.values(), key=lambda block: -block.chance / (block.size + KEY_BYTES))
+        most = _MOST_TEXTS_OF_A_LOOK_UP if self.is_look_up else _MOST_TEXTS_CUT
+        promising = dict.fromkeys([self.text(self.hits[0]), *heapq.nlargest(most, texts, key=promise)])
+        blocks = _without_repeats(
+            Block(text, *span, described[text] | features, odds[text] + log_odds(features))
+            for text in promising
+            for span, features in self._cut(text, terms)
+        )
+        _add_best_words(blocks)
+        total = sum(math.exp(block.log_odds) for block in blocks)
+        for block in blocks:
+            block.chance = math.exp(block.log_odds) / total
+        return sorted(blocks, key=lambda block: -block.chance / (block.size + KEY_BYTES))
 
-    def _describe(self, texts: list[Text], terms: LocalTerms) -> Iterator[tuple[Text, Features]]:
-        """The features that all the blocks of a text share, for each text of one session."""
-        query = self._found.query
-        ranks = self._ranks_by_session[texts[0].session]
-        lenders = [(self.text(self.hits[rank]), self._attention(rank)) for rank in ranks]
-        of_session = {
-            "session": math.log(sum(attention for _, attention in lenders)),
-            "session_size": math.log(len(texts)),
-        }
-        in_turns: defaultdict[int, set[int]] = defaultdict(set)
-        for text in texts:
-            if text.is_message and text.turn:
-                in_turns[text.turn.request_id] |= terms.of(text)
-        for number, text in enumerate(texts):
-            lent = sum(attention * _nearness(hit, text) for hit, attention in lenders)
-            features = of_session | {"near": math.log(ATTENTION.least + lent), "later": number / len(texts)}
-            if text.turn:
-                request = self.reading.texts.get(text.turn.request_id << KIND_BITS)
-                features["turn_words"] = terms.share(in_turns[text.turn.request_id])
-                features["request_words"] = 0.0 if request is text else terms.share(terms.of(request))
-            if text.role == "user":
-                features["user"] = 1
-                features["user_if_asked"] = query.asks_for_own_words
-                features["user_if_error"] = query.is_error
-            elif text.role == "command":
-                features["command_if_asked"] = query.asks_for_a_command
-                features["failed"] = text.failed
-            else:
-                features["conclusion"] = text.is_conclusion
-            yield text, features
+    def _describe(self, texts: list[Text], terms: LocalTerms) -> dict[Text, Features]:
+        described: dict[Text, Features] = {}
+        for session, of_session in itertools.groupby(texts, key=lambda text: text.session):
+            ranks = self._ranks_by_session[session]
+            hits = [(self.text(self.hits[rank]), self._attention(rank)) for rank in ranks]
+            title = self.hits[ranks[0]].entry.session["title"]
+            described.update(text_features(self._found.query, terms, list(of_session), hits, title))
+        return described
 
     def _attention(self, rank: int) -> float:
-        relevance = self.hits[rank].relevance / (self.hits[0].relevance or 1.0)
-        relevance = min(max(relevance, _LEAST_RELEVANCE), 1.0)
-        return float(relevance**ATTENTION.relevance_power / (rank + 1) ** ATTENTION.rank_power)
+        return float(self.relevance(rank) ** ATTENTION.relevance_power / (rank + 1) ** ATTENTION.rank_power)
 
-    def _cut(self, text: Text, shared: Features, terms: LocalTerms) -> Iterator[Block]:
-        rank, is_look_up = self.rank_of(text), self._found.is_look_up
+    def _cut(self, text: Text, terms: LocalTerms) -> Iterator[tuple[Span, Features]]:
+        rank, is_look_up = self.rank_of(text), self.is_look_up
         match = None
         if rank is not None and needs_match(text, is_look_up=is_look_up):
             match = self.match(self.hits[rank])
         spans = quotable_spans(text, match, is_look_up=is_look_up)
-        in_text = terms.of(text)
-        in_previous: Held = frozenset()
-        for number, (start, end) in enumerate(spans):
-            content = text.content[start:end]
-            is_all = end - start == len(text.content)
-            held = in_text if is_all or not in_text else terms.held_by(fold(content), in_text)
-            size = json_size(content)
-            features = shared | {
-                "words": math.sqrt(terms.share(held)),
-                "previous_words": terms.share(in_previous),
-                "depth": 0.0 if match is not None and start <= match < end else math.log1p(number),
-                "short": max(0.0, math.log(_SHORT_BLOCK / size)),
-                "question": text.role == "user" and content.endswith(("?", "？")),
-            }
-            if text.role == "command" and start > 0:
-                del features["command_if_asked"]  # This is its output.
-            in_previous = held
-            yield Block(text, start, end, size, features)
+        return block_features(self._found.query, terms, text, spans, match)
+
+
+def _without_repeats(blocks: Iterable[Block]) -> list[Block]:
+    """The likeliest block of each wording, the likeliest first."""
+    by_wording: dict[str, Block] = {}
+    for block in sorted(blocks, key=lambda block: -block.log_odds):
+        by_wording.setdefault(" ".join(block.content.split()), block)
+    by_wording.pop("", None)
+    return list(by_wording.values())
+
+
+def _add_best_words(blocks: list[Block]) -> None:
+    """Where a session has the query's words close together, all its blocks are likelier."""
+    best: defaultdict[int, float] = defaultdict(float)  # by session
+    for block in blocks:
+        best[block.text.session] = max(best[block.text.session], block.features["words"] ** 2)
+    for block in blocks:
+        block.features["best_words"] = best[block.text.session]
+        block.log_odds += ANSWER["best_words"] * block.features["best_words"]
 
 
 def joined_spans(blocks: list[Block]) -> dict[Text, list[Span]]:
@@ -207,24 +192,3 @@ def joined_spans(blocks: list[Block]) -> dict[Text, list[Span]]:
         else:
             runs.append((block.start, block.end))
     return spans
-
-
-def _nearness(hit: Text, text: Text) -> float:
-    """The share of a hit's attention that goes to a text of its session."""
-    if text is hit:
-        return 1.0
-    share, distance = 0.0, text.message_id - hit.message_id
-    if 0 <= distance <= NEAR_AFTER and text.order > hit.order:
-        share = ATTENTION.next * ATTENTION.further ** max(distance - 1, 0)
-    elif -NEAR_BEFORE <= distance <= 0:
-        share = ATTENTION.previous
-    if hit.turn and text.is_message:
-        if text.message_id == hit.turn.conclusion_id:
-            share += ATTENTION.conclusion
-        elif text.message_id == hit.turn.request_id:
-            share += ATTENTION.request
-    return share
-
-
-def _log_odds(features: Features) -> float:
-    return sum([ANSWER[name] * value for name, value in features.items()])

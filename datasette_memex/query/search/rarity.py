@@ -37,16 +37,17 @@ class LocalTerms:
     def of(self, text: Text | None) -> Held:
         return self._held.get(text, frozenset()) if text else frozenset()
 
-    def held_by(self, folded: str, among: Iterable[int]) -> Held:
+    def held_by(self, folded: str, among: Iterable[int] | None = None) -> Held:
         """Goes by the roots of words, which is close enough and quick."""
         roots = self._roots
+        among = self._shares if among is None else among
         return frozenset(
             number for number in among for root in roots[number] if root in folded and _counts(root, folded)
         )
 
     def share(self, held: Iterable[int]) -> float:
         """The part of the query's weight that these terms have, from 0 to 1."""
-        return sum(self._shares[number] for number in held)
+        return sum(map(self._shares.__getitem__, held))
 
 
 def rarity(frequency: float, population: int) -> float:

@@ -28,7 +28,7 @@ _REPLACEMENT_LENGTH = 200
 
 _MESSAGES = "SELECT id, type, timestamp, withdrawn, content FROM messages WHERE id BETWEEN ? AND ?"
 _CALLS = f"""
-SELECT id, message_id, tool_index, tool, timestamp, summary, input, kind, status,
+SELECT id, message_id, tool_index, tool, timestamp, summary, input, kind, effect, status,
     iif(kind IN {REPORTING_KINDS} AND NOT failed, output, NULL) AS output
 FROM tool_calls WHERE message_id BETWEEN ? AND ? AND NOT recalls
     AND (kind IN {REPORTING_KINDS} OR (kind = 'shell' AND status != 'failed' AND length(input) < 4000))

@@ -1,6 +1,7 @@
 """Builds the reply to a search: decides its size, and how that is shared between hits and passages."""
 
 import sqlite3
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from ...models.work import Replacement
 from ...text.shorten import shorten
 from ...wording import Note
 from ..work.fixes import fixes_of
+from .allotment import allot
 from .hits import FULL_HITS, HitWriter, cut_content
 from .packing import BRIEF_BYTES, choose, fill
 from .passages import Block, Pool
@@ -23,12 +25,11 @@ if TYPE_CHECKING:
 _LOOK_AHEAD = 12  # hits past the page, which tell which of its sessions matter most
 _BYTES_A_HIT = 400
 # What a reply aims at, besides `_BYTES_A_HIT` for each unit of its limit.
-_PASSAGE_BYTES = 2980
+_PASSAGE_BYTES = 3000
 _PASSAGE_BYTES_OF_A_NAME = 1000
 _HITS_OF_A_BRIEF_REPLY = 2
-_LEAST_SESSIONS = 5
-_WORTH_LISTING = 0.6  # of the best score
-_NEARLY_ALL_WORDS = 0.9
+_SHORT_MESSAGE = 350  # characters, on average
+_STRETCH = 7  # An unsure reply may grow by one part in so many.
 _MOST_FIXES = 2
 
 
@@ -53,7 +54,7 @@ class _Reply:
         sessions = {hit.entry.key >> SESSION_SHIFT for hit in page.hits}
         further = [hit for hit in page.further if hit.entry.key >> SESSION_SHIFT in sessions]
         self._pool = Pool(db, page, page.hits + further)
-        fixes = _fixes(db, page, is_cut=request.max_bytes is not None)
+        self._fixes = fixes = _fixes(db, page, is_cut=request.max_bytes is not None)
         self._writer = HitWriter(db, request, self._pool, fixes)
         self._blocks = [
             block for block in self._pool.blocks if not any(block.content in fix for fix in fixes.values())
@@ -63,52 +64,35 @@ class _Reply:
         return self._build(len(self._page.hits), choose(self._blocks, room, lambda block, chosen: 0))
 
     def within(self, aim: int, most: int) -> SearchResults:
-        """A hit's keys take as many bytes as a passage, so the last hits may wait for the next page."""
-        least = self._least_hits()
-        most = aim if self._page.found.lacks_key_word else most
+        """A reply of about `aim` bytes, or somewhat more if it is unsure, and never over `most`."""
+        found, least = self._page.found, self._least_hits()
+        most = aim if found.lacks_key_word else most
         while (size := json_size(bare := self._build(least, []))) > most:
             if least <= 1:
                 return _squeezed(bare, most)
             least = max(1, min(least - 1, least * most // size + 1))
-        needs = {block: self._hits_needed(block) for block in self._blocks}
-        blocks = [block for block in self._blocks if needs[block] <= self._most_hits]
-
-        def count_for(chosen: list[Block]) -> int:
-            return max([least, *map(needs.__getitem__, chosen)])
-
-        def overhead(block: Block, chosen: list[Block]) -> int:
-            return _BYTES_A_HIT * max(needs[block] - count_for(chosen), 0)
-
-        reply, chosen = fill(blocks, aim, overhead, lambda chosen: self._build(count_for(chosen), chosen))
+        if least < self._most_hits:
+            bare = self._build(self._most_hits, [])
+        sizes = [aim] if found.is_look_up else [aim, min(aim + aim // _STRETCH, most)]
+        allotment, aim = allot(self._pool, self._blocks, bare, least, sizes)
+        reply, chosen = fill(allotment.blocks, aim, allotment.overhead, partial(self._build, allotment.count))
         return self._with_more_hits(reply, chosen, aim)
 
     def _least_hits(self) -> int:
-        hits, found, limit = self._page.hits, self._page.found, self._request.limit
+        hits, found = self._page.hits, self._page.found
         if found.lacks_key_word:  # The missing word may be only a synonym, so the few bytes go to passages.
             return min(len(hits), 1)
         if found.query.is_name or not found.query.text or self._request.sort == "newest":
             return len(hits)
-        firsts = sorted({self._pool.session_rank(self._pool.text(hit)) for hit in hits})
-        wanted = firsts[: max(_LEAST_SESSIONS, limit // 2)]
-        listed = [rank + 1 for rank in wanted if hits[rank].relevance >= _WORTH_LISTING * hits[0].relevance]
-        return min(len(hits), max([FULL_HITS, limit // 3, *listed]))
-
-    def _hits_needed(self, block: Block) -> int:
-        """How many hits must be listed to show a block: up to the first of its session, as a rule.
-
-        A short message that is a hit stays one, since the answer to a question may be spread over several.
-        """
-        rank = self._pool.rank_of(block.text)
-        least_words = 0.0 if self._page.found.query.is_question else _NEARLY_ALL_WORDS
-        is_whole = block.end - block.start == len(block.text.content)
-        if (
-            rank is None
-            or rank >= len(self._page.hits)
-            or not is_whole
-            or block.features["words"] <= least_words
-        ):
-            rank = self._pool.session_rank(block.text)
-        return rank + 1
+        # Short messages are their own passages, and an answer may be spread over several.
+        texts = [self._pool.text(hit) for hit in hits]
+        are_short = sum(len(text.content) for text in texts) <= _SHORT_MESSAGE * len(texts)
+        if are_short and all(text.is_message for text in texts):
+            return len(hits)
+        # A fix is likely the answer, and nothing says which of equal hits to leave out.
+        to_fix = next((count for count, hit in enumerate(hits, 1) if hit.entry.key in self._fixes), 1)
+        ties = sum(hit.score == hits[0].score for hit in hits)
+        return max(to_fix, min(len(hits), FULL_HITS) if found.is_look_up else ties)
 
     def _with_more_hits(self, reply: SearchResults, chosen: list[Block], aim: int) -> SearchResults:
         """Give the room that the passages have left to further hits."""

@@ -20,6 +20,7 @@ _READ_WHOLE = 2500  # characters
 _RAREST_WORDS = 3
 _PLACES_A_WORD = 5
 _REPEAT = 0.002  # against a term's first match in a window
+_LONGEST_FRAGMENT = 8
 _JOINERS = " _-./:"
 
 
@@ -71,7 +72,8 @@ class Marks(NamedTuple):
         text, (first, last) = self.text, self.core
         if is_unspaced(text[first : first + 1]):
             length //= 2  # Such scripts say about twice as much in each character.
-        last = min(last, first + 2 * length)
+        if last > (limit := first + 2 * length):
+            last = max((end for _, end in self.spans if first < end <= limit), default=limit)
         room = max(length - (last - first), length // 4)
         start = _word_edge(text, max(0, first - room // 3), first) if self.spans else first
         end = _word_edge(text, min(len(text), last + room - (first - start)), last)
@@ -118,9 +120,15 @@ def _word_edge(text: str, position: int, towards: int) -> int:
         return position
     if position < towards:
         space = text.find(" ", position, min(towards, position + 20))
-        return space + 1 if space >= 0 else position
+        return space + 1 if space >= 0 else _without_fragment(text, position, towards)
     space = text.rfind(" ", max(towards, position - 20), position)
-    return space if space >= 0 else position
+    return space if space >= 0 else _without_fragment(text, position, towards)
+
+
+def _without_fragment(text: str, position: int, towards: int) -> int:
+    """With no space between a cut and the match, a few letters of a word say nothing."""
+    is_fragment = abs(towards - position) <= _LONGEST_FRAGMENT and not _is_edge(text, position)
+    return towards if is_fragment else position
 
 
 def _densest(query: Query, folded: FoldedText) -> tuple[Span | None, list[Span]]:

@@ -30,6 +30,7 @@ class Text:
     tool: str | None = None
     tool_index: int | None = None
     call_status: CallStatus | None = None
+    only_looks: bool = False  # a call that changes nothing
     withdrawn: bool = False
     command_length: int = 0  # A command's output follows it in `content`.
     turn: Turn | None = None
@@ -70,7 +71,10 @@ class Text:
     def is_worth_quoting(self) -> bool:
         if self.withdrawn or not self.content:
             return False
-        return self.role != "assistant" or not only_announces(self.content)
+        if self.role != "assistant":
+            return True
+        is_heading = self.content.startswith("#") and "\n" not in self.content
+        return not is_heading and not only_announces(self.content)
 
     @property
     def order(self) -> tuple[int, int]:
@@ -104,7 +108,7 @@ def call_text(row: sqlite3.Row, whole: str = "") -> Text:
     """`whole` is all the text of a call that is a hit. Of any other, only what it ran or wrote is kept."""
     key = (row["id"] << KIND_BITS) + CALL
     text = Text(key, row["message_id"], "output", whole, row["timestamp"], row["tool"], row["tool_index"])
-    text.call_status = row["status"]
+    text.call_status, text.only_looks = row["status"], row["effect"] == "looks"
     arguments = msgspec.json.decode(row["input"])
     fields = arguments if isinstance(arguments, dict) else {}
     edits = edits_of(row["tool"], arguments) if row["kind"] == "edit" else []

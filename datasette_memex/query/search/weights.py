@@ -56,23 +56,45 @@ class AttentionWeights:
 
 ATTENTION = AttentionWeights()
 
+
+@dataclass
+class Worths:
+    # Both are measured as a chance of the answer.
+    session: float = 0.03  # of listing the best session, even if no passage answers; others by relevance
+    byte: float = 4e-5  # what each byte must add for a reply to grow past its aim
+
+
+WORTH = Worths()
+
 # Each feature's part in the log odds that a block holds the answer. `benchmarks/fit_passages.py` fits them.
 ANSWER = {
-    "session": 1.1,  # the logarithm of the attention that the session's hits draw
-    "session_size": -0.7,  # the logarithm of the number of its texts
-    "near": 0.4,  # the logarithm of the attention that hits lend the text
-    "later": 0.7,  # the text's position in its session, from 0 to 1
-    "turn_words": 1.1,  # the share of the query's weight that the messages of its turn hold
-    "request_words": 1.4,  # the same for the turn's request
-    "words": 2.4,  # the square root of the share that the block holds
-    "previous_words": 0.8,  # the share that the block before it holds
+    "session": 1.3,  # the logarithm of the attention that the session's hits draw
+    "session_size": -1.1,  # the logarithm of about how many blocks it has
+    "title_words": 1.3,  # the share of the query's weight that its title holds
+    "best_words": 0.8,  # the greatest share that one of its blocks holds
+    "first_turn": -0.7,  # It sets the task, and later turns settle it.
+    "turn_words": 1.5,  # the share that the messages of the text's turn hold
+    "request_words": 1.5,  # the same for the turn's request
+    "near": 0.3,  # the logarithm of the attention that hits lend the text
+    "later": 0.4,  # the text's position in its session, from 0 to 1
+    "text_size": -0.2,  # the logarithm of its length
+    "remark": -1.3,  # a line that the agent says between steps
     "conclusion": 1.8,
-    "user": 1.9,
-    "user_if_asked": 1.6,  # "what did I say…"
-    "user_if_error": -1.3,  # The person's words are then mostly the error itself.
-    "question": -1.0,  # The person asks, and does not tell.
-    "command_if_asked": 1.8,
-    "failed": -0.9,  # a command
-    "depth": -2.0,  # the logarithm of the block's number in its text
-    "short": -1.1,  # the logarithm of how many times it would fit in a line
+    "user": 1.8,
+    "user_if_asked": 1.4,  # "what did I say…"
+    "user_if_error": -1.1,  # The person's words are then mostly the error itself.
+    "question": -1.2,  # The person asks, and does not tell.
+    "rule": 1.3,  # The person says "always", "never" or the like.
+    "command_if_asked": 1.3,
+    "failed": -1.4,  # a command
+    "only_looks": -1.3,  # a command that changes nothing, such as `git diff`
+    "command_is_hit": 1.3,
+    "words": 2.1,  # the square root of the share that the block holds
+    "previous_words": 0.5,  # the share that the block before it holds
+    "depth": -1.8,  # the logarithm of the block's number in its text
+    "short": -1.0,  # the logarithm of how many times it would fit in a line
+    "line_length": 0.2,  # its logarithm; prose has longer lines than listings
+    "table": -1.4,
+    "bold": 0.3,
+    "code_spans": 0.3,  # the logarithm of their number
 }

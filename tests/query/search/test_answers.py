@@ -176,3 +176,61 @@ def test_passages_keep_to_the_period_that_was_asked_for(history, reader):
     )
     reply = json.dumps(reader.search("tune cache", until="2025-03-10", **BRIDGE))
     assert ("10 entries" in reply, "99 entries" in reply) == (True, False)
+
+
+def long_session(history, number, steps=12):
+    turns = [
+        text
+        for step in range(steps)
+        for text in (
+            f"Tune webhook {number}, step {step}",
+            f"Webhook {number} is at {step}. {filler(4, step)}",
+        )
+    ]
+    return history.session(*chat(*turns))
+
+
+def test_hits_give_way_to_passages_and_paging_loses_none(history, reader):
+    for number in range(4):
+        long_session(history, number)
+    query = "webhook matters paragraph"
+    whole = [(hit["sessionId"], hit["messageIndex"]) for hit in reader.results(query, limit=20)]
+    first = reader.search(query, **BRIDGE)
+    assert len(first["results"]) < 10 < len(list(passages_of(first)))
+    listed, offset = [], 0
+    while offset < len(whole):
+        reply = reader.search(query, offset=offset, **BRIDGE)
+        assert size(reply) <= 8000
+        listed += [(hit["sessionId"], hit["messageIndex"]) for hit in reply["results"]]
+        offset = reply["nextOffset"]
+    assert listed[: len(whole)] == whole
+
+
+def test_only_an_unsure_reply_grows_and_never_past_the_budget(history, reader):
+    for number in range(8):
+        long_session(history, number)
+    history.session(*chat("Why is the quokka import slow?", "Its index was missing."))
+    assert 7000 < size(reader.search("webhook matters step", **BRIDGE)) <= 8000
+    assert size(reader.search("webhook matters step", maxBytes=7200)) <= 7200
+    assert size(reader.search("quokka import slow webhook", **BRIDGE)) <= 7000
+
+
+def test_short_messages_are_all_listed(history, reader):
+    for number in range(4):
+        trips = [f"On trip {number}.{day} we hiked{' far' * day}." for day in range(5)]
+        history.session(*chat(*(text for trip in trips for text in (trip, f"{trip[3:12]}: {filler(1)}"))))
+    assert len(reader.results("Where did we hike?", **BRIDGE)) == 10
+
+
+def test_a_heading_without_a_body_is_not_quoted(history, reader):
+    history.session(user("Fix the export"), assistant("### Step 1"), assistant("It is fixed."))
+    [hit] = reader.results("fix export", limit=1, **BRIDGE)
+    assert ("It is fixed." in json.dumps(hit), "Step 1" in json.dumps(hit)) == (True, False)
+
+
+def test_a_short_snippet_has_whole_words(history, reader):
+    history.session(user("Afterwards the quota overflowed unexpectedly, whereupon every tenant complained"))
+    [hit] = reader.results("quota complained", **BRIDGE)
+    words = hit["snippet"].replace("[", "").replace("]", "").strip(".").split()
+    assert "quota" in words
+    assert set(words) <= set(hit["content"].split())

@@ -103,6 +103,8 @@ def test_without_its_key_word_a_reply_is_short(reader, query, word):
         "login error alternatives",
         "login error 方案",
         "login error Ursache",
+        "login error 连不上",
+        "bump login error",
         "Error: login failed at /srv/app.py",
     ],
 )
