@@ -12,9 +12,8 @@ from ...models.record import json_size
 from ...models.search import SearchResults
 from .packing import MOST_CONSIDERED, choose
 from .passages import KEY_BYTES, Block, Pool
-from .weights import WORTH
+from .weights import WORTH_OF_A_BYTE
 
-_SESSIONS_WORTH_LISTING = 5
 _LEAST_COST = 0.2  # the share of its size that a block costs, however long the line that it replaces
 
 
@@ -24,17 +23,16 @@ class Allotment:
 
     count: int
     size: int  # of the reply with those hits and no blocks
-    worth_of_hits: float
     blocks: list[Block]  # the best for their cost first
     savings: dict[Block, int]  # in bytes
 
     def overhead(self, block: Block, chosen: list[Block]) -> int:
         return -self.savings.get(block, 0)
 
-    def worth(self, size: int) -> float:
+    def chance(self, size: int) -> float:
         """About the chance that a reply of this size answers."""
         chosen = choose(self.blocks, size - self.size, self.overhead)
-        return self.worth_of_hits + sum(block.chance for block in chosen)
+        return sum(block.chance for block in chosen)
 
 
 def allot(
@@ -48,21 +46,19 @@ def allot(
     options = [
         (each, size) for size in sizes for each in allotments if each.size < size or each.count == least
     ]
-    return max(options, key=lambda option: option[0].worth(option[1]) - WORTH.byte * option[1])
+    return max(options, key=lambda option: option[0].chance(option[1]) - WORTH_OF_A_BYTE * option[1])
 
 
 def _allotments(pool: Pool, blocks: list[Block], bare: SearchResults, least: int) -> Iterator[Allotment]:
     hit_sizes = [json_size(hit) + 1 for hit in bare.results]
     frame = json_size(bare) - sum(hit_sizes)
     session_ranks = {block: pool.session_rank(block.text) for block in blocks}
-    firsts = sorted({pool.session_rank(pool.text(hit)) for hit in pool.hits})[:_SESSIONS_WORTH_LISTING]
     in_hits = _blocks_in_hits(pool, blocks, bare)
     for count in range(least, len(bare.results) + 1):
         savings = {block: saving for rank, (block, saving) in in_hits.items() if rank < count}
         carried = [block for block in blocks if session_ranks[block] < count]
         carried.sort(key=lambda block: -block.chance / (block.size + KEY_BYTES - savings.get(block, 0)))
-        worth = WORTH.session * sum(pool.relevance(rank) for rank in firsts if rank < count)
-        yield Allotment(count, frame + sum(hit_sizes[:count]), worth, carried, savings)
+        yield Allotment(count, frame + sum(hit_sizes[:count]), carried, savings)
 
 
 def _blocks_in_hits(pool: Pool, blocks: list[Block], bare: SearchResults) -> dict[int, tuple[Block, int]]:

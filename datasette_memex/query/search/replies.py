@@ -28,6 +28,8 @@ _BYTES_A_HIT = 400
 _PASSAGE_BYTES = 3000
 _PASSAGE_BYTES_OF_A_NAME = 1000
 _HITS_OF_A_BRIEF_REPLY = 2
+_LEAST_SESSIONS = 5
+_WORTH_LISTING = 0.6  # of the best score
 _SHORT_MESSAGE = 350  # characters, on average
 _STRETCH = 7  # An unsure reply may grow by one part in so many.
 _MOST_FIXES = 2
@@ -89,10 +91,13 @@ class _Reply:
         are_short = sum(len(text.content) for text in texts) <= _SHORT_MESSAGE * len(texts)
         if are_short and all(text.is_message for text in texts):
             return len(hits)
+        firsts = sorted({self._pool.session_rank(text) for text in texts})
+        wanted = firsts[: max(_LEAST_SESSIONS, self._request.limit // 2)]
+        counts = [rank + 1 for rank in wanted if self._pool.relevance(rank) >= _WORTH_LISTING]
         # A fix is likely the answer, and nothing says which of equal hits to leave out.
         to_fix = next((count for count, hit in enumerate(hits, 1) if hit.entry.key in self._fixes), 1)
         ties = sum(hit.score == hits[0].score for hit in hits)
-        return max(to_fix, min(len(hits), FULL_HITS) if found.is_look_up else ties)
+        return max(*counts, to_fix, min(len(hits), FULL_HITS) if found.is_look_up else ties, 1)
 
     def _with_more_hits(self, reply: SearchResults, chosen: list[Block], aim: int) -> SearchResults:
         """Give the room that the passages have left to further hits."""

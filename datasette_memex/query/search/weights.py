@@ -56,15 +56,8 @@ class AttentionWeights:
 
 ATTENTION = AttentionWeights()
 
-
-@dataclass
-class Worths:
-    # Both are measured as a chance of the answer.
-    session: float = 0.03  # of listing the best session, even if no passage answers; others by relevance
-    byte: float = 4e-5  # what each byte must add for a reply to grow past its aim
-
-
-WORTH = Worths()
+# What each further byte must add to the chance of an answer for a reply to grow past its aim.
+WORTH_OF_A_BYTE = 4.3e-5
 
 # Each feature's part in the log odds that a block holds the answer. `benchmarks/fit_passages.py` fits them.
 ANSWER = {
