@@ -61,31 +61,31 @@ WORTH_OF_A_BYTE = 4.3e-5
 
 # Each feature's part in the log odds that a block holds the answer. `benchmarks/fit_passages.py` fits them.
 ANSWER = {
-    "session": 1.3,  # the logarithm of the attention that the session's hits draw
+    "session": 1.2,  # the logarithm of the attention that the session's hits draw
     "session_size": -1.1,  # the logarithm of about how many blocks it has
     "title_words": 1.3,  # the share of the query's weight that its title holds
-    "best_words": 0.8,  # the greatest share that one of its blocks holds
+    "best_words": 0.7,  # the greatest share that one of its blocks holds
     "first_turn": -0.7,  # It sets the task, and later turns settle it.
-    "turn_words": 1.5,  # the share that the messages of the text's turn hold
+    "turn_words": 1.4,  # the share that the messages of the text's turn hold
     "request_words": 1.5,  # the same for the turn's request
     "near": 0.3,  # the logarithm of the attention that hits lend the text
-    "later": 0.4,  # the text's position in its session, from 0 to 1
+    "later": 0.3,  # the text's position in its session, from 0 to 1
     "text_size": -0.2,  # the logarithm of its length
-    "remark": -1.3,  # a line that the agent says between steps
+    "remark": -1.4,  # a line that the agent says between steps
     "conclusion": 1.8,
     "user": 1.8,
-    "user_if_asked": 1.4,  # "what did I say…"
+    "user_if_asked": 1.5,  # "what did I say…"
     "user_if_error": -1.1,  # The person's words are then mostly the error itself.
-    "question": -1.2,  # The person asks, and does not tell.
+    "question": -1.3,  # The person asks, and does not tell.
     "rule": 1.3,  # The person says "always", "never" or the like.
-    "command_if_asked": 1.3,
+    "command_if_asked": 1.1,
     "failed": -1.4,  # a command
-    "only_looks": -1.3,  # a command that changes nothing, such as `git diff`
-    "command_is_hit": 1.3,
+    "only_looks": -1.4,  # a command that changes nothing, such as `git diff`
+    "command_is_hit": 1.4,
     "words": 2.1,  # the square root of the share that the block holds
     "previous_words": 0.5,  # the share that the block before it holds
     "depth": -1.8,  # the logarithm of the block's number in its text
-    "short": -1.0,  # the logarithm of how many times it would fit in a line
+    "short": -0.9,  # the logarithm of how many times it would fit in a line
     "line_length": 0.2,  # its logarithm; prose has longer lines than listings
     "table": -1.4,
     "bold": 0.3,
