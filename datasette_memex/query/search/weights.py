@@ -57,7 +57,7 @@ class AttentionWeights:
 ATTENTION = AttentionWeights()
 
 # What each further byte must add to the chance of an answer for a reply to grow past its aim.
-WORTH_OF_A_BYTE = 4.3e-5
+WORTH_OF_A_BYTE = 4.6e-5
 
 # Each feature's part in the log odds that a block holds the answer. `benchmarks/fit_passages.py` fits them.
 ANSWER = {
@@ -69,18 +69,18 @@ ANSWER = {
     "turn_words": 1.4,  # the share that the messages of the text's turn hold
     "request_words": 1.5,  # the same for the turn's request
     "near": 0.3,  # the logarithm of the attention that hits lend the text
-    "later": 0.3,  # the text's position in its session, from 0 to 1
+    "later": 0.4,  # the text's position in its session, from 0 to 1
     "text_size": -0.2,  # the logarithm of its length
-    "remark": -1.4,  # a line that the agent says between steps
+    "remark": -1.3,  # a line that the agent says between steps
     "conclusion": 1.8,
-    "user": 1.8,
+    "user": 1.7,
     "user_if_asked": 1.5,  # "what did I say…"
     "user_if_error": -1.1,  # The person's words are then mostly the error itself.
-    "question": -1.3,  # The person asks, and does not tell.
+    "question": -1.2,  # The person asks, and does not tell.
     "rule": 1.3,  # The person says "always", "never" or the like.
     "command_if_asked": 1.1,
     "failed": -1.4,  # a command
-    "only_looks": -1.4,  # a command that changes nothing, such as `git diff`
+    "only_looks": -1.3,  # a command that changes nothing, such as `git diff`
     "command_is_hit": 1.4,
     "words": 2.1,  # the square root of the share that the block holds
     "previous_words": 0.5,  # the share that the block before it holds
