@@ -28,7 +28,7 @@ class HitWeights:
     current_session: float = 0.6
     automated: float = 0.5  # sessions that programs started, which often repeat the person's at length
     withdrawn: float = 0.8
-    repeat: float = 0.88  # for each hit of the same session already listed
+    repeat: float = 0.89  # for each hit of the same session already listed
     least_repeat: float = 0.5
     # Added last, and more than any relevance.
     literal: float = 10.0
