@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Learning(OpenFolder):
-    @checked(argument.CWD, argument.LESSON_STATUS, *argument.OF_LISTING)
+    @checked(argument.CWD, argument.LESSON_STATUS, argument.ASKING_MACHINE, *argument.OF_LISTING)
     def lessons(
         self,
         *,
@@ -22,21 +22,12 @@ class Learning(OpenFolder):
         status: "LessonStatus | None" = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> "Lessons":
-        """Those that hold in the project at `cwd`, or else all. The most useful active ones come first."""
-        return self._lessons_on(cwd=cwd, status=status, limit=limit, offset=offset)
-
-    @checked(argument.ASKING_MACHINE, argument.CWD, argument.LESSON_STATUS, *argument.OF_LISTING)
-    def _lessons_on(
-        self,
-        *,
         machine: str = "",
-        cwd: StrPath = "",
-        status: "LessonStatus | None" = None,
-        limit: int | None = None,
-        offset: int = 0,
     ) -> "Lessons":
-        """For the route, whose caller's `cwd` may be on another machine."""
+        """Those that hold in the project at `cwd`, or else all. The most useful active ones come first.
+
+        Name the `machine` if `cwd` is on another one.
+        """
         from ..recall.lessons.listing import list_lessons
 
         with self.reading() as db:

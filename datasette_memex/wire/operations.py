@@ -245,7 +245,7 @@ ANNOTATE = Operation(
 )
 LESSONS = Operation(
     route="lessons.json",
-    method=Memex._lessons_on,
+    method=Memex.lessons,
     reply=replies.lessons,
     tool=Tool(
         "get_lessons",
