@@ -7,39 +7,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...db.ids import RowId
 from ...languages.statements import (
     LANGUAGE,
-    ROUTINE,
     gist_of,
-    is_about_practice,
     language_of_rule,
     overrules,
     rivals_of,
     says,
     total_weight,
 )
-from ...models.lessons import LONGEST_LESSON, LessonStatus
+from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
 from .found import Found, History, Sighting, days_between
+from .rule_evidence import Prompts, is_a_general_request, is_only_tentative, status_of, tells_where
 from .sayings import Saying, groups_of, read_sayings
-
-Prompts = dict[int, list[Saying]]  # by message
 
 _RETRY_DAYS = 0.25  # The same prompt within this time was only sent again.
 _PROJECTS_FOR_EVERYWHERE = 3
 _SESSIONS_ON_TRIAL = 10  # An order that matters is given again within so many.
 _MOST_KEYS = 40
 _MOST_OBJECTIONS = 200  # the latest with each term. A rarer term of the rule finds the older ones.
-# A command, a script, an option or a host: the person explains how something is done.
-_TECHNICAL = re.compile(
-    r"`[^`]+ [^`]+`|\./\w|\w\.sh\b|(?<!\S)--\w|\w@\w|\b(?:ssh|scp|rsync|docker|systemctl) \w"
-)
-# A name from the code or a file makes it a remark on that day's change.
-_OF_CODE = re.compile(r"[a-z][A-Z]|\w_\w|\w\(|\w/\w+\.\w")
-# Of a tool, a file or a setting, as opposed to an ordinary word.
-_NAME = re.compile(r"`|[A-Z]{2}|[a-z][A-Z]|\w[_./]\w| \.\w|\d{4}")
-_SCRIPT = re.compile(r"\.(?:sh|ps1)$")
 _ENGLISH = re.compile("[aei]ngl|英|англ|영어")
 
 
@@ -58,7 +45,7 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
     objections = _Objections(sayings)
     rules = []
     for group in groups_of(sayings):
-        if len(group) == 1 and group[0].force < Force.DIRECTS and not _tells_where(group[0]):
+        if len(group) == 1 and group[0].force < Force.DIRECTS and not tells_where(group[0]):
             continue
         if project is None and not _holds_everywhere(group, history):
             continue
@@ -92,7 +79,7 @@ def _is_in_own_language(saying: Saying) -> bool:
 def _rule(group: list[Saying], prompts: Prompts, history: History, project: int | None) -> _Rule | None:
     force = max(saying.force for saying in group)
     occasions = _occasions(group, prompts, history)
-    status = _status(occasions, force, prompts)
+    status = status_of(occasions, force, prompts)
     if status is None:
         return None
     sightings = [Sighting(saying.timestamp, saying.message_id) for saying in occasions]
@@ -108,7 +95,7 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
         found.worth += 4
     elif history.has_moved_on(project, last, days=min(180, 45 * len(sightings)), sessions=20):
         found.retire("unused")
-    elif _is_tentative(group) and history.sessions_since(project, last) >= _SESSIONS_ON_TRIAL:
+    elif is_only_tentative(group) and history.sessions_since(project, last) >= _SESSIONS_ON_TRIAL:
         found.status = "proposed"
     return _Rule(found, shown, force)
 
@@ -129,124 +116,7 @@ def _occasions(group: list[Saying], prompts: Prompts, history: History) -> list[
 
 
 def _firmness(saying: Saying) -> tuple[int, bool]:
-    return saying.force, _is_a_general_request(saying)
-
-
-def _status(occasions: list[Saying], force: int, prompts: Prompts) -> LessonStatus | None:
-    """None for what is no rule. Subjects and tasks recur too, so recurring is not enough."""
-    count = len(occasions)
-    counts = Counter(term for saying in occasions for term in saying.terms.split())
-    core = [term for term, times in counts.items() if 2 * times > count]
-    specific = sum(not term.startswith(ROUTINE) for term in core)
-    if force == Force.LASTS or any(map(_stands_alone, occasions)):
-        return "active"
-    if count == 1 or _may_be_a_paste(occasions):
-        return "proposed" if force >= Force.INSISTS and len(core) + specific >= 2 else None
-    directing = sum(saying.force >= Force.DIRECTS for saying in occasions)
-    if directing >= 2 and 2 * directing >= count and len(core) + specific >= 2:
-        return "active"
-    is_instruction = [saying.force >= Force.INSTRUCTS for saying in occasions]
-    if any(is_instruction) and frozenset.intersection(*(saying.anchors for saying in occasions)):
-        return "active" if count >= 3 or _spans_days(occasions) else "proposed"
-    if not specific or len(core) < 2:
-        return None
-    if _is_a_habit(occasions, specific, prompts) or _is_a_way_of_working(occasions):
-        return "active"
-    return "proposed" if any(is_instruction) or specific >= 3 else None
-
-
-def _stands_alone(saying: Saying) -> bool:
-    """Whether to have said it once is enough: it says how to work, and needs nothing that was at hand."""
-    if saying.is_doubtful or saying.force < Force.DIRECTS:
-        return _tells_where(saying)
-    if saying.terms.startswith(LANGUAGE):
-        return True
-    clause, code = saying.clause, language_of_rule(saying.sentence)
-    if says("of_the_product", saying.sentence, code):
-        return False
-    if saying.force == Force.DIRECTS and says("waives", clause, code):
-        return False  # It was probably to save time that day, and does harm on any other.
-    if says("is_policy", clause, code):
-        return True
-    if saying.force == Force.REMINDS:
-        is_concrete = is_about_practice(clause, code) or bool(_NAME.search(clause))
-        return is_concrete and not says("points", _without_opening(clause), code)
-    if says("points", clause, code) or _OF_CODE.search(clause) or len(saying.terms.split()) < 2:
-        return False
-    if saying.force == Force.DIRECTS and says("sets_a_task", saying.sentence, code):
-        return False  # It says how to do that task.
-    is_standing = saying.force >= Force.INSISTS or says("stands", clause, code)
-    return is_standing and is_about_practice(clause, code)
-
-
-def _is_tentative(group: list[Saying]) -> bool:
-    """Whether it is a plain order that was given once, and so perhaps only for that day."""
-    first, *others = group
-    return (
-        not others and first.force == Force.DIRECTS and not (first.anchors or says("is_policy", first.clause))
-    )
-
-
-def _tells_where(saying: Saying) -> bool:
-    """Whether it gives the server to deploy to or to log in to."""
-    if saying.is_doubtful or not saying.force or all(map(_SCRIPT.search, saying.anchors)):
-        return False
-    return is_about_practice(saying.clause)
-
-
-def _without_opening(clause: str) -> str:
-    """The "that" of "remember that" points at nothing."""
-    return clause.replace(" that ", " ", 1)
-
-
-def _is_a_way_of_working(occasions: list[Saying]) -> bool:
-    """The same request about commits, tests and the like, on different days."""
-    requests = list(filter(_is_a_general_request, occasions))
-    return len(requests) > 1 and _spans_days(requests)
-
-
-def _is_a_general_request(saying: Saying) -> bool:
-    clause = saying.clause
-    if saying.is_doubtful or not saying.force or not is_about_practice(clause):
-        return False
-    return not (saying.is_question or says("sets_a_task", clause) or says("of_the_product", clause))
-
-
-def _may_be_a_paste(occasions: list[Saying]) -> bool:
-    """Text that is pasted twice comes again too. In three different prompts, it is meant."""
-    prompts = {saying.prompt_length for saying in occasions}
-    return len(prompts) < 3 and all(saying.is_doubtful for saying in occasions)
-
-
-def _spans_days(occasions: list[Saying]) -> bool:
-    """The sessions of one day are often about one task."""
-    return days_between(occasions[0].timestamp, occasions[-1].timestamp) >= 0.9
-
-
-def _is_a_habit(occasions: list[Saying], specific: int, prompts: Prompts) -> bool:
-    """For clauses that have words of their own in common, but seldom the words of a rule."""
-    count = len(occasions)
-    instructing = sum(saying.force >= Force.INSTRUCTS for saying in occasions)
-    is_verbatim = len({saying.key for saying in occasions}) == 1
-    spans_days = _spans_days(occasions)
-    companies = {
-        frozenset(other.terms for other in prompts[saying.message_id] if other is not saying)
-        for saying in occasions
-    }
-    follows_other_work = all(companies) and all(RowId.place(saying.message_id) for saying in occasions)
-    tasks = {saying.rest for saying in occasions}
-    rides_on_other_work = len(companies) > 1 or len(tasks) == count or follows_other_work
-    if all(_TECHNICAL.search(saying.sentence) for saying in occasions) and spans_days:
-        return count >= 3 or (is_verbatim and rides_on_other_work and instructing == count)
-    if not rides_on_other_work or all(saying.is_question for saying in occasions):
-        return False
-    if 2 * instructing <= count:  # a fact
-        return is_verbatim and count >= 3 and specific >= 2 and len(occasions[0].terms.split()) >= 3
-    if any(saying.force >= Force.DIRECTS for saying in occasions):
-        return spans_days or count >= 3
-    if count == 2:
-        return is_verbatim and specific >= 2 and spans_days and all(companies)
-    return spans_days or is_verbatim
+    return saying.force, is_a_general_request(saying)
 
 
 def _most_telling(group: list[Saying]) -> Saying:
@@ -371,7 +241,7 @@ class _Objections:
     def against(self, group: list[Saying]) -> Saying | None:
         rule, last = group[0], max(group).timestamp
         # "Don't push to main", said once, was for that day if the person then asks for just that.
-        is_tentative = rule.negated and _is_tentative(group)
+        is_tentative = rule.negated and is_only_tentative(group)
         later = (
             each
             for term in _indexed_terms(rule)

@@ -1,0 +1,115 @@
+"""Retires a pitfall once what failed has worked, or the project has long gone on without it."""
+
+import json
+import re
+import sqlite3
+
+from ...text.paths import base_name
+from .found import Found, History
+from .stumbles import Stumble, most_telling
+
+_LATER_RUNS = """
+SELECT timestamp, tool_call_id, form FROM runs WHERE program = :program AND timestamp > :since AND {}
+AND tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp DESC LIMIT 500
+"""
+_WORKED_BETWEEN = "SELECT 1 FROM runs WHERE program = ? AND form = ? AND worked AND timestamp BETWEEN ? AND ?"
+_LATER_INSTALLS = """
+SELECT timestamp, tool_call_id FROM runs
+WHERE program IN (
+    'sudo', 'brew', 'apt', 'apt-get', 'dnf', 'yum', 'apk', 'snap', 'winget', 'choco', 'scoop',
+    'pip', 'pip3', 'pipx', 'npm', 'gem', 'cargo'
+) AND timestamp > :since AND worked AND (instr(form, ' install ') OR instr(form, ' add '))
+AND instr(form || ' ', ' ' || :culprit || ' ')
+"""
+_LATER_TOUCHES = """
+SELECT timestamp, tool_calls.id, path FROM touched_files JOIN tool_calls ON tool_calls.id = tool_call_id
+WHERE name = ? AND timestamp > ? AND status = 'worked' ORDER BY timestamp
+"""
+_LATER_USES = """
+SELECT timestamp, id FROM tool_calls WHERE id IN (
+    SELECT rowid FROM tool_calls_fts WHERE tool_calls_fts MATCH :name ORDER BY rowid LIMIT 300
+) AND tool = :tool AND timestamp > :since AND status = 'worked' AND instr(input, :quoted) ORDER BY timestamp
+"""
+_IN_PLACE_OF_ARGUMENT = re.compile(r"…|\bN\b")  # see `form_of`
+_NEVER_SEEN_TO_END = ("tool", "indentation", "folder", "glob", "syntax")  # by any later call
+
+
+def watched_word(last: Stumble) -> str:
+    if last.cause in ("command", "setting", "noise", "launch", "denied"):
+        return max(re.findall(r"[a-z]+", last.form)[:3], key=len, default=last.program)
+    return "" if last.cause in _NEVER_SEEN_TO_END else base_name(last.culprit)
+
+
+def retire_if_over(db: sqlite3.Connection, history: History, found: Found, stumbles: list[Stumble]) -> None:
+    last = stumbles[-1]
+    proofs = [
+        (timestamp, history.session_of(call).family)
+        for timestamp, call in _later_successes(db, stumbles)
+        if _is_in_scope(history, found, call)
+    ]
+    own_session = history.session_of(last.message_id).family
+    others = {family for _, family in proofs if family != own_session}
+    # What was set right in one worktree is wrong again in the next.
+    is_in_worktree = "worktree" in history.session_of(last.message_id).cwd + last.error
+    is_fitful = (last.cause == "setting" and is_in_worktree) or _comes_and_goes(db, stumbles)
+    works = len(others) > 2 * len(found.sightings) if is_fitful else bool(proofs)
+    if works:
+        found.retire("works", max(proofs)[0])
+    elif found.project is None:  # The programs on a machine change slowly.
+        if history.has_moved_on(None, last.timestamp, days=180, sessions=100):
+            found.retire("unused")
+    elif history.has_moved_on(
+        found.project, last.timestamp, days=30 * min(1 + len(found.sightings), 4), sessions=20
+    ):
+        found.retire("unused")
+
+
+def _comes_and_goes(db: sqlite3.Connection, stumbles: list[Stumble]) -> bool:
+    """Such a pitfall is not over because the command went well once."""
+    first, last, shown = stumbles[0], stumbles[-1], most_telling(stumbles)
+    if last.cause not in ("command", "setting", "subcommand", "launch"):
+        return last.cause == "noise"
+    # Something must be done first each time, or the fault is in an argument that the form leaves out.
+    if shown.comes_first or (last.cause != "subcommand" and _IN_PLACE_OF_ARGUMENT.search(last.form)):
+        return True
+    between = (last.program, last.form, first.timestamp, last.timestamp)
+    return db.execute(_WORKED_BETWEEN, between).fetchone() is not None
+
+
+def _is_in_scope(history: History, found: Found, call: int) -> bool:
+    session = history.session_of(call)
+    return session.machine == found.machine if found.project is None else session.project == found.project
+
+
+def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> list[tuple[str, int]]:
+    """The time and the id of each later call that did what had failed."""
+    last = stumbles[-1]
+    if last.cause == "path":
+        # A file that comes and goes with the branch is no pitfall, so this looks back to the first miss.
+        touches = db.execute(_LATER_TOUCHES, (base_name(last.culprit).lower(), stumbles[0].timestamp))
+        return [
+            (at, call) for at, call, path in touches if f"/{path}".endswith(f"/{last.culprit.lstrip('/')}")
+        ]
+    if last.cause == "ability":
+        quoted = json.dumps(last.culprit, ensure_ascii=False)
+        name = '"' + last.culprit.replace('"', " ") + '"'
+        values = {"name": name, "quoted": quoted, "tool": last.program, "since": last.timestamp}
+        return db.execute(_LATER_USES, values).fetchall()
+    if last.cause in _NEVER_SEEN_TO_END:
+        return []
+    if last.cause == "setting" and last.form.startswith("git push") and len(last.form.split()) < 4:
+        return []  # A push that names no branch works on every other one.
+    if last.cause == "setting" and last.culprit not in last.form:
+        return []  # Runs do not keep the name that was wrong.
+    condition = "worked AND form = :form"
+    wrong = set()
+    if last.cause == "program":
+        condition = "1"  # Even a run that fails shows that it is there.
+    elif last.cause in ("option", "subcommand"):
+        condition, wrong = "worked AND instr(form, :culprit)", set(last.key.split()[2:])
+    values = {"program": last.program, "since": last.timestamp, "form": last.form, "culprit": last.culprit}
+    runs = db.execute(_LATER_RUNS.format(condition), values)
+    installs = db.execute(_LATER_INSTALLS, values).fetchall() if last.cause == "program" else []
+    return installs + [
+        (at, call) for at, call, form in runs if wrong <= {word.partition("=")[0] for word in form.split()}
+    ]
