@@ -51,7 +51,7 @@ class Reading(OpenFolder):
 
         Messages are whole unless `max_bytes` limits the result's size as JSON.
         """
-        from ..query.search.replies import search_history
+        from ..query.search import search_history
 
         request = SearchRequest(
             query=query,

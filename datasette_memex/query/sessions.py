@@ -12,7 +12,7 @@ from ..models.sessions import Aside, Message, MessageLink, Project, Session, Ses
 from ..wording import Note
 from .lookup import find_session
 from .machines import has_several_machines
-from .search.within import matching_calls, matching_messages
+from .search import matching_calls, matching_messages
 from .turns import other_session, replacement_of, turn_at, turns_between
 
 _PROJECT = "SELECT id, name, path, session_count, updated_at, label FROM projects WHERE id = ?"

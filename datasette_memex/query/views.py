@@ -19,7 +19,7 @@ from .filters import resolve_scope
 from .listings import listed_session_count
 from .lookup import find_session
 from .project_lookup import find_projects
-from .search.within import SessionMatches, matches_in_session
+from .search import SessionMatches, matches_in_session
 from .sessions import in_full, read_messages, read_project, read_session
 from .work.activity import session_activity
 from .work.fixes import fixes_of

@@ -8,8 +8,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ..errors import BadRequest
-from ..query.search.query import parse_query
-from ..query.search.snippets import match_spans
+from ..query.search import match_spans, parse_query
 from ..render.marks import Finder, mark
 from ..text.shorten import excerpt
 from .pages.links import Links

@@ -12,10 +12,17 @@ from ...text.shorten import excerpt
 from ...wording import Note
 from ..filters import Scope
 from ..machines import has_several_machines
-from ..search.packing import BRIEF_BYTES, fill
-from ..search.passages import Block, Pool
-from ..search.requests import find_page, named_period, names_only_a_time, scope_of
-from ..search.snippets import window
+from ..search import (
+    BRIEF_BYTES,
+    Block,
+    Pool,
+    fill,
+    find_page,
+    named_period,
+    names_only_a_time,
+    scope_of,
+    window,
+)
 from ..work.activity import activity
 from .left_off import where_work_stopped
 from .quoting import overhead_of, quote

@@ -12,7 +12,7 @@ from ...text.fold import fold
 from ...text.periods import Period
 from ...text.tokens import is_unspaced, words
 from ..filters import Scope
-from ..search.requests import find_page, scope_of
+from ..search import find_page, scope_of
 
 _LONGEST_QUESTION = 200  # characters; a longer one asks more than that
 _SESSIONS_ON_A_SUBJECT = 3

@@ -3,8 +3,7 @@
 from ...db.ids import RowId
 from ...models.search import Passage
 from ...text.blocks import Span
-from ..search.passages import KEY_BYTES, Block, Pool, joined_spans
-from ..search.texts import Text
+from ..search import KEY_BYTES, Block, Pool, Text, joined_spans
 
 _BYTES_A_PASSAGE = 260  # of keys, ids and title
 _BYTES_A_LINE = 22
