@@ -80,8 +80,7 @@ class Redactor:
         return found
 
     def text(self, text: str, files: Sequence[str] = ()) -> str:
-        data = text.encode(errors="replace")
-        return self._redact(text, data, files)
+        return text and self._redact(text, text.encode(errors="replace"), files)
 
     def encoded(self, text: str, files: Sequence[str] = ()) -> bytes:
         """The same as `text`, in UTF-8."""
