@@ -70,13 +70,16 @@ def turns_between(db: sqlite3.Connection, first_id: int, last_id: int) -> list[T
     return list(turns.values())
 
 
+def turns_spanning(db: sqlite3.Connection, first_id: int, last_id: int) -> list[Turn]:
+    """The turns that these messages of one session are part of."""
+    start, _ = RowId.range(RowId.session(first_id))
+    (request_id,) = db.execute(_REQUEST_BEFORE, (start, first_id)).fetchone()
+    return turns_between(db, first_id if request_id is None else request_id, last_id)
+
+
 def turn_at(db: sqlite3.Connection, message_id: int) -> Turn | None:
     """The turn that a message is part of. None before a session's first request."""
-    first, _ = RowId.range(RowId.session(message_id))
-    (request_id,) = db.execute(_REQUEST_BEFORE, (first, message_id)).fetchone()
-    if request_id is None:
-        return None
-    return next(iter(turns_between(db, request_id, request_id)), None)
+    return next(iter(turns_spanning(db, message_id, message_id)), None)
 
 
 def turn_after(db: sqlite3.Connection, turn: Turn) -> Turn | None:

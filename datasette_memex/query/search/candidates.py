@@ -109,7 +109,9 @@ def find_candidates(postings: Postings, query: Query) -> Candidates:
 
 def find_pasted_line(postings: Postings, query: Query) -> Candidates | None:
     """Where a line is found several times over, entries with only some of its words are noise."""
-    if len(query.terms) < 2 or query.is_plain or query.has_operators or not query.literal_match:
+    if len(query.terms) < 2 or query.is_plain or query.excluded or not query.literal_match:
+        return None
+    if query.has_operators and not error_lines(query.text):  # An error's quotes and stars are its own.
         return None
     if query.is_question:  # A question asked before wants its answers.
         return None

@@ -1,6 +1,7 @@
 """Loads the rows behind keys."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Container
 from dataclasses import dataclass
@@ -17,9 +18,9 @@ from .snippets import Literals, find_literals
 # Text this long is a copy wherever it recurs; "yes" or "run the tests" may well be said twice.
 _DISTINCTIVE_LENGTH = 120
 
-_ROWS = [f"SELECT * FROM {table} WHERE id = ?" for table in TABLES]
-_ORIGINALS = [
-    f"SELECT original_id FROM copied_{name} WHERE id = ?" for name in ("messages", "calls", "asides")
+_ROWS = [
+    f"SELECT {table}.*, original_id FROM {table} LEFT JOIN {copies} USING (id) WHERE id = ?"
+    for table, copies in zip(TABLES, ("copied_messages", "copied_calls", "copied_asides"), strict=True)
 ]
 _SESSION = """
 SELECT sessions.id, label AS name, title, source, parent_id, automated, recall_turns, sessions.machine
@@ -58,9 +59,9 @@ class Entry:
         """Whether the whole query stands in its text, though the lines may break elsewhere."""
         if self.literals(query).spans:
             return True
-        literal, text = query.literal, self.folded.text
-        may_be_wrapped = " " in literal and all(word in text for word in literal.split())
-        return may_be_wrapped and literal in " ".join(text.split())
+        pieces, text = query.literal.split(), self.folded.text
+        may_be_wrapped = len(pieces) > 1 and all(piece in text for piece in pieces)
+        return may_be_wrapped and re.search(r"\s+".join(map(re.escape, pieces)), text) is not None
 
     @cached_property
     def slots(self) -> list[object]:
@@ -107,12 +108,15 @@ class Entries:
 
     def load_new(self, key: int, candidates: Container[int]) -> Entry | None:
         """None if the entry only repeats one that is taken, or is a fork's copy that does not count."""
-        kind = key & KIND_MASK
-        copied = self._db.execute(_ORIGINALS[kind], (key >> KIND_BITS,)).fetchone()
-        if copied and (not self._copies_stand_in or (copied[0] << KIND_BITS) + kind in candidates):
-            return None
         entry = self.load(key)
-        return entry if entry and self._taken.isdisjoint(entry.slots) else None
+        if entry is None:
+            return None
+        original_id = entry.row["original_id"]
+        if original_id is not None:
+            original = (original_id << KIND_BITS) + entry.kind
+            if not self._copies_stand_in or original in candidates:
+                return None
+        return entry if self._taken.isdisjoint(entry.slots) else None
 
     def take(self, entry: Entry) -> bool:
         """Record the entry as listed. False if a duplicate of it already is."""

@@ -59,7 +59,8 @@ class Pool:
         self._found, self.hits = page.found, hits
         self.is_look_up = page.found.is_look_up
         self._marks: dict[int, Marks] = {}
-        self.reading = Reading(db)
+        # Beside a name or a line, the `grep` and `cat` that do not hold it are many and say nothing.
+        self.reading = Reading(db, skips_looking=self.is_look_up)
         for hit in hits:
             self.reading.add_hit(hit.entry)
         self._ranks = {hit.entry.key: rank for rank, hit in enumerate(hits)}

@@ -85,8 +85,9 @@ def rank(
             age = _age(entry.row["timestamp"])
         family = hit.entry.session["parent_id"] or hit.entry.session["id"]
         hit.factors["repeat"] = crowding.get(family, 1.0)
-        if heap and (-hit.score, age, order) > heap[0]:
-            heapq.heappush(heap, (-hit.score, age, order))
+        place = -hit.score, age, order
+        if heap and place > heap[0]:
+            heapq.heappush(heap, place)
         elif entries.take(hit.entry):
             share = max(hit.factors["repeat"] * HIT.repeat, HIT.least_repeat)
             crowding[family] = crowding[key >> SESSION_SHIFT] = share

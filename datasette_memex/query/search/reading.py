@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from ...db.ids import RowId
 from ...models.work import Replacement
 from ..filters import Scope
-from ..turns import Turn, turn_at, turns_between
+from ..turns import Turn, turn_at, turns_spanning
 from ..work.turns import ShownTurn
 from .entries import Entry
 from .postings import KIND_BITS
@@ -30,8 +30,10 @@ _MESSAGES = "SELECT id, type, timestamp, withdrawn, content FROM messages WHERE 
 _CALLS = f"""
 SELECT id, message_id, tool_index, tool, timestamp, summary, input, kind, effect, status,
     iif(kind IN {REPORTING_KINDS} AND NOT failed, output, NULL) AS output
-FROM tool_calls WHERE message_id BETWEEN ? AND ? AND NOT recalls
-    AND (kind IN {REPORTING_KINDS} OR (kind = 'shell' AND status != 'failed' AND length(input) < 4000))
+FROM tool_calls WHERE message_id BETWEEN ?1 AND ?2 AND NOT recalls
+    AND (kind IN {REPORTING_KINDS} OR (
+        kind = 'shell' AND status != 'failed' AND NOT (?3 AND effect IS 'looks') AND length(input) < 4000
+    ))
 ORDER BY message_id, id LIMIT {_MOST_CALLS}
 """
 
@@ -39,8 +41,9 @@ ORDER BY message_id, id LIMIT {_MOST_CALLS}
 class Reading:
     """The texts that have been read, each with its turn."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, *, skips_looking: bool = False) -> None:
+        """With `skips_looking`, a command that changes nothing is read only if it is a hit."""
+        self._db, self._skips_looking = db, skips_looking
         self.texts: dict[int, Text] = {}  # by key
         self._replacements: dict[int, Replacement | None] = {}  # by the turn's request
         self._read_ids: set[int] = set()  # of messages, with their calls
@@ -102,12 +105,8 @@ class Reading:
         bounds = unread[0], unread[-1]
         texts = [message_text(row) for row in self._db.execute(_MESSAGES, bounds)]
         if texts:
-            texts += [call_text(row) for row in self._db.execute(_CALLS, bounds)]
-            self._add(filter(is_wanted, texts), self._turns(*bounds))
-
-    def _turns(self, first: int, last: int) -> list[Turn]:
-        running = turn_at(self._db, first)
-        return [*([running] if running else []), *turns_between(self._db, first + 1, last)]
+            texts += [call_text(row) for row in self._db.execute(_CALLS, (*bounds, self._skips_looking))]
+            self._add(filter(is_wanted, texts), turns_spanning(self._db, *bounds))
 
     def _add(self, texts: Iterable[Text], turns: list[Turn]) -> None:
         starts = [turn.request_id for turn in turns]
