@@ -136,12 +136,15 @@ continue from the last session | continue with the ledger importer | can you con
 どこまでやったっけ？ | 계속해줘 | 어디까지 했지? | продолжай | На чём мы остановились? | continúa
 ¿Dónde nos quedamos? | continue de onde paramos | Où en étions-nous ? | on reprend | mach weiter
 Wo waren wir stehengeblieben? | Dove eravamo rimasti? | riprendi da dove eravamo rimasti
+What was the last thing I did? | what did we work on last time? | 我上次在这个项目里做到哪儿了
+上次最后做了什么
 """
 SOMETHING_ELSE = """
 yes | thanks | add a continue button | Continue button is broken
 why does the loop continue after an exception? | where were we storing the tokens?
 where did you stop the server? | continue with the kubernetes upgrade | resume uploads after a timeout
 继续按钮没有反应 | 如何继续下载 | weiter unten steht ein Fehler | go on vacation mode
+what was the last thing we did before the outage? | what did I do last week? | 这个项目做到哪一步才能上线
 """
 
 
