@@ -140,12 +140,28 @@ def test_a_citation_of_nothing_is_flagged(home, history):
 
 
 @pytest.mark.parametrize(
-    "question", ["Where did I leave off?", "Where did we leave off in this worktree?", "上次做到哪了？"]
+    "question",
+    [
+        "Where did I leave off?",
+        "Where did we leave off in this worktree?",
+        "What was the last thing I did",
+        "上次做到哪了？",
+        "我上次在这个项目里做到哪儿了",
+    ],
 )
 def test_where_the_work_stopped_is_the_end_of_the_newest_session(history, ask, question):
     history.session(*chat("Leave the worktree, stop 上次", "Left."), start=datetime(2025, 1, 1, tzinfo=UTC))
     history.session(*chat("Add a cart", "Half of it is in."), start=datetime(2025, 2, 1, tzinfo=UTC))
     assert ask(question)["passages"][-1]["content"] == "#0 user: Add a cart\noutcome: Half of it is in."
+
+
+def test_leading_hits_that_are_short_messages_are_all_quoted(history, ask):
+    remarks = [f"A heron stood at pond {number}." for number in range(8)]
+    # By their shape, remarks between steps promise less than this talk, which could fill the reply.
+    talk = [f"Note {number} is on something else entirely." for number in range(140)]
+    history.session(user("Report"), *map(assistant, remarks), *chat("Heron seen?", "Yes.", *talk))
+    quoted = "\n".join(passage["content"] for passage in ask("where was the heron seen")["passages"])
+    assert [remark for remark in remarks if remark in quoted] == remarks
 
 
 def test_where_the_work_on_a_subject_stopped(history, ask):

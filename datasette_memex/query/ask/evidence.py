@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...models.record import json_size
 from ...models.search import Evidence, Passage, SearchRequest
 from ...models.work import ProjectActivity, SessionActivity, Turn
+from ...text.blocks import LONGEST_BLOCK
 from ...text.shorten import excerpt
 from ...wording import Note
 from ..filters import Scope
@@ -16,6 +17,7 @@ from ..search import (
     BRIEF_BYTES,
     Block,
     Pool,
+    are_short_messages,
     fill,
     find_page,
     named_period,
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 DEFAULT_HITS = 30
 _BYTES_A_HIT = 400
 _HITS_A_UNIT = 2
+_BYTES_A_SHORT_HIT = 800  # about twice what one takes, which leaves room for the answers near them
 _LONGEST_WINDOW = 300  # characters
 
 
@@ -70,8 +73,14 @@ def gather_evidence(
         return replace(bare, passages=_numbered(quote(pool, chosen, names_machines=names_machines)))
 
     best = _best_match(pool, budget - json_size(bare))
-    others = [block for block in pool.blocks if block.text is not best.text or block.start != best.start]
-    reply, chosen = fill([best, *others], budget, overhead_of, build)
+    whole = _short_hits(pool, best, budget // _BYTES_A_SHORT_HIT)
+    placed = {block.text for block in whole}
+    others = [
+        block
+        for block in pool.blocks
+        if block.text not in placed and (block.text is not best.text or block.start != best.start)
+    ]
+    reply, chosen = fill([best, *whole, *others], budget, overhead_of, build)
     return reply if chosen else Evidence([], [Note("ask.nothing_fits")])
 
 
@@ -83,6 +92,19 @@ def _best_match(pool: Pool, room: int) -> Block:
             return block
     start, end = window(text.content, match, min(room // 10, _LONGEST_WINDOW))
     return Block(text, start, end, {"words": 1.0}, chance=1.0)
+
+
+def _short_hits(pool: Pool, best: Block, count: int) -> list[Block]:
+    """The other leading hits, whole, if they are short messages. A search would list them all too."""
+    texts = [pool.text(hit) for hit in pool.hits[:count]]
+    if not are_short_messages(texts):
+        return []
+    by_wording = {best.text.content: best.text}
+    for text in texts:
+        if text.is_worth_quoting and len(text.content) <= LONGEST_BLOCK:
+            by_wording.setdefault(text.content, text)
+    others = [text for text in by_wording.values() if text is not best.text]
+    return [Block(text, 0, len(text.content), {"words": 1.0}, chance=1.0) for text in others]
 
 
 def _of_work(db: sqlite3.Connection, scope: Scope, budget: int, reason: Note, notes: list[Note]) -> Evidence:

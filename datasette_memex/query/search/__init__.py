@@ -1,7 +1,7 @@
 """Search: from the text typed to ranked hits and their passages. Other packages import only these names."""
 
 from .packing import BRIEF_BYTES, fill
-from .passages import KEY_BYTES, Block, Pool, joined_spans
+from .passages import KEY_BYTES, Block, Pool, are_short_messages, joined_spans
 from .query import parse_query
 from .replies import search_history
 from .requests import find_page, named_period, names_only_a_time, scope_of
@@ -16,6 +16,7 @@ __all__ = [
     "Pool",
     "SessionMatches",
     "Text",
+    "are_short_messages",
     "fill",
     "find_page",
     "joined_spans",

@@ -30,6 +30,7 @@ _LOOK_UPS_READ = 3  # For a name or a line, the hits themselves are most of the 
 _MOST_TEXTS_CUT = 100
 _MOST_TEXTS_OF_A_LOOK_UP = 12
 _LEAST_RELEVANCE = 0.001
+_SHORT_MESSAGE = 350  # characters, on average
 
 
 @dataclass(eq=False)
@@ -181,6 +182,12 @@ def _add_best_words(blocks: list[Block]) -> None:
     for block in blocks:
         block.features["best_words"] = best[block.text.session]
         block.log_odds += ANSWER["best_words"] * block.features["best_words"]
+
+
+def are_short_messages(texts: list[Text]) -> bool:
+    """Such hits are their own passages, and an answer may be spread over several."""
+    are_short = sum(len(text.content) for text in texts) <= _SHORT_MESSAGE * len(texts)
+    return are_short and all(text.is_message for text in texts)
 
 
 def joined_spans(blocks: list[Block]) -> dict[Text, list[Span]]:

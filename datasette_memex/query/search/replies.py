@@ -15,7 +15,7 @@ from ..work.fixes import fixes_of
 from .allotment import allot
 from .hits import FULL_HITS, HitWriter, cut_content
 from .packing import BRIEF_BYTES, choose, fill
-from .passages import Block, Pool
+from .passages import Block, Pool, are_short_messages
 from .postings import CALL, MESSAGE, SESSION_SHIFT
 from .requests import Page, find_page
 
@@ -30,7 +30,6 @@ _PASSAGE_BYTES_OF_A_NAME = 1000
 _HITS_OF_A_BRIEF_REPLY = 2
 _LEAST_SESSIONS = 5
 _WORTH_LISTING = 0.6  # of the best score
-_SHORT_MESSAGE = 350  # characters, on average
 _STRETCH = 7  # An unsure reply may grow by one part in so many.
 _MOST_FIXES = 2
 
@@ -86,10 +85,8 @@ class _Reply:
             return min(len(hits), 1)
         if found.query.is_name or not found.query.text or self._request.sort == "newest":
             return len(hits)
-        # Short messages are their own passages, and an answer may be spread over several.
         texts = [self._pool.text(hit) for hit in hits]
-        are_short = sum(len(text.content) for text in texts) <= _SHORT_MESSAGE * len(texts)
-        if are_short and all(text.is_message for text in texts):
+        if are_short_messages(texts):
             return len(hits)
         firsts = sorted({self._pool.session_rank(text) for text in texts})
         wanted = firsts[: max(_LEAST_SESSIONS, self._request.limit // 2)]

@@ -318,8 +318,8 @@ def test_quotes_inside_a_sentence_are_preferred_but_not_required(history, reader
     assert reader.found_in('"cannot pickle" filters') == [quoted.id]
 
 
-def test_a_line_found_many_times_leaves_out_entries_with_only_some_of_its_words(history, reader):
-    line = "OSError: disk quota exceeded"
+@pytest.mark.parametrize("line", ["OSError: disk quota exceeded", 'OSError: "disk" quota exceeded'])
+def test_a_line_found_many_times_leaves_out_entries_with_only_some_of_its_words(history, reader, line):
     exact = [history.session(user(f"Run {number} says {line}")).id for number in range(5)]
     every_word = history.session(user("We exceeded the quota of that disk, an OSError"))
     history.session(user("Buy a disk"))
