@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import Unavailable
@@ -56,6 +57,14 @@ class Archive:
         if not self.exists():
             with replacing(self.path / _MARKER) as file:
                 file.write(json.dumps({"format": ARCHIVE_FORMAT}).encode())
+
+    def records_stamp(self) -> list[int]:
+        """Changes with any annotation, choice or forgetting, since each is put in place whole."""
+        times = []
+        for folder in (self.annotations, self.choices, self.forgotten):
+            with suppress(OSError):
+                times.append(folder.stat().st_mtime_ns)
+        return times
 
     def log(self, name: str) -> Log:
         return Log(self._place(name))

@@ -23,6 +23,7 @@ def merge_segments(home: Home, seconds: float) -> bool:
         if not path.exists():
             return False
         with closing(index_file.connect_for_writing(path)) as db, database.explained(path):
+            db.execute("PRAGMA cache_size = -2000")  # Each page is read once, and a server keeps the memory.
             return not all(_merge(db, table, deadline) for table in FULL_TEXT_TABLES)
 
 

@@ -11,7 +11,6 @@ from ..config import Home
 from ..errors import MemexError
 from ..ingest.child import run_child
 from .carriers import carrier_for
-from .records import records_stamp
 from .settings import Settings, is_rclone_place, read_settings
 
 logger = logging.getLogger(__name__)
@@ -65,7 +64,7 @@ class BackgroundExchanger:
         return None
 
     def _local_state(self) -> object:
-        times = records_stamp(Archive(self._home.archive))
+        times = Archive(self._home.archive).records_stamp()
         with suppress(OSError):
             times.append(self._home.config.stat().st_mtime_ns)
         return self._archive_changes, times

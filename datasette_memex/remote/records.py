@@ -1,9 +1,7 @@
 """Exchanges annotations, choices and forgettings. Each kind merges in any order, and any number of times."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from ..archive.annotations import Annotation, merge_annotations, purge_annotations, read_annotations
 from ..archive.choices import Choice, all_choices, merge_choices, purge_choices
@@ -36,15 +34,6 @@ def take_forgettings(archive: Archive, segment: Segment) -> bool:
     return bool(entries)
 
 
-def records_stamp(archive: Archive) -> list[int]:
-    """Changes with any record, since each is put in place whole."""
-    times = []
-    for folder in (archive.annotations, archive.choices, archive.forgotten):
-        with suppress(OSError):
-            times.append(os.stat(folder).st_mtime_ns)
-    return times
-
-
 class Records:
     def __init__(self, home: Home, store: Store, sieve: Sieve) -> None:
         self._home, self._store, self._sieve = home, store, sieve
@@ -66,7 +55,7 @@ class Records:
         return bool(annotations or choices)
 
     def is_settled(self) -> bool:
-        return bool(self._store.catalog.get("records_settled") == records_stamp(self._archive))
+        return bool(self._store.catalog.get("records_settled") == self._archive.records_stamp())
 
     def catch_up(self) -> bool:
         """Take what had to wait for its session, or has been lost here. Returns whether there was any."""
@@ -92,7 +81,7 @@ class Records:
 
     def add_missing_to(self, segment: Segment) -> None:
         """Also marks the remote's records that are outdated or forgotten."""
-        self._stamp = records_stamp(self._archive)
+        self._stamp = self._archive.records_stamp()
         local = {key: record for key, record in self._local() if self._may_travel(key, record)}
         latest = {key.subject: key.content for key in local}
         present = set()
