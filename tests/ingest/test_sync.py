@@ -17,6 +17,7 @@ from datasette_memex.errors import BadRequest, NotFound, Unavailable
 from datasette_memex.ingest.find.roots import add_root
 from datasette_memex.ingest.sync import rebuild, sync
 from datasette_memex.ingest.watch import Watcher
+from datasette_memex.sources.claude.parser import ClaudeParser
 from datasette_memex.wire.operations import SEARCH, STATUS
 
 PROCESS_IO = Path("/proc/self/io")
@@ -33,6 +34,23 @@ def test_an_unchanged_file_is_not_read_and_none_is_written(home, history):
     before = files_in(history.root)
     assert [sync(home).files_read for _ in range(2)] == [1, 0]
     assert files_in(history.root) == before
+
+
+def test_a_parsers_fault_costs_only_the_rest_of_its_line(home, history, monkeypatch):
+    parse = ClaudeParser.parse
+
+    def faulty(parser, line):
+        if b"lost" not in line:
+            yield from parse(parser, line)
+        if b"lost" in line or b"kept" in line:
+            raise KeyError
+
+    monkeypatch.setattr(ClaudeParser, "parse", faulty)
+    history.session(*chat("first", "kept", "lost", "last"))
+    problems = sync(home).problems
+    assert [problem.reason.code for problem in problems] == ["skipped.parser_error"] * 2
+    assert problems[1].line == problems[0].line + 1
+    assert column(home, "SELECT content FROM messages ORDER BY id") == ["first", "kept", "last"]
 
 
 def test_the_newest_session_is_indexed_first_whatever_the_times_of_copied_files(home, history):
