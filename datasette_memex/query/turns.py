@@ -12,26 +12,29 @@ _MOST_REPLACEMENTS = 20
 _MOST_READ_CHARACTERS = 6000
 _MOST_OWN_CHARACTERS = 12_000
 
-_TURNS = """
-SELECT request_id, last_id, iif(conclusion.withdrawn, NULL, conclusion_id), is_work, status, ending,
-    replaced_by, request.timestamp, request.withdrawn
-FROM turns CROSS JOIN messages request ON request.id = request_id
-LEFT JOIN messages conclusion ON conclusion.id = conclusion_id
-WHERE request_id BETWEEN ? AND ? ORDER BY request_id
-"""
-_TEXT = f"SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages WHERE id = ?"
-_REQUEST_BEFORE = "SELECT max(request_id) FROM turns WHERE request_id BETWEEN ? AND ?"
 # The person's verdict may come in a resumed session, on its copy of the turn. A bad one outweighs a good one.
-_VERDICTS_ON_COPIES = """
-SELECT own.request_id, copy.status, copy.replaced_by FROM turns own
-CROSS JOIN fingerprints original ON original.message_id = own.conclusion_id
+_JUDGED_COPY = """
+SELECT copy.request_id FROM fingerprints original
 CROSS JOIN fingerprints other ON other.fingerprint = original.fingerprint
     AND other.message_id != original.message_id
 CROSS JOIN turns copy ON copy.request_id = other.message_id - (own.conclusion_id - own.request_id)
-WHERE own.request_id BETWEEN ? AND ? AND own.replaced_by IS NULL AND copy.status != 'unfinished'
+WHERE original.message_id = own.conclusion_id AND own.replaced_by IS NULL AND copy.status != 'unfinished'
     AND copy.conclusion_id = other.message_id
-ORDER BY copy.replaced_by IS NOT NULL, copy.request_id DESC
+ORDER BY copy.replaced_by IS NULL, copy.request_id LIMIT 1
 """
+_TURNS = f"""
+SELECT own.request_id, own.last_id, iif(conclusion.withdrawn, NULL, own.conclusion_id), own.is_work,
+    coalesce(judged.status, own.status), iif(judged.status IS NULL, own.ending, NULL),
+    coalesce(judged.replaced_by, own.replaced_by), request.timestamp, request.withdrawn
+FROM turns own CROSS JOIN messages request ON request.id = own.request_id
+LEFT JOIN messages conclusion ON conclusion.id = own.conclusion_id
+LEFT JOIN turns judged ON judged.request_id = ({_JUDGED_COPY})
+WHERE own.request_id BETWEEN {{first}} AND ?2 ORDER BY own.request_id
+"""
+_REQUEST_BEFORE = "SELECT coalesce(max(request_id), ?1) FROM turns WHERE request_id BETWEEN ?3 AND ?1"
+_TURNS_BETWEEN = _TURNS.format(first="?1")
+_TURNS_SPANNING = _TURNS.format(first=f"({_REQUEST_BEFORE})")
+_TEXT = f"SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages WHERE id = ?"
 
 
 class Turn(NamedTuple):
@@ -64,17 +67,13 @@ def turns_of(db: sqlite3.Connection, session_number: int) -> list[Turn]:
 
 def turns_between(db: sqlite3.Connection, first_id: int, last_id: int) -> list[Turn]:
     """The turns whose requests are among these messages."""
-    turns = {row[0]: Turn(*row) for row in db.execute(_TURNS, (first_id, last_id))}
-    for request_id, status, replaced_by in db.execute(_VERDICTS_ON_COPIES, (first_id, last_id)):
-        turns[request_id] = turns[request_id]._replace(status=status, ending=None, replaced_by=replaced_by)
-    return list(turns.values())
+    return list(map(Turn._make, db.execute(_TURNS_BETWEEN, (first_id, last_id))))
 
 
 def turns_spanning(db: sqlite3.Connection, first_id: int, last_id: int) -> list[Turn]:
     """The turns that these messages of one session are part of."""
     start, _ = RowId.range(RowId.session(first_id))
-    (request_id,) = db.execute(_REQUEST_BEFORE, (start, first_id)).fetchone()
-    return turns_between(db, first_id if request_id is None else request_id, last_id)
+    return list(map(Turn._make, db.execute(_TURNS_SPANNING, (first_id, last_id, start))))
 
 
 def turn_at(db: sqlite3.Connection, message_id: int) -> Turn | None:

@@ -20,15 +20,15 @@ def quotable_spans(text: Text, match: int | None, *, is_look_up: bool) -> list[S
     content = text.content
     if text.role in ("command", "output"):
         return _of_call(text, match)
-    longest = _longest_cut_whole(is_look_up)
-    if len(content) <= longest:
+    if len(content) <= _longest_cut_whole(is_look_up):
         return block_spans(content)
-    starts = {0, len(content) - longest // 2}
+    stretch = _BESIDE_A_NAME if is_look_up else LONGEST_READ // 2
+    starts = {0} if is_look_up else {0, len(content) - stretch}
     if match is not None:
-        starts.add(max(match - longest // 4, 0))
+        starts.add(max(match - stretch // 2, 0))
     spans: list[Span] = []
     for start in sorted(starts):
-        end = start + longest // 2
+        end = start + stretch
         start = max(start, spans[-1][1] if spans else 0)
         spans += _whole_blocks(content, start, end)
     return spans
@@ -46,7 +46,7 @@ def line_at(content: str, position: int) -> Span:
 
 
 def _longest_cut_whole(is_look_up: bool) -> int:
-    return 2 * _BESIDE_A_NAME if is_look_up else LONGEST_READ
+    return _BESIDE_A_NAME if is_look_up else LONGEST_READ
 
 
 def _whole_blocks(content: str, start: int, end: int) -> list[Span]:

@@ -84,6 +84,11 @@ class Entry:
         )
 
     @property
+    def may_hold_an_error(self) -> bool:
+        """Whether it is a prompt, or a call that failed, also where its exit status hides that."""
+        return self.is_question_or_failure or (self.kind == CALL and self.row["status"] == "failed")
+
+    @property
     def is_in_recall_turn(self) -> bool:
         return self.is_recalling(self.message_id)
 

@@ -28,7 +28,7 @@ _SESSIONS_READ_OF_MANY = 10
 _MANY_HITS = 40  # as `ask_history` brings
 _LOOK_UPS_READ = 3  # For a name or a line, the hits themselves are most of the answer.
 _MOST_TEXTS_CUT = 100
-_MOST_TEXTS_OF_A_LOOK_UP = 12
+_MOST_TEXTS_OF_A_LOOK_UP = 6
 _LEAST_RELEVANCE = 0.001
 _SHORT_MESSAGE = 350  # characters, on average
 
@@ -119,11 +119,7 @@ class Pool:
 
     def _score(self) -> list[Block]:
         """The most promising blocks for their size first, and no wording twice."""
-        texts = [
-            text
-            for text in sorted(self.reading.texts.values(), key=lambda text: text.order)
-            if text.key in self._ranks or text.is_worth_quoting
-        ]
+        texts = self._quotable_texts()
         terms = LocalTerms(self._found.terms, texts)
         described = self._describe(texts, terms)
         odds = {text: log_odds(features) for text, features in described.items()}
@@ -143,6 +139,17 @@ class Pool:
         for block in blocks:
             block.chance = math.exp(block.log_odds) / total
         return sorted(blocks, key=lambda block: -block.chance / (block.size + KEY_BYTES))
+
+    def _quotable_texts(self) -> list[Text]:
+        """In their sessions' order. The later hits of a look-up take one line each, and need no blocks."""
+        leading = self.hits[:_LOOK_UPS_READ] if self.is_look_up else self.hits
+        sessions = {self.text(hit).session for hit in leading}
+        texts = [
+            text
+            for text in self.reading.texts.values()
+            if text.session in sessions and (text.key in self._ranks or text.is_worth_quoting)
+        ]
+        return sorted(texts, key=lambda text: text.order)
 
     def _describe(self, texts: list[Text], terms: LocalTerms) -> dict[Text, Features]:
         described: dict[Text, Features] = {}

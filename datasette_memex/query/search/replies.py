@@ -120,6 +120,7 @@ def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str
     """The fixes by the key of their hit. Under a budget, each once, and only for the likeliest hits."""
     query = page.found.query
     hits = page.hits[:FULL_HITS] if is_cut and not query.is_error else page.hits
+    hits = [hit for hit in hits if hit.entry.may_hold_an_error]
     ids = {kind: [hit.entry.row["id"] for hit in hits if hit.entry.kind == kind] for kind in (CALL, MESSAGE)}
     of_calls, of_messages = fixes_of(db, calls=ids[CALL], messages=ids[MESSAGE], about=query.text)
     texts: dict[int, str] = {}
