@@ -4,6 +4,7 @@ from ...text.blocks import LONGEST_BLOCK, Span, block_spans, is_lead_in, sentenc
 from .snippets import window
 from .texts import LONGEST_READ, Text
 
+FEW_CHARACTERS = 12  # "Perfect!", "Go on."
 _PRINTED = 400  # characters of what a program printed
 _BESIDE_A_NAME = 1200
 _LONGEST_LINE = 240
@@ -35,11 +36,11 @@ def quotable_spans(text: Text, match: int | None, *, is_look_up: bool) -> list[S
 
 
 def line_at(content: str, position: int) -> Span:
-    """The sentence at a position, with what a heading leads in to. Of a very long one, only a few words."""
+    """The sentence at a position, and the next if it says nothing alone. Of a long one, only a few words."""
     if len(content) <= _LONGEST_LINE // 2:
         return 0, len(content)
     start, end = sentence_at(content, position, _LONGEST_LINE)
-    if start < end and is_lead_in(content[start:end]):
+    if start < end and (end - start < FEW_CHARACTERS or is_lead_in(content[start:end])):
         following = len(content) - len(content[end:].lstrip())
         end = max(end, sentence_at(content, following, _LONGEST_LINE)[1])
     return (start, end) if start < end else window(content, position, _PART_OF_A_LINE)

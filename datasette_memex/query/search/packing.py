@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...models.record import Record, json_size
+from .cutting import FEW_CHARACTERS
 from .passages import KEY_BYTES, Block
 
 Reply = TypeVar("Reply", bound=Record)
@@ -12,7 +13,6 @@ Overhead = Callable[[Block, list[Block]], int]
 
 BRIEF_BYTES = 2900  # of a reply that says that the subject is nowhere
 _LEAST_CHANCE_A_BYTE = 2e-6  # A block that promises less is not worth reading, even if there is room.
-_FEW_CHARACTERS = 12  # "Hello", "Go on."
 _NEARLY_FULL = 120  # bytes
 _MOST_TRIES = 4
 MOST_CONSIDERED = 120
@@ -60,7 +60,7 @@ def fill(
 
 
 def _says_little(block: Block) -> bool:
-    is_tiny = block.end - block.start < _FEW_CHARACTERS
+    is_tiny = block.end - block.start < FEW_CHARACTERS
     return is_tiny and not (block.features["words"] or block.text.is_conclusion)
 
 

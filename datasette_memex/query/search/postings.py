@@ -7,7 +7,7 @@ Keys come in the order of their sessions' starts, the latest first.
 import json
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -187,24 +187,23 @@ class Postings:
         return dict(self._run(kind, query, match=match, among=ids, limit=-1))
 
     def containing(self, text: str, limit: int, *, among: str = "", deep: bool = False) -> list[int]:
-        """Scan the newest entries, or the newest that match `among`, for text that tokens cannot find.
-
-        Spaces, quotes and backslashes stand for any text, since JSON and line breaks change them.
-        """
-        pieces = [piece for piece in _CHANGED_IN_STORAGE.split(text[:_LONGEST_SCANNED]) if piece]
-        escaped = [piece.replace("%", "\\%").replace("_", "\\_") for piece in pieces]
-        like = "%" + "%".join(escaped or [text.replace("\\", "\\\\")[:_LONGEST_SCANNED]]) + "%"
+        """Scan the newest entries, or the newest that match `among`, for text that tokens cannot find."""
         keys = []
         for kind in self.kinds:
-            holds = _CALL_HOLDS if kind == CALL else f"content {_LIKE}"
-            query = (
-                f"SELECT key FROM ({self._select(kind, among)}) "
-                f"CROSS JOIN {TABLES[kind]} ON id = key >> {KIND_BITS} WHERE {holds} LIMIT :most"
-            )
+            query = f"{_sifted(kind, self._select(kind, among))} LIMIT :most"
             scanned = _SCANNED_ROWS[kind] * (_DEEP_SCAN if deep else 1) // (4 if among else 1)
-            rows = self._run(kind, query, like=like, match=among, limit=scanned, most=limit)
+            rows = self._run(kind, query, like=_like(text), match=among, limit=scanned, most=limit)
             keys += [key for (key,) in rows]
         return keys
+
+    def sift(self, keys: Collection[int], text: str) -> set[int]:
+        """Those of the keys whose entries may hold the text. Quicker than reading their rows."""
+        kept: set[int] = set()
+        for kind, own in _by_kind(keys):
+            query = _sifted(kind, "SELECT value AS key FROM json_each(:keys)")
+            query += f" OR tool {_LIKE}" if kind == CALL else ""  # A name such as `WebFetch` is searched too.
+            kept.update(key for (key,) in self._run(kind, query, like=_like(text), keys=own))
+        return kept
 
     def passing(self, kind: int, row_ids: list[int]) -> list[int]:
         """The keys of those rows that pass the filter."""
@@ -227,13 +226,12 @@ class Postings:
 
     def times(self, keys: Collection[int]) -> dict[int, str]:
         times: dict[int, str] = {}
-        for kind in {key & KIND_MASK for key in keys}:
+        for kind, own in _by_kind(keys):
             query = (
                 "SELECT value, timestamp FROM json_each(:keys) "
                 f"CROSS JOIN {TABLES[kind]} entry ON entry.id = value >> {KIND_BITS}"
             )
-            own = [key for key in keys if key & KIND_MASK == kind]
-            times.update(self._run(kind, query, keys=json.dumps(own)))
+            times.update(self._run(kind, query, keys=own))
         return times
 
     def population(self) -> int:
@@ -242,6 +240,27 @@ class Postings:
         if not self.scope.conditions:
             query = "SELECT total(entry_count) FROM projects"
         return int(self.db.execute(query, self.scope.values).fetchone()[0])
+
+
+def _by_kind(keys: Collection[int]) -> Iterator[tuple[int, str]]:
+    """Each kind of entry that there is, with its keys as JSON."""
+    for kind in (MESSAGE, CALL, ASIDE):
+        if own := [key for key in keys if key & KIND_MASK == kind]:
+            yield kind, msgspec.json.encode(own).decode()
+
+
+def _sifted(kind: int, select_keys: str) -> str:
+    """SQL for those of the selected keys whose entries match `:like`."""
+    holds = _CALL_HOLDS if kind == CALL else f"content {_LIKE}"
+    entries = f"({select_keys}) CROSS JOIN {TABLES[kind]} ON id = key >> {KIND_BITS}"
+    return f"SELECT key FROM {entries} WHERE {holds}"
+
+
+def _like(text: str) -> str:
+    """Spaces, quotes and backslashes stand for any text, since JSON and line breaks change them."""
+    pieces = [piece for piece in _CHANGED_IN_STORAGE.split(text[:_LONGEST_SCANNED]) if piece]
+    escaped = [piece.replace("%", "\\%").replace("_", "\\_") for piece in pieces]
+    return "%" + "%".join(escaped or [text.replace("\\", "\\\\")[:_LONGEST_SCANNED]]) + "%"
 
 
 def _conjunction(conditions: Sequence[object]) -> str:

@@ -21,6 +21,7 @@ from .postings import ASIDE, CALL, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
 from .query import Query
 from .weights import HIT
 
+_LOOKS_BEFORE_SIFTING = 20
 _MOST_FAILED_LOOKS = 300  # Then entries not yet looked at are taken not to be literal.
 _LINE_REACH = 200  # characters
 _UNKNOWN_AGE = float("-inf")
@@ -44,6 +45,27 @@ class Ranked:
         return round(self.relevance + self.bonus, 9)  # so that equals tie, however they were added up
 
 
+class _Literals:
+    """Tells which entries hold the query literally. The index knows only which of them may."""
+
+    def __init__(self, postings: Postings, query: Query, possible: Collection[int]) -> None:
+        self._postings, self._query = postings, query
+        self.possible = possible
+        self._failed_looks = 0
+
+    def include(self, entry: Entry) -> bool:
+        if entry.key not in self.possible:
+            return False
+        if entry.holds(self._query):
+            return True
+        self._failed_looks += 1
+        if self._failed_looks == _LOOKS_BEFORE_SIFTING and self._query.literal.isascii():
+            self.possible = self._postings.sift(self.possible, self._query.literal)
+        elif self._failed_looks == _MOST_FAILED_LOOKS:
+            self.possible = ()
+        return False
+
+
 def rank(
     postings: Postings, entries: Entries, query: Query, features: Features, may_be_literal: Collection[int]
 ) -> Iterator[Ranked]:
@@ -56,12 +78,11 @@ def rank(
     }
     boost, bonus = _literal_reward(query, is_in_error=True)
     crowding: dict[int | str, float] = {}  # by session number, and by id for a parent with its subagents
-    failed_looks = 0
+    literals = _Literals(postings, query, may_be_literal)
 
     def best_possible(key: int) -> float:
         score = sums[key] * by_kind[key & KIND_MASK] * crowding.get(key >> SESSION_SHIFT, 1.0)
-        needs_look = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
-        return round(score * boost + bonus if needs_look else score, 9)
+        return round(score * boost + bonus if key in literals.possible else score, 9)
 
     heap = [(-best_possible(key), _UNKNOWN_AGE, -key) for key in sums]
     heapq.heapify(heap)
@@ -73,15 +94,13 @@ def rank(
         key = -order
         hit = looked_at.get(key)
         if hit is None:
-            if best_possible(key) < -negated_bound:
-                heapq.heappush(heap, (-best_possible(key), age or _UNKNOWN_AGE, order))
+            if (bound := best_possible(key)) < -negated_bound:
+                heapq.heappush(heap, (-bound, age or _UNKNOWN_AGE, order))
                 continue
             entry = entries.load_new(key, sums)
             if entry is None or not has_required_text(query, entry):
                 continue
-            needs_look = key in may_be_literal and failed_looks < _MOST_FAILED_LOOKS
-            hit = looked_at[key] = _judge(query, entry, features.of(key), needs_look)
-            failed_looks += needs_look and not hit.is_literal
+            hit = looked_at[key] = _judge(query, entry, features.of(key), literals.include(entry))
             age = _age(entry.row["timestamp"])
         family = hit.entry.session["parent_id"] or hit.entry.session["id"]
         hit.factors["repeat"] = crowding.get(family, 1.0)
@@ -153,8 +172,7 @@ def _is_in_error(query: Query, entry: Entry) -> bool:
     return False
 
 
-def _judge(query: Query, entry: Entry, features: dict[str, float], may_be_literal: bool) -> Ranked:
-    is_literal = may_be_literal and entry.holds(query)
+def _judge(query: Query, entry: Entry, features: dict[str, float], is_literal: bool) -> Ranked:
     boost, bonus = 1.0, 0.0
     if is_literal:
         boost, bonus = _literal_reward(query, is_in_error=_is_in_error(query, entry))

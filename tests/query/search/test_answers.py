@@ -234,3 +234,13 @@ def test_a_short_snippet_has_whole_words(history, reader):
     words = hit["snippet"].replace("[", "").replace("]", "").strip(".").split()
     assert "quota" in words
     assert set(words) <= set(hit["content"].split())
+
+
+def test_an_exclamation_is_not_a_hits_only_line(history, reader):
+    for number in range(6):
+        said = f"Excellent! Run {number} shows that the linter skips the folder. {filler(2)}"
+        call = tool("Bash", f"usage {number}: --ignore-paths", command="lint --help")
+        history.session(user("Check the linter"), assistant(said), *call)
+    hits = reader.results("--ignore-paths", **BRIDGE)
+    assert len(hits) == 6
+    assert all("the linter skips the folder" in hit["content"] for hit in hits)

@@ -324,3 +324,10 @@ def test_a_line_found_many_times_leaves_out_entries_with_only_some_of_its_words(
     every_word = history.session(user("We exceeded the quota of that disk, an OSError"))
     history.session(user("Buy a disk"))
     assert reader.found_in(line) == [*reversed(exact), every_word.id]
+
+
+def test_a_name_leads_however_many_newer_entries_have_only_its_parts(history, reader):
+    named = history.session(user("Run it"), *tool("Bash", "raised wrapTypesError", command="check"))
+    near_misses = [tool("Bash", f"a type error at {number}", command="check") for number in range(400)]
+    history.session(user("Run it again"), *(record for call in near_misses for record in call))
+    assert reader.found_in("TypesError")[0] == named.id
