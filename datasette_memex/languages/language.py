@@ -33,6 +33,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     filler: str = ""  # add nothing to a request, as "please" does
     lead_ins: str = ""  # may stand before an instruction's verb
     imperatives: str = ""  # verbs that an instruction may begin with
+    light_verbs: str = ""  # say nothing of a rule's subject, as in "write comments in English"
     practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
     chores: str = ""  # name everyday work, so that a request in these and `routine` words is no rule
 
@@ -61,6 +62,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     undoes: tuple[str, ...] = ()  # asks to take work back
     forbids: tuple[str, ...] = ()  # before one of `undoes`, shows that it is no such request
     presents: tuple[str, ...] = ()  # somebody else's text follows, after the next colon or line end
+    hands_over: tuple[str, ...] = ()  # in a last line, shows that the text before it is somebody else's
     # In a clause that may be a rule:
     joins: tuple[str, ...] = ()  # stands between two clauses. Unlike the others, it is not folded
     contrasts: tuple[str, ...] = ()  # starts a clause that names the wrong way. Not folded either
@@ -75,12 +77,14 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     insists: tuple[str, ...] = ()  # says that it holds every time, or has been said before
     reminds: tuple[str, ...] = ()  # asks not to forget, perhaps only in this task
     lasts: tuple[str, ...] = ()  # asks to have it remembered
-    describes: tuple[str, ...] = ()  # after one of `lasts`, says what the product is to do and not the agent
+    describes: tuple[str, ...] = ()  # one of `lasts` that may be meant for the product and not the agent
     points: tuple[str, ...] = ()  # refers to something at hand, which a later session cannot know
     everywhere: tuple[str, ...] = ()  # in all projects
     for_now: tuple[str, ...] = ()  # limits it to this occasion
     requests: tuple[str, ...] = ()  # makes a request of a question
     changes: tuple[str, ...] = ()  # puts a new way in the place of an old one
+    by_means_of: tuple[str, ...] = ()  # stands before the tool that is to be used
+    chooses: tuple[str, ...] = ()  # stands before another thing of which there is one, such as a place
     asks_for_language: tuple[str, ...] = ()  # asks for answers in one of `language_names`
     language_names: tuple[str, ...] = ()
     # In a reply:

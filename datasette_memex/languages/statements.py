@@ -20,19 +20,6 @@ _CODE = re.compile(r"`[^`]*`")
 _PATH = re.compile(r"\b\w+/[\w/.-]+", re.ASCII)
 _ENDING = re.compile(r"(?<=...)(?:ies|ing|ed|es|(?<=....)ly|[aeosy])$")
 _STEM_LENGTH = 6
-# A project has one of each of these, so to ask for one is to give up the others.
-_RIVALS = (
-    "npm pnpm yarn bun",
-    "pip uv poetry pipenv conda pdm",
-    "tabs spaces",
-    "jest vitest mocha",
-    "pytest unittest",
-    "docker podman",
-    "maven gradle",
-    "black ruff",
-    "prettier biome",
-    "british american",
-)
 _HIRAGANA = re.compile("[\u3041-\u3096]+")
 _KATAKANA = re.compile("([\u30a1-\u30fc]+)")
 
@@ -175,43 +162,6 @@ def gist_of(text: str) -> list[str]:
     return list(dict.fromkeys(clause_key(clause.terms, clause.negated) for clause in clauses))
 
 
-def contradicts(gist: Iterable[str], other: Iterable[str]) -> bool:
-    """Whether a clause of one says the very opposite of a clause of the other."""
-    return any(overrules(mine, theirs) and overrules(theirs, mine) for mine, theirs in product(gist, other))
-
-
-def overrules(key: str, rule_key: str, *, changes: bool = False) -> bool:
-    """Whether a later clause ends a rule's: it denies it or, if it `changes` things, names another way."""
-    (own, negated), (rule, rule_is_negated) = parts_of_key(key), parts_of_key(rule_key)
-    if own[0].startswith(LANGUAGE) and rule[0].startswith(LANGUAGE):
-        return own != rule if negated == rule_is_negated else own == rule
-    shared, own_weight, rule_weight = total_weight({*own} & {*rule}), total_weight(own), total_weight(rule)
-    if negated != rule_is_negated:
-        return shared >= min(1, 0.7 * rule_weight) and shared >= 0.6 * own_weight
-    if not negated and _names_a_rival(own, rule):
-        return True
-    is_other_way = min(own_weight, rule_weight) - shared >= 0.7
-    return changes and not negated and is_other_way and shared >= max(0.45 * rule_weight, 0.4 * own_weight)
-
-
-def _names_a_rival(own: list[str], rule: list[str]) -> bool:
-    """Not if it has a subject of its own: "use yarn for the docs" leaves "use pnpm" standing."""
-    added, dropped = {*own} - {*rule}, {*rule} - {*own}
-    for rivals in _rival_terms():
-        if added & rivals and dropped & rivals:
-            return total_weight(added - rivals) < 0.7
-    return False
-
-
-@cache
-def _rival_terms() -> list[frozenset[str]]:
-    return [frozenset(map(_stem, names.split())) for names in _RIVALS]
-
-
-def rivals_of(term: str) -> frozenset[str]:
-    return next((rivals for rivals in _rival_terms() if term in rivals), frozenset())
-
-
 def total_weight(terms: Iterable[str]) -> float:
     return sum(map(weight_of, terms))
 
@@ -251,7 +201,7 @@ def _terms_of_word(word: str, code: str) -> tuple[str, ...]:
         return ()
     if is_unspaced(word) and not "가" <= word[0] <= "힣":
         return _terms_of_run(word, code)
-    stem = _stem(word)
+    stem = stem_of(word)
     whole, starts = _routine(code)
     is_routine = stem in whole or word.startswith(starts)
     return (ROUTINE + stem if is_routine else stem,) if len(word) > 1 else ()
@@ -271,7 +221,7 @@ def _terms_of_run(run: str, code: str) -> tuple[str, ...]:
     return tuple(terms)
 
 
-def _stem(word: str) -> str:
+def stem_of(word: str) -> str:
     """Crude, but the same in every language, so that a short clause needs no right guess at its own."""
     if is_unspaced(word):
         return word[:2]  # Korean adds its grammar to the end.
@@ -294,7 +244,7 @@ def _routine(code: str) -> tuple[frozenset[str], tuple[str, ...]]:
     """Stems, and the starts of words."""
     listed = word_set("routine", code, "en") | word_set("chores", code, "en")
     starts = tuple(word.removesuffix("*") for word in listed if word.endswith("*"))
-    return frozenset(map(_stem, listed)), starts
+    return frozenset(map(stem_of, listed)), starts
 
 
 @cache

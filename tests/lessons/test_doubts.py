@@ -22,6 +22,13 @@ def pitfalls(shop, cwd="/work/shop"):
         "Never show comments of blocked users",
         "提交后不要跳转页面",
         "use docker, and fix the seed script",
+        "don't forget to add a migration for the new column",
+        "别忘了给新加的字段写 migration",
+        "必须先选择部门才能提交审批",
+        "发布文章之前要先弹个确认框",
+        "部署以后每次都要手动重启，帮我写个脚本",
+        "Remember that I already ran the migration",
+        "앞으로 가기 버튼이 동작을 안 해",
     ],
 )
 def test_an_order_for_one_task_is_not_told(shop, prompt):
@@ -151,3 +158,49 @@ def test_no_odd_command_stops_indexing(shop, command):
         )
     shop.run(("jq .", "bash: jq: command not found"))
     assert any("`jq`" in text for text in shop.texts())
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "remember scroll position on reload",
+        "going forward, invoices get a six digit number",
+        "记住滚动位置",
+        "以后上传的图片都要压缩",
+        "从现在开始统计在线时长",
+        "選択中のテーマを覚えておいてください",
+        "запомни выбранный город в куках",
+        "lembre a última aba aberta",
+        "merk dir die letzte Auswahl",
+        "ab jetzt soll der Export die Stornos enthalten",
+    ],
+)
+def test_what_the_product_may_be_meant_to_do_is_only_proposed(shop, prompt):
+    shop.say(prompt)
+    assert (shop.texts(), shop.texts("proposed")) == ([], [prompt])
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Never commit secrets. Use a vault.\n\nis our setup like that?",
+        "Always run migrations first. Never skip the backup.\n这样做有必要吗",
+        "From now on all PRs need two approvals\n\nTranslate to Spanish",
+        "记住：上线前必须备份数据库\n\n把上面这段润色一下",
+    ],
+)
+def test_text_that_the_last_line_comments_on_makes_no_rule(shop, prompt):
+    shop.say(prompt)
+    assert shop.texts() == []
+    quote = prompt.partition("\n")[0]
+    assert shop.memex.propose_lesson(quote, quote=quote, cwd="/work/shop").status == "proposed"
+
+
+def test_a_rule_may_stand_above_a_task(shop):
+    shop.say("Remember: use pnpm\n\nwhy is the build so slow?")
+    assert shop.texts() == ["Remember: use pnpm"]
+
+
+def test_a_deployment_that_is_asked_for_again_is_no_rule(shop):
+    shop.say("deploy to staging", "部署到测试环境", "Thanks. deploy staging please", "好了。部署到测试环境")
+    assert shop.texts() == []

@@ -1,7 +1,11 @@
 """What becomes a lesson, what does not, and when one ends."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from transcripts import assistant, chat, tool, user
+
+from datasette_memex.ingest.lessons import objections, pitfall_endings
 
 TASKS = ("Add a coupon field", "Translate the footer", "Shrink the hero image")
 PROTECTED = "remote: error: GH006: Protected branch update failed.\nerror: failed to push some refs"
@@ -378,6 +382,9 @@ def test_steps_that_come_together_are_one_rule(shop):
         "We run Python from .venv. Remember this for next time.",
         "记住：用 .venv 里的 Python",
         "以后都用 .venv 里的 Python",
+        "帮我记一下：Python 在 .venv 里",
+        "Remember to always run Python from .venv",
+        "Remember: users of this repo run Python from .venv",
     ],
 )
 def test_what_is_to_be_remembered_needs_one_session(shop, prompt):
@@ -436,6 +443,15 @@ def test_programs_and_subagents_lay_down_no_rules(shop):
         ("Remember: always use pnpm", "Always use yarn", True),
         ("Remember: indent with tabs", "Always indent with spaces", True),
         ("记住：用 pip 安装依赖", "以后都用 uv 安装依赖", True),
+        ("Remember: format dates with moment", "From now on use dayjs for dates", True),
+        ("Remember: branch from develop", "From now on branch from main", True),
+        ("Remember: log with winston", "winston is gone, from now on use pino", True),
+        ("记住，日期处理用 moment", "以后日期都用 dayjs", True),
+        ("以后注释用中文写", "以后注释都用英文", True),
+        ("Remember: run tests with pytest", "From now on write e2e tests with playwright", False),
+        ("Remember: use zod for validation", "From now on use zod for env parsing too", False),
+        ("Remember: deploy with kamal", "From now on deploy from main", False),
+        ("记住：日志用 loguru", "以后日志都用中文", False),
         ("Remember: always use pnpm", "Always use tabs", False),
         ("Remember: always use pnpm", "Always use yarn for the storybook", False),
         ("Remember: always use npm", "Don't use npm this time", False),
@@ -616,6 +632,9 @@ def test_other_ways_to_have_a_rule_remembered(shop, rule):
         "don't push anything without asking",
         "To deploy, tag the commit and wait for the pipeline",
         "自己验证过再告诉我",
+        "不要自己提交代码",
+        "我们项目里不用 lombok",
+        "we don't use default exports in this repo",
         "проверяй сам, прежде чем говорить что готово",
         "pruébalo antes de decirme que funciona",
         "배포는 make ship 실행하면 돼",
@@ -666,3 +685,44 @@ def test_what_was_set_right_in_one_worktree_is_told_in_the_next(shop):
     error = "mise ERROR Config files are not trusted"
     shop.run(("git commit -m a", error), "mise trust", "git commit -m a", cwd="/work/shop/.worktrees/one")
     assert shop.texts() == [f"`git commit -m a` failed ({error})."]
+
+
+def test_work_in_other_projects_does_not_hide_that_a_pitfall_is_over(shop, monkeypatch):
+    monkeypatch.setattr(pitfall_endings, "_MOST_PROOFS", 2)
+    shop.run(("make doc", "make: *** No rule to make target 'doc'"), "make doc-html")
+    shop.run("make doc")
+    for _ in range(3):
+        shop.run("make doc", cwd="/work/blog")
+    assert (shop.texts(), reasons(shop)) == ([], ["works"])
+
+
+def test_a_skill_is_missing_until_it_is_used(shop):
+    shop.session(user("go"), *tool("Skill", "Unknown skill: commit", is_error=True, skill="commit"))
+    assert len(shop.texts()) == 1
+    shop.session(user("go"), *tool("Skill", "Launching skill: commit", skill="commit"))
+    shop.run(*(f"git commit -m {number}" for number in range(301)))
+    assert reasons(shop) == ["works"]
+
+
+def test_subagents_do_not_crowd_out_a_recipe(shop):
+    shop.run("make lint")
+    parent = shop.run("make lint")
+    for number in range(300):
+        shop.history.subagent(parent, f"a{number}", *chat("look", "Done."))
+    assert shop.texts() == ["Lint: `make lint`"]
+
+
+def test_a_rule_that_was_taken_back_stays_so_in_a_long_history(shop, monkeypatch):
+    monkeypatch.setattr(objections, "_MOST_OBJECTIONS", 2)
+    shop.say("Remember: always use pnpm", "stop using pnpm", *["run pnpm outdated"] * 3)
+    assert "Remember: always use pnpm" not in shop.texts()
+
+
+@pytest.mark.parametrize("later", ["Never use moment", "From now on use dayjs for dates"])
+def test_a_written_rule_ends_however_much_is_said_afterwards(shop, later):
+    shop.memex.remember("Format dates with moment", cwd="/work/shop")
+    start = datetime.now(UTC) + timedelta(hours=1)
+    shop.session(user(later), start=start)
+    orders = [user(f"Always sort table {number}") for number in range(301)]
+    shop.session(*orders, cwd="/work/blog", start=start + timedelta(hours=1))
+    assert "Format dates with moment" in shop.texts("retired")

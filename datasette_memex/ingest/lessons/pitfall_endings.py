@@ -3,6 +3,8 @@
 import json
 import re
 import sqlite3
+from collections.abc import Iterable
+from itertools import chain, islice
 
 from ...text.paths import base_name
 from .found import Found, History
@@ -10,9 +12,11 @@ from .stumbles import Stumble, most_telling
 
 _LATER_RUNS = """
 SELECT timestamp, tool_call_id, form FROM runs WHERE program = :program AND timestamp > :since AND {}
-AND tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp DESC LIMIT 500
+AND tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp DESC
 """
-_WORKED_BETWEEN = "SELECT 1 FROM runs WHERE program = ? AND form = ? AND worked AND timestamp BETWEEN ? AND ?"
+_WORKED_BETWEEN = """
+SELECT tool_call_id FROM runs WHERE program = ? AND form = ? AND worked AND timestamp BETWEEN ? AND ?
+"""
 _LATER_INSTALLS = """
 SELECT timestamp, tool_call_id FROM runs
 WHERE program IN (
@@ -26,10 +30,11 @@ SELECT timestamp, tool_calls.id, path FROM touched_files JOIN tool_calls ON tool
 WHERE name = ? AND timestamp > ? AND status = 'worked' ORDER BY timestamp
 """
 _LATER_USES = """
-SELECT timestamp, id FROM tool_calls WHERE id IN (
-    SELECT rowid FROM tool_calls_fts WHERE tool_calls_fts MATCH :name ORDER BY rowid LIMIT 300
-) AND tool = :tool AND timestamp > :since AND status = 'worked' AND instr(input, :quoted) ORDER BY timestamp
+SELECT timestamp, id FROM tool_calls
+WHERE id IN (SELECT rowid FROM tool_calls_fts WHERE tool_calls_fts MATCH :name)
+AND tool = :tool AND timestamp > :since AND status = 'worked' AND instr(input, :quoted) ORDER BY timestamp
 """
+_MOST_PROOFS = 500
 _IN_PLACE_OF_ARGUMENT = re.compile(r"…|\bN\b")  # see `form_of`
 _NEVER_SEEN_TO_END = ("tool", "indentation", "folder", "glob", "syntax")  # by any later call
 
@@ -42,16 +47,17 @@ def watched_word(last: Stumble) -> str:
 
 def retire_if_over(db: sqlite3.Connection, history: History, found: Found, stumbles: list[Stumble]) -> None:
     last = stumbles[-1]
-    proofs = [
+    successes = (
         (timestamp, history.session_of(call).family)
         for timestamp, call in _later_successes(db, stumbles)
         if _is_in_scope(history, found, call)
-    ]
+    )
+    proofs = list(islice(successes, _MOST_PROOFS))
     own_session = history.session_of(last.message_id).family
     others = {family for _, family in proofs if family != own_session}
     # What was set right in one worktree is wrong again in the next.
     is_in_worktree = "worktree" in history.session_of(last.message_id).cwd + last.error
-    is_fitful = (last.cause == "setting" and is_in_worktree) or _comes_and_goes(db, stumbles)
+    is_fitful = (last.cause == "setting" and is_in_worktree) or _comes_and_goes(db, history, found, stumbles)
     works = len(others) > 2 * len(found.sightings) if is_fitful else bool(proofs)
     if works:
         found.retire("works", max(proofs)[0])
@@ -64,7 +70,7 @@ def retire_if_over(db: sqlite3.Connection, history: History, found: Found, stumb
         found.retire("unused")
 
 
-def _comes_and_goes(db: sqlite3.Connection, stumbles: list[Stumble]) -> bool:
+def _comes_and_goes(db: sqlite3.Connection, history: History, found: Found, stumbles: list[Stumble]) -> bool:
     """Such a pitfall is not over because the command went well once."""
     first, last, shown = stumbles[0], stumbles[-1], most_telling(stumbles)
     if last.cause not in ("command", "setting", "subcommand", "launch"):
@@ -73,7 +79,7 @@ def _comes_and_goes(db: sqlite3.Connection, stumbles: list[Stumble]) -> bool:
     if shown.comes_first or (last.cause != "subcommand" and _IN_PLACE_OF_ARGUMENT.search(last.form)):
         return True
     between = (last.program, last.form, first.timestamp, last.timestamp)
-    return db.execute(_WORKED_BETWEEN, between).fetchone() is not None
+    return any(_is_in_scope(history, found, call) for (call,) in db.execute(_WORKED_BETWEEN, between))
 
 
 def _is_in_scope(history: History, found: Found, call: int) -> bool:
@@ -81,7 +87,7 @@ def _is_in_scope(history: History, found: Found, call: int) -> bool:
     return session.machine == found.machine if found.project is None else session.project == found.project
 
 
-def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> list[tuple[str, int]]:
+def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterable[tuple[str, int]]:
     """The time and the id of each later call that did what had failed."""
     last = stumbles[-1]
     if last.cause == "path":
@@ -93,6 +99,8 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> list[tu
     if last.cause == "ability":
         quoted = json.dumps(last.culprit, ensure_ascii=False)
         name = '"' + last.culprit.replace('"', " ") + '"'
+        if last.form == "skill":  # It may be a common word, but it is the first of the call.
+            name = f"^{name}"
         values = {"name": name, "quoted": quoted, "tool": last.program, "since": last.timestamp}
         return db.execute(_LATER_USES, values).fetchall()
     if last.cause in _NEVER_SEEN_TO_END:
@@ -110,6 +118,7 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> list[tu
     values = {"program": last.program, "since": last.timestamp, "form": last.form, "culprit": last.culprit}
     runs = db.execute(_LATER_RUNS.format(condition), values)
     installs = db.execute(_LATER_INSTALLS, values).fetchall() if last.cause == "program" else []
-    return installs + [
+    same = (
         (at, call) for at, call, form in runs if wrong <= {word.partition("=")[0] for word in form.split()}
-    ]
+    )
+    return chain(installs, same)

@@ -17,10 +17,14 @@ from .wording import portable
 
 _MOST_SESSIONS = 300  # the latest. Older ones say nothing of how the project is worked on now.
 _RUNS = f"""
+WITH latest AS (
+    SELECT number FROM sessions WHERE project_id = :project AND parent_id IS NULL
+    ORDER BY number LIMIT {_MOST_SESSIONS}
+)
 SELECT timestamp, message_id, worked, purpose, command
-FROM (SELECT number FROM sessions WHERE project_id = ? ORDER BY number LIMIT {_MOST_SESSIONS}) AS latest
-CROSS JOIN runs ON first_id = latest.number << {RowId.PLACE_BITS}
-WHERE purpose IS NOT NULL AND tool_call_id NOT IN (SELECT id FROM copied_calls)
+FROM sessions CROSS JOIN runs ON first_id = number << {RowId.PLACE_BITS}
+WHERE project_id = :project AND number <= (SELECT max(number) FROM latest)  -- with their subagents
+AND purpose IS NOT NULL AND tool_call_id NOT IN (SELECT id FROM copied_calls)
 ORDER BY timestamp, tool_call_id
 """
 _LEAST_SESSIONS = 3
@@ -49,7 +53,7 @@ class Run(NamedTuple):
 
 def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iterator[Found]:
     tasks: dict[Purpose, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for run in map(Run._make, db.execute(_RUNS, (project,))):
+    for run in map(Run._make, db.execute(_RUNS, {"project": project})):
         if "[REDACTED" not in run.command:
             command = _from_the_top(run.command, history.session_of(run.message_id).cwd)
             if task := _task_of(command):

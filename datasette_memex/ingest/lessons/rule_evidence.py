@@ -24,7 +24,7 @@ _TECHNICAL = re.compile(
 # A name from the code or a file makes it a remark on that day's change.
 _OF_CODE = re.compile(r"[a-z][A-Z]|\w_\w|\w\(|\w/\w+\.\w")
 # Of a tool, a file or a setting, as opposed to an ordinary word.
-_NAME = re.compile(r"`|[A-Z]{2}|[a-z][A-Z]|\w[_./]\w| \.\w|\d{4}")
+_NAME = re.compile(r"`|[A-Z]{2}|[a-z][A-Z]|\w[_./\\]\w| \.\w|\d{4}")
 _SCRIPT = re.compile(r"\.(?:sh|ps1)$")
 
 
@@ -67,6 +67,8 @@ def _stands_alone(saying: Saying) -> bool:
     if saying.force == Force.REMINDS:
         is_concrete = is_about_practice(clause, code) or bool(_NAME.search(clause))
         return is_concrete and not says("points", _without_opening(clause), code)
+    if says("reminds", clause, code):
+        return False  # "Don't forget to" mostly names a step of the task in hand.
     if says("points", clause, code) or _OF_CODE.search(clause) or len(saying.terms.split()) < 2:
         return False
     if saying.force == Force.DIRECTS and says("sets_a_task", saying.sentence, code):

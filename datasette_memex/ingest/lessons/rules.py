@@ -4,21 +4,13 @@ import math
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...languages.statements import (
-    LANGUAGE,
-    gist_of,
-    language_of_rule,
-    overrules,
-    rivals_of,
-    says,
-    total_weight,
-)
+from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
 from .found import Found, History, Sighting, days_between
+from .objections import Objections
 from .rule_evidence import Prompts, is_a_general_request, is_only_tentative, status_of, tells_where
 from .sayings import Saying, groups_of, read_sayings
 
@@ -26,7 +18,6 @@ _RETRY_DAYS = 0.25  # The same prompt within this time was only sent again.
 _PROJECTS_FOR_EVERYWHERE = 3
 _SESSIONS_ON_TRIAL = 10  # An order that matters is given again within so many.
 _MOST_KEYS = 40
-_MOST_OBJECTIONS = 200  # the latest with each term. A rarer term of the rule finds the older ones.
 _ENGLISH = re.compile("[aei]ngl|英|англ|영어")
 
 
@@ -42,7 +33,7 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
     prompts: Prompts = defaultdict(list)
     for saying in sayings:
         prompts[saying.message_id].append(saying)
-    objections = _Objections(sayings)
+    objections = Objections(prompts)
     rules = []
     for group in groups_of(sayings):
         if len(group) == 1 and group[0].force < Force.DIRECTS and not tells_where(group[0]):
@@ -226,34 +217,3 @@ def _absorb(whole: Found, part: Found) -> None:
     whole.other_keys += [part.key, *part.other_keys]
     if part.retired_because == "contradicted" and part.retired_at > whole.sightings[-1].timestamp:
         whole.retire("contradicted", part.retired_at)
-
-
-class _Objections:
-    """Finds where the person later said otherwise."""
-
-    def __init__(self, sayings: list[Saying]) -> None:
-        self._with_term: dict[str, list[Saying]] = defaultdict(list)
-        for saying in sayings:
-            if saying.force:
-                for term in _indexed_terms(saying):
-                    self._with_term[term].append(saying)
-
-    def against(self, group: list[Saying]) -> Saying | None:
-        rule, last = group[0], max(group).timestamp
-        # "Don't push to main", said once, was for that day if the person then asks for just that.
-        is_tentative = rule.negated and is_only_tentative(group)
-        later = (
-            each
-            for term in _indexed_terms(rule)
-            for each in self._with_term[term][-_MOST_OBJECTIONS:]
-            if each.timestamp > last and (is_tentative or each.force >= Force.DIRECTS or each.changes)
-        )
-        return max(
-            (each for each in later if overrules(each.key, rule.key, changes=each.changes)), default=None
-        )
-
-
-def _indexed_terms(saying: Saying) -> Iterator[str]:
-    """Terms that exclude each other are filed together."""
-    for term in saying.terms.split():
-        yield LANGUAGE if term.startswith(LANGUAGE) else min(rivals_of(term), default=term)

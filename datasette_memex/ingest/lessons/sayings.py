@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...languages.statements import LANGUAGE, ROUTINE, clause_key, is_about_practice, total_weight
-from ..derive.facts.sayings import ANCHOR, IS_THE_PERSONS, Force
+from ..derive.facts.sayings import ANCHOR, IS_THE_PERSONS, OVERRULES_A_CHOICE, Force
 
-_MOST_SAYINGS = 6000  # the latest. What the person insisted on is read however old it is.
+_MOST_SAYINGS = 6000  # the latest. What the person insisted on, and what may end it, is read however old.
 LONG_TALK = 8  # messages. A session of this length without one call is a chat, and no work.
 _SAYINGS = f"""
 SELECT sayings.timestamp, message_id, sayings.number, sentence, start, end, terms, negated, force, changes,
@@ -21,7 +21,8 @@ FROM sessions CROSS JOIN sayings ON {RowId.in_session_sql("message_id", "session
 CROSS JOIN messages ON messages.id = message_id
 WHERE {{}} AND force >= :force AND {IS_THE_PERSONS}
 AND message_id NOT IN (SELECT id FROM copied_messages)
-ORDER BY force >= {Force.INSISTS:d} DESC, sayings.timestamp DESC LIMIT {_MOST_SAYINGS}
+ORDER BY {OVERRULES_A_CHOICE} OR (negated AND force = {Force.DIRECTS:d}) DESC, sayings.timestamp DESC
+LIMIT {_MOST_SAYINGS}
 """
 _MOST_ALIKE = 60  # Two words that stand together in more wordings than this are a subject, not a rule.
 
@@ -49,6 +50,11 @@ class Saying(NamedTuple):
     @property
     def is_question(self) -> bool:
         return self.sentence.endswith(("?", "？"))
+
+    @property
+    def is_firm(self) -> bool:
+        """As `OVERRULES_A_CHOICE`."""
+        return self.force >= Force.INSISTS or (self.changes and self.force == Force.DIRECTS)
 
     @property
     def anchors(self) -> frozenset[str]:

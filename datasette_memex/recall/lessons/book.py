@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -15,7 +16,8 @@ from ...db.ids import RowId
 from ...ingest.context import Context
 from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OVERRULES_A_CHOICE
 from ...ingest.folders import checkout_on_disk
-from ...languages.statements import clause_key, overrules
+from ...languages.contradictions import filing_terms, overrules, replaces
+from ...languages.statements import clause_key, parts_of_key
 from ...models.lessons import LessonKind, LessonScope, LessonSource, LessonStatus, Retirement
 from ...query.clones import is_clone_of
 from ...query.project_lookup import own_projects, paths_of, project_as_noted, project_of
@@ -29,11 +31,12 @@ _AT_A_PLACE = """
  OR (project_id IS NULL AND (scope = 'everywhere' OR machine IS :machine)))
 """
 _FIRM_SAYINGS = f"""
-SELECT sayings.timestamp, terms, negated, changes, project_id FROM sayings
+SELECT sayings.timestamp, terms, negated, changes, is_doubtful, project_id,
+    substr(sentence, start + 1, end - start) AS clause
+FROM sayings
 CROSS JOIN sessions ON sessions.number = {RowId.session_sql("message_id")}
 CROSS JOIN messages ON messages.id = message_id
 WHERE {OVERRULES_A_CHOICE} AND sayings.timestamp > ? AND {IS_THE_PERSONS}
-ORDER BY sayings.timestamp DESC LIMIT 300
 """
 _CHOSEN_WORTH = 10.0  # more than any found lesson has
 _STATUS_ORDER = ("active", "proposed", "retired")
@@ -253,10 +256,21 @@ def _apply(decided: Decided, lesson: KnownLesson) -> None:
 def _retire_overruled(db: sqlite3.Connection, written: list[KnownLesson]) -> None:
     """Found rules are checked while indexing. Written ones are not in the index, so it is done here."""
     since = {lesson: lesson.decided.at for lesson in written if lesson.decided}
-    rows = db.execute(_FIRM_SAYINGS, (min(since.values()),)).fetchall() if since else []
-    for timestamp, terms, negated, changes, project in rows:
-        key = clause_key(terms.split(), negated)
-        for lesson, at in since.items():
-            applies = timestamp > at and (not lesson.folder or project == lesson.project)
-            if applies and any(overrules(key, own, changes=changes) for own in lesson.gist):
-                lesson.status, lesson.retired_because = "retired", "contradicted"
+    with_term: dict[str, list[sqlite3.Row]] = defaultdict(list)
+    for saying in db.execute(_FIRM_SAYINGS, (min(since.values()),)) if since else ():
+        for term in filing_terms(saying["terms"].split()):
+            with_term[term].append(saying)
+    for lesson, at in since.items():
+        terms = filing_terms(term for key in lesson.gist for term in parts_of_key(key)[0])
+        later = {saying for term in terms for saying in with_term[term] if saying["timestamp"] > at}
+        if any(_ends(saying, lesson) for saying in later):
+            lesson.status, lesson.retired_because = "retired", "contradicted"
+
+
+def _ends(saying: sqlite3.Row, lesson: KnownLesson) -> bool:
+    if saying["is_doubtful"] or (lesson.folder and saying["project_id"] != lesson.project):
+        return False
+    key = clause_key(saying["terms"].split(), saying["negated"])
+    if any(overrules(key, own, changes=saying["changes"]) for own in lesson.gist):
+        return True
+    return len(lesson.gist) == 1 and replaces(saying["clause"], lesson.text)

@@ -11,7 +11,8 @@ from ...config import machine_name
 from ...errors import BadRequest
 from ...ingest.context import Context
 from ...ingest.lessons.table import ID_LENGTH
-from ...languages.statements import contradicts, gist_of
+from ...languages.contradictions import contradicts
+from ...languages.statements import gist_of
 from ...models.lessons import LessonScope
 from ...query.clones import place_of_project, place_on_disk
 from ...text.fold import fold

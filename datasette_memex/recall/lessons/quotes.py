@@ -6,9 +6,16 @@ import sqlite3
 from typing import NamedTuple
 
 from ...db.ids import RowId
-from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OWN_ORIGINS, introduced_text, own_prose
+from ...ingest.derive.facts.sayings import (
+    IS_THE_PERSONS,
+    OWN_ORIGINS,
+    commented_text,
+    introduced_text,
+    own_prose,
+)
+from ...languages.contradictions import contradicts
 from ...languages.language import language_of
-from ...languages.statements import contradicts, gist_of, parts_of_key, says, sentences_of, total_weight
+from ...languages.statements import gist_of, parts_of_key, says, sentences_of, total_weight
 from ...text.fold import fold
 from ...text.pasted import typed_text
 from ...text.shorten import shorten
@@ -53,7 +60,8 @@ def find_quote(db: sqlite3.Connection, quote: str, lesson: str, place: Place | N
     }
     for session_id, cwd, index, timestamp, content, pasted in db.execute(_PROMPTS, values).fetchall():
         typed = typed_text(content, json.loads(pasted or "[]"))
-        typed = own_prose(typed.removesuffix(introduced_text(typed)))
+        typed = own_prose(typed.removesuffix(introduced_text(typed))).strip()
+        typed = typed.removeprefix(commented_text(typed))
         sentence = _sentences_with(typed, wanted)
         if sentence and _bears_out(sentence, typed, quote, lesson):
             return Said(shorten(sentence, _LONGEST_QUOTE), (session_id, index, timestamp), cwd)

@@ -29,8 +29,8 @@ class Force(IntEnum):
     STATES = 0
     INSTRUCTS = 1
     DIRECTS = 2  # "don't", "make sure", "before you"
-    INSISTS = 3  # "always", "I told you", "don't forget"
-    REMINDS = 4  # "remember to"
+    INSISTS = 3  # "always", "I told you", "remember to"
+    REMINDS = 4  # "remember that"
     LASTS = 5  # "remember:", "from now on"
 
 
@@ -78,6 +78,7 @@ _COMMAND_AND_OUTPUT = re.compile(r"^\$ \S.*(?:\n.+)*", re.MULTILINE)
 _AFTER_A_PART = re.compile(r"(?<=[:：\n])")
 # The end of a line that introduces something other than a list.
 _LEAD_IN = re.compile(r"[:：][ \t\r]*\n\s*+(?![-*•]|\d{1,2}[.)、])")
+_COLON = re.compile(r"：|:(?![/\\\d])")
 _QUOTED = re.compile(r"\"[^\"]{20,}\"?|“[^”]{12,}”?|「[^」]{12,}」?")
 _ONE_OCCASION = re.compile(r"#\d|\b[A-Za-z]{2,5}-\d{2,5}\b|\d{4}-\d\d-\d\d")  # a ticket or a day
 _VERSION = re.compile(r"(?<![\d.])\d+\.\d+\.\d+(?!\.?\d)")
@@ -161,9 +162,22 @@ def introduced_text(typed: str) -> str:
     return typed[lead_in.end() :]
 
 
+def commented_text(prose: str) -> str:
+    """What stands above a last line such as "Is that true?", and so was probably pasted."""
+    above, _, last = prose.strip().rpartition("\n")
+    above = above.strip()
+    if not above:
+        return ""
+    # Whoever types in small letters or in another script did not write these finished sentences.
+    is_edited = above[0].isupper() and above[-1] in ".!" and len(sentences_of(above)) > 1
+    return above if (is_edited and not last[0].isupper()) or says("hands_over", last) else ""
+
+
 def _clauses(prose: str, typed: str) -> Iterator[Row]:
     introduced = introduced_text(typed)
     sentences = list(_read(prose))
+    has_order = any(force >= Force.DIRECTS for each in sentences for _, _, force in each.clauses)
+    commented = commented_text(prose) if has_order else ""
     stating = sum(each.only_states and len(each.text.encode()) > _SHORT_REMARK for each in sentences)
     # Few agents mark a paste. What reads like a page or a report is taken for one, but for its start.
     is_long = len(typed) > _LONGEST_TYPED
@@ -172,7 +186,7 @@ def _clauses(prose: str, typed: str) -> Iterator[Row]:
         text = sentence.text
         is_first = place == 0 and typed.lstrip().startswith(text)
         is_in_document = is_long or (is_report and not text[0].islower())  # Published prose has its capitals.
-        is_doubtful = text in introduced or (is_in_document and not is_first)
+        is_doubtful = text in introduced or text in commented or (is_in_document and not is_first)
         if not (is_long and sentence.only_states) or ANCHOR.search(text):
             yield from _rows(sentence, is_doubtful=is_doubtful, is_first=is_first)
 
@@ -200,7 +214,7 @@ def _rows(sentence: _Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator
 def _read(prose: str) -> Iterator[_Sentence]:
     """The sentences that are no questions, cut into clauses."""
     main_code = language_of_rule(prose)
-    for sentence, lasts in _sentences(prose, main_code):
+    for sentence, given in _sentences(prose, main_code):
         if len(sentence) > _LONGEST_SENTENCE:
             continue
         # English is always tried too.
@@ -209,7 +223,7 @@ def _read(prose: str) -> Iterator[_Sentence]:
             continue
         masked = _masked(sentence)
         spans = clause_spans(masked, code)
-        clauses = [(start, end, _force_of(masked[start:end], code, lasts=lasts)) for start, end in spans]
+        clauses = [(start, end, _force_of(masked[start:end], code, given)) for start, end in spans]
         if len(clauses) == 2 and not clauses[0][2] and says("contrasts", masked[spans[1][0] :], code):
             clauses[1] = (*spans[1], Force.STATES)  # "It has two steps instead of six" asks for nothing.
         yield _Sentence(sentence, code, masked, clauses)
@@ -222,29 +236,36 @@ def _masked(sentence: str) -> str:
     return sentence
 
 
-def _sentences(prose: str, code: str) -> list[tuple[str, bool]]:
-    """Each with whether it is to be remembered. A bare "Remember this" points at its neighbour."""
+def _sentences(prose: str, code: str) -> list[tuple[str, Force]]:
+    """Each with the force that a "remember" gives it. A bare "Remember this" points at its neighbour."""
     sentences = sentences_of(prose)
-    lasting: set[int] = set()
+    forces: dict[int, Force] = {}
     for place, sentence in enumerate(sentences):
         if not says("lasts", _masked(sentence), code) or says("reminds", sentence, code):
             continue
-        if says("describes", sentence, code) and not is_about_practice(sentence, code):
-            continue
-        if sentence.endswith((":", "：")):
-            lasting.update(range(place + 1, place + 1 + _LONGEST_LIST))
+        if _may_ask_for_a_feature(sentence, code):
+            forces.setdefault(place, Force.INSISTS)
+        elif sentence.endswith((":", "：")):
+            forces |= dict.fromkeys(range(place + 1, place + 1 + _LONGEST_LIST), Force.LASTS)
         elif total_weight(terms_of(sentence, code)) >= _LEAST_SUBSTANCE:
-            lasting.add(place)
+            forces[place] = Force.LASTS
         else:
-            lasting.add(place - 1 if place else 1)
-    return [(sentence, place in lasting) for place, sentence in enumerate(sentences)]
+            forces[place - 1 if place else 1] = Force.LASTS
+    return [(sentence, forces.get(place, Force.STATES)) for place, sentence in enumerate(sentences)]
 
 
-def _force_of(clause: str, code: str, *, lasts: bool) -> Force:
+def _may_ask_for_a_feature(sentence: str, code: str) -> bool:
+    """As "remember the last tab" does. After a colon, anything is to be remembered."""
+    if _COLON.search(sentence) or is_about_practice(sentence, code):
+        return False
+    return says("describes", sentence, code) or says("of_the_product", sentence, code)
+
+
+def _force_of(clause: str, code: str, given: Force) -> Force:
     if says("reminds", clause, code):
         return Force.REMINDS if says("lasts", clause, code) else Force.INSISTS
-    if lasts:
-        return Force.LASTS
+    if given:
+        return given
     if says("insists", clause, code) or language_asked_for(clause, code):
         return Force.INSISTS
     if says("directs", clause, code) or marks_a_rule(clause, code) or says("is_policy", clause, code):
