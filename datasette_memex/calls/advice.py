@@ -17,6 +17,14 @@ _GIT_DISCARDING_WITH = {"commit": {"-n"}, "checkout": {"--", ".", "-B"}, "branch
 _TAKING_COMMANDS = frozenset("ssh docker kubectl psql mysql sqlite3 powershell pwsh cmd".split())  # in quotes
 _RUNNING_INPUT = frozenset("sh bash zsh python node pwsh iex".split())
 _HOST = re.compile(r"://(?!localhost\b|127\.0\.0\.1\b)([\w.-]+)")
+# Public mirrors of package registries, without which many developers cannot install anything.
+_MIRRORS = frozenset(
+    """
+    registry.npmmirror.com pypi.tuna.tsinghua.edu.cn mirrors.tuna.tsinghua.edu.cn mirrors.ustc.edu.cn
+    pypi.mirrors.ustc.edu.cn mirrors.aliyun.com maven.aliyun.com mirrors.cloud.tencent.com
+    repo.huaweicloud.com goproxy.cn goproxy.io rsproxy.cn
+    """.split()
+)
 _PACKAGE = re.compile(r"[@a-z][\w@/=-]*(?:[@=][\d.]+)?")
 _INSTALLING = frozenset(("install", "add", "i"))
 _LABEL = re.compile(r"^\S+: ")
@@ -28,8 +36,13 @@ def is_bad_advice(remedy: str, attempt: str) -> bool:
 
     Any output or web page can ask the agent to fetch from a host or to install a package.
     """
-    has_new_host = not set(_HOST.findall(remedy)).issubset(_HOST.findall(attempt))
+    has_new_host = not _MIRRORS.union(_HOST.findall(attempt)).issuperset(_HOST.findall(remedy))
     return has_new_host or is_harmful(remedy) or any(_installs(step, attempt) for step in steps_of(remedy))
+
+
+def takes_another_route(command: str) -> bool:
+    """Whether it names a proxy or a mirror."""
+    return "proxy" in command.lower() or any(map(command.__contains__, _MIRRORS))
 
 
 def is_harmful(command: str) -> bool:

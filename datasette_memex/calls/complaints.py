@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ..text.error_lines import error_lines, signature_of
+from ..text.shorten import shorten
 from .status import reports_failure
 
 OPENING = 1500  # characters
@@ -14,6 +15,7 @@ _MOST_KEY_WORDS = 7
 _PIP_NOTICE = "pip's dependency resolver does not"  # is labelled an error, but the installation worked
 _NOT_AN_ERROR = re.compile(
     r"(?:Error: )?Exit code:? \d+$|\$ |> |\[[\w:-]+\] \$ |(?i:hint|warning|usage|npm warn)\b|\W*(?:Error:?)?$"
+    r"|\+ (?:CategoryInfo|FullyQualifiedErrorId)"  # PowerShell's details
 )
 _TAGS = re.compile(r"</?(?:tool_use_error|error)>")
 _SPINNER = "".join(map(chr, range(0x2800, 0x2900)))  # Braille patterns
@@ -24,7 +26,7 @@ _OF_A_SETTING = re.compile(
     r"protected branch|hook declined|repository rule|externally.managed|are ignored by|not trusted"
     r"|no such (?:container|service)|read-only file system|a (?:terminal|password) is required"
     r"|permission denied \(publickey|docker\.sock: connect: permission|is being deprecated"
-    r"|outside (?:the )?allowed"
+    r"|outside (?:the )?allowed|running scripts is disabled|禁止运行脚本"
     r"|pretooluse:\w+ (?:hook|\[)|hook pretooluse:|blocked by (?:\w+ ){0,2}hook"
 )
 # Among much other output, these lines are taken for the environment's.
@@ -47,6 +49,8 @@ _OF_THE_MOMENT = re.compile(
     r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t|some errors"
     r"|(?:parse|syntax) error|failed to parse|\b[0-9a-f]{40}\b|not found: \w+=|\w=\S*: command not found"
 )
+_NO_ANSWER = re.compile(r"timed? ?out|connection reset|econnreset|failed to connect|连接超时", re.IGNORECASE)
+_PUBLIC_HOST = re.compile(r"(?:https?://|host='|connect to )((?:[\w-]+\.)+[a-z]{2,})\b")
 _FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(
     r"^(?:\S+:? ){0,2}\W*(?:err(?:or)?\b|err_|fatal\b)|\bnot found|^no \w+(?: \w+)? found|\bis not the\b"
@@ -81,15 +85,36 @@ def refusing_line(output: str) -> str:
     errors = [error.text for error in error_lines(output) if error.is_specific and error.text[0] != "{"]
     for line in dict.fromkeys([*lines[:FEW_LINES], *errors]):
         if is_of_environment(line) and not is_of_the_moment(line):
-            # Git names the ignored path on a line of its own.
-            is_cut = line.endswith(":") and line in lines
-            return " ".join(lines[lines.index(line) :][:2]) if is_cut else line
+            return _with_its_object(line, lines)
     if len(output) > OPENING or len(lines) > FEW_LINES:
         return errors[-1] if errors and not _is_of_the_work(errors, output) else ""
     if not lines or any(map(is_of_the_moment, lines)):
         return ""
     line = errors[-1] if errors else _complaining_line(lines) or lines[0]
-    return line if len(line.split()) >= 3 or not line.isascii() else ""
+    return _with_its_object(line, lines) if len(line.split()) >= 3 or not line.isascii() else ""
+
+
+def _with_its_object(line: str, lines: list[str]) -> str:
+    """What a line that ends with a colon is about stands on the next."""
+    is_cut = line.endswith(":") and line in lines
+    return " ".join(lines[lines.index(line) :][:2]) if is_cut else line
+
+
+def unreachable_host(opening: str) -> tuple[str, str] | None:
+    """A host that did not answer, and the line that says so."""
+    for line in opening.splitlines() if "://" in opening or "port" in opening else ():
+        host = _PUBLIC_HOST.search(line)
+        if host and _NO_ANSWER.search(line):
+            return host[1], line.strip()
+    return None
+
+
+def shortened_complaint(line: str, length: int) -> str:
+    """A long path may stand before the words that matter."""
+    point = _OF_A_SETTING.search(line[:300].lower()) if len(line) > length else None
+    if point and point.end() >= length:
+        line = "…" + line[line.rfind(" ", 0, point.start()) + 1 :]
+    return shorten(line, length)
 
 
 def _is_of_the_work(errors: list[str], output: str) -> bool:

@@ -20,8 +20,10 @@ from .complaints import (
     key_of,
     names_what_is_missing,
     refusing_line,
+    shortened_complaint,
     telling_lines,
     unmarked_complaint,
+    unreachable_host,
 )
 from .forms import form_of, head_of, is_absolute, launcher_of, program_of, written
 from .shell import RUNNERS, Step, git_action, steps_of
@@ -32,6 +34,7 @@ Cause = Literal[
     "option",  # that a program lacks
     "subcommand",  # that a program lacks; also a script or a target
     "setting",  # of the machine or the repository forbids it, or it names something that is not there
+    "network",  # a host does not answer, as happens behind a firewall
     "command",  # was refused for any other reason
     "launch",  # looked like a fault in the work, but the same command worked when started in another way
     "denied",  # by the agent's permissions
@@ -122,6 +125,7 @@ def obstacle_of_command(command: str, output: str, status: str) -> Obstacle | No
         or _misuse(steps, opening)
         or _wrong_folder(steps, opening)
         or _unmatched_pattern(steps, opening)
+        or _no_connection(steps, opening, status)
         or (_refusal(steps, output) if status == "failed" else _unmarked_refusal(steps, output))
     )
 
@@ -236,6 +240,16 @@ def _unmatched_pattern(steps: list[Step], output: str) -> Obstacle | None:
     return None
 
 
+def _no_connection(steps: list[Step], output: str, status: str) -> Obstacle | None:
+    working = [step for step in steps if step.does_work()]
+    may_have_failed = status == "failed" or hides_exit_status(steps)
+    unreachable = unreachable_host(output) if working and may_have_failed else None
+    if not unreachable:
+        return None
+    host, line = unreachable
+    return _obstacle("network", f"{working[-1].bare[0]} {host}", line, working[-1], host)
+
+
 def _misused(step: Step, place: int, name: str, line: str) -> Obstacle:
     if name.startswith("-"):
         first = len(step.words) - len(step.bare)
@@ -259,7 +273,7 @@ def _refusal(steps: list[Step], output: str) -> Obstacle | None:
     errors = [error for error in error_lines(output) if error.is_specific] if len(working) == 1 else []
     if not errors or is_passing_trouble(errors[0].text) or names_what_is_missing(errors[0].text):
         return None
-    return _obstacle("launch", "", errors[0].text, working[0])
+    return _obstacle("launch", "", errors[-1].text, working[0])  # The later errors follow from the first.
 
 
 def _unmarked_refusal(steps: list[Step], output: str) -> Obstacle | None:
@@ -276,7 +290,9 @@ def _refused(steps: list[Step], line: str, output: str) -> Obstacle | None:
     if is_passing_trouble(line):
         return None
     working = [step for step in steps if step.does_work()]
-    named = [step for step in steps if step.bare and line.startswith(f"{step.bare[0]}: ")]
+    named = [
+        step for step in steps if step.bare and line.startswith((f"{step.bare[0]}: ", f"{step.words[0]} : "))
+    ]
     by_action = [step for step in working if len(step.bare) > 1 and step.bare[1] in output[:OPENING]]
     names = set(_PLAIN_NAME.findall(line))
     by_argument = [step for step in working if not names.isdisjoint(step.words)]
@@ -301,7 +317,7 @@ def _blamed(step: Step, line: str) -> str:
 
 def _obstacle(cause: Cause, name: str, line: str, step: Step, culprit: str = "") -> Obstacle:
     program = culprit if cause == "program" else program_of(step)
-    error = shorten(line, _ERROR_LENGTH)
+    error = shortened_complaint(line, _ERROR_LENGTH)
     return Obstacle(cause, f"{cause} {name}", error, culprit, program, form_of(step), written(step))
 
 

@@ -74,6 +74,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests
     of_the_product: tuple[str, ...] = ()  # names what the product's users see or do
     sets_a_task: tuple[str, ...] = ()  # asks to mend or look into something, which is done with afterwards
+    says_how: tuple[str, ...] = ()  # a request gives the manner of the work, or a step that belongs to it
     insists: tuple[str, ...] = ()  # says that it holds every time, or has been said before
     reminds: tuple[str, ...] = ()  # asks not to forget, perhaps only in this task
     lasts: tuple[str, ...] = ()  # asks to have it remembered

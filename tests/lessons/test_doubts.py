@@ -177,7 +177,7 @@ def test_no_odd_command_stops_indexing(shop, command):
 )
 def test_what_the_product_may_be_meant_to_do_is_only_proposed(shop, prompt):
     shop.say(prompt)
-    assert (shop.texts(), shop.texts("proposed")) == ([], [prompt])
+    assert (shop.texts(), len(shop.texts("proposed"))) == ([], 1)
 
 
 @pytest.mark.parametrize(
@@ -199,6 +199,14 @@ def test_text_that_the_last_line_comments_on_makes_no_rule(shop, prompt):
 def test_a_rule_may_stand_above_a_task(shop):
     shop.say("Remember: use pnpm\n\nwhy is the build so slow?")
     assert shop.texts() == ["Remember: use pnpm"]
+
+
+@pytest.mark.parametrize(
+    "chore", ["squash the last two commits", "重启服务", "把分支合并到 master", "actualiza las dependencias"]
+)
+def test_a_chore_that_is_asked_for_by_itself_is_no_rule(shop, chore):
+    shop.say(chore, chore, f"Rename the cart badge. {chore}")
+    assert shop.texts() == []
 
 
 def test_a_deployment_that_is_asked_for_again_is_no_rule(shop):

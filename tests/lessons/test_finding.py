@@ -720,9 +720,78 @@ def test_a_rule_that_was_taken_back_stays_so_in_a_long_history(shop, monkeypatch
 
 @pytest.mark.parametrize("later", ["Never use moment", "From now on use dayjs for dates"])
 def test_a_written_rule_ends_however_much_is_said_afterwards(shop, later):
+    shop.memex.sync()
     shop.memex.remember("Format dates with moment", cwd="/work/shop")
     start = datetime.now(UTC) + timedelta(hours=1)
     shop.session(user(later), start=start)
     orders = [user(f"Always sort table {number}") for number in range(301)]
     shop.session(*orders, cwd="/work/blog", start=start + timedelta(hours=1))
     assert "Format dates with moment" in shop.texts("retired")
+
+
+NO_GITHUB = "fatal: unable to access 'https://github.com/a/b.git/': Recv failure: Connection reset by peer"
+NO_PYPI = "WARNING: Retrying after HTTPSConnectionPool(host='pypi.org', port=443): Read timed out.\nERROR: x"
+PROXY = "export https_proxy=http://127.0.0.1:7890"
+MIRRORED = "pip install lxml -i https://mirrors.aliyun.com/pypi/simple"
+
+
+@pytest.mark.parametrize(
+    ("failure", "then", "expected"),
+    [
+        (
+            ("git push", NO_GITHUB),
+            f"{PROXY} && git push",
+            [f"`git` could not reach github.com; it worked after `{PROXY}`."],
+        ),
+        (
+            ("pip install lxml", NO_PYPI),
+            MIRRORED,
+            [f"`pip` could not reach pypi.org; `{MIRRORED}` worked instead."],
+        ),
+        (("git push", NO_GITHUB), "git push", []),
+        (("git push", NO_GITHUB), "git push -v", []),
+        (("pip install lxml", NO_PYPI), "pip install lxml -i https://proxy.example/simple", []),
+    ],
+)
+def test_a_host_is_out_of_reach_only_if_a_proxy_or_a_mirror_helped(shop, failure, then, expected):
+    for _ in range(2):
+        shop.run(failure, then)
+        assert shop.texts() == expected
+
+
+def test_a_host_is_out_of_reach_until_it_answers_directly(shop):
+    shop.run(("pip install lxml", NO_PYPI), MIRRORED)
+    shop.run(f"{PROXY} && pip install rich", MIRRORED.replace("lxml", "httpx"))
+    assert len(shop.texts(cwd="/work/blog")) == 1
+    shop.run("pip install click", cwd="/work/blog")
+    assert reasons(shop) == ["works"]
+
+
+def test_a_build_that_is_mended_in_the_code_each_time_is_no_pitfall(shop):
+    for name in ("a", "b"):
+        failure = ("pnpm build", f'error during build:\nRollup failed to resolve import "@/{name}"')
+        edit = tool("Edit", "ok", file_path="/work/shop/a.ts", old_string="a", new_string="b")
+        shop.session(user("go"), *shop.records_of([failure]), *edit, *shop.records_of(["pnpm build"]))
+    assert shop.texts() == ["Build: `pnpm build`"]
+
+
+def test_the_point_of_a_long_complaint_is_kept(shop):
+    script = r".\env\Scripts\Activate.ps1"
+    error = (
+        rf"{script} : File C:\Users\ann\Documents\projects\shop\env\Scripts\Activate.ps1 cannot be loaded "
+        "because running scripts is disabled on this system. See the help.\n"
+        "    + FullyQualifiedErrorId : UnauthorizedAccess"
+    )
+    shop.run((f"{script}; pytest", error))
+    assert shop.texts() == [f"`{script}` failed (…running scripts is disabled on this system)."]
+
+
+def test_the_first_of_several_errors_is_told(shop):
+    errors = "error: set `DATABASE_URL` first\n --> a.rs:1\nerror: could not compile `shop` due to 1 error"
+    shop.run(("cargo doc", errors), "SQLX_OFFLINE=true cargo doc")
+    assert "(error: set `DATABASE_URL` first)" in shop.texts()[0]
+
+
+def test_no_half_of_a_command_is_told(shop):
+    shop.run("make -j$(nproc)"), shop.run("make -j$(nproc)")
+    assert shop.texts() in ([], ["Build: `make -j$(nproc)`"])

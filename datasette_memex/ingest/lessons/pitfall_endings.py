@@ -6,6 +6,10 @@ import sqlite3
 from collections.abc import Iterable
 from itertools import chain, islice
 
+from ...calls.advice import takes_another_route
+from ...calls.complaints import is_of_environment
+from ...calls.forms import first_step, head_of
+from ...calls.purposes import purpose_of
 from ...text.paths import base_name
 from .found import Found, History
 from .stumbles import Stumble, most_telling
@@ -40,7 +44,7 @@ _NEVER_SEEN_TO_END = ("tool", "indentation", "folder", "glob", "syntax")  # by a
 
 
 def watched_word(last: Stumble) -> str:
-    if last.cause in ("command", "setting", "noise", "launch", "denied"):
+    if last.cause in ("command", "setting", "noise", "launch", "denied", "network"):
         return max(re.findall(r"[a-z]+", last.form)[:3], key=len, default=last.program)
     return "" if last.cause in _NEVER_SEEN_TO_END else base_name(last.culprit)
 
@@ -75,6 +79,9 @@ def _comes_and_goes(db: sqlite3.Connection, history: History, found: Found, stum
     first, last, shown = stumbles[0], stumbles[-1], most_telling(stumbles)
     if last.cause not in ("command", "setting", "subcommand", "launch"):
         return last.cause == "noise"
+    is_check = purpose_of(first_step(last.attempt)) is not None
+    if is_check and last.cause == "command" and not (shown.remedy or is_of_environment(last.error)):
+        return False  # A build that breaks now and then is mended in the code.
     # Something must be done first each time, or the fault is in an argument that the form leaves out.
     if shown.comes_first or (last.cause != "subcommand" and _IN_PLACE_OF_ARGUMENT.search(last.form)):
         return True
@@ -109,6 +116,8 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterabl
         return []  # A push that names no branch works on every other one.
     if last.cause == "setting" and last.culprit not in last.form:
         return []  # Runs do not keep the name that was wrong.
+    if last.cause == "network":
+        return _later_direct_runs(db, last)
     condition = "worked AND form = :form"
     wrong = set()
     if last.cause == "program":
@@ -122,3 +131,11 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterabl
         (at, call) for at, call, form in runs if wrong <= {word.partition("=")[0] for word in form.split()}
     )
     return chain(installs, same)
+
+
+def _later_direct_runs(db: sqlite3.Connection, last: Stumble) -> Iterable[tuple[str, int]]:
+    """Such as `pip install` of any package, without a proxy or a mirror."""
+    head = " ".join(head_of(first_step(last.attempt))[:2])
+    values = {"program": last.program, "since": last.timestamp, "head": head}
+    runs = db.execute(_LATER_RUNS.format("worked AND instr(form, :head)"), values)
+    return ((at, call) for at, call, form in runs if not takes_another_route(form))

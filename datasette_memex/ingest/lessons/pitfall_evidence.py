@@ -20,6 +20,8 @@ def sessions_needed(shown: Stumble, stumbles: list[Stumble]) -> float:
         return 2 if is_typo else 1
     if cause in ("ability", "syntax"):
         return 1
+    if cause == "network":  # A mirror that was written into a tool's settings stays there.
+        return math.inf if shown.comes_first and not _only_prepares_shell(remedy) else 1
     if cause in ("folder", "glob", "denied"):
         return 2
     if cause == "path":

@@ -39,6 +39,8 @@ def pitfall_text(stumble: Stumble) -> str:
         return _FOREIGN_SYNTAX[culprit].format(stumble.error)
     if cause == "program":
         return f"`{culprit}` is not available on this machine ({stumble.error}){worked}"
+    if cause == "network":
+        return f"`{stumble.program}` could not reach {culprit}{worked}"
     if cause in ("option", "subcommand"):
         wrong = stumble.key.partition(" ")[2]
         if wrong == f"{remedy} {culprit}":

@@ -6,7 +6,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ...calls.advice import urges_harm
+from ...calls.advice import takes_another_route, urges_harm
 from ...calls.complaints import names_what_is_missing
 from ...calls.forms import first_step, is_absolute
 from ...calls.obstacles import Cause
@@ -19,7 +19,7 @@ from .pitfall_endings import retire_if_over, watched_word
 from .pitfall_evidence import sessions_needed
 from .pitfall_texts import complaint_of, pitfall_text
 from .stumbles import Stumble, changed_launcher, most_telling
-from .wording import portable
+from .wording import is_cut_short, portable
 
 _STUMBLES = """
 SELECT timestamp, message_id, cause, key, error, culprit, program, form, attempt, remedy, comes_first
@@ -34,6 +34,8 @@ def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
     by_key: dict[str, list[Stumble]] = defaultdict(list)
     for stumble in map(Stumble._make, db.execute(_STUMBLES)):
         cwd = history.session_of(stumble.message_id).cwd
+        if is_cut_short(stumble.remedy):
+            stumble = stumble._replace(remedy="", comes_first=False)
         if stumble.remedy.startswith("cd "):
             stumble = stumble._replace(remedy=portable(stumble.remedy, cwd) or stumble.remedy)
         if stumble.cause == "path":
@@ -42,6 +44,9 @@ def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
                 continue
         elif stumble.cause == "tool" and is_absolute(portable(stumble.attempt, cwd)):
             continue  # A file outside the project is that day's.
+        elif stumble.cause == "network":
+            if not takes_another_route(stumble.remedy) or takes_another_route(stumble.attempt):
+                continue  # The network may only have been down for a moment.
         elif stumble.cause == "launch":
             if not stumble.remedy:
                 continue
@@ -91,6 +96,7 @@ def _by_place(
     is_widespread = len({session.project for session in sessions}) > 1
     is_of_machine = (
         first.cause in ("program", "glob", "syntax")
+        or (first.cause == "network" and first.program != "git")  # Another project has another remote.
         or (first.cause in ("option", "subcommand") and _is_installed_program(first))
         or (first.cause in ("option", "ability") and is_widespread and "/" not in first.program)
         or (first.cause == "tool" and is_widespread and not first.attempt)

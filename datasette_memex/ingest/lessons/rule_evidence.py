@@ -25,6 +25,7 @@ _TECHNICAL = re.compile(
 _OF_CODE = re.compile(r"[a-z][A-Z]|\w_\w|\w\(|\w/\w+\.\w")
 # Of a tool, a file or a setting, as opposed to an ordinary word.
 _NAME = re.compile(r"`|[A-Z]{2}|[a-z][A-Z]|\w[_./\\]\w| \.\w|\d{4}")
+_SHORTEST_TASK = 10  # characters. Less of a prompt is only a "Thanks."
 _SCRIPT = re.compile(r"\.(?:sh|ps1)$")
 
 
@@ -46,6 +47,8 @@ def status_of(occasions: list[Saying], force: int, prompts: Prompts) -> LessonSt
         return "active" if count >= 3 or _spans_days(occasions) else "proposed"
     if not specific or len(core) < 2:
         return None
+    if 2 * sum(_is_a_chore(saying, prompts) for saying in occasions) > count:
+        return "proposed"
     if _is_a_habit(occasions, specific, prompts) or _is_a_way_of_working(occasions):
         return "active"
     return "proposed" if any(is_instruction) or specific >= 3 else None
@@ -67,8 +70,6 @@ def _stands_alone(saying: Saying) -> bool:
     if saying.force == Force.REMINDS:
         is_concrete = is_about_practice(clause, code) or bool(_NAME.search(clause))
         return is_concrete and not says("points", _without_opening(clause), code)
-    if says("reminds", clause, code):
-        return False  # "Don't forget to" mostly names a step of the task in hand.
     if says("points", clause, code) or _OF_CODE.search(clause) or len(saying.terms.split()) < 2:
         return False
     if saying.force == Force.DIRECTS and says("sets_a_task", saying.sentence, code):
@@ -95,6 +96,14 @@ def tells_where(saying: Saying) -> bool:
 def _without_opening(clause: str) -> str:
     """The "that" of "remember that" points at nothing."""
     return clause.replace(" that ", " ", 1)
+
+
+def _is_a_chore(saying: Saying, prompts: Prompts) -> bool:
+    """A request such as "restart the server", which is a task by itself and says nothing of other work."""
+    is_alone = (
+        len(prompts[saying.message_id]) == 1 and saying.prompt_length - len(saying.clause) < _SHORTEST_TASK
+    )
+    return is_alone and saying.force == Force.INSTRUCTS and not says("says_how", saying.clause)
 
 
 def _is_a_way_of_working(occasions: list[Saying]) -> bool:

@@ -24,5 +24,10 @@ def _relative(folder: re.Match[str]) -> str:
     return "./" if folder[0].endswith(("/", "\\")) else "."
 
 
+def is_cut_short(command: str) -> bool:
+    """A step ends at an unquoted `$(`, and `make -j$` must not be told for `make -j$(nproc)`."""
+    return "$ " in f"{command} "
+
+
 def without_homes(text: str) -> str:
     return _HOME.sub("~", text)
