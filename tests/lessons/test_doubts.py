@@ -202,7 +202,17 @@ def test_a_rule_may_stand_above_a_task(shop):
 
 
 @pytest.mark.parametrize(
-    "chore", ["squash the last two commits", "重启服务", "把分支合并到 master", "actualiza las dependencias"]
+    "chore",
+    [
+        "squash the last two commits",
+        "stop the dev server",
+        "you can delete the temp files",
+        "重启服务",
+        "先回滚到上个版本",
+        "把分支合并到 master",
+        "actualiza las dependencias",
+        "no funciona el login",
+    ],
 )
 def test_a_chore_that_is_asked_for_by_itself_is_no_rule(shop, chore):
     shop.say(chore, chore, f"Rename the cart badge. {chore}")

@@ -41,16 +41,14 @@ def status_of(occasions: list[Saying], force: int, prompts: Prompts) -> LessonSt
         return "proposed" if force >= Force.INSISTS and len(core) + specific >= 2 else None
     directing = sum(saying.force >= Force.DIRECTS for saying in occasions)
     if directing >= 2 and 2 * directing >= count and len(core) + specific >= 2:
-        return "active"
+        return _status_of_repeated(occasions, prompts)
     is_instruction = [saying.force >= Force.INSTRUCTS for saying in occasions]
     if any(is_instruction) and frozenset.intersection(*(saying.anchors for saying in occasions)):
         return "active" if count >= 3 or _spans_days(occasions) else "proposed"
     if not specific or len(core) < 2:
         return None
-    if 2 * sum(_is_a_chore(saying, prompts) for saying in occasions) > count:
-        return "proposed"
     if _is_a_habit(occasions, specific, prompts) or _is_a_way_of_working(occasions):
-        return "active"
+        return _status_of_repeated(occasions, prompts)
     return "proposed" if any(is_instruction) or specific >= 3 else None
 
 
@@ -98,12 +96,20 @@ def _without_opening(clause: str) -> str:
     return clause.replace(" that ", " ", 1)
 
 
-def _is_a_chore(saying: Saying, prompts: Prompts) -> bool:
-    """A request such as "restart the server", which is a task by itself and says nothing of other work."""
-    is_alone = (
-        len(prompts[saying.message_id]) == 1 and saying.prompt_length - len(saying.clause) < _SHORTEST_TASK
-    )
-    return is_alone and saying.force == Force.INSTRUCTS and not says("says_how", saying.clause)
+def _status_of_repeated(occasions: list[Saying], prompts: Prompts) -> LessonStatus:
+    meant = sum(not _is_a_task_by_itself(saying, prompts) for saying in occasions)
+    return "active" if meant >= 2 else "proposed"
+
+
+def _is_a_task_by_itself(saying: Saying, prompts: Prompts) -> bool:
+    """A whole prompt such as "restart the server", which recurs but says nothing of other work."""
+    clause, code = saying.clause, language_of_rule(saying.sentence)
+    is_alone = len(prompts[saying.message_id]) == 1 and saying.prompt_length - len(clause) < _SHORTEST_TASK
+    if not is_alone or saying.force >= Force.INSISTS or says("says_how", clause, code):
+        return False
+    if saying.force < Force.DIRECTS or says("points", clause, code) or says("sets_a_task", clause, code):
+        return True
+    return not (says("stands", clause, code) or is_about_practice(clause, code))
 
 
 def _is_a_way_of_working(occasions: list[Saying]) -> bool:
