@@ -22,7 +22,7 @@ _MIRRORS = frozenset(
     """
     registry.npmmirror.com pypi.tuna.tsinghua.edu.cn mirrors.tuna.tsinghua.edu.cn mirrors.ustc.edu.cn
     pypi.mirrors.ustc.edu.cn mirrors.aliyun.com maven.aliyun.com mirrors.cloud.tencent.com
-    repo.huaweicloud.com goproxy.cn goproxy.io rsproxy.cn
+    repo.huaweicloud.com goproxy.cn goproxy.io rsproxy.cn hf-mirror.com
     """.split()
 )
 _PACKAGE = re.compile(r"[@a-z][\w@/=-]*(?:[@=][\d.]+)?")

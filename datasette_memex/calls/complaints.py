@@ -49,7 +49,7 @@ _OF_THE_MOMENT = re.compile(
     r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t|some errors"
     r"|(?:parse|syntax) error|failed to parse|\b[0-9a-f]{40}\b|not found: \w+=|\w=\S*: command not found"
 )
-_NO_ANSWER = re.compile(r"timed? ?out|connection reset|econnreset|failed to connect|连接超时", re.IGNORECASE)
+_NO_ANSWER = ("timeout", "timed out", "timedout", "connection reset", "econnreset", "failed to connect")
 _PUBLIC_HOST = re.compile(r"(?:https?://|host='|connect to )((?:[\w-]+\.)+[a-z]{2,})\b")
 _FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(
@@ -100,11 +100,11 @@ def _with_its_object(line: str, lines: list[str]) -> str:
     return " ".join(lines[lines.index(line) :][:2]) if is_cut else line
 
 
-def unreachable_host(opening: str) -> tuple[str, str] | None:
+def unreachable_host(output: str) -> tuple[str, str] | None:
     """A host that did not answer, and the line that says so."""
-    for line in opening.splitlines() if "://" in opening or "port" in opening else ():
-        host = _PUBLIC_HOST.search(line)
-        if host and _NO_ANSWER.search(line):
+    signs = list(filter(output.lower().__contains__, _NO_ANSWER))
+    for line in output.splitlines() if signs else ():
+        if any(map(line.lower().__contains__, signs)) and (host := _PUBLIC_HOST.search(line)):
             return host[1], line.strip()
     return None
 

@@ -109,7 +109,8 @@ class Obstacle(Struct, array_like=True):
 
 
 def was_not_run(output: str) -> bool:
-    return any(map(output[:200].lower().__contains__, _NOT_RUN))
+    opening = output[:200].lower().replace("aborted!", "")  # That is how Rake and Rails report any error.
+    return any(map(opening.__contains__, _NOT_RUN))
 
 
 def obstacle_of_command(command: str, output: str, status: str) -> Obstacle | None:
@@ -125,7 +126,7 @@ def obstacle_of_command(command: str, output: str, status: str) -> Obstacle | No
         or _misuse(steps, opening)
         or _wrong_folder(steps, opening)
         or _unmatched_pattern(steps, opening)
-        or _no_connection(steps, opening, status)
+        or _no_connection(steps, ends, status)
         or (_refusal(steps, output) if status == "failed" else _unmarked_refusal(steps, output))
     )
 

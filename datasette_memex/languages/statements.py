@@ -124,7 +124,9 @@ def clause_spans(sentence: str, code: str) -> list[tuple[int, int]]:
 def language_asked_for(text: str, code: str) -> str:
     """Its folded name, if the text asks for answers in it."""
     name = _pattern("language_names", code).search(_folded(text))
-    return name[0].replace(" ", "") if name and says("asks_for_language", text, code) else ""
+    if not name or not says("asks_for_language", text, code) or says("of_the_product", text, code):
+        return ""
+    return name[0].replace(" ", "")
 
 
 def terms_of(text: str, code: str) -> tuple[str, ...]:

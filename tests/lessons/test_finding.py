@@ -383,6 +383,7 @@ def test_steps_that_come_together_are_one_rule(shop):
         "记住：用 .venv 里的 Python",
         "以后都用 .venv 里的 Python",
         "帮我记一下：Python 在 .venv 里",
+        "以后包都放到 .venv 里",
         "Remember to always run Python from .venv",
         "Remember: users of this repo run Python from .venv",
     ],
@@ -795,3 +796,14 @@ def test_the_first_of_several_errors_is_told(shop):
 def test_no_half_of_a_command_is_told(shop):
     shop.run("make -j$(nproc)"), shop.run("make -j$(nproc)")
     assert shop.texts() in ([], ["Build: `make -j$(nproc)`"])
+
+
+def test_a_language_that_the_product_is_to_answer_in_is_not_the_persons(shop):
+    shop.say("请用中文回复我", "在提示词里加一句 以后都用英文回答")
+    assert shop.texts() == ["请用中文回复我"]
+
+
+def test_a_task_that_rake_calls_aborted_has_run(shop):
+    for _ in range(2):
+        shop.run(("rake db:seed", "rake aborted!\nPG::ConnectionBad: Connection refused"))
+    assert shop.texts() == ["`rake db:seed` failed (PG::ConnectionBad: Connection refused)."]

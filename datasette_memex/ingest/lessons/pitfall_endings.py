@@ -135,7 +135,8 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterabl
 
 def _later_direct_runs(db: sqlite3.Connection, last: Stumble) -> Iterable[tuple[str, int]]:
     """Such as `pip install` of any package, without a proxy or a mirror."""
-    head = " ".join(head_of(first_step(last.attempt))[:2])
-    values = {"program": last.program, "since": last.timestamp, "head": head}
-    runs = db.execute(_LATER_RUNS.format("worked AND instr(form, :head)"), values)
+    head = head_of(first_step(last.attempt))[:2]
+    task = " ".join(head) if len(head) > 1 else last.form
+    values = {"program": last.program, "since": last.timestamp, "task": task}
+    runs = db.execute(_LATER_RUNS.format("worked AND instr(form, :task)"), values)
     return ((at, call) for at, call, form in runs if not takes_another_route(form))
