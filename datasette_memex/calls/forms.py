@@ -11,6 +11,7 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:[\\/]")
 _NUMBER = re.compile(r"\b[0-9a-f]*\d[0-9a-f]*\b")
 _NEEDS_QUOTES = re.compile(r"[\s|&;<>()'\"]")
+_SUBSTITUTION = re.compile(r"\$\([^()]*\)")
 _PIECE = re.compile(r"[^\W_]+")
 _LONGEST_WORD = 60
 _LONGEST_STEP = 110
@@ -78,11 +79,12 @@ def written(step: Step, *, whole: bool = False) -> str:
 
 
 def _is_short(word: str) -> bool:
-    return "\n" not in word and len(word) <= (_LONGEST_WORD // 2 if " " in word else 2 * _LONGEST_WORD)
+    is_prose = " " in _SUBSTITUTION.sub("", word)
+    return "\n" not in word and len(word) <= (_LONGEST_WORD // 2 if is_prose else 2 * _LONGEST_WORD)
 
 
 def _quoted(word: str) -> str:
-    if word and word[0] != "#" and not _NEEDS_QUOTES.search(word):
+    if word and word[0] != "#" and not _NEEDS_QUOTES.search(_SUBSTITUTION.sub("", word)):
         return word
     name = ASSIGNMENT.match(word)
     start, value = (name[0], word[name.end() :]) if name else ("", word)

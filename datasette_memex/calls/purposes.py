@@ -12,7 +12,7 @@ _WORDS: dict[Purpose, str] = {
     "deploy": "deploy publish release ship rsync scp rollout",
     "typecheck": "typecheck tsc mypy pyright vet",
     "lint": "lint eslint biome clippy flake8 pylint rubocop shellcheck ruff analyze swiftlint commit",
-    "format": "fmt format gofmt prettier black",
+    "format": "fmt format gofmt prettier black spotless",
     "test": "test tests pytest unittest jest vitest rspec phpunit tox nox ctest nextest e2e check verify ci",
     "build": "build compile make cmake ninja xcodebuild assemble package tsup webpack",
     "run": "dev serve start runserver uvicorn up bootrun",
@@ -25,7 +25,7 @@ _NO_ROUTINE = frozenset(
 )
 _NO_ROUTINE_WORDS = frozenset(
     """
-    install uninstall add remove logs ps list ls status show view inspect init
+    install uninstall add remove logs ps list ls status show view inspect init migrate seed
     --help -h --version --dry-run -c -e
     """.split()
 )
@@ -68,7 +68,7 @@ def purpose_of(step: Step) -> Purpose | None:
     names = [words[0], *filter(_NAME.fullmatch, words[1:7])]
     if words[0] in _INTERPRETERS and words[1:] and _SCRIPT.search(words[1]):
         names.append(words[1].rpartition("/")[2])
-    parts = _PART.findall(" ".join(names).lower())
+    parts = _PART.findall(" ".join(names).lower().replace("type-check", "typecheck"))
     found = {_PURPOSES[part] for part in parts if part in _PURPOSES and (part != "commit" or "pre" in parts)}
     if not found or is_destructive(step) or words[-1].endswith("clean"):
         return None

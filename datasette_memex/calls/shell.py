@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
     |(?P<operator>&&|\|\||\|&?|[;\n()]|&(?!>))
     |(?P<redirect>\d?>&[\d-]|<<<|<<-?|<|[\d&]?>[>|]?)
-    |(?P<word>(?:[^\s'"\\;&|<>()]++|'[^']*+'?
+    |(?P<word>(?:[^\s'"\\;&|<>()]++|(?<=\$)\([^()'"\n;&|<>]{1,80}\)|'[^']*+'?
         |"(?:\$\(cat\ <<-?\ ?['"]?(?P<end>\w+)['"]?\n.{0,20000}?\n\s*(?P=end)\s*\)|[^"\\$]++|\$|\\.)*+"?
         |\\[^\n])++)""",
     re.VERBOSE | re.DOTALL,
@@ -52,6 +52,7 @@ _LOOKING = frozenset(
 _KEEPING_LOGS = frozenset("docker docker-compose podman kubectl pm2 heroku fly flyctl vercel".split())
 _PLAIN_PROGRAMS = _LOOKING | {"git"}
 _SETTING_UP = ("export", "source", ".", "unset")
+_ACTIVATING = (["conda", "activate"], ["mamba", "activate"], ["nvm", "use"])
 _GIT_LOOKING = frozenset("status diff log show blame grep branch rev-parse ls-files remote describe".split())
 _GIT_ASKING = frozenset(("list", "show", "status", "--get"))
 _IN_PLACE = re.compile(r"-[\dnplErsuz]{0,6}i|--in-place")
@@ -101,7 +102,7 @@ class Step(Struct, gc=False):
 
 def _effect(words: list[str], target: str) -> StepEffect:
     program = words[0] if words else ""
-    if program in _SETTING_UP:
+    if program in _SETTING_UP or program.startswith("$env:") or words[:2] in _ACTIVATING:
         return "sets up"
     if program == "git":
         action = git_action(words)

@@ -795,7 +795,21 @@ def test_the_first_of_several_errors_is_told(shop):
 
 def test_no_half_of_a_command_is_told(shop):
     shop.run("make -j$(nproc)"), shop.run("make -j$(nproc)")
-    assert shop.texts() in ([], ["Build: `make -j$(nproc)`"])
+    assert shop.texts() == ["Build: `make -j$(nproc)`"]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("conda activate shop && pytest", ["Test: `conda activate shop && pytest`"]),
+        ("JAVA_HOME=$(java_home -v 17) mvn test", ["Test: `JAVA_HOME=$(java_home -v 17) mvn test`"]),
+        ("pnpm type-check", ["Check types: `pnpm type-check`"]),
+        ("make migrate", []),
+    ],
+)
+def test_a_recipe_has_its_set_up_and_its_purpose(shop, command, expected):
+    shop.run(command), shop.run(command)
+    assert shop.texts() == expected
 
 
 def test_a_language_that_the_product_is_to_answer_in_is_not_the_persons(shop):

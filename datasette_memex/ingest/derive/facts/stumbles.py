@@ -91,6 +91,8 @@ class Stumbles(Fact):
     failed_check: Stumble | None = None  # which the agent's next words may explain
 
     def said(self, message: MessageRow) -> Sequence[Row]:
+        if message.type == "user":  # The person may have mended it, so the next command proves nothing.
+            self.waiting = [each for each in self.waiting if each.obstacle.cause != "command"]
         check = self.failed_check
         if check is None or message.place <= check.message:
             return ()
@@ -285,6 +287,8 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
         if form_of(step) == obstacle.form and not is_renamed:
             before = steps[:place]
             added = [each for each in _set_up(before) if each not in stumble.set_up]
+            if added and stumble.preparations:
+                return stumble.row()  # Either may have helped.
             first = added or ([stumble.moved] if stumble.moved else stumble.preparations + _changes(before))
             is_clear = 0 < len(first) <= _MOST_PREPARATIONS
             return stumble.row(" && ".join(first) if is_clear else "", comes_first=is_clear)
@@ -328,7 +332,7 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
         return written(step) if is_alike or is_same_group else ""
     if is_unknown_address(obstacle.error):
         return ""  # What another address gives is another thing.
-    if "module" in obstacle.error and step.bare[1:] != failed.bare[1:]:
+    if "module" in obstacle.error and step.bare[1 - len(failed.bare) :] != failed.bare[1:]:
         return ""  # Other arguments do not bring a missing module.
     length = 3 if any(word in _GROUPS_OF_TASKS for word in failed.bare[1:2]) else 2
     same_task = head_of(step)[:length] == head_of(failed)[:length]
