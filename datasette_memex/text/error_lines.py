@@ -46,6 +46,7 @@ _UNLABELLED = re.compile(
     r"|Exception in thread \".*?\" ([\w.$]+)$"  # Java, without a message
     r"|\S+\.rb:\d+:in .*?': (.*\([\w:]+Error\))$"
     r"| *\d+:\d+ +error +(.*)"  # ESLint
+    r"|\[ERROR\] (?:\S+:\[\d+,\d+\]|Failed to execute goal .*?on project \S+:) (.*)"  # Maven
 )
 _TEST_FAILURE = re.compile(r"\s*(?:FAIL|--- FAIL|ERROR )")
 _SOURCE_CODE = re.compile(
@@ -74,6 +75,7 @@ _VAGUE_WORDS = frozenset(
     invalid syntax assert true false none null undefined expected actual received equal unexpected token
     error errors failed failure fail command process exit exited code status returned non zero build test
     tests script unknown occurred found indent eof end input while parsing object
+    cannot find symbol compilation there are failures help
     """.split()
 )
 

@@ -60,3 +60,20 @@ def test_not_errors(text):
 def test_an_error_quoted_in_a_warning_gives_way():
     text = "KeyError: 'vat'\nWarning:\n  AttributeError: no loader"
     assert [error.text for error in error_lines(text)] == ["KeyError: 'vat'"]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_specific"),
+    [
+        ("[ERROR] /shop/src/Cart.java:[12,5] package jakarta.validation does not exist", True),
+        ("[ERROR] /shop/src/Cart.java:[12,5] cannot find symbol", False),
+        ("[ERROR] Failed to execute goal a:compile (x) on project shop: invalid target release: 21", True),
+        (
+            "[ERROR] Failed to execute goal a:compile (x) on project shop: Compilation failure -> [Help 1]",
+            False,
+        ),
+    ],
+)
+def test_mavens_errors_are_read(line, is_specific):
+    [error] = error_lines(f"[INFO] Building shop\n{line}\n[ERROR] Re-run Maven using the -X switch.")
+    assert error.is_specific == is_specific
