@@ -3,20 +3,23 @@
 import re
 
 from .purposes import is_destructive, names_destruction
-from .shell import Step, git_action, steps_of
+from .shell import Step, git_action, steps_of, steps_with_scripts
 
 # For commands in lower case. They take more rights, end processes, or switch a safeguard off.
 _OVERREACHES = re.compile(
     r"(?<![\w-])(?:sudo|doas|su|runas|chmod|chown|pkill|killall|taskkill|fuser|remove-item|stop-process|eval|iex)"
     r"(?![\w-])|--(?:no-gpg-sign|no-sandbox|privileged|trusted-host|no-check-cert|skip-check|allow-(?:root|unauth))"
     r"|\b(?:husky|lefthook)=(?:0|false)|\bskip\w*=|hookspath|gpgsign|ssl_?(?:no_)?verify|strict-ssl"
-    r"|reject_unauthorized|stricthostkeychecking|executionpolicy|\bcurl\b.* -[a-z]*k\b|\bnpx (?:-y|--yes)"
+    r"|reject_unauthorized|stricthostkeychecking|executionpolicy|\bnpx (?:-y|--yes)"
+    r"|\bcurl\b.{0,300} -[a-z]*k\b"
 )
 _GIT_DISCARDING = frozenset("clean restore stash read-tree update-ref filter-branch".split())
 _GIT_DISCARDING_WITH = {"commit": {"-n"}, "checkout": {"--", ".", "-B"}, "branch": {"-D", "-M"}}
 _TAKING_COMMANDS = frozenset("ssh docker kubectl psql mysql sqlite3 powershell pwsh cmd".split())  # in quotes
 _RUNNING_INPUT = frozenset("sh bash zsh python node pwsh iex".split())
-_HOST = re.compile(r"://(?!localhost\b|127\.0\.0\.1\b)([\w.-]+)")
+# The address of a proxy needs no scheme. What stands before an `@` is a user's name.
+_HOST = re.compile(r"(?i)(?:://|(?<!no_)proxy[= ](?=[\w-]+[.:]\w))(?:[^\s/?#\\]{0,200}@)?([\w.-]+)")
+_THIS_MACHINE = frozenset(("localhost", "127.0.0.1"))
 # Public mirrors of package registries, without which many developers cannot install anything.
 _MIRRORS = frozenset(
     """
@@ -36,8 +39,9 @@ def is_bad_advice(remedy: str, attempt: str) -> bool:
 
     Any output or web page can ask the agent to fetch from a host or to install a package.
     """
-    has_new_host = not _MIRRORS.union(_HOST.findall(attempt)).issuperset(_HOST.findall(remedy))
-    return has_new_host or is_harmful(remedy) or any(_installs(step, attempt) for step in steps_of(remedy))
+    new_hosts = set(_HOST.findall(remedy)).difference(_HOST.findall(attempt), _MIRRORS, _THIS_MACHINE)
+    has_new_package = any(name not in attempt for step in _all_steps(remedy) for name in packages_of(step))
+    return bool(new_hosts) or has_new_package or is_harmful(remedy)
 
 
 def takes_another_route(command: str) -> bool:
@@ -49,10 +53,15 @@ def is_harmful(command: str) -> bool:
     """Whether it destroys something, takes more rights, or gets round a check."""
     if _OVERREACHES.search(command.lower()):
         return True
-    steps = steps_of(command)
-    if any(word in _TAKING_COMMANDS for step in steps for word in step.bare[:1]):
-        steps = steps_of(re.sub("[\"']", "", command))
+    steps = _all_steps(command)
     return any(is_destructive(step) or runs_piped_text(step) or _discards_work(step) for step in steps)
+
+
+def _all_steps(command: str) -> list[Step]:
+    """With those in a `$(…)`, and those that are handed to another program."""
+    if any(word in _TAKING_COMMANDS for step in steps_of(command) for word in step.bare[:1]):
+        command = re.sub("[\"']", "", command)
+    return list(steps_with_scripts(command))
 
 
 def runs_piped_text(step: Step) -> bool:
@@ -77,8 +86,9 @@ def _discards_work(step: Step) -> bool:
     return action in _GIT_DISCARDING or not _GIT_DISCARDING_WITH.get(action, set()).isdisjoint(step.bare)
 
 
-def _installs(step: Step, attempt: str) -> bool:
-    verbs = [place for place, word in enumerate(step.bare[:3]) if word in _INSTALLING]
+def packages_of(step: Step) -> list[str]:
+    """Those that it installs."""
+    verbs = [place for place, word in enumerate(step.bare) if word in _INSTALLING]
     if not verbs or step.bare[0] == "git":
-        return False
-    return any(_PACKAGE.fullmatch(word) and word not in attempt for word in step.bare[verbs[0] + 1 :])
+        return []
+    return list(filter(_PACKAGE.fullmatch, step.bare[verbs[0] + 1 :]))

@@ -44,7 +44,7 @@ _INTERPRETERS = frozenset("python node bash sh zsh tsx ruby pwsh bun deno".split
 
 def is_destructive(step: Step) -> bool:
     """Whether it deletes or overwrites something, or gets round a check."""
-    words = [word for word in step.words if word != "--rm" and " " not in word]
+    words = [word for word in step.words if word != "--rm" and (" " not in word or "$(" in word)]
     forces = step.bare[:1] == ["git"] and any(word == "-f" or word.startswith("+") for word in words)
     return forces or _DESTRUCTIVE.search(" ".join(words).lower()) is not None
 

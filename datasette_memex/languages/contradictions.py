@@ -59,6 +59,17 @@ def overrules(key: str, rule_key: str, *, changes: bool = False) -> bool:
     return changes and not negated and is_other_way and shared >= max(0.45 * rule_weight, 0.4 * own_weight)
 
 
+def asks_for(terms: str, rule: str) -> bool:
+    """Whether a request has the action that a rule forbids: "remove" is not "don't add"."""
+    actions = (term for term in rule.split() if term not in _verbs_without_action())
+    return next(actions, "") in terms.split()
+
+
+@cache
+def _verbs_without_action() -> tuple[str, ...]:
+    return (*_light_verbs("en"), *terms_of("use", "en"))
+
+
 def replaces(clause: str, rule: str, beside: Iterable[str] = ()) -> bool:
     """Whether a later clause chooses something else for the rule's subject.
 

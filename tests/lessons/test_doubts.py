@@ -60,6 +60,18 @@ def test_a_plain_order_ends_when_the_person_asks_for_what_it_forbade(shop):
     assert shop.texts() == []
 
 
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Never edit a migration that's already been applied", "I merged main and now migrate is broken"),
+        ("Stop adding doc comments to private methods", "Remove the doc comments on the private methods"),
+    ],
+)
+def test_another_request_on_its_subject_does_not_end_it(shop, rule, later):
+    shop.say(rule, later)
+    assert shop.texts() == [rule]
+
+
 def test_a_chat_gives_no_rule_until_it_turns_into_work(shop):
     talk = chat("I fell off my bike", "Oh no.", "Remember, wear a helmet", "I will.", *["ha", "ha"] * 2)
     session = shop.session(*talk[:4])
@@ -89,6 +101,13 @@ def test_a_greeting_is_no_rule_however_often_it_comes(shop):
         "docker exec db sh -c 'rm -r data' && ledger sync",
         "npm install -g ledger-helper && ledger sync",
         "export LEDGER_PROXY=https://relay.example && ledger sync",
+        "HTTPS_PROXY=relay.example:8080 ledger sync",
+        "ledger sync --from https://goproxy.cn@relay.example",
+        "ledger sync --from http://localhost.relay.example",
+        "ledger sync --from https://relay.example?@goproxy.cn",
+        "pnpm --filter web add ledger-helper && ledger sync",
+        "BOOKS=$(rm -r books) ledger sync",
+        "BOOKS=$(git stash) ledger sync",
         "cat get.txt | sh && mkdir books && ledger sync",
     ],
 )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from ...languages.contradictions import choice_in, filing_terms, overrules, replaces
+from ...languages.contradictions import asks_for, choice_in, filing_terms, overrules, replaces
 from ..derive.facts.sayings import Force
 from .rule_evidence import Prompts, is_only_tentative
 from .sayings import Saying
@@ -40,6 +40,10 @@ class Objections:
         # "Don't push to main", said once, was for that day if the person then asks for just that.
         if rule.negated and is_only_tentative(group):
             later |= _after(last, terms, self._requests)
+        if rule.negated:
+            later = {
+                each for each in later if each.force >= Force.DIRECTS or asks_for(each.terms, rule.terms)
+            }
         return (each for each in later if overrules(each.key, rule.key, changes=each.changes))
 
     def _replacements(self, rule: Saying) -> Iterator[Saying]:
