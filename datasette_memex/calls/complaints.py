@@ -34,14 +34,14 @@ _OF_ENVIRONMENT = re.compile(
     _OF_A_SETTING.pattern
     + r"|permission denied|not permitted|access (?:is )?denied|connection refused|econnrefused"
     r"|eacces|eaddrinuse|address already in use|no module named|cannot find (?:module|package)"
-    r"|not found$|command not found"
+    r"|not found$|command not found|eresolve|improperlyconfigured|connection to server"
     r"|no such (?:host|image)|is not running|cannot connect|could not connect|unauthorized|http 40[134]"
     r"|authentication (?:failed|required)|is not set|not installed|unicode(?:en|de)codeerror"
     r"|(?:role|database|relation) \S+ does not exist|权限不够|拒绝(?:连接|访问)"
 )
 # Faults in the work, and states that the next session will not be in.
 _OF_THE_MOMENT = re.compile(
-    r"\.(?!com|net|org|io|dev|cn)[a-z]{1,4}[:(]\d+|assert"
+    r"\.(?!com|net|org|io|dev|cn)[a-z]{1,4}[:(]\[?\d+|assert"
     r"|(?<!port )\b\d+ (?:failed|failing|errors?|problems?)\b|^traceback"
     r"|(?:syntax|type|name|key|value|index|attribute|reference)error|conflict|could not apply|be overwritten"
     r"|nothing (?:added )?to commit|no changes added|unstaged changes|fast-forward|fetch first"
@@ -49,7 +49,7 @@ _OF_THE_MOMENT = re.compile(
     r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t|some errors"
     r"|(?:parse|syntax) error|failed to parse|\b[0-9a-f]{40}\b|not found: \w+=|\w=\S*: command not found"
 )
-_NO_ANSWER = ("timeout", "timed out", "timedout", "connection reset", "econnreset", "failed to connect")
+_NO_ANSWER = "timeout|timed out|timedout|connection reset|econnreset|failed to connect|n't connect".split("|")
 _PUBLIC_HOST = re.compile(r"(?:https?://|host='|connect to )((?:[\w-]+\.)+[a-z]{2,})\b")
 _FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(
@@ -92,6 +92,11 @@ def refusing_line(output: str) -> str:
         return ""
     line = errors[-1] if errors else _complaining_line(lines) or lines[0]
     return _with_its_object(line, lines) if len(line.split()) >= 3 or not line.isascii() else ""
+
+
+def environment_line(output: str) -> str:
+    """Also one that stands in a failed test, where it may have been provoked."""
+    return next(filter(is_of_environment, telling_lines(output[:OPENING])), "")
 
 
 def _with_its_object(line: str, lines: list[str]) -> str:

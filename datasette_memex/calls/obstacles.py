@@ -13,6 +13,7 @@ from ..text.shorten import shorten
 from .complaints import (
     FEW_LINES,
     OPENING,
+    environment_line,
     finding_of_a_hook,
     is_of_a_setting,
     is_of_the_moment,
@@ -36,7 +37,7 @@ Cause = Literal[
     "setting",  # of the machine or the repository forbids it, or it names something that is not there
     "network",  # a host does not answer, as happens behind a firewall
     "command",  # was refused for any other reason
-    "launch",  # looked like a fault in the work, but the same command worked when started in another way
+    "launch",  # looked like a fault in the work, but the same command worked with no edit
     "denied",  # by the agent's permissions
     "glob",  # the shell gave up on a pattern that matches no file
     "syntax",  # of another shell, as is common on Windows
@@ -271,10 +272,12 @@ def _refusal(steps: list[Step], output: str) -> Obstacle | None:
         runs_hooks = step.bare[0] == "git" and git_action(step.bare) in ("commit", "push")
         if runs_hooks and len(set(map(program_of, working))) == 1 and (line := finding_of_a_hook(output)):
             return _obstacle("command", f"git {key_of(line, ())}", line, step)
-    errors = [error for error in error_lines(output) if error.is_specific] if len(working) == 1 else []
-    if not errors or is_passing_trouble(errors[0].text) or names_what_is_missing(errors[0].text):
+    if len(working) != 1:
         return None
-    return _obstacle("launch", "", errors[-1].text, working[0])  # The later errors follow from the first.
+    errors = [error.text for error in error_lines(output) if error.is_specific] or [environment_line(output)]
+    if not errors[0] or is_passing_trouble(errors[0]) or names_what_is_missing(errors[0]):
+        return None
+    return _obstacle("launch", "", errors[-1], working[0])  # The later errors follow from the first.
 
 
 def _unmarked_refusal(steps: list[Step], output: str) -> Obstacle | None:

@@ -249,6 +249,11 @@ def steps_with_scripts(command: str, depth: int = 0) -> Iterator[Step]:
                 yield from steps_with_scripts(word[word.index("$(") + 1 : word.rfind(")")], depth + 1)
 
 
+def remote_script(step: Step) -> str:
+    """What `ssh host "…"` runs on the other machine."""
+    return step.bare[-1] if step.bare[:1] == ["ssh"] and " " in step.bare[-1] else ""
+
+
 def _script_of(step: Step) -> str | None:
     """The text that the step hands to another shell."""
     if not step.bare or step.bare[0] not in _SHELLS:

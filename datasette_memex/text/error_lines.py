@@ -38,6 +38,7 @@ _PHRASE = re.compile(
     r"|is not recognized as|was blocked|verification failed|: not found$"
     r"|不是内部或外部命令|未找到命令|没有那个文件|权限不够"
 )
+_MAVEN_GOAL = re.compile(r"Failed to execute goal .*?on project \S+: ")  # fills a line before the reason
 # Errors that have no label before them, from the start of a line. The group is the error without its place.
 _UNLABELLED = re.compile(
     r"(?=\s*(?:FAILED|FAIL:?|--- FAIL:|ERROR) +\w)(.*)"
@@ -46,7 +47,7 @@ _UNLABELLED = re.compile(
     r"|Exception in thread \".*?\" ([\w.$]+)$"  # Java, without a message
     r"|\S+\.rb:\d+:in .*?': (.*\([\w:]+Error\))$"
     r"| *\d+:\d+ +error +(.*)"  # ESLint
-    r"|\[ERROR\] (?:\S+:\[\d+,\d+\]|Failed to execute goal .*?on project \S+:) (.*)"  # Maven
+    rf"|\[ERROR\] (?:\S+:\[\d+,\d+\] |{_MAVEN_GOAL.pattern})(.*)"  # Maven
 )
 _TEST_FAILURE = re.compile(r"\s*(?:FAIL|--- FAIL|ERROR )")
 _SOURCE_CODE = re.compile(
@@ -149,7 +150,7 @@ def _error_in(line: str) -> ErrorLine | None:
     if label := _label_in(line, lowered):
         name, message, shown = label[1], line[label.end() :], line[label.start() :]
     elif unlabelled := _UNLABELLED.match(line):
-        name, message, shown = "", "".join(unlabelled.groups("")).strip(), line
+        name, message, shown = "", "".join(unlabelled.groups("")).strip(), _MAVEN_GOAL.sub("", line)
     elif _PHRASE.search(lowered):
         name, message, shown = "", _SHELL_PREFIX.sub("", line.strip()), line
     else:

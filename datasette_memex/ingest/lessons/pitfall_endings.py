@@ -116,6 +116,8 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterabl
         return []  # A push that names no branch works on every other one.
     if last.cause == "setting" and last.culprit not in last.form:
         return []  # Runs do not keep the name that was wrong.
+    if last.program == "ssh" and most_telling(stumbles).remedy.endswith('…"'):
+        return []  # Nor how a script was started on the other machine.
     if last.cause == "network":
         return _later_direct_runs(db, last)
     condition = "worked AND form = :form"

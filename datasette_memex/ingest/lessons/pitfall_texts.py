@@ -40,7 +40,8 @@ def pitfall_text(stumble: Stumble) -> str:
     if cause == "program":
         return f"`{culprit}` is not available on this machine ({stumble.error}){worked}"
     if cause == "network":
-        return f"`{stumble.program}` could not reach {culprit}{worked}"
+        subject = stumble.attempt if stumble.program == "ssh" else stumble.program  # It has the machine.
+        return f"`{subject}` could not reach {culprit}{worked}"
     if cause in ("option", "subcommand"):
         wrong = stumble.key.partition(" ")[2]
         if wrong == f"{remedy} {culprit}":

@@ -19,7 +19,7 @@ from .pitfall_endings import retire_if_over, watched_word
 from .pitfall_evidence import sessions_needed
 from .pitfall_texts import complaint_of, pitfall_text
 from .stumbles import Stumble, changed_launcher, most_telling
-from .wording import is_cut_short, portable
+from .wording import is_cut_short, portable, with_its_build
 
 _STUMBLES = """
 SELECT timestamp, message_id, cause, key, error, culprit, program, form, attempt, remedy, comes_first
@@ -36,6 +36,8 @@ def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
         cwd = history.session_of(stumble.message_id).cwd
         if is_cut_short(stumble.remedy):
             stumble = stumble._replace(remedy="", comes_first=False)
+        if stumble.attempt == with_its_build(stumble.attempt):
+            stumble = stumble._replace(remedy=with_its_build(stumble.remedy))
         if stumble.remedy.startswith("cd "):
             stumble = stumble._replace(remedy=portable(stumble.remedy, cwd) or stumble.remedy)
         if stumble.cause == "path":
@@ -96,7 +98,8 @@ def _by_place(
     is_widespread = len({session.project for session in sessions}) > 1
     is_of_machine = (
         first.cause in ("program", "glob", "syntax")
-        or (first.cause == "network" and first.program != "git")  # Another project has another remote.
+        # Another project has another remote.
+        or (first.cause == "network" and first.program not in ("git", "ssh"))
         or (first.cause in ("option", "subcommand") and _is_installed_program(first))
         or (first.cause in ("option", "ability") and is_widespread and "/" not in first.program)
         or (first.cause == "tool" and is_widespread and not first.attempt)

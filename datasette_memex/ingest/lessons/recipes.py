@@ -13,7 +13,7 @@ from ...calls.shell import steps_of
 from ...db.ids import RowId
 from ...text.paths import base_name
 from .found import Found, History, Sighting
-from .wording import is_cut_short, portable
+from .wording import is_cut_short, portable, with_its_build
 
 _MOST_SESSIONS = 300  # the latest. Older ones say nothing of how the project is worked on now.
 _RUNS = f"""
@@ -30,7 +30,9 @@ ORDER BY timestamp, tool_call_id
 _LEAST_SESSIONS = 3
 # One file's tests are the task of a few days, not the project's way.
 _SOME_TESTS = re.compile(r"\btest_\w+\.py|[._](?:test|spec)\.\w|::| -(?:k|run|t) |--test\w+|--grep")
+_NAME_OR_PATH = re.compile(r"[\w.][\w./-]*")
 _MOST_FOR_ONE_PURPOSE = 2
+_CHECKS = ("test", "lint", "typecheck", "format")
 _VERBS: dict[Purpose, str] = {
     "test": "Test",
     "lint": "Lint",
@@ -55,12 +57,12 @@ def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iter
     tasks: dict[Purpose, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in map(Run._make, db.execute(_RUNS, {"project": project})):
         if "[REDACTED" not in run.command and not is_cut_short(run.command):
-            command = _from_the_top(run.command, history.session_of(run.message_id).cwd)
+            command = _from_the_top(with_its_build(run.command), history.session_of(run.message_id).cwd)
             if task := _task_of(command):
                 tasks[run.purpose][task].append(run._replace(command=command))
-    for alike in tasks.values():
+    for purpose, alike in tasks.items():
         recipes = [found for task, runs in alike.items() if (found := _recipe(task, runs, history, project))]
-        _keep_the_current(recipes)
+        _keep_the_current(recipes, is_check=purpose in _CHECKS)
         yield from recipes
 
 
@@ -113,7 +115,7 @@ def _latest_form(worked: list[Run], history: History) -> str:
     return shared[-1].command if shared else min((run.command for run in worked), key=len)
 
 
-def _keep_the_current(recipes: list[Found]) -> None:
+def _keep_the_current(recipes: list[Found], *, is_check: bool) -> None:
     """Of those with one purpose, retires any that another has replaced, and tells only the most used."""
     active = sorted((found for found in recipes if found.status == "active"), key=_most_used)
     for found in active:
@@ -124,12 +126,23 @@ def _keep_the_current(recipes: list[Found]) -> None:
             if came_after and _folder(found) == _folder(other):
                 found.retire("replaced", since[-1].timestamp)
     current = [found for found in active if found.status == "active"]
+    for found in list(current) if is_check else ():
+        if any(_is_narrower(found, other) for other in current):
+            found.status = "proposed"
+            current.remove(found)
     for place, found in enumerate(current):
         is_minor = 4 * len(found.sightings) < len(current[0].sightings)
         if place >= _MOST_FOR_ONE_PURPOSE or is_minor:
             found.status = "proposed"
         elif place:
             found.worth /= 2
+
+
+def _is_narrower(found: Found, other: Found) -> bool:
+    """Whether it only adds one part of the project to a command that is used at least as often."""
+    words, others = set(found.gist[0].split()), set(other.gist[0].split())
+    only_adds_names = others < words and all(_NAME_OR_PATH.fullmatch(word) for word in words - others)
+    return only_adds_names and len(other.sightings) >= len(found.sightings)
 
 
 def _most_used(found: Found) -> tuple[float, int, str]:

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ...calls.forms import first_step, launcher_of
+from ...calls.forms import first_step, launcher_of, written
 from ...calls.obstacles import Cause
+from ...calls.shell import steps_of
 
 
 class Stumble(NamedTuple):
@@ -25,9 +26,12 @@ def changed_launcher(stumble: Stumble) -> tuple[str, str] | None:
     """The wrong and the right start of a command, if nothing else had to change."""
     if stumble.cause not in ("command", "setting", "launch") or not stumble.remedy or stumble.comes_first:
         return None
-    failed, worked = first_step(stumble.attempt), first_step(stumble.remedy)
+    failed = first_step(stumble.attempt)
+    *set_up, worked = steps_of(stumble.remedy) or [failed]
     wrong, right = (" ".join(launcher_of(step)) for step in (failed, worked))
-    return (wrong, right) if failed.bare == worked.bare and wrong != right else None
+    if failed.bare != worked.bare or wrong == right:
+        return None
+    return wrong, " && ".join([*map(written, set_up), right])
 
 
 def most_telling(stumbles: list[Stumble]) -> Stumble:

@@ -8,6 +8,7 @@ _HOME = re.compile(
     r"(?<![\w.:@-])(?:/Users|/home|[A-Za-z]:[\\/]Users)[\\/][^\\/\s\"'`]+"
     r"(?:(?: [A-Z]\w+)+(?=\\))?"  # On Windows it may be a full name.
 )
+_SKIPS_BUILD = re.compile(r" --no-(?:build|restore)(?!\S)")
 
 
 def portable(text: str, cwd: str) -> str:
@@ -25,8 +26,13 @@ def _relative(folder: re.Match[str]) -> str:
 
 
 def is_cut_short(command: str) -> bool:
-    """A step ends at an unquoted `$(`, and `make -j$` must not be told for `make -j$(nproc)`."""
+    """A step ends at a `$(` that has a pipe or quotes in it, and `make -j$` must not be told."""
     return "$ " in f"{command} "
+
+
+def with_its_build(command: str) -> str:
+    """Told by itself, `dotnet test --no-build` would test what was built before the agent's edits."""
+    return _SKIPS_BUILD.sub("", command) if "dotnet " in command else command
 
 
 def without_homes(text: str) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from ....calls.advice import is_bad_advice, loosens_a_check, runs_piped_text
-from ....calls.complaints import is_of_a_setting, is_unknown_address
+from ....calls.advice import is_bad_advice, loosens_a_check, packages_of, runs_piped_text
+from ....calls.complaints import is_of_a_setting, is_of_environment, is_unknown_address
 from ....calls.edits import edits_of
 from ....calls.forms import (
     first_step,
@@ -22,7 +22,7 @@ from ....calls.forms import (
 )
 from ....calls.obstacles import Obstacle, obstacle_of_command, obstacle_of_tool
 from ....calls.purposes import is_destructive, purpose_of
-from ....calls.shell import Step, steps_of
+from ....calls.shell import Step, remote_script, steps_of
 from ....languages.statements import says, sentences_of
 from ....text.shorten import shorten
 from ...rows import MessageRow
@@ -59,7 +59,7 @@ _SHORT_OUTPUT = 800  # bytes
 _SIGN_OF_TROUBLE = re.compile(rb"sh: |\): |err|not |no |n't|un[akres]|invalid|illegal|fail|[\xe5-\xe9]")
 _SHOWN_BY_REMEDY = ("indentation", "launch")  # Only a remedy shows that one of these was the cause.
 _MENDED_BY_EDITS = ("command", "subcommand", "setting", "launch")
-_ASKS_FOR_HELP = frozenset(("--help", "-h", "help", "--version"))
+_ASKS_FOR_HELP = frozenset(("--help", "help", "--version"))
 _WONDERS = re.compile(r"\b(?:if|whether)\b|是否|[?？]$")
 _HOST = re.compile(r"https?://([\w.-]+)")
 _GROUPS_OF_TASKS = ("run", "pr", "issue", "compose")  # The word after these says what is done.
@@ -75,6 +75,7 @@ class Stumble(Struct, array_like=True):
     preparations: list[str] = []  # the commands since then that changed something
     moved: str = ""  # the `cd` since then
     arguments: dict[str, str] = {}  # of a call to another tool than the shell
+    script: str = ""  # that it ran over ssh
 
     def row(self, remedy: str = "", *, comes_first: bool = False) -> Row:
         is_command = self.obstacle.cause not in ("path", "tool", "indentation")
@@ -113,8 +114,10 @@ class Stumbles(Fact):
         obstacle = _obstacle_of(call)
         rows = self._remedied(call, obstacle) if self.waiting else []
         if obstacle:
-            set_up = _set_up(steps_of(call.facts.command)) if call.facts.command else []
-            stumble = Stumble(obstacle, row.place, row.message, row.timestamp, set_up)
+            steps = steps_of(call.facts.command) if call.facts.command else []
+            stumble = Stumble(obstacle, row.place, row.message, row.timestamp, _set_up(steps))
+            if obstacle.program == "ssh":
+                stumble.script = next(filter(None, map(remote_script, steps)), "")
             if obstacle.cause == "tool":
                 stumble.arguments = _arguments(call)
             self.waiting.append(stumble)
@@ -235,9 +238,13 @@ def _remedy(stumble: Stumble, call: Call) -> Row | None:
         return stumble.row(_changed_arguments(stumble.arguments, _arguments(call), obstacle.error))
     if obstacle.cause in ("ability", "folder", "glob", "syntax", "denied") or not facts.command:
         return None
+    steps = steps_of(facts.command)
+    for step in filter(remote_script, steps) if stumble.script else ():
+        if form_of(step) == obstacle.form and remote_script(step) != stumble.script:
+            return _other_remote_launch(stumble, step)
     if obstacle.cause == "launch":
-        return _other_launch(stumble, steps_of(facts.command))
-    return _remedy_by_command(stumble, steps_of(facts.command))
+        return _other_launch(stumble, steps)
+    return _remedy_by_command(stumble, steps)
 
 
 def _changed_arguments(failed: dict[str, str], worked: dict[str, str], error: str) -> str:
@@ -259,26 +266,50 @@ def _is_meant(wrong: str, path: str) -> bool:
 
 
 def _other_launch(stumble: Stumble, steps: list[Step]) -> Row | None:
-    """Nothing has changed since the failure, and the same command works when it is started in another way."""
-    if stumble.preparations or not any(step.does_work() for step in steps):
-        stumble.preparations += _changes(steps)
-        return None
+    """The same command works when it is started in another way, or once a service runs."""
     failed = first_step(stumble.obstacle.attempt)
     for place, step in enumerate(steps):
-        if step.bare == failed.bare and not _changes(steps[:place]):
-            if step.words != failed.words:
-                return stumble.row(written(step))
-            added = [each for each in _set_up(steps[:place]) if each not in stumble.set_up]
-            return stumble.row(" && ".join(added), comes_first=True) if added else None
+        if step.bare != failed.bare:
+            continue
+        changes = stumble.preparations + _changes(steps[:place])
+        if step.words != failed.words and not changes:
+            return stumble.row(_with_new_set_up(stumble, steps[:place], written(step)))
+        only_starts = len(changes) == 1 and purpose_of(first_step(changes[0])) == "run"
+        if step.words == failed.words and (only_starts or not changes):
+            first = changes + [each for each in _set_up(steps[:place]) if each not in stumble.set_up]
+            return stumble.row(" && ".join(first), comes_first=True) if first else None
     stumble.preparations += _changes(steps)
     return None
+
+
+def _other_remote_launch(stumble: Stumble, ssh: Step) -> Row | None:
+    """The same script works over ssh when it is started in another way."""
+    failed, worked = (
+        [step for step in steps_of(script) if step.words] for script in (stumble.script, remote_script(ssh))
+    )
+    if stumble.preparations or not (failed and worked) or failed[-1].bare != worked[-1].bare:
+        stumble.preparations += _changes(worked)
+        return None
+    if _changes(worked[:-1]) != _changes(failed[:-1]):
+        return stumble.row()
+    start = [each for each in _set_up(worked) if each not in _set_up(failed)]
+    launcher = launcher_of(worked[-1]) if launcher_of(worked[-1]) != launcher_of(failed[-1]) else []
+    script = " && ".join([*start, written(Step([*launcher, "…"]))])
+    is_clear = script != "…" and '"' not in script
+    return stumble.row(f'{written(Step(ssh.words[:-1]))} "{script}"' if is_clear else "")
+
+
+def _with_new_set_up(stumble: Stumble, before: list[Step], remedy: str) -> str:
+    """`python` may have worked in place of `python3` only because an environment was activated."""
+    added = [written(step) for step in before if step.effect == "sets up"]
+    return " && ".join([*(each for each in added if each not in stumble.set_up), remedy])
 
 
 def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
     obstacle = stumble.obstacle
     if any(step.after == "||" for step in steps):
         return None  # There is no telling which of them worked.
-    steps = [step for step in steps if step.bare and _ASKS_FOR_HELP.isdisjoint(step.bare)]
+    steps = [step for step in steps if step.bare and not _asks_for_help(step)]
     if any(is_destructive(step) or runs_piped_text(step) for step in steps):
         return stumble.row()  # That may be what helped, so no other step gets the credit.
     for place, step in enumerate(steps):
@@ -299,9 +330,16 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
         return None
     best = max(steps, key=lambda step: likeness(obstacle.form, form_of(step)), default=None)
     if best and (remedy := _in_its_place(obstacle, best)):
+        if obstacle.cause != "option" and remedy != WITHOUT_IT:
+            remedy = _with_new_set_up(stumble, steps[: steps.index(best)], remedy)
         return stumble.row(remedy)
     stumble.preparations += _changes(steps)
     return None
+
+
+def _asks_for_help(step: Step) -> bool:
+    """Before another word, `-h` gives a host."""
+    return step.bare[-1] == "-h" or not _ASKS_FOR_HELP.isdisjoint(step.bare)
 
 
 def _in_its_place(obstacle: Obstacle, step: Step) -> str:
@@ -336,7 +374,10 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
         return ""  # Other arguments do not bring a missing module.
     length = 3 if any(word in _GROUPS_OF_TASKS for word in failed.bare[1:2]) else 2
     same_task = head_of(step)[:length] == head_of(failed)[:length]
-    same_task = same_task or (same_program and len(failed.words) > 1 and {*failed.words} < {*step.words})
+    # An argument that is too long to be kept may have changed too, but that mends no environment.
+    words = first_step(written(step)).words if is_of_environment(obstacle.error) else step.words
+    same_task = same_task or (same_program and len(failed.words) > 1 and {*failed.words} < {*words})
+    is_alike = is_alike or packages_of(failed) == packages_of(step) != []
     return written(step) if same_task or (is_alike and step.does_work() and not same_program) else ""
 
 

@@ -1,0 +1,107 @@
+"""What is told as having worked must be all that made it work."""
+
+import pytest
+
+NO_DJANGO = "ModuleNotFoundError: No module named 'django'"
+CRASH = 'Traceback (most recent call last):\n  File "train.py", line 8, in <module>\n'
+NO_DATABASE = "--- FAIL: TestStore (0.01s)\n    store_test.go:31: dial tcp: connection refused\nFAIL"
+MAVEN = (
+    "[ERROR] Failed to execute goal org.apache.maven.plugins:maven-compiler-plugin:3.11.0:compile"
+    " (default-compile) on project shop: Fatal error compiling: invalid target release: 17"
+)
+LONG_QUERY = '"select count(*) from orders where status is null"'
+
+
+def pitfalls(shop, *commands):
+    """After two sessions with these commands."""
+    shop.run(*commands), shop.run(*commands)
+    return [lesson.text for lesson in shop.lessons() if lesson.kind == "pitfall"]
+
+
+@pytest.mark.parametrize(
+    ("commands", "told"),
+    [
+        (
+            [("python3 manage.py check", NO_DJANGO), "source .venv/bin/activate && python manage.py check"],
+            "`source .venv/bin/activate && python` worked with the same arguments",
+        ),
+        (
+            [("node a.js", "TypeError: toSorted is not a function"), "nvm use 22 && TZ=UTC node a.js"],
+            "`nvm use 22 && TZ=UTC node` worked with the same arguments",
+        ),
+        (
+            [("go test ./store", NO_DATABASE), "docker compose up -d db", "go test ./store"],
+            "it worked after `docker compose up -d db`",
+        ),
+        (
+            [
+                (f"psql shop -c {LONG_QUERY}", "psql: error: connection to server on socket failed"),
+                f"psql -h localhost shop -c {LONG_QUERY}",
+            ],
+            "`psql -h localhost shop -c …` worked instead",
+        ),
+        (
+            [("npm install zod", "npm error Unsupported URL Type workspace"), "pnpm --filter web add zod"],
+            "`pnpm --filter web add zod` worked instead",
+        ),
+        (
+            [
+                ("npm install zod", "npm ERR! code ERESOLVE\nnpm ERR! Fix the upstream dependency conflict"),
+                "npm install zod --legacy-peer-deps",
+            ],
+            "`npm install zod --legacy-peer-deps` worked instead",
+        ),
+        (
+            [("./mvnw test", MAVEN), "export JAVA_HOME=/opt/jdk17 && ./mvnw test"],
+            "invalid target release: 17); it worked after",
+        ),
+        (
+            [("dotnet test", "error MSB1011: Specify which project"), "dotnet test Shop.sln --no-build"],
+            "`dotnet test Shop.sln` worked instead",
+        ),
+        (
+            [
+                ('ssh gpu "cd ner && python train.py"', f"{CRASH}RuntimeError: CUDA out of memory"),
+                'ssh gpu "nvidia-smi -L"',
+                'ssh gpu "cd ner && CUDA_VISIBLE_DEVICES=1 python train.py"',
+            ],
+            '`ssh gpu "CUDA_VISIBLE_DEVICES=1 python …"` worked instead',
+        ),
+        (
+            [
+                ("python train.py", f"{CRASH}OSError: We couldn't connect to 'https://huggingface.co'"),
+                "HF_ENDPOINT=https://hf-mirror.com python train.py",
+            ],
+            "could not reach huggingface.co; `HF_ENDPOINT=https://hf-mirror.com python train.py` worked",
+        ),
+    ],
+)
+def test_the_whole_remedy_is_told(shop, commands, told):
+    [text] = pitfalls(shop, *commands)
+    assert told in text
+
+
+@pytest.mark.parametrize("between", [[], ["git pull"], ["git pull", "docker compose up -d db"]])
+def test_a_failed_test_is_no_pitfall_unless_only_a_service_was_started(shop, between):
+    assert pitfalls(shop, ("go test ./store", NO_DATABASE), *between, "go test ./store") == []
+
+
+def test_other_work_over_ssh_does_not_end_a_pitfall(shop):
+    failure = ('ssh gpu "conda activate ner && python eval.py"', "bash: line 1: conda: command not found")
+    [text] = pitfalls(shop, failure, 'ssh gpu "source ~/conda.sh && conda activate ner && python eval.py"')
+    assert '`ssh gpu "source ~/conda.sh && …"` worked' in text
+    for _ in range(6):
+        shop.run('ssh gpu "tail log.txt"')
+    assert shop.texts() == [text]
+
+
+def test_a_recipe_tests_what_was_just_edited(shop):
+    for _ in range(3):
+        shop.run("dotnet test Shop.sln --no-build")
+    assert shop.texts() == ["Test: `dotnet test Shop.sln`"]
+
+
+def test_a_check_of_one_folder_is_not_told_beside_that_of_all(shop):
+    for _ in range(3):
+        shop.run("pytest billing -q", "pytest -q")
+    assert shop.texts() == ["Test: `pytest -q`"]
