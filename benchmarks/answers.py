@@ -4,10 +4,12 @@ import argparse
 import asyncio
 import json
 import random
+import sqlite3
 import string
 import sys
+import zlib
 from collections import Counter, defaultdict
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from statistics import mean, median
 
@@ -18,7 +20,7 @@ READ_BYTES = 8000  # An answer counts if its result ends within these.
 BRIEF_BYTES = 3000  # The most that "nothing there" may take.
 BRIDGE_BYTES = 24_000
 ACTIVITY_BYTES = 6000
-SETS = ("team", "questions", "needles")
+SETS = ("held-back", "team", "questions", "needles")
 
 
 def size_of(value):
@@ -50,12 +52,45 @@ def is_answered(task, reply, most_bytes):
     return False
 
 
-def team_halves(work):
-    """The tasks on `team`, in two halves of about one size that share no developer."""
+def text_at(db, session_id, message_index, tool_index):
+    """A message's text, or the strings in the input of one of its calls."""
+    query = "SELECT id, content FROM messages WHERE session_id = ? AND message_index = ?"
+    message_id, content = db.execute(query, (session_id, message_index)).fetchone()
+    if tool_index is None:
+        return content
+    query = "SELECT input FROM tool_calls WHERE message_id = ? AND tool_index = ?"
+    (arguments,) = db.execute(query, (message_id, tool_index)).fetchone()
+    return "\n".join(strings_in(json.loads(arguments)))
+
+
+def own_tasks(environment):
+    """This folder's tasks on `team`, as two lists: those to fit to, and those held back.
+
+    The file holds no text of the sessions but pasted errors, so the evidence is read from the index.
+    """
+    tasks = read_cases(Path(__file__).with_name("team_tasks.jsonl"))
+    with closing(sqlite3.connect(Path(environment["HOME"]) / "memex-data" / "memex.db")) as db:
+        for task in tasks:
+            task["evidence"] = [text_at(db, *place)[start:end] for *place, start, end in task["places"]]
+            if zlib.crc32("\n".join(task["evidence"]).encode()) != task["crc"]:
+                raise ValueError(f"The evidence has moved in the index: {task['query']}")
+            task["relevant"] = [task["session"]]
+            if task["inProject"]:
+                query = "SELECT cwd FROM sessions WHERE id = ?"
+                (task["cwd"],) = db.execute(query, (task["session"],)).fetchone()
+    return [task for task in tasks if not task["heldBack"]], [task for task in tasks if task["heldBack"]]
+
+
+def with_developers(work, tasks):
     developers = {path.stem: path.parent.name.split("-")[2] for path in work.glob("team/projects/*/*.jsonl")}
-    tasks = read_cases(work / "team-labels" / "tasks.jsonl")
     for task in tasks:
         task["developer"] = developers[task["relevant"][0]] if task["relevant"] else ""
+    return tasks
+
+
+def team_halves(work):
+    """The tasks of `team-labels`, in two halves of about one size that share no developer."""
+    tasks = with_developers(work, read_cases(work / "team-labels" / "tasks.jsonl"))
     halves = [], []
     for developer, _ in Counter(task["developer"] for task in tasks).most_common():
         min(halves, key=len).extend(task for task in tasks if task["developer"] == developer)
@@ -162,6 +197,11 @@ async def measure(options):
     work = options.work.absolute()
     connect = in_process if options.quick else through_mcp
     print("| Set | Asked by | Answered | Median bytes | By kind |\n|---|---|---|---|---|")
+    if "held-back" in options.sets:
+        environment = indexed_environment(options.data, work, "team", ("team",))
+        _, held_back = own_tasks(environment)
+        async with connect(environment) as call:
+            await measure_tasks(call, {"team, held back": held_back}, options)
     if "team" in options.sets:
         unpack(options.data, work, "team-labels")
         async with connect(indexed_environment(options.data, work, "team", ("team",))) as call:
