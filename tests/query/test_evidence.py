@@ -34,9 +34,8 @@ def test_passages_hold_the_exchange_and_come_in_time_order(history, ask):
     first, second = ask("why does the gateway time out")["passages"]
     assert (first["citation"], first["sessionId"], first["rank"]) == (1, earlier.id, 2)
     assert (second["citation"], second["sessionId"], second["rank"]) == (2, later.id, 1)
-    assert (second["messageIndex"], second["messageIndexes"]) == (2, [1, 2, 4, 5, 6, 7])
-    assert second["content"].split("\n\n")[:4] == [
-        "#1 assistant: Hi",
+    assert (second["messageIndex"], second["messageIndexes"]) == (2, [2, 4, 5, 6, 7])
+    assert second["content"].split("\n\n")[:3] == [
         "#2 user: Why does the gateway time out?",
         "#4 assistant: Still looking.",
         "#5 assistant: The pool held one connection.",

@@ -104,7 +104,7 @@ class Search:
         postings = self._postings(query)
         line = find_pasted_line(postings, query) if self._can_skip_vectors(query) else None
         if line and (self._vectors is None or self._vectors.coverage(self._db)):
-            features = find_features(query, line, postings.population())
+            features = find_features(query, line, postings)
             features.terms = [(term, 1 / len(query.terms)) for term in query.terms]
             return self._in_order(postings, query, line, features)
         if self._vectors:
@@ -124,7 +124,7 @@ class Search:
         corrected: dict[str, str],
         features: Features | None = None,
     ) -> Found:
-        features = features or find_features(query, candidates, postings.population())
+        features = features or find_features(query, candidates, postings)
         used = [each.term for each in candidates.terms if each.strengths or each.term.pattern]
         searched = replace(query, terms=used, is_unfinished=candidates.is_unfinished)
         found = self._in_order(postings, searched, candidates, features)
@@ -177,7 +177,7 @@ class Search:
                 found = self._in_order(postings, query, Candidates(), meaning.by_meaning(postings, similar))
             else:
                 query, candidates, corrected = corrected_candidates(postings, query)
-                features = find_features(query, candidates, postings.population())
+                features = find_features(query, candidates, postings)
                 similar = meaning.nearest(postings, vectors, embedded, features)
                 meaning.add_meaning(postings, query.text, candidates, features, similar)
                 found = self._by_words(postings, query, candidates, corrected, features)

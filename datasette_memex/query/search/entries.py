@@ -23,7 +23,8 @@ _ROWS = [
     for table, copies in zip(TABLES, ("copied_messages", "copied_calls", "copied_asides"), strict=True)
 ]
 _SESSION = """
-SELECT sessions.id, label AS name, title, source, parent_id, automated, recall_turns, sessions.machine
+SELECT sessions.id, label AS name, title, source, parent_id, automated, recall_turns, sessions.machine,
+    tool_count
 FROM sessions CROSS JOIN projects ON projects.id = project_id WHERE number = ?
 """
 

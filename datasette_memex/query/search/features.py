@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .candidates import TYPICAL_STRENGTH, Candidates, Holders
-from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT
+from .postings import KIND_BITS, KIND_MASK, MESSAGE, SESSION_SHIFT, Postings
 from .query import Query
 from .rarity import rarity
 from .terms import Term
@@ -20,6 +20,7 @@ from .weights import HIT
 _WITH_NEIGHBOURS = 150  # Others are too far down for their neighbours to matter.
 _ONE_MESSAGE = 1 << KIND_BITS
 _SESSION_PRIOR = 10  # entries
+_LONG_SESSION = 50  # messages; a longer one mentions every term oftener by chance
 
 
 @dataclass
@@ -42,18 +43,21 @@ class Features:
         return {key: value + of_session(key >> SESSION_SHIFT, 0.0) for key, value in sums.items()}
 
 
-def find_features(query: Query, candidates: Candidates, population: int) -> Features:
-    """`population` is the number of entries in scope."""
+def find_features(query: Query, candidates: Candidates, postings: Postings) -> Features:
     terms = [holders for holders in candidates.terms if holders.strengths]
     if not terms:
         return Features()
-    weights = [holders.term.weight * rarity(holders.frequency, population) for holders in terms]
+    population = postings.population()
+    weights = [each.term.weight * rarity(each.frequency, population) ** HIT.rarity_power for each in terms]
     weights = [weight / sum(weights) for weight in weights]
     features = Features(
         terms=[(holders.term, weight) for holders, weight in zip(terms, weights, strict=True)]
     )
     features.of_entries["words"] = _words(terms, weights)
-    features.of_sessions["topic"] = _topics(terms, population)
+    # Every holder of a name or a line is as good a hit as another, however long its session.
+    is_look_up = query.is_name or len(terms) == 1
+    lengths = {} if is_look_up else postings.session_lengths(features.of_entries["words"])
+    features.of_sessions["topic"] = _topics(terms, population, lengths)
     features.of_entries["commit"] = dict.fromkeys(candidates.commits, HIT.commit)
     if len(terms) > 1:
         features.of_entries["neighbours"] = _neighbours(terms, weights, features.sums())
@@ -72,8 +76,8 @@ def _words(terms: list[Holders], weights: list[float]) -> dict[int, float]:
     return values
 
 
-def _topics(terms: list[Holders], population: int) -> dict[int, float]:
-    """Query likelihood: how much oftener each session mentions the terms than chance would have it."""
+def _topics(terms: list[Holders], population: int, lengths: dict[int, int]) -> dict[int, float]:
+    """Query likelihood: how much oftener each session mentions the terms than one of its length would."""
     topics: defaultdict[int, float] = defaultdict(float)
     for holders in terms:
         counts: defaultdict[int, float] = defaultdict(float)
@@ -81,7 +85,8 @@ def _topics(terms: list[Holders], population: int) -> dict[int, float]:
             counts[key >> SESSION_SHIFT] += 1.0 if key & KIND_MASK == MESSAGE else HIT.call**2
         by_chance = _SESSION_PRIOR * holders.frequency / max(population, holders.frequency)
         for session, count in counts.items():
-            topics[session] += holders.term.weight * math.log1p(count / by_chance)
+            times_as_long = max(lengths.get(session, 0) / _LONG_SESSION, 1)
+            topics[session] += holders.term.weight * math.log1p(count / by_chance / times_as_long)
     scale = HIT.topic / max(topics.values())
     return {session: value * scale for session, value in topics.items()}
 

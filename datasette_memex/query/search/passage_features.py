@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...languages.language import phrase_pattern
 from ...languages.prompts import lays_down_a_rule
 from ...models.record import json_size
 from ...text.blocks import LONGEST_BLOCK, Span
@@ -20,6 +21,7 @@ Features = dict[str, float]
 _TYPICAL_BLOCK = LONGEST_BLOCK // 2
 _SHORT_BLOCK = 80  # bytes
 _LONGEST_REMARK = 140  # characters
+_LONGEST_TYPED = 1500  # A longer prompt is mostly a plan or a log.
 
 
 def log_odds(features: Features) -> float:
@@ -49,7 +51,7 @@ def text_features(
                 features["request_words"] = 0.0
         if text.role == "user":
             features["user"] = 1
-            features["user_if_asked"] = query.asks_for_own_words
+            features["user_if_asked"] = query.asks_for_own_words and len(text.content) < _LONGEST_TYPED
             features["user_if_error"] = query.is_error
         elif text.role == "command":
             features["failed"] = text.failed
@@ -59,8 +61,8 @@ def text_features(
             features["user"] = 1
         else:
             features["conclusion"] = text.is_conclusion
-            is_interim = text.role == "assistant" and not text.is_conclusion
-            features["remark"] = is_interim and len(text.content) < _LONGEST_REMARK
+            features["thinking"] = text.role == "thinking"
+            features["remark"] = text.is_interim and len(text.content) < _LONGEST_REMARK
         yield text, features
 
 
@@ -69,28 +71,28 @@ def block_features(
 ) -> Iterator[tuple[Span, Features]]:
     """`match` is where the query's words are, if the text is cut only around them."""
     in_text = terms.of(text)
-    previous_words = 0.0
     for number, (start, end) in enumerate(spans):
         content = text.content[start:end]
         is_all = end - start == len(text.content)
-        held = in_text if is_all or not in_text else terms.held_by(fold(content), in_text)
+        wording = f"{content}\n{text.purpose}" if start == 0 else content
+        held = in_text if is_all or not in_text else terms.held_by(fold(wording), in_text)
         words = terms.share(held)
+        depth = 0.0 if match is not None and start <= match < end else math.log1p(number)
         features = {
             "words": math.sqrt(words),
-            "previous_words": previous_words,
-            "depth": 0.0 if match is not None and start <= match < end else math.log1p(number),
+            "depth": depth,
+            "depth_words": depth * words,
             "short": max(0.0, math.log(_SHORT_BLOCK / json_size(content))),
             "line_length": math.log1p(len(content) / (content.count("\n") + 1)),
-            "table": "\n|" in content,
-            "bold": "**" in content,
             "code_spans": math.log1p(content.count("`") // 2),
         }
         if text.role == "user":
             features["question"] = content.endswith(("?", "？"))
             features["rule"] = lays_down_a_rule(content)
+        elif text.is_interim:
+            features["announces"] = phrase_pattern("announces").search(fold(content)) is not None
         elif text.role == "command" and start == 0:  # Later blocks are its output.
             features["command_if_asked"] = query.asks_for_a_command
-        previous_words = words
         yield (start, end), features
 
 

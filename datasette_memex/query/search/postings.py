@@ -234,6 +234,12 @@ class Postings:
             times.update(self._run(kind, query, keys=own))
         return times
 
+    def session_lengths(self, keys: Iterable[int]) -> dict[int, int]:
+        """How many messages the sessions of these entries have, by number."""
+        numbers = json.dumps(list({key >> SESSION_SHIFT for key in keys}))
+        query = "SELECT number, message_count FROM json_each(?) CROSS JOIN sessions ON number = value"
+        return dict(self.db.execute(query, (numbers,)).fetchall())
+
     def population(self) -> int:
         """How many entries are in scope."""
         query = f"SELECT total(message_count + tool_count) FROM sessions WHERE {self.scope.where}"

@@ -108,8 +108,7 @@ def rank(
         if heap and place > heap[0]:
             heapq.heappush(heap, place)
         elif entries.take(hit.entry):
-            share = max(hit.factors["repeat"] * HIT.repeat, HIT.least_repeat)
-            crowding[family] = crowding[key >> SESSION_SHIFT] = share
+            crowding[family] = crowding[key >> SESSION_SHIFT] = _share_of_next(hit)
             yield hit
 
 
@@ -128,6 +127,14 @@ def newest_first(
 def has_required_text(query: Query, entry: Entry) -> bool:
     """The index knows only stems, so it cannot tell whether a phrase stands in the form that was quoted."""
     return all(re.search(term.pattern, entry.folded.text) for term in query.required)
+
+
+def _share_of_next(hit: Ranked) -> float:
+    """What the next hit of the same session counts. In a plain conversation each message may be an answer."""
+    share = hit.factors["repeat"]
+    if hit.entry.session["tool_count"]:
+        return min(share, HIT.repeat_at_work)
+    return max(share * HIT.repeat, HIT.least_repeat)
 
 
 def _date_the_top(heap: list[tuple[float, float, int]], postings: Postings) -> None:

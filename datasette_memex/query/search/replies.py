@@ -29,7 +29,7 @@ _PASSAGE_BYTES = 3000
 _PASSAGE_BYTES_OF_A_NAME = 1000
 _HITS_OF_A_BRIEF_REPLY = 2
 _LEAST_SESSIONS = 5
-_WORTH_LISTING = 0.6  # of the best score
+_WORTH_LISTING = 0.75  # of the best score
 _STRETCH = 7  # An unsure reply may grow by one part in so many.
 _MOST_FIXES = 2
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from ...calls.edits import Edit, command_of, edits_of
+from ...calls.edits import Edit, command_of, edits_of, first_text
 from ...db.ids import RowId
 from ...languages.replies import only_announces
 from ...models.outcomes import CallStatus, TurnStatus
@@ -33,6 +33,7 @@ class Text:
     only_looks: bool = False  # a call that changes nothing
     withdrawn: bool = False
     command_length: int = 0  # A command's output follows it in `content`.
+    purpose: str = ""  # what the agent said that a command was for
     turn: Turn | None = None
 
     @property
@@ -46,6 +47,11 @@ class Text:
     @property
     def is_conclusion(self) -> bool:
         return self.is_message and self.turn is not None and self.turn.conclusion_id == self.message_id
+
+    @property
+    def is_interim(self) -> bool:
+        """Whether the agent said it between steps."""
+        return self.role == "assistant" and not self.is_conclusion
 
     @property
     def failed(self) -> bool:
@@ -86,7 +92,7 @@ class Text:
     @cached_property
     def folded(self) -> str:
         if len(self.content) <= LONGEST_READ:
-            return fold(self.content)
+            return fold(f"{self.content}\n{self.purpose}" if self.purpose else self.content)
         return fold(f"{self.content[: LONGEST_READ // 2]}\n{self.content[-LONGEST_READ // 2 :]}")
 
 
@@ -118,6 +124,7 @@ def call_text(row: sqlite3.Row, whole: str = "") -> Text:
         text.role, text.content = "edit", "\n".join([row["summary"], *added])
     elif command:
         text.role, text.command_length = "command", len(f"$ {command}")
+        text.purpose = first_text(fields, ("description",))
         if whole:
             text.content = f"$ {command}\n{row['output'] or ''}"
         elif len(command) <= _LONGEST_COMMAND:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class HitWeights:
     # These add up to an entry's relevance, in which holding every word of the query is worth about 1.
     presence: float = 0.25  # of a term's weight for holding it at all; the rest follows BM25
+    rarity_power: float = 0.6  # A question's rarest word is often one that the history did not use for it.
     previous: float = 0.5  # of a term's weight, when the message before holds it
     next: float = 0.3
     topic: float = 0.3  # for the session that is most about the query
@@ -30,6 +31,7 @@ class HitWeights:
     withdrawn: float = 0.8
     repeat: float = 0.89  # for each hit of the same session already listed
     least_repeat: float = 0.5
+    repeat_at_work: float = 0.6  # once, in a session with calls: its first hit brings its passages
     # Added last, and more than any relevance.
     literal: float = 10.0
     # What these kinds of term weigh, against a word that was typed.
@@ -57,37 +59,37 @@ class AttentionWeights:
 ATTENTION = AttentionWeights()
 
 # What each further byte must add to the chance of an answer for a reply to grow past its aim.
-WORTH_OF_A_BYTE = 4.6e-5
+WORTH_OF_A_BYTE = 4.2e-5
 
 # Each feature's part in the log odds that a block holds the answer. `benchmarks/fit_passages.py` fits them.
 ANSWER = {
     "session": 1.2,  # the logarithm of the attention that the session's hits draw
-    "session_size": -1.1,  # the logarithm of about how many blocks it has
-    "title_words": 1.3,  # the share of the query's weight that its title holds
-    "best_words": 0.7,  # the greatest share that one of its blocks holds
-    "first_turn": -0.7,  # It sets the task, and later turns settle it.
-    "turn_words": 1.4,  # the share that the messages of the text's turn hold
-    "request_words": 1.5,  # the same for the turn's request
-    "near": 0.3,  # the logarithm of the attention that hits lend the text
+    "session_size": -0.6,  # the logarithm of about how many blocks it has
+    "title_words": 1.9,  # the share of the query's weight that its title holds
+    "best_words": 1.0,  # the greatest share that one of its blocks holds
+    "first_turn": -0.6,  # It sets the task, and later turns settle it.
+    "turn_words": 1.2,  # the share that the messages of the text's turn hold
+    "request_words": 1.4,  # the same for the turn's request
+    "near": 0.4,  # the logarithm of the attention that hits lend the text
     "later": 0.4,  # the text's position in its session, from 0 to 1
-    "text_size": -0.2,  # the logarithm of its length
+    "text_size": -0.3,  # the logarithm of its length
     "remark": -1.3,  # a line that the agent says between steps
-    "conclusion": 1.8,
-    "user": 1.7,
-    "user_if_asked": 1.5,  # "what did I say…"
-    "user_if_error": -1.1,  # The person's words are then mostly the error itself.
-    "question": -1.2,  # The person asks, and does not tell.
+    "announces": -0.8,  # a block between steps with "Let me check" or the like
+    "thinking": -1.2,
+    "conclusion": 1.2,
+    "user": 1.0,
+    "user_if_asked": 2.5,  # "what did I say…", of a prompt short enough to have been typed
+    "user_if_error": -0.9,  # The person's words are then mostly the error itself.
+    "question": -1.1,  # The person asks, and does not tell.
     "rule": 1.3,  # The person says "always", "never" or the like.
-    "command_if_asked": 1.1,
-    "failed": -1.4,  # a command
-    "only_looks": -1.3,  # a command that changes nothing, such as `git diff`
-    "command_is_hit": 1.4,
-    "words": 2.1,  # the square root of the share that the block holds
-    "previous_words": 0.5,  # the share that the block before it holds
-    "depth": -1.8,  # the logarithm of the block's number in its text
-    "short": -0.9,  # the logarithm of how many times it would fit in a line
-    "line_length": 0.2,  # its logarithm; prose has longer lines than listings
-    "table": -1.4,
-    "bold": 0.3,
+    "command_if_asked": 1.3,
+    "failed": -1.5,  # a command
+    "only_looks": -1.7,  # a command that changes nothing, such as `git diff`
+    "command_is_hit": 1.0,
+    "words": 3.0,  # the square root of the share that the block holds
+    "depth": -1.5,  # the logarithm of the block's number in its text
+    "depth_words": 1.0,  # that times the share: depth matters less where the words are
+    "short": -0.6,  # the logarithm of how many times it would fit in a line
+    "line_length": 0.3,  # its logarithm; prose has longer lines than listings
     "code_spans": 0.3,  # the logarithm of their number
 }

@@ -53,6 +53,24 @@ def test_the_command_that_worked_comes_before_those_that_failed(history, reader)
     assert first["excerpt"] == "$ fetchclip --client android video\nsaved"
 
 
+def test_a_command_is_found_by_what_it_was_for(history, reader):
+    chores = [tool("Bash", "ok", command=f"make part{n} {'VERBOSE=1 ' * 20}") for n in range(90)]
+    wanted = tool("Bash", "ok", command=f"rotor --all {'--verbose ' * 22}", description="Renew certificates")
+    steps = [record for each in chores for record in (assistant("Next:"), *each)]
+    for number in range(15):  # These rank above the command, so that it is no hit.
+        history.session(user(f"Certificates of host {number} are hard to renew"))
+    history.session(user("Renew the certificates"), *steps[:150], assistant("Then:"), *wanted, *steps[150:])
+    reply = reader.search("how did we renew the certificates?", limit=3, **BRIDGE)
+    assert "$ rotor --all" in json.dumps(reply)
+
+
+def test_a_block_with_all_the_words_is_quoted_however_deep_it_lies(history, reader):
+    answer = "A corrupted marker in the profile is left alone, with a warning."
+    plan = f"Plan for the profile.\n\n{filler(14)}\n\n{answer} {'That is all. ' * 30}\n\n{filler(3, 'last')}"
+    history.session(*chat(plan, filler(12, "finished")))
+    assert answer in json.dumps(reader.search("corrupted marker profile", limit=1, **BRIDGE))
+
+
 def test_an_error_comes_with_its_fix_once(history, reader):
     error = "ImportError: libpq.so.5: cannot open shared object file"
     history.session(

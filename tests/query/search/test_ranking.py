@@ -102,6 +102,21 @@ def test_one_session_may_fill_the_list_when_it_matches_far_better(history, reade
     assert Counter(reader.found_in("webhook signature mismatch", limit=5)) == {best.id: 5}
 
 
+def test_a_session_at_work_gives_way_to_others_after_its_first_hit(history, reader):
+    others = [history.session(user(f"The signature of webhook {n} had a mismatch")).id for n in range(3)]
+    talk = chat(*(f"The webhook {n} had a signature mismatch" for n in range(4)))
+    best = history.session(*talk, *tool("Bash", "ok", command="make"))
+    first, *rest = reader.found_in("why did the webhook have a signature mismatch?", limit=4)
+    assert (first, set(rest)) == (best.id, set(others))
+
+
+def test_a_long_session_is_not_about_all_that_it_mentions(history, reader):
+    short = history.session(user("The invoice rounding is off"))
+    chores = [f"Chore {n} touches an invoice" if n % 50 == 0 else f"Chore {n}" for n in range(400)]
+    history.session(*chat(*chores), user("The invoice rounding is bad"))
+    assert reader.found_in("invoice rounding")[0] == short.id
+
+
 def test_among_equals_the_newer_comes_first_whatever_the_order_of_arrival(history, reader):
     ids = {}
     for day in (5, 1, 9, 3):
