@@ -1,6 +1,7 @@
 """What the agent's last words in a turn do: ask, admit to not knowing, or announce more."""
 
 import re
+from itertools import pairwise
 
 from ..text.fold import fold
 from .language import phrase_pattern
@@ -10,7 +11,7 @@ _LONGEST_QUESTION = 300
 _LONGEST_ANNOUNCEMENT = 200
 _LONGEST_EXCLAMATION = 12  # "Perfect!" before it makes no second sentence.
 _ANNOUNCED_WITHIN = 32
-_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n].")
+_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*(?=\S)")
 _EMPHASIS = "*_ \n"
 
 
@@ -31,13 +32,18 @@ def does_not_know(reply: str) -> bool:
 
 
 def only_announces(message: str) -> bool:
-    """Whether it is one short sentence on what the agent does next, such as "Let me check the tests."."""
+    """Whether it is short and only says what the agent does next, such as "Let me check the tests."."""
     text = message.strip()
-    if len(text) > _LONGEST_ANNOUNCEMENT or _SENTENCE_END.search(text, _LONGEST_EXCLAMATION):
+    if len(text) > _LONGEST_ANNOUNCEMENT:
         return False
-    return (
-        announces_more(text) or phrase_pattern("announces").search(fold(text[:_ANNOUNCED_WITHIN])) is not None
-    )
+    starts = [0, *(found.end() for found in _SENTENCE_END.finditer(text, _LONGEST_EXCLAMATION))]
+    sentences = [text[start:end] for start, end in pairwise([*starts, len(text)])]
+    return all(map(_announces, sentences))
+
+
+def _announces(sentence: str) -> bool:
+    opening = fold(sentence[:_ANNOUNCED_WITHIN])
+    return announces_more(sentence) or phrase_pattern("announces").search(opening) is not None
 
 
 def announces_more(reply: str) -> bool:

@@ -1,5 +1,7 @@
 """Decides which parts of a text may be quoted: its blocks, or one line of it."""
 
+import re
+
 from ...text.blocks import LONGEST_BLOCK, Span, block_spans, is_lead_in, sentence_at
 from .snippets import window
 from .texts import LONGEST_READ, Text
@@ -9,6 +11,7 @@ _PRINTED = 400  # characters of what a program printed
 _BESIDE_A_NAME = 1200
 _LONGEST_LINE = 240
 _PART_OF_A_LINE = 100
+_NEXT_WORD = re.compile(r"\S")
 
 
 def needs_match(text: Text, *, is_look_up: bool) -> bool:
@@ -36,14 +39,26 @@ def quotable_spans(text: Text, match: int | None, *, is_look_up: bool) -> list[S
 
 
 def line_at(content: str, position: int) -> Span:
-    """The sentence at a position, and the next if it says nothing alone. Of a long one, only a few words."""
+    """The sentence at a position, and what follows until it says something. Of a long one, a few words."""
     if len(content) <= _LONGEST_LINE // 2:
         return 0, len(content)
+    start, end = _sentence_or_words(content, position)
+    last_start = start
+    while end - start < _LONGEST_LINE and _says_nothing_alone(content[last_start:end]):
+        following = _NEXT_WORD.search(content, end)
+        if not following:
+            break
+        last_start, end = following.start(), _sentence_or_words(content, following.start())[1]
+    return start, end
+
+
+def _sentence_or_words(content: str, position: int) -> Span:
     start, end = sentence_at(content, position, _LONGEST_LINE)
-    if start < end and (end - start < FEW_CHARACTERS or is_lead_in(content[start:end])):
-        following = len(content) - len(content[end:].lstrip())
-        end = max(end, sentence_at(content, following, _LONGEST_LINE)[1])
     return (start, end) if start < end else window(content, position, _PART_OF_A_LINE)
+
+
+def _says_nothing_alone(sentence: str) -> bool:
+    return len(sentence) < FEW_CHARACTERS or is_lead_in(sentence)
 
 
 def _longest_cut_whole(is_look_up: bool) -> int:

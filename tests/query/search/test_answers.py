@@ -7,6 +7,7 @@ import pytest
 from replies import Reader, size
 from transcripts import assistant, chat, tool, user
 
+from datasette_memex.query.search.cutting import line_at
 from datasette_memex.wire.operations import ASK
 
 BRIDGE = {"maxBytes": 24_000}
@@ -262,3 +263,25 @@ def test_an_exclamation_is_not_a_hits_only_line(history, reader):
     hits = reader.results("--ignore-paths", **BRIDGE)
     assert len(hits) == 6
     assert all("the linter skips the folder" in hit["content"] for hit in hits)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("Do this:\n\n# Plan\n\n## Context\n\nThe cart is slow. ", "The cart is slow."),
+        (f"**Root cause:**\n\nThe cart {'is very slow and ' * 30}stops. ", "The cart is very slow"),
+    ],
+)
+def test_a_hits_one_line_goes_on_to_the_body_of_a_heading(text, line):
+    content = text + filler(2)
+    start, end = line_at(content, 0)
+    assert start == 0
+    assert line in content[:end]
+    assert "Paragraph" not in content[:end]
+
+
+def test_several_announcements_in_a_row_are_no_follow_up(history, reader):
+    steps = ["I'll do this step by step. Let me read the files first.", "The export scans every row."]
+    history.session(user("Why is it slow?"), *map(assistant, steps))
+    [hit] = reader.results("slow", **BRIDGE)
+    assert hit["followUp"] == "The export scans every row."
