@@ -34,16 +34,21 @@ def unmatched_words(query: Query, absent: list[Term]) -> list[str]:
     missing = {text for term in absent for text in term.strings}
     for run in words(query.text) if missing else ():
         if is_unspaced(run):
-            names += [word for word in segments(run) if _is_missing(word, missing)]
+            is_keyword = segments(run) == [run] and not query.is_question
+            names += [word for word in segments(run) if _is_missing(word, missing, is_keyword=is_keyword)]
     return [name for name in dict.fromkeys(names) if 0 < len(name) <= _LONGEST_UNMATCHED][:_MOST_UNMATCHED]
 
 
-def _is_missing(word: str, missing_pairs: set[str]) -> bool:
-    """In a script without spaces, a word is missing if one of its characters is in no pair that was found."""
+def _is_missing(word: str, missing_pairs: set[str], *, is_keyword: bool) -> bool:
+    """In a script without spaces, a keyword is missing if one of its characters is in no pair that was found.
+
+    A stretch of a sentence may be several words, so it is missing only if all of it is.
+    """
     if len(word) <= 2 or len(word) > _LONGEST_HAN_NAME:
-        return word in missing_pairs
+        return word in missing_pairs and (len(word) > 1 or is_keyword)
     found = [pair not in missing_pairs for pair in pairs(word)]
-    if "가" <= word[-1] <= "힣" or "ぁ" <= word[-1] <= "ゖ":  # Korean and Japanese add endings.
+    has_ending = "가" <= word[-1] <= "힣" or "ぁ" <= word[-1] <= "ゖ" or has_ordinary_ending(word, "zh")
+    if has_ending or not is_keyword:
         return not any(found)
     return not all(before or after for before, after in zip([False, *found], [*found, False], strict=True))
 

@@ -128,3 +128,13 @@ def test_a_short_reply_still_holds_the_likely_answer(tmp_path_factory):
 def test_a_word_of_another_project_is_not_corrected_but_pointed_out(reader):
     reply = reader.search("Keycloak login", cwd="/work/shop")
     assert (reply["unmatched"], "outside the filter" in notes(reply)) == (["Keycloak"], True)
+
+
+@pytest.mark.parametrize(
+    ("query", "unmatched"),
+    [("提交时 排除 文件", []), ("我最后决定提交哪个文件？", []), ("提交的火狐是什么？", ["火狐"])],
+)
+def test_a_piece_of_a_chinese_sentence_is_not_called_a_missing_word(tmp_path_factory, query, unmatched):
+    with indexed(tmp_path_factory, lambda history: history.session(*chat("提交，排除文件", "好"))) as reader:
+        reply = reader.search(query, maxBytes=24_000)
+    assert reply.get("unmatched", []) == unmatched
