@@ -1,8 +1,8 @@
 """Talks to this machine's server with few imports, for the hook and for commands that must start quickly."""
 
+import _socket  # `socket` adds a quarter of the interpreter's own start to each prompt.
 import json
 import os
-import socket
 
 from .environment import data_folder
 
@@ -45,12 +45,7 @@ def post(
     )
     address = (host.strip("[]").encode(), int(port))  # As text, the host would load the IDNA codec.
     try:
-        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as connection:
-            connection.settimeout(_CONNECT_SECONDS)
-            connection.connect(address)
-            connection.settimeout(seconds)
-            connection.sendall(request.encode() + body)
-            reply = b"".join(iter(lambda: connection.recv(65536), b""))
+        reply = _exchange(address, request.encode() + body, seconds)
     except OSError as error:
         report(f"{server['url']} does not answer: {error}")
         return None
@@ -60,3 +55,15 @@ def post(
         return content
     report(f"{server['url']} refused, or is not Memex: {status!r} {content[:300]!r}")
     return None
+
+
+def _exchange(address: tuple[bytes, int], request: bytes, seconds: float) -> bytes:
+    connection = _socket.socket(_socket.AF_INET6 if b":" in address[0] else _socket.AF_INET)
+    try:
+        connection.settimeout(_CONNECT_SECONDS)
+        connection.connect(address)
+        connection.settimeout(seconds)
+        connection.sendall(request)
+        return b"".join(iter(lambda: connection.recv(65536), b""))
+    finally:
+        connection.close()

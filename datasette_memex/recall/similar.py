@@ -153,13 +153,15 @@ class _Matches:
         self._current: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
         self._worth: dict[Term, float] = {}
         in_project = sum(sessions.values())
-        (in_history,) = db.execute("SELECT total(message_count) FROM sessions").fetchone()
+        (in_history,) = db.execute("SELECT count(*) FROM messages").fetchone()
+        wanted = sessions.keys() | conversation.ranges.keys()
         for term in terms:
             ids = json.loads(db.execute(_MATCHES, (term.expression,)).fetchone()[0])
             if len(ids) == _MOST_MATCHES:
                 continue
             holders = 0
-            for message_id in ids:
+            # In a large history, nearly all are of other projects.
+            for message_id in [each for each in ids if each >> RowId.PLACE_BITS in wanted]:
                 session = RowId.session(message_id)
                 if session in sessions:
                     self._earlier[session][message_id].append(term)
