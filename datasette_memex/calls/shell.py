@@ -99,6 +99,9 @@ class Step(Struct, gc=False):
     def does_work(self) -> bool:
         return self.effect in ("runs", "changes") and self.after != "|" and bool(self.bare)
 
+    def prepares_shell(self) -> bool:
+        return self.effect == "sets up" or self.bare[:1] == ["cd"]
+
 
 def _effect(words: list[str], target: str) -> StepEffect:
     program = words[0] if words else ""

@@ -92,4 +92,4 @@ def _lacked_one_argument(stumble: Stumble) -> bool:
 
 def _only_prepares_shell(remedy: str) -> bool:
     """An installation mends a failure for good, but a prepared shell ends with the session."""
-    return all(step.effect == "sets up" or step.bare[:1] == ["cd"] for step in steps_of(remedy))
+    return all(step.prepares_shell() for step in steps_of(remedy))

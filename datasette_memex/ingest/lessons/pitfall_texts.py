@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from ...calls.complaints import is_unknown_address
-from ..derive.facts.stumbles import WITHOUT_IT
+from ..derive.facts.remedies import WITHOUT_IT
 from .stumbles import Stumble, changed_launcher
 
 _LONGEST_ATTEMPT = 90

@@ -13,7 +13,7 @@ from ...calls.obstacles import Cause
 from ...calls.purposes import purpose_of
 from ...text.error_lines import signature_of
 from ...text.paths import base_name
-from ..derive.facts.stumbles import WITHOUT_IT
+from ..derive.facts.remedies import WITHOUT_IT
 from .found import Found, History, Sighting
 from .pitfall_endings import retire_if_over, watched_word
 from .pitfall_evidence import sessions_needed
