@@ -36,7 +36,7 @@ def where_work_stopped(db: sqlite3.Connection, request: SearchRequest, period: P
     subject = [part for part in parts if vocabulary.weight(part) == 1]
     if subject and not period:
         hits = find_page(db, replace(request, query=" ".join(subject)), None).hits
-        about = dict.fromkeys(hit.entry.session["parent_id"] or hit.entry.session["id"] for hit in hits)
+        about = dict.fromkeys(hit.entry.family for hit in hits)
         # What looks like a subject may only name the place, as in "in this worktree".
         ids = [*list(about)[:_SESSIONS_ON_A_SUBJECT], *_newest(db, scope)]
         scope.require("sessionId", "sessions.id IN (SELECT value FROM json_each(?))", json.dumps(ids))

@@ -34,8 +34,9 @@ def unmatched_words(query: Query, absent: list[Term]) -> list[str]:
     missing = {text for term in absent for text in term.strings}
     for run in words(query.text) if missing else ():
         if is_unspaced(run):
-            is_keyword = segments(run) == [run] and not query.is_question
-            names += [word for word in segments(run) if _is_missing(word, missing, is_keyword=is_keyword)]
+            stretches = segments(run)
+            is_keyword = stretches == [run] and not query.is_question
+            names += [word for word in stretches if _is_missing(word, missing, is_keyword=is_keyword)]
     return [name for name in dict.fromkeys(names) if 0 < len(name) <= _LONGEST_UNMATCHED][:_MOST_UNMATCHED]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ...models.record import json_size
 from ...models.search import SearchResults
-from .packing import MOST_CONSIDERED, choose
+from .packing import MOST_CONSIDERED, choose, total_chance
 from .passages import KEY_BYTES, Block, Pool
 from .weights import WORTH_OF_A_BYTE
 
@@ -31,8 +31,7 @@ class Allotment:
 
     def chance(self, size: int) -> float:
         """About the chance that a reply of this size answers."""
-        chosen = choose(self.blocks, size - self.size, self.overhead)
-        return sum(block.chance for block in chosen)
+        return total_chance(choose(self.blocks, size - self.size, self.overhead))
 
 
 def allot(

@@ -79,6 +79,11 @@ class Entry:
         return [self.message_id, *([(row["uid"], text)] if self.kind == MESSAGE and row["uid"] else [])]
 
     @property
+    def family(self) -> str:
+        """The id of its session, or of the parent if that is a subagent."""
+        return str(self.session["parent_id"] or self.session["id"])
+
+    @property
     def is_question_or_failure(self) -> bool:
         return (
             self.row["type"] == "user" if self.kind == MESSAGE else self.kind == CALL and self.row["failed"]

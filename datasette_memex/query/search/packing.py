@@ -52,7 +52,7 @@ def fill(
             while excess > 0 and chosen:
                 excess -= chosen.pop().size + KEY_BYTES
             reply = build(chosen)
-        if _chance(chosen) > _chance(best[1]):
+        if total_chance(chosen) > total_chance(best[1]):
             best = reply, chosen
         if 0 <= spare < _NEARLY_FULL:
             break
@@ -64,5 +64,5 @@ def _says_little(block: Block) -> bool:
     return is_tiny and not (block.features["words"] or block.text.is_conclusion)
 
 
-def _chance(blocks: list[Block]) -> float:
+def total_chance(blocks: list[Block]) -> float:
     return sum(block.chance for block in blocks)

@@ -59,6 +59,7 @@ class Pool:
     def __init__(self, db: sqlite3.Connection, page: Page, hits: list[Ranked]) -> None:
         self._found, self.hits = page.found, hits
         self.is_look_up = page.found.is_look_up
+        self._read_around = hits[:_LOOK_UPS_READ] if self.is_look_up else hits
         self._marks: dict[int, Marks] = {}
         # Beside a name or a line, the `grep` and `cat` that do not hold it are many and say nothing.
         self.reading = Reading(db, skips_looking=self.is_look_up)
@@ -110,7 +111,7 @@ class Pool:
         return self.marks(hit).place_in(self.text(hit).content)
 
     def _read(self, page: Page) -> None:
-        for hit in self.hits[:_LOOK_UPS_READ] if self.is_look_up else self.hits:
+        for hit in self._read_around:
             self.reading.read_near(hit.entry)
         if page.reads_sessions and not self.is_look_up:
             count = _SESSIONS_READ if len(self.hits) < _MANY_HITS else _SESSIONS_READ_OF_MANY
@@ -142,8 +143,7 @@ class Pool:
 
     def _quotable_texts(self) -> list[Text]:
         """In their sessions' order. The later hits of a look-up take one line each, and need no blocks."""
-        leading = self.hits[:_LOOK_UPS_READ] if self.is_look_up else self.hits
-        sessions = {self.text(hit).session for hit in leading}
+        sessions = {self.text(hit).session for hit in self._read_around}
         texts = [
             text
             for text in self.reading.texts.values()

@@ -102,7 +102,7 @@ def rank(
                 continue
             hit = looked_at[key] = _judge(query, entry, features.of(key), literals.include(entry))
             age = _age(entry.row["timestamp"])
-        family = hit.entry.session["parent_id"] or hit.entry.session["id"]
+        family = hit.entry.family
         hit.factors["repeat"] = crowding.get(family, 1.0)
         place = -hit.score, age, order
         if heap and place > heap[0]:
