@@ -11,7 +11,7 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:[\\/]")
 _NUMBER = re.compile(r"\b[0-9a-f]*\d[0-9a-f]*\b")
 _NEEDS_QUOTES = re.compile(r"[\s|&;<>()'\"]")
-_SUBSTITUTION = re.compile(r"\$\([^()]*\)")
+_SUBSTITUTION = re.compile(r"\$\(.*\)")
 _PIECE = re.compile(r"[^\W_]+")
 _LONGEST_WORD = 60
 _LONGEST_STEP = 110
@@ -68,10 +68,10 @@ def _lasting(word: str) -> str:
 def written(step: Step, *, whole: bool = False) -> str:
     """The step as it could be typed. Unless it must be `whole`, long arguments are left out."""
     if whole:
-        return " ".join(map(_quoted, step.words))
+        return " ".join(_quoted(word, step) for word in step.words)
     shown: list[str] = []
     for word in step.words:
-        text = _quoted(word) if _is_short(word) else "…"
+        text = _quoted(word, step) if _is_short(word) else "…"
         if len(shown) > _MOST_SUBCOMMANDS and sum(map(len, shown)) + len(text) > _LONGEST_STEP:
             return " ".join([*shown, "…"])
         shown.append(text)
@@ -83,8 +83,10 @@ def _is_short(word: str) -> bool:
     return "\n" not in word and len(word) <= (_LONGEST_WORD // 2 if is_prose else 2 * _LONGEST_WORD)
 
 
-def _quoted(word: str) -> str:
-    if word and word[0] != "#" and not _NEEDS_QUOTES.search(_SUBSTITUTION.sub("", word)):
+def _quoted(word: str, step: Step) -> str:
+    if word in step.as_typed:
+        return step.as_typed[word]
+    if word and word[0] != "#" and not _NEEDS_QUOTES.search(word):
         return word
     name = ASSIGNMENT.match(word)
     start, value = (name[0], word[name.end() :]) if name else ("", word)

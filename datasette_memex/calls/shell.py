@@ -1,7 +1,7 @@
 """Reads a shell command line as text: its steps, and whether they change anything. Nothing is run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import Literal
@@ -14,14 +14,22 @@ from ..text.paths import base_name
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
     |(?P<operator>&&|\|\||\|&?|[;\n()]|&(?!>))
-    |(?P<redirect>\d?>&[\d-]|<<<|<<-?|<|[\d&]?>[>|]?)
-    |(?P<word>(?:[^\s'"\\;&|<>()]++|(?<=\$)\([^()'"\n;&|<>]{1,80}\)|'[^']*+'?
-        |"(?:\$\(cat\ <<-?\ ?['"]?(?P<end>\w+)['"]?\n.{0,20000}?\n\s*(?P=end)\s*\)|[^"\\$]++|\$|\\.)*+"?
-        |\\[^\n])++)""",
-    re.VERBOSE | re.DOTALL,
+    |(?P<redirect>\d?>&[\d-]|<<<|<<-?|<(?!\()|[\d&]?>(?!\()[>|]?)
+    |(?P<plain>[^\s'"\\;&|<>()$`]++(?!['"$`]|\\[^\n]))
+    |(?P<word>[^\s\\]|\\[^\n])  # only its start""",
+    re.VERBOSE,
 )
-_QUOTING = re.compile(r"""'([^']*)'?|"((?:[^"\\]++|\\.)*+)"?|\\([ '"$;&|<>()])""", re.DOTALL)
-_DOCUMENT_AS_WORD = re.compile(r""""\$\(cat <<-? ?['"]?(\w+)['"]?\n(.*)\n\s*\1\s*\)\"""", re.DOTALL)
+# Most backslashes stay, as paths on Windows need. So does a lone backtick, which is PowerShell's escape.
+_UNQUOTED_PART = re.compile(
+    r"""(?P<quote>")|(?P<opening>[$<>]\()|`(?P<backticks>[^`\n]++)`|'(?P<quoted>[^']*+)'?
+    |\\(?P<escaped>[\ '"$;&|<>()])|(?P<text>[^\s'"\\;&|<>()$`]++|[$`]|\\[^\n])""",
+    re.VERBOSE,
+)
+_QUOTED_PART = re.compile(
+    r"""(?P<quote>")|(?P<opening>\$\()|`(?P<backticks>[^`"\n]++)`
+    |\\(?P<escaped>")|(?P<text>(?:[^"\\$`]++|\$(?!\()|\\[^"])++|`)""",
+    re.VERBOSE,
+)
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*|py")
 _PLAIN_LOOK = re.compile(
@@ -31,6 +39,7 @@ _PLAIN_LOOK = re.compile(
 
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c")
 _DEEPEST_SCRIPT = 3
+_DEEPEST_SUBSTITUTION = 20
 
 _SHELLS = frozenset(("sh", "bash", "zsh", "dash"))
 _OUTPUT_REDIRECTS = frozenset((">", "1>", "&>", ">|", ">>", "1>>", "&>>"))
@@ -92,6 +101,9 @@ class Step(Struct, gc=False):
     subshell: int = 0  # inside parentheses, a number that tells them from others in the command
     document: str | None = None  # its here-document
     expands: bool = False  # the shell puts values into that document
+    substituted: tuple["Step", ...] = ()  # the steps in a `$(…)`, a `<(…)` or backticks
+    # By word. Where there is a `$` or a substitution, the quotes decide what the shell makes of it.
+    as_typed: dict[str, str] = {}
     # The program's name and its arguments, without variables or wrappers such as `sudo` and `uv run`.
     bare: list[str] = []
     effect: StepEffect = "looks"
@@ -174,7 +186,7 @@ def edits_in_place(words: list[str]) -> bool:
     return words[:1] in (["sed"], ["gsed"], ["perl"]) and any(map(_IN_PLACE.match, words))
 
 
-def is_change(steps: list[Step]) -> bool:
+def is_change(steps: Iterable[Step]) -> bool:
     """Whether a command changes something. Preparing the shell for its own later steps does not count."""
     effects = {step.effect for step in steps}
     return "changes" in effects or ("sets up" in effects and "runs" not in effects)
@@ -200,28 +212,37 @@ def option_value(words: list[str], *names: str) -> str:
 @lru_cache(maxsize=64)  # Agents repeat commands.
 def steps_of(command: str) -> list[Step]:
     """Callers share the list, and must not change it."""
+    return _read_steps(command, 0, 0)[0]
+
+
+def _read_steps(command: str, position: int, depth: int) -> tuple[list[Step], int]:
+    """The steps and where they end, which at some `depth` of substitutions is after the closing `)`."""
     steps = [Step([])]
-    waiting: list[tuple[Step, str, str]] = []  # here-documents start on the next line
-    redirect, position = "", 0
+    waiting: list[tuple[Step, str, str, bool]] = []  # here-documents start on the next line
+    redirect = ""
     parentheses: list[int] = []
-    while token := _TOKEN.search(command, position):
-        position, text, step = token.end(), token[0], steps[-1]
-        if token["word"]:
+    while depth <= _DEEPEST_SUBSTITUTION and (token := _TOKEN.search(command, position)):
+        position, text, kind, step = token.end(), token[0], token.lastgroup, steps[-1]
+        if kind == "word":
+            text, position = _read_word(command, token.start(), step, depth)
+        if kind == "plain" or kind == "word":
             if not redirect:
-                step.words.append(_unquoted(text))
+                step.words.append(text)
             elif redirect in ("<<", "<<-"):
-                waiting.append((step, redirect, text))
+                waiting.append((step, redirect, text, kind == "plain"))
             elif redirect in _ERROR_REDIRECTS and not text.startswith("/dev/"):
-                step.other_targets += (_unquoted(text),)
+                step.other_targets += (text,)
             elif redirect in _OUTPUT_REDIRECTS and not text.startswith("/dev/"):
                 step.other_targets += (step.target,) if step.target else ()
-                step.target, step.appends = _unquoted(text), redirect.endswith(">>")
+                step.target, step.appends = text, redirect.endswith(">>")
             redirect = ""
-        elif token["redirect"]:
+        elif kind == "redirect":
             redirect = "" if ">&" in text else text
-        elif token["operator"]:
+        elif kind == "operator":
+            if text == ")" and depth and not parentheses:
+                return _finished(steps), position
             while text == "\n" and waiting:
-                position = _read_document(command, position, *waiting.pop(0))
+                position = _read_document(command, position, depth, *waiting.pop(0))
             if text == "\n" and command[token.start() - 1] == "\\":
                 continue
             if step.words or step.target:
@@ -233,23 +254,69 @@ def steps_of(command: str) -> list[Step]:
             elif text == ")" and parentheses:
                 parentheses.pop()
             steps[-1].subshell = parentheses[0] if parentheses else 0
+    return _finished(steps), len(command)
+
+
+def _read_word(command: str, start: int, step: Step, depth: int) -> tuple[str, int]:
+    """The word without its quotes, and where it ends. A substitution stays in it as it was typed."""
+    parts, position, is_quoted = [], start, False
+    while part := (_QUOTED_PART if is_quoted else _UNQUOTED_PART).match(command, position):
+        position, kind = part.end(), part.lastgroup or ""
+        if kind == "quote":
+            is_quoted = not is_quoted
+            continue
+        if kind == "opening":
+            inner, position = _read_steps(command, position, depth + 1)
+        elif kind == "backticks":
+            inner, _ = _read_steps(part[kind], 0, depth + 1)
+        else:
+            parts.append(part[kind])
+            continue
+        if len(inner) == 1 and inner[0].words == ["cat"] and inner[0].document:
+            parts.append(inner[0].document.rstrip("\n"))
+            continue
+        parts.append(command[part.start() : position])
+        if not parts[-1].startswith("$(("):  # That is arithmetic.
+            step.substituted += tuple(inner)
+    word = "".join(parts)
+    if "$" in word or "`" in word or command.startswith(("<(", ">("), start):
+        step.as_typed[word] = command[start:position]
+    return word, position
+
+
+def _finished(steps: list[Step]) -> list[Step]:
+    finished = []
     for step in steps:
+        if not (step.words or step.target):
+            continue
         step.bare = _bare(step.words)
         step.effect = _effect(step.bare, step.target)
-    return [step for step in steps if step.words or step.target]
+        finished.append(step)
+        if step.substituted and not step.bare:
+            # In `url=$(gh pr create)`, it is the inner command that does the work and may fail.
+            step.substituted[0].after = "("
+            for inner in step.substituted:
+                inner.subshell = -len(finished)
+            finished += step.substituted
+            step.substituted = ()
+        elif step.substituted and step.effect == "looks" and is_change(step.substituted):
+            step.effect = "changes"
+    return finished
 
 
-def steps_with_scripts(command: str, depth: int = 0) -> Iterator[Step]:
+def steps_with_scripts(command: str) -> Iterator[Step]:
     """The steps, and those of the scripts inside them. A step such as `bash -c '…'` gives way to its own."""
-    for step in steps_of(command):
+    return _with_scripts(steps_of(command), 0)
+
+
+def _with_scripts(steps: Iterable[Step], depth: int) -> Iterator[Step]:
+    for step in steps:
         script = _script_of(step) if depth < _DEEPEST_SCRIPT else None
         if script is not None:
-            yield from steps_with_scripts(script, depth + 1)
+            yield from _with_scripts(steps_of(script), depth + 1)
         if script is None or step.target:
             yield step
-        for word in step.words:
-            if "$(" in word and depth < _DEEPEST_SCRIPT:
-                yield from steps_with_scripts(word[word.index("$(") + 1 : word.rfind(")")], depth + 1)
+        yield from _with_scripts(step.substituted, depth + 1)
 
 
 def remote_script(step: Step) -> str:
@@ -267,24 +334,20 @@ def _script_of(step: Step) -> str | None:
     return step.document
 
 
-def _read_document(command: str, start: int, step: Step, redirect: str, delimiter: str) -> int:
+def _read_document(
+    command: str, start: int, depth: int, step: Step, redirect: str, delimiter: str, is_plain: bool
+) -> int:
     """Returns where the command goes on."""
-    word = _unquoted(delimiter).lstrip("\\")
+    word = re.escape(delimiter.lstrip("\\"))
     drops_tabs = redirect == "<<-"
-    indent = r"\t*" if drops_tabs else ""
-    end = re.compile(rf"^{indent}{re.escape(word)}$", re.MULTILINE).search(command, start)
+    last_line = rf"^\t*{word}$" if drops_tabs else rf"^{word}$"
+    if depth:  # The end of a substitution ends its document too.
+        last_line += rf"|^[ \t]*+{word}(?=\s*+\))"
+    end = re.compile(last_line, re.MULTILINE).search(command, start)
     step.document = command[start : end.start() if end else len(command)]
     if drops_tabs:
         step.document = re.sub(r"(?m)^\t+", "", step.document)
     elif not end and step.document and not step.document.endswith("\n"):
         step.document += "\n"
-    step.expands = word == delimiter and any(mark in step.document for mark in "$`\\")
+    step.expands = is_plain and any(mark in step.document for mark in "$`\\")
     return end.end() if end else len(command)
-
-
-def _unquoted(word: str) -> str:
-    if "'" not in word and '"' not in word and "\\" not in word:
-        return word
-    if document := _DOCUMENT_AS_WORD.fullmatch(word):
-        return document[2]
-    return _QUOTING.sub(lambda part: part[1] or part[3] or (part[2] or "").replace('\\"', '"'), word)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from datasette_memex.calls.describe import describe_call
 from datasette_memex.calls.edits import edits_of, patch_of
-from datasette_memex.calls.shell import is_change, steps_of
+from datasette_memex.calls.forms import written
+from datasette_memex.calls.shell import is_change, steps_of, steps_with_scripts
 from datasette_memex.calls.shell_edits import shell_edits
 from datasette_memex.calls.status import call_status
 
@@ -68,6 +69,8 @@ def test_edits_are_known_by_their_arguments(tool, arguments, kinds):
         ("grep install README.md 2>/dev/null", False),
         ("echo 'a > b; rm c'", False),
         ("git stash list", False),
+        ('echo "$(rm -v a | wc -l)"', True),
+        ("echo '$(rm a)'", False),
         ("cat <<EOF\nrm x\nEOF", False),
     ],
 )
@@ -75,7 +78,43 @@ def test_which_commands_change_something(command, changes):
     assert is_change(steps_of(command)) is changes
 
 
-@given(st.lists(st.sampled_from([*"'\"\\$()<>|&;#\n -", "<<", "cat", "EOF", "tee", "cd", "git", "a"])))
+@pytest.mark.parametrize(
+    ("word", "inner"),
+    [
+        ("-j$(nproc | tr -d ' ')", ["nproc", "tr"]),
+        ('"$(dirname "$(which "a b)")")/lib"', ["dirname", "which"]),
+        ("$( (cd a; pwd) && echo ')' )", ["cd", "pwd", "echo"]),
+        ("`ls | head -1`", ["ls", "head"]),
+        ("<(sort a; sort b)", ["sort", "sort"]),
+        ("$((1 << (2 + 1)))", []),
+        ("'$(date) and $1'", []),
+        ('"a`n"', []),  # PowerShell's line break
+    ],
+)
+def test_a_substitution_is_part_of_its_word(word, inner):
+    command = f'make {word} "b`n" && true'
+    make, _ = steps_of(command)
+    assert written(make, whole=True) == f'make {word} "b`n"'
+    assert [step.bare[0] for step in steps_with_scripts(command)] == ["make", *inner, "true"]
+
+
+@pytest.mark.parametrize("end", ["EOF\n)", "EOF)", "  EOF\n  )"])
+def test_a_document_in_a_substitution_is_its_text(end):
+    text = 'Say "hi" :)\n\nIt\'s `polite`; $(really).'
+    steps = steps_with_scripts(f"gh pr create --body=\"$(cat <<'EOF'\n{text}\n{end}\" && ls")
+    assert [step.words for step in steps] == [["gh", "pr", "create", f"--body={text}"], ["ls"]]
+
+
+def test_a_command_whose_output_is_only_kept_is_a_step():
+    steps = steps_of('url="$(gh pr create | tail -1)" && echo $url')
+    assert [step.bare[:1] for step in steps] == [[], ["gh"], ["tail"], ["echo"]]
+
+
+def test_substitutions_may_be_nested_without_end():
+    assert len(steps_of('echo "$(' * 5000)) == 1
+
+
+@given(st.lists(st.sampled_from([*"'\"\\$`()<>|&;#\n -", "<<", "cat", "EOF", "tee", "cd", "git", "a"])))
 def test_any_command_can_be_read(pieces):
     command = "".join(pieces)
     steps = steps_of(command)

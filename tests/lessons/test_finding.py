@@ -794,8 +794,9 @@ def test_the_first_of_several_errors_is_told(shop):
 
 
 def test_no_half_of_a_command_is_told(shop):
-    shop.run("make -j$(nproc)"), shop.run("make -j$(nproc)")
-    assert shop.texts() == ["Build: `make -j$(nproc)`"]
+    command = "make -j$(nproc | tr -d ' ') LDFLAGS='-rpath $ORIGIN'"
+    shop.run(command), shop.run(command)
+    assert shop.texts() == [f"Build: `{command}`"]
 
 
 @pytest.mark.parametrize(

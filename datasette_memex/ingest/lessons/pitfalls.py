@@ -19,7 +19,7 @@ from .pitfall_endings import retire_if_over, watched_word
 from .pitfall_evidence import sessions_needed
 from .pitfall_texts import complaint_of, pitfall_text
 from .stumbles import Stumble, changed_launcher, most_telling
-from .wording import is_cut_short, portable, with_its_build
+from .wording import portable, with_its_build
 
 _STUMBLES = """
 SELECT timestamp, message_id, cause, key, error, culprit, program, form, attempt, remedy, comes_first
@@ -34,8 +34,6 @@ def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
     by_key: dict[str, list[Stumble]] = defaultdict(list)
     for stumble in map(Stumble._make, db.execute(_STUMBLES)):
         cwd = history.session_of(stumble.message_id).cwd
-        if is_cut_short(stumble.remedy):
-            stumble = stumble._replace(remedy="", comes_first=False)
         if stumble.attempt == with_its_build(stumble.attempt):
             stumble = stumble._replace(remedy=with_its_build(stumble.remedy))
         if stumble.remedy.startswith("cd "):

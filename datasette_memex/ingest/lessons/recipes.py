@@ -13,7 +13,7 @@ from ...calls.shell import steps_of
 from ...db.ids import RowId
 from ...text.paths import base_name
 from .found import Found, History, Sighting
-from .wording import is_cut_short, portable, with_its_build
+from .wording import portable, with_its_build
 
 _MOST_SESSIONS = 300  # the latest. Older ones say nothing of how the project is worked on now.
 _RUNS = f"""
@@ -56,7 +56,7 @@ class Run(NamedTuple):
 def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iterator[Found]:
     tasks: dict[Purpose, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in map(Run._make, db.execute(_RUNS, {"project": project})):
-        if "[REDACTED" not in run.command and not is_cut_short(run.command):
+        if "[REDACTED" not in run.command:
             command = _from_the_top(with_its_build(run.command), history.session_of(run.message_id).cwd)
             if task := _task_of(command):
                 tasks[run.purpose][task].append(run._replace(command=command))

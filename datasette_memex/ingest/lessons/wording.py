@@ -25,11 +25,6 @@ def _relative(folder: re.Match[str]) -> str:
     return "./" if folder[0].endswith(("/", "\\")) else "."
 
 
-def is_cut_short(command: str) -> bool:
-    """A step ends at a `$(` that has a pipe or quotes in it, and `make -j$` must not be told."""
-    return "$ " in f"{command} "
-
-
 def with_its_build(command: str) -> str:
     """Told by itself, `dotnet test --no-build` would test what was built before the agent's edits."""
     return _SKIPS_BUILD.sub("", command) if "dotnet " in command else command

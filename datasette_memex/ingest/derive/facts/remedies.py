@@ -121,9 +121,11 @@ def _other_remote_launch(stumble: Stumble, ssh: Step) -> Row | None:
         return stumble.row()
     start = [each for each in set_up_of(worked) if each not in set_up_of(failed)]
     launcher = launcher_of(worked[-1]) if launcher_of(worked[-1]) != launcher_of(failed[-1]) else []
-    script = " && ".join([*start, written(Step([*launcher, "…"]))])
+    script = " && ".join([*start, written(Step([*launcher, "…"], as_typed=worked[-1].as_typed))])
     is_clear = script != "…" and '"' not in script
-    return stumble.row(f'{written(Step(ssh.words[:-1]))} "{script}"' if is_clear else "")
+    return stumble.row(
+        f'{written(Step(ssh.words[:-1], as_typed=ssh.as_typed))} "{script}"' if is_clear else ""
+    )
 
 
 def _with_new_set_up(stumble: Stumble, before: list[Step], remedy: str) -> str:
