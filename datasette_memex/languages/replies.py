@@ -1,17 +1,14 @@
 """What the agent's last words in a turn do: ask, admit to not knowing, or announce more."""
 
-import re
-from itertools import pairwise
-
 from ..text.fold import fold
 from .language import phrase_pattern
+from .statements import sentences_of
 
 _OPENING = 200  # characters
 _LONGEST_QUESTION = 300
 _LONGEST_ANNOUNCEMENT = 200
 _LONGEST_EXCLAMATION = 12  # "Perfect!" before it makes no second sentence.
 _ANNOUNCED_WITHIN = 32
-_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*(?=\S)")
 _EMPHASIS = "*_ \n"
 
 
@@ -36,8 +33,9 @@ def only_announces(message: str) -> bool:
     text = message.strip()
     if len(text) > _LONGEST_ANNOUNCEMENT:
         return False
-    starts = [0, *(found.end() for found in _SENTENCE_END.finditer(text, _LONGEST_EXCLAMATION))]
-    sentences = [text[start:end] for start, end in pairwise([*starts, len(text)])]
+    sentences = sentences_of(text) or [""]
+    if len(sentences[0]) <= _LONGEST_EXCLAMATION:
+        sentences[:2] = [" ".join(sentences[:2])]
     return all(map(_announces, sentences))
 
 

@@ -14,7 +14,11 @@ ROUTINE = "~"  # starts a term that is in many requests, such as "update"
 LANGUAGE = "@"  # starts the one term of a request to answer in some language
 _NOT = "!"  # starts the key of a negated clause
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.\w\.)(?<!^\d\.)\s+|(?<=[。！？])|\s*\n\s*", re.MULTILINE)
+# Not after "e.g.", nor after the number of a list's item or of a heading.
+SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b\w\.\w\.)(?<!^\d\.)(?<!^\d\d\.)(?<![# ] \d\.)(?<!\*\d\.)\s+|(?<=[。！？])|\s*\n\s*",
+    re.MULTILINE,
+)
 _PUNCTUATION = r"[,;]\s|[，；、]|\s[-–—]+>?\s|\s\(|\)(?:\s|$)|[（）]|\.{3}"
 _CODE = re.compile(r"`[^`]*`")
 _PATH = re.compile(r"\b\w+/[\w/.-]+", re.ASCII)
@@ -32,7 +36,7 @@ class Clause(NamedTuple):
 
 
 def sentences_of(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(text.strip()) if sentence]
+    return [sentence for sentence in SENTENCE_END.split(text.strip()) if sentence]
 
 
 def says(kind: str, text: str, code: str = "") -> bool:

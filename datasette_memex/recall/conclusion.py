@@ -5,13 +5,13 @@ import sqlite3
 
 from ..languages.prompts import corrects
 from ..languages.replies import announces_more
+from ..languages.statements import SENTENCE_END as SENTENCE_END
 from ..languages.subject import Term, subject_of
 from ..query.turns import Turn, replacement_of, text_of, turn_after
 from ..text.fold import fold
 from ..text.prompts import gist
 from ..text.shorten import shorten
 
-SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[ \t]+|(?<=[。！？])|\n+")
 _CODE_BLOCK = re.compile(r"```\w*\n?(.*?)(?:```|\Z)", re.DOTALL)
 _TABLE_HEAD = re.compile(r"^\|.*\n[-|: ]+$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^\|(.*)\|[ \t]*$", re.MULTILINE)
