@@ -57,6 +57,8 @@ def test_a_turn_goes_on_through_assent_and_ends_at_the_next_request(home, histor
         ("Great, but the total is off", None),
         ("no, that didn't work", "refuted"),
         ("the tax is still wrong", "refuted"),
+        ("no, I think that is wrong", "refuted"),
+        ("the old comment says it has one rate but that is not correct", None),
         ("the avatar is still wrong", None),
         ("is it still broken?", None),
         ("still doesn't work, maybe the rate is off?", "refuted"),
@@ -135,6 +137,34 @@ def test_a_verdict_goes_to_the_turn_that_it_is_about(home, history, later, expec
         session.append(record)
         sync(home)
     assert column(home, "SELECT status FROM turns ORDER BY request_id")[:2] == expected
+
+
+def test_lines_that_are_put_back_among_new_ones_were_reworked(home, history):
+    records = (
+        user("guard the tax"),
+        *edit("tax = net * rate\nlog(tax)", "if net:\n    log(tax)\nelse:\n    tax = 0"),
+        assistant("Guarded."),
+        user("is there a shorter way?"),
+        *edit("if net:\n    log(tax)\nelse:\n    tax = 0", "net = net or 0\ntax = net * rate\nlog(tax)"),
+    )
+    assert statuses(home, history, *records) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        ([], None),
+        (edit("blue", "red", "/work/shop/footer.css"), "reverted"),
+        (run("git restore footer.css"), "reverted"),
+    ],
+)
+@pytest.mark.parametrize("following", [[], [user("now the discount")]])
+def test_a_request_to_undo_one_change_of_several_leaves_the_turn_standing(
+    home, history, rest, status, following
+):
+    both = [*ROUNDED[:-1], *FOOTER[1:]]
+    records = [*both, user("cents go missing, revert that"), *edit(*UNROUND), *rest, *following]
+    assert statuses(home, history, *records)[0] == status
 
 
 def test_a_greeting_has_no_status_and_a_slash_command_that_acts_is_work(home, history):

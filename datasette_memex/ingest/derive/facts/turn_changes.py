@@ -69,13 +69,18 @@ class TurnChanges(Struct, omit_defaults=True):
         taken_out = len(set(earlier.added) & set(self.removed))
         put_back = len(set(earlier.removed) & set(self.added))
         # New lines that give way to other new lines were reworked.
-        if not earlier.removed and self.added:
+        is_in_same_files = set(self.files) <= set(earlier.files)
+        if set(self.added) - set(earlier.removed) and (is_in_same_files or not earlier.removed):
             return False
         return (
             taken_out + put_back > 0
             and taken_out >= _UNDONE_SHARE * len(earlier.added)
             and put_back >= _UNDONE_SHARE * len(earlier.removed)
         )
+
+    def leaves_part_of(self, earlier: "TurnChanges") -> bool:
+        """Whether it edited some of that turn's files and no others, and so did not undo all of it."""
+        return bool(self.files) and {*self.files, *self.restored} < set(earlier.files)
 
 
 def _restored_by(action: str, arguments: list[str]) -> list[str]:

@@ -6,15 +6,13 @@ to the agent's questions and the reports of background tasks.
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from ....db.ids import RowId
 from ....languages import prompts, replies
 from ....models.outcomes import Ending
 from ...rows import MessageRow
 from .base import Call, Fact, Row, Table
 from .turn_state import TurnState
-from .verdicts import verdict_of
+from .verdicts import judged_by_changes, verdict_of
 
 _SQL = """
 CREATE TABLE turns (
@@ -119,11 +117,8 @@ class Turns(Fact):
         return [turn.row() for turn in gone]
 
     def pending(self) -> Sequence[Row]:
-        # The open turn may yet redo what it has undone, so this verdict is not remembered.
-        rows = [turn.row() for turn in self.recent]
-        if undone := self._undone_by_open_turn():
-            rows.append(replace(undone, verdict="reverted", judged_by=self.recent[-1].request).row())
-        return rows
+        # The open turn may yet redo what it has undone, so what its changes show is not remembered.
+        return [turn.row() for turn in judged_by_changes(self.recent)]
 
     def _replied(self, turn: TurnState, reply: MessageRow) -> None:
         turn.last, text = reply.place, reply.content
@@ -157,7 +152,7 @@ class Turns(Fact):
         )
         if message.withdrawn:
             return [turn.row()]
-        self._note_undoing()
+        self.recent = judged_by_changes(self.recent)
         if turn.is_typed and (verdict := verdict_of(typed, self.recent)):
             judged, status = verdict
             judged.verdict, judged.judged_by = status, turn.request
@@ -173,17 +168,6 @@ class Turns(Fact):
             return False
         last = self.recent[-1]
         return last.conclusion is None or bool(last.ending) or not prompts.confirms(typed)
-
-    def _note_undoing(self) -> None:
-        if undone := self._undone_by_open_turn():
-            undone.verdict, undone.judged_by = "reverted", self.recent[-1].request
-
-    def _undone_by_open_turn(self) -> TurnState | None:
-        if not self.recent:
-            return None
-        *earlier, open_turn = self.recent
-        undone = next((turn for turn in reversed(earlier) if open_turn.changes.undoes(turn.changes)), None)
-        return None if undone is None or undone.is_overruled else undone
 
 
 def _asks_for_work(message: MessageRow) -> bool:

@@ -1,6 +1,8 @@
-"""Finds the earlier turn that a prompt confirms, refutes or takes back. When unsure, it finds none."""
+"""Finds the earlier turn that a prompt or an edit confirms, refutes or takes back. When unsure, none."""
 
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from ....languages import prompts
 from ....models.outcomes import TurnStatus
@@ -33,6 +35,25 @@ def verdict_of(prompt: str, recent: list[TurnState]) -> tuple[TurnState, TurnSta
     if not last.verdict and (prompts.confirms(prompt) or (prompts.praises(prompt) and not last.ending)):
         return last, "confirmed"
     return None
+
+
+def judged_by_changes(recent: list[TurnState]) -> list[TurnState]:
+    """The turns, with what the last one's changes show of the others."""
+    if not recent:
+        return []
+    *earlier, last = recent
+    undone = next((turn for turn in reversed(earlier) if last.changes.undoes(turn.changes)), None)
+
+    def judged(turn: TurnState) -> TurnState:
+        if turn is undone:
+            return turn if turn.is_overruled else replace(turn, verdict="reverted", judged_by=last.request)
+        # "Revert that" may mean one change of several, and the others stand.
+        is_asked_back = turn.verdict == "reverted" and turn.judged_by == last.request
+        if is_asked_back and last.changes.leaves_part_of(turn.changes):
+            return replace(turn, verdict=None, judged_by=None)
+        return turn
+
+    return [*map(judged, earlier), last]
 
 
 def _claims_something(turn: TurnState) -> bool:
