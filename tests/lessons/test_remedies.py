@@ -56,7 +56,7 @@ def pitfalls(shop, *commands):
             "invalid target release: 17); it worked after",
         ),
         (
-            [("dotnet test", "error MSB1011: Specify which project"), "dotnet test Shop.sln --no-build"],
+            [("dotnet test", "error MSB1011: Specify which project"), "dotnet test Shop.sln"],
             "`dotnet test Shop.sln` worked instead",
         ),
         (
@@ -95,10 +95,44 @@ def test_other_work_over_ssh_does_not_end_a_pitfall(shop):
     assert shop.texts() == [text]
 
 
-def test_a_recipe_tests_what_was_just_edited(shop):
+@pytest.mark.parametrize(
+    ("command", "skipping"),
+    [
+        ("dotnet test Shop.sln", "dotnet test Shop.sln --no-build"),
+        ("swift test", "swift test --skip-build"),
+        ("xcodebuild test", "xcodebuild test-without-building"),
+    ],
+)
+def test_a_recipe_tests_what_was_just_edited(shop, command, skipping):
+    shop.run(command), shop.run(command)
     for _ in range(3):
-        shop.run("dotnet test Shop.sln --no-build")
-    assert shop.texts() == ["Test: `dotnet test Shop.sln`"]
+        shop.run(skipping)
+    assert shop.texts() == [f"Test: `{command}`"]
+
+
+@pytest.mark.parametrize(
+    ("program", "stand_in", "told"),
+    [
+        ("mvn", "./mvnw", "./mvnw"),
+        ("gradle", ".\\gradlew.bat", ".\\gradlew.bat"),
+        ("pytest", "/work/shop/.venv/bin/pytest", "./.venv/bin/pytest"),
+        ("pytest", "uv run pytest", "uv run pytest"),
+        ("pytest", "conda activate shop && pytest", "conda activate shop"),
+    ],
+)
+def test_a_projects_stand_in_for_a_missing_program_is_told_only_there(shop, program, stand_in, told):
+    error = f"bash: {program}: command not found"
+    shop.run((f"{program} -q test", error), f"{stand_in} -q test")
+    [here] = shop.texts()
+    assert f"`{told}`" in here
+    assert shop.texts(cwd="/work/blog") == [f"`{program}` is not available on this machine ({error})."]
+    shop.run(f"{program} -q test", cwd="/work/blog")
+    assert shop.texts() == []
+
+
+def test_a_stand_in_outside_the_project_is_told_everywhere(shop):
+    shop.run(("go vet", "bash: go: command not found"), "/usr/local/go/bin/go vet")
+    assert "`/usr/local/go/bin/go` worked instead" in shop.texts(cwd="/work/blog")[0]
 
 
 def test_a_check_of_one_folder_is_not_told_beside_that_of_all(shop):

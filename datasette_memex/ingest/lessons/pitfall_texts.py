@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from ...calls.complaints import is_unknown_address
 from ..derive.facts.remedies import WITHOUT_IT
-from .stumbles import Stumble, changed_launcher
+from .stumbles import Stumble, changed_launcher, has_projects_remedy
 
 _LONGEST_ATTEMPT = 90
 _MOST_WORDS_OF_A_START = 6
@@ -37,6 +37,8 @@ def pitfall_text(stumble: Stumble) -> str:
         worked = "; the command worked without it."
     if cause == "syntax":
         return _FOREIGN_SYNTAX[culprit].format(stumble.error)
+    if has_projects_remedy(stumble):  # The project may be on other machines too.
+        return f"`{culprit}` was not found ({stumble.error}){worked}"
     if cause == "program":
         return f"`{culprit}` is not available on this machine ({stumble.error}){worked}"
     if cause == "network":

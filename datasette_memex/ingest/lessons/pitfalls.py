@@ -18,25 +18,21 @@ from .found import Found, History, Sighting
 from .pitfall_endings import retire_if_over, watched_word
 from .pitfall_evidence import sessions_needed
 from .pitfall_texts import complaint_of, pitfall_text
-from .stumbles import Stumble, changed_launcher, most_telling
-from .wording import portable, with_its_build
+from .stumbles import TASK_RUNNERS, Stumble, changed_launcher, has_projects_remedy, most_telling
+from .wording import portable
 
 _STUMBLES = """
 SELECT timestamp, message_id, cause, key, error, culprit, program, form, attempt, remedy, comes_first
 FROM stumbles WHERE tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp, tool_call_id
 """
 _WORTH: dict[Cause, float] = {"program": 1.6, "syntax": 1.6, "ability": 0.8, "tool": 0.8, "glob": 0.6}
-# Their subcommands are those that a project defines.
-_TASK_RUNNERS = frozenset("make just task mise npm npx pnpm yarn bun deno rake gradle mvn composer".split())
 
 
 def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
     by_key: dict[str, list[Stumble]] = defaultdict(list)
     for stumble in map(Stumble._make, db.execute(_STUMBLES)):
         cwd = history.session_of(stumble.message_id).cwd
-        if stumble.attempt == with_its_build(stumble.attempt):
-            stumble = stumble._replace(remedy=with_its_build(stumble.remedy))
-        if stumble.remedy.startswith("cd "):
+        if stumble.remedy.startswith("cd ") or stumble.cause == "program":
             stumble = stumble._replace(remedy=portable(stumble.remedy, cwd) or stumble.remedy)
         if stumble.cause == "path":
             stumble = _within_project(stumble, cwd)
@@ -55,10 +51,26 @@ def find_pitfalls(db: sqlite3.Connection, history: History) -> Iterator[Found]:
     _join_wrong_folders(by_key)
     for stumbles in _with_one_cure_joined(by_key.values()):
         for (project, machine), own in _by_place(stumbles, history).items():
-            found = _pitfall(own, history, project, machine)
+            found = _pitfall(db, history, list(map(_for_any_project, own)), project, machine)
             if found:
-                retire_if_over(db, history, found, own)
                 yield found
+                yield from _with_remedies_of_projects(db, history, found, own)
+
+
+def _for_any_project(stumble: Stumble) -> Stumble:
+    return stumble._replace(remedy="", comes_first=False) if has_projects_remedy(stumble) else stumble
+
+
+def _with_remedies_of_projects(
+    db: sqlite3.Connection, history: History, of_machine: Found, stumbles: list[Stumble]
+) -> Iterator[Found]:
+    """The machine lacks `mvn`, but only some projects have `./mvnw`. There, this is told in its place."""
+    by_project = defaultdict(list)
+    for stumble in filter(has_projects_remedy, stumbles):
+        by_project[history.session_of(stumble.message_id).project].append(stumble)
+    for project, own in by_project.items() if of_machine.status != "retired" else ():
+        if found := _pitfall(db, history, own, project, None):
+            yield found
 
 
 def _within_project(stumble: Stumble, cwd: str) -> Stumble:
@@ -112,7 +124,7 @@ def _by_place(
 def _is_installed_program(stumble: Stumble) -> bool:
     """Whether it is the same in every project, unlike a project's tasks and its tools for testing."""
     step = first_step(stumble.attempt)
-    if "/" in stumble.program or stumble.program in _TASK_RUNNERS or stumble.program.startswith("python"):
+    if "/" in stumble.program or stumble.program in TASK_RUNNERS or stumble.program.startswith("python"):
         return False
     if stumble.cause == "command" and (stumble.program == "git" or names_what_is_missing(stumble.error)):
         return False
@@ -120,7 +132,11 @@ def _is_installed_program(stumble: Stumble) -> bool:
 
 
 def _pitfall(
-    stumbles: list[Stumble], history: History, project: int | None, machine: str | None
+    db: sqlite3.Connection,
+    history: History,
+    stumbles: list[Stumble],
+    project: int | None,
+    machine: str | None,
 ) -> Found | None:
     sightings = history.one_for_each_session(Sighting(*stumble[:2]) for stumble in stumbles)
     shown = most_telling(stumbles)
@@ -142,6 +158,7 @@ def _pitfall(
     found.watched = watched_word(stumbles[-1])
     if shown.culprit and shown.remedy not in ("", WITHOUT_IT):
         found.gist = [shown.culprit, shown.remedy]
+    retire_if_over(db, history, found, stumbles)
     return found
 
 

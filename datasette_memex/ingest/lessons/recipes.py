@@ -13,7 +13,7 @@ from ...calls.shell import steps_of
 from ...db.ids import RowId
 from ...text.paths import base_name
 from .found import Found, History, Sighting
-from .wording import portable, with_its_build
+from .wording import portable
 
 _MOST_SESSIONS = 300  # the latest. Older ones say nothing of how the project is worked on now.
 _RUNS = f"""
@@ -30,6 +30,8 @@ ORDER BY timestamp, tool_call_id
 _LEAST_SESSIONS = 3
 # One file's tests are the task of a few days, not the project's way.
 _SOME_TESTS = re.compile(r"\btest_\w+\.py|[._](?:test|spec)\.\w|::| -(?:k|run|t) |--test\w+|--grep")
+# Told by itself, such a command would try what was built before the agent's edits.
+_SKIPS_BUILD = re.compile(r"(?:-no|-skip|without)-?(?:build|compile)(?:ing)?(?!\S)", re.IGNORECASE)
 _NAME_OR_PATH = re.compile(r"[\w.][\w./-]*")
 _MOST_FOR_ONE_PURPOSE = 2
 _CHECKS = ("test", "lint", "typecheck", "format")
@@ -56,8 +58,8 @@ class Run(NamedTuple):
 def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iterator[Found]:
     tasks: dict[Purpose, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in map(Run._make, db.execute(_RUNS, {"project": project})):
-        if "[REDACTED" not in run.command:
-            command = _from_the_top(with_its_build(run.command), history.session_of(run.message_id).cwd)
+        if "[REDACTED" not in run.command and not _SKIPS_BUILD.search(run.command):
+            command = _from_the_top(run.command, history.session_of(run.message_id).cwd)
             if task := _task_of(command):
                 tasks[run.purpose][task].append(run._replace(command=command))
     for purpose, alike in tasks.items():

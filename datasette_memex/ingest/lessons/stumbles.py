@@ -1,11 +1,16 @@
 """One meeting with an obstacle, as the index has it."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
-from ...calls.forms import first_step, launcher_of, written
+from ...calls.forms import first_step, launcher_of, program_of, written
 from ...calls.obstacles import Cause
-from ...calls.shell import steps_of
+from ...calls.shell import RUNNERS, steps_of
+
+# Their subcommands are those that a project defines.
+TASK_RUNNERS = frozenset("make just task mise npm npx pnpm yarn bun deno rake gradle mvn composer".split())
+_RELATIVE_PATH = re.compile(r"""(?:^|[ ="'])(?:\$PWD|[\w.-]+)[/\\]""")
 
 
 class Stumble(NamedTuple):
@@ -32,6 +37,17 @@ def changed_launcher(stumble: Stumble) -> tuple[str, str] | None:
     if failed.bare != worked.bare or wrong == right:
         return None
     return wrong, " && ".join([*map(written, set_up), right])
+
+
+def has_projects_remedy(stumble: Stumble) -> bool:
+    """Whether a missing program was made up for by the project's own files, tools or environment."""
+    if stumble.cause != "program":
+        return False
+    uses_tools = any(
+        program_of(step) in RUNNERS | TASK_RUNNERS or step.bare[1:2] == ["activate"]
+        for step in steps_of(stumble.remedy)
+    )
+    return uses_tools or _RELATIVE_PATH.search(stumble.remedy) is not None
 
 
 def most_telling(stumbles: list[Stumble]) -> Stumble:

@@ -8,7 +8,6 @@ _HOME = re.compile(
     r"(?<![\w.:@-])(?:/Users|/home|[A-Za-z]:[\\/]Users)[\\/][^\\/\s\"'`]+"
     r"(?:(?: [A-Z]\w+)+(?=\\))?"  # On Windows it may be a full name.
 )
-_SKIPS_BUILD = re.compile(r" --no-(?:build|restore)(?!\S)")
 
 
 def portable(text: str, cwd: str) -> str:
@@ -23,11 +22,6 @@ def portable(text: str, cwd: str) -> str:
 
 def _relative(folder: re.Match[str]) -> str:
     return "./" if folder[0].endswith(("/", "\\")) else "."
-
-
-def with_its_build(command: str) -> str:
-    """Told by itself, `dotnet test --no-build` would test what was built before the agent's edits."""
-    return _SKIPS_BUILD.sub("", command) if "dotnet " in command else command
 
 
 def without_homes(text: str) -> str:

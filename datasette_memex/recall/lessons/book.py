@@ -170,13 +170,15 @@ def _found(db: sqlite3.Connection, place: Place | None, *, active_only: bool) ->
     lessons = [_from_row(row) for row in db.execute(f"{_FOUND} WHERE {' AND '.join(where)}", values)]
     if place and place.copies:
         lessons = _one_of_each(lessons, place)
-    everywhere = {
-        mark
-        for each in lessons
-        if each.scope == "everywhere" and each.status == "active"
-        for mark in each.marks
-    }
-    return [each for each in lessons if each.scope == "everywhere" or everywhere.isdisjoint(each.marks)]
+    lessons = _giving_way(lessons, "project", to="everywhere")
+    # The project's has the remedy that works there.
+    return _giving_way(lessons, "machine", to="project") if place else lessons
+
+
+def _giving_way(lessons: list[KnownLesson], scope: LessonScope, *, to: LessonScope) -> list[KnownLesson]:
+    """Without those of one scope that an active lesson of the other repeats."""
+    marks = {mark for each in lessons if each.scope == to and each.status == "active" for mark in each.marks}
+    return [each for each in lessons if each.scope != scope or marks.isdisjoint(each.marks)]
 
 
 def _one_of_each(lessons: list[KnownLesson], place: Place) -> list[KnownLesson]:

@@ -142,8 +142,8 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
     if any(is_destructive(step) or runs_piped_text(step) for step in steps):
         return stumble.row()  # That may be what helped, so no other step gets the credit.
     for place, step in enumerate(steps):
-        # The form of a command that only looks leaves out the name that was wrong.
-        is_renamed = obstacle.cause == "setting" and obstacle.culprit not in ("", *step.words)
+        # A form leaves out a program's folder, and the names in a command that only looks.
+        is_renamed = obstacle.cause in ("setting", "program") and obstacle.culprit not in ("", *step.words)
         if form_of(step) == obstacle.form and not is_renamed:
             before = steps[:place]
             added = stumble.new_set_up(before)
