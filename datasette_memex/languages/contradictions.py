@@ -1,14 +1,17 @@
 """Whether something that was said later ends a rule."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from ..text.fold import fold
-from .language import phrase_pattern, word_set
+from .language import CODES, phrase_pattern, word_set
 from .statements import (
     LANGUAGE,
+    ROUTINE,
+    in_english,
     language_of_rule,
     parts_of_key,
     says,
@@ -30,6 +33,8 @@ _RIVALS = (
     "prettier biome",
     "british american",
 )
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+_FILE = re.compile(r"[\w-]+\.[a-z]\w*", re.ASCII)
 
 
 class Choice(NamedTuple):
@@ -48,6 +53,7 @@ def contradicts(gist: Iterable[str], other: Iterable[str]) -> bool:
 def overrules(key: str, rule_key: str, *, changes: bool = False) -> bool:
     """Whether a later clause ends a rule's: it denies it or, if it `changes` things, names another way."""
     (own, negated), (rule, rule_is_negated) = parts_of_key(key), parts_of_key(rule_key)
+    own, rule = list(map(in_english, own)), list(map(in_english, rule))
     if own[0].startswith(LANGUAGE) and rule[0].startswith(LANGUAGE):
         return own != rule if negated == rule_is_negated else own == rule
     shared, own_weight, rule_weight = total_weight({*own} & {*rule}), total_weight(own), total_weight(rule)
@@ -85,6 +91,47 @@ def replaces(clause: str, rule: str, beside: Iterable[str] = ()) -> bool:
     return bool(new.subject) and new.subject <= old.subject
 
 
+def moves_away(report: str, rule: str) -> bool:
+    """Whether a clause such as "we moved from pnpm to bun" leaves a rule's clause behind."""
+    code = next((code for code in CODES if says("moves", report, code)), "en")
+    rule_code = language_of_rule(rule)
+    text = phrase_pattern("moves", code, "en").sub(" ", fold(report))
+    text = phrase_pattern("looks_back", code, "en").sub(" ", text)
+    before, after, *_ = *phrase_pattern("moves_to", code, "en").split(text, maxsplit=1), ""
+    old, new, own = _specific(before, code), _specific(after, code)[:1], _specific(rule, rule_code)
+    if says("negates", rule, rule_code):  # Not "never push to develop" by "I switched to develop".
+        return own == new and not _first_rivals().keys().isdisjoint(new)
+    if _names_a_rival(new, own):
+        return True
+    if not {*own}.issuperset(old):
+        return False
+    if numbers_in(after) and (old or new) and {*own}.issuperset(new):
+        return bool(numbers_in(rule)) and numbers_in(rule).isdisjoint(numbers_in(after))
+    choice = choice_in(rule)
+    is_chosen = choice is not None and choice.chosen in old and choice.relation != "language_names"
+    return is_chosen or any(name in fold(rule) for name in _FILE.findall(before))
+
+
+def numbers_in(text: str) -> set[str]:
+    """Versions, ports and addresses, which terms leave out."""
+    return set(_NUMBER.findall(text))
+
+
+def _specific(text: str, code: str) -> list[str]:
+    return [term for term in terms_of(_NUMBER.sub(" ", text), code) if not term.startswith(ROUTINE)]
+
+
+def choose_apart(clause: str, other: str) -> bool:
+    """Whether they settle one thing differently, or the language of different things."""
+    one, two = choice_in(clause), choice_in(other)
+    if not one or not two or one.relation != two.relation:
+        return False
+    if one.relation == "language_names" and one.subject and two.subject:
+        return one.chosen != two.chosen or one.subject.isdisjoint(two.subject)
+    differ = one.chosen not in (two.chosen, *two.subject) and two.chosen not in one.subject
+    return differ and one.relation == "by_means_of"
+
+
 @lru_cache(maxsize=1024)
 def choice_in(clause: str) -> Choice | None:
     code = language_of_rule(clause)
@@ -96,10 +143,10 @@ def choice_in(clause: str) -> Choice | None:
         if not found:
             continue
         start = found.start() if kind == "language_names" else found.end()
-        chosen = terms_of(folded[start:], code)[:1]
+        chosen = [in_english(term) for term in terms_of(folded[start:], code)[:1]]
         if chosen:
-            rest = phrase_pattern("by_means_of", code, "en").sub(" ", folded.replace(found[0], " "))
-            subject = frozenset(terms_of(rest, code)).difference(chosen, _light_verbs(code))
+            rest = phrase_pattern("by_means_of", code, "en").sub(" ", folded).replace(found[0], " ")
+            subject = frozenset(map(in_english, terms_of(rest, code))).difference(chosen, _light_verbs(code))
             return Choice(subject, found[0] if kind == "chooses" else kind, chosen[0])
     return None
 
@@ -111,7 +158,7 @@ def _light_verbs(code: str) -> tuple[str, ...]:
 
 def filing_terms(terms: Iterable[str]) -> Iterator[str]:
     """A clause can end a rule only if they share one of these. Terms that exclude each other are one."""
-    for term in terms:
+    for term in map(in_english, terms):
         yield LANGUAGE if term.startswith(LANGUAGE) else _first_rivals().get(term, term)
 
 

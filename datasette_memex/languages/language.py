@@ -35,6 +35,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     imperatives: str = ""  # verbs that an instruction may begin with
     light_verbs: str = ""  # say nothing of a rule's subject, as in "write comments in English"
     practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
+    in_english: str = ""  # a word and the English one that people write as often, with a comma between pairs
     chores: str = ""  # name everyday work, so that a request in these and `routine` words is no rule
 
 
@@ -84,6 +85,8 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     for_now: tuple[str, ...] = ()  # limits it to this occasion
     requests: tuple[str, ...] = ()  # makes a request of a question
     changes: tuple[str, ...] = ()  # puts a new way in the place of an old one
+    moves: tuple[str, ...] = ()  # reports that the project has given something up, or gone over to another
+    moves_to: tuple[str, ...] = ()  # in such a report, stands between the old and the new
     by_means_of: tuple[str, ...] = ()  # stands before the tool that is to be used
     chooses: tuple[str, ...] = ()  # stands before another thing of which there is one, such as a place
     asks_for_language: tuple[str, ...] = ()  # asks for answers in one of `language_names`

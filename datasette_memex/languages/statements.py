@@ -151,6 +151,20 @@ def weight_of(term: str) -> float:
     return 0.7 if is_unspaced(term) else 1  # Pairs of characters overlap.
 
 
+def in_english(term: str) -> str:
+    """People who write 提交信息 one day write "commit message" the next."""
+    return term if term.isascii() else _english_terms().get(term, term)
+
+
+@cache
+def _english_terms() -> dict[str, str]:
+    return {
+        terms_of(word, code)[0]: terms_of(english, "en")[0]
+        for code in CODES
+        for word, english in map(str.split, filter(None, language(code).words.in_english.split(",")))
+    }
+
+
 def clause_key(terms: Iterable[str], negated: bool) -> str:
     """The same for clauses that differ only in order, endings and small words."""
     return " ".join([_NOT, *sorted(terms)] if negated else sorted(terms))

@@ -123,6 +123,7 @@ def test_a_recipe_tests_what_was_just_edited(shop, command, skipping):
 def test_a_projects_stand_in_for_a_missing_program_is_told_only_there(shop, program, stand_in, told):
     error = f"bash: {program}: command not found"
     shop.run((f"{program} -q test", error), f"{stand_in} -q test")
+    shop.run((f"{program} --version", error))
     [here] = shop.texts()
     assert f"`{told}`" in here
     assert shop.texts(cwd="/work/blog") == [f"`{program}` is not available on this machine ({error})."]

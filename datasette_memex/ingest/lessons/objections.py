@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from ...languages.contradictions import asks_for, choice_in, filing_terms, overrules, replaces
+from ...languages.contradictions import asks_for, choice_in, filing_terms, moves_away, overrules, replaces
 from ..derive.facts.sayings import Force
 from .rule_evidence import Prompts, is_only_tentative
 from .sayings import Saying
@@ -20,13 +20,16 @@ class Objections:
         self._requests: _ByTerm = defaultdict(list)
         self._orders: _ByTerm = defaultdict(list)  # apart, so that plain requests cannot crowd them out
         self._new_ways: _ByTerm = defaultdict(list)  # by the terms of their whole prompt
+        self._moves: _ByTerm = defaultdict(list)
         for saying in chain.from_iterable(prompts.values()):
+            for term in filing_terms(saying.terms.split()) if saying.moves else ():
+                self._moves[term].append(saying)
             if saying.force:
                 is_order = saying.force >= Force.DIRECTS or saying.changes
                 for term in filing_terms(saying.terms.split()):
                     (self._orders if is_order else self._requests)[term].append(saying)
             if saying.is_firm and not saying.is_doubtful:
-                for term in {*saying.terms.split(), *self._beside(saying)}:
+                for term in set(filing_terms([*saying.terms.split(), *self._beside(saying)])):
                     self._new_ways[term].append(saying)
 
     def against(self, group: list[Saying]) -> Saying | None:
@@ -47,7 +50,9 @@ class Objections:
         return (each for each in later if overrules(each.key, rule.key, changes=each.changes))
 
     def _replacements(self, rule: Saying) -> Iterator[Saying]:
-        later = _after(rule, rule.terms.split(), self._new_ways)
+        terms = list(filing_terms(rule.terms.split()))
+        yield from (each for each in _after(rule, terms, self._moves) if moves_away(each.clause, rule.clause))
+        later = _after(rule, terms, self._new_ways)
         if later and choice_in(rule.clause):
             yield from (each for each in later if replaces(each.clause, rule.clause, self._beside(each)))
 

@@ -65,11 +65,13 @@ def _with_remedies_of_projects(
     db: sqlite3.Connection, history: History, of_machine: Found, stumbles: list[Stumble]
 ) -> Iterator[Found]:
     """The machine lacks `mvn`, but only some projects have `./mvnw`. There, this is told in its place."""
+    if of_machine.status == "retired" or not any(map(has_projects_remedy, stumbles)):
+        return
     by_project = defaultdict(list)
-    for stumble in filter(has_projects_remedy, stumbles):
+    for stumble in stumbles:
         by_project[history.session_of(stumble.message_id).project].append(stumble)
-    for project, own in by_project.items() if of_machine.status != "retired" else ():
-        if found := _pitfall(db, history, own, project, None):
+    for project, own in by_project.items():
+        if has_projects_remedy(most_telling(own)) and (found := _pitfall(db, history, own, project, None)):
             yield found
 
 

@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from ...languages.contradictions import numbers_in
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
@@ -35,7 +36,7 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
         prompts[saying.message_id].append(saying)
     objections = Objections(prompts)
     rules = []
-    for group in groups_of(sayings):
+    for group in groups_of([each for each in sayings if each.force >= Force.DIRECTS or not each.moves]):
         if len(group) == 1 and group[0].force < Force.DIRECTS and not tells_where(group[0]):
             continue
         if project is None and not _holds_everywhere(group, history):
@@ -77,7 +78,7 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
     last = sightings[-1].timestamp
     worth = (1 + math.log2(len(sightings))) * history.freshness(project, last)
     keys = list(dict.fromkeys(saying.key for saying in sorted(group)))
-    shown = _most_telling(group)
+    shown = _with_latest_numbers(_most_telling(group), group)
     text = _text_of(shown, group, prompts)
     found = Found(
         "rule", keys[0], text, sightings, worth, project, status=status, other_keys=keys[1:_MOST_KEYS]
@@ -122,11 +123,15 @@ def _most_telling(group: list[Saying]) -> Saying:
         plainness = 0.15 * saying.force - len(saying.sentence) / 500 - 0.3 * is_of_its_day
         return sum(share - 0.2 for share in shares) + plainness
 
-    best = max(sorted(group, reverse=True), key=agreement)
-    if not any(map(str.isdigit, best.clause)):
-        return best
-    # Terms leave out numbers, and the latest has the port or the version that holds now.
-    return max(saying for saying in group if saying.key == best.key and saying.force >= best.force)
+    return max(sorted(group, reverse=True), key=agreement)
+
+
+def _with_latest_numbers(best: Saying, group: list[Saying]) -> Saying:
+    """Of the same words, the latest have the port or the version that holds now."""
+    least = min(best.force, Force.DIRECTS)
+    same = (each for each in group if each.key == best.key and (each.force >= least or each.changes))
+    latest = max((each for each in same if numbers_in(each.clause)), default=best)
+    return latest if numbers_in(best.clause) - numbers_in(latest.clause) else best
 
 
 def _text_of(shown: Saying, group: list[Saying], prompts: Prompts) -> str:

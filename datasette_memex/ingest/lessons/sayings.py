@@ -7,14 +7,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...db.ids import RowId
-from ...languages.statements import LANGUAGE, ROUTINE, clause_key, is_about_practice, total_weight
+from ...languages.contradictions import choose_apart
+from ...languages.statements import LANGUAGE, ROUTINE, clause_key, in_english, is_about_practice, total_weight
 from ..derive.facts.sayings import ANCHOR, IS_THE_PERSONS, OVERRULES_A_CHOICE, Force
 
 _MOST_SAYINGS = 6000  # the latest. What the person insisted on, and what may end it, is read however old.
 LONG_TALK = 8  # messages. A session of this length without one call is a chat, and no work.
 _SAYINGS = f"""
 SELECT sayings.timestamp, message_id, sayings.number, sentence, start, end, terms, negated, force, changes,
-    is_doubtful, length(content),
+    moves, is_doubtful, length(content),
     iif(length(content) < 300 AND pasted IS NULL, trim(replace(content, sentence, '')), ''),
     tool_count = 0 AND message_count >= {LONG_TALK} AND NOT prompts_only
 FROM sessions CROSS JOIN sayings ON {RowId.in_session_sql("message_id", "sessions.number")}
@@ -38,6 +39,7 @@ class Saying(NamedTuple):
     negated: bool
     force: int
     changes: bool
+    moves: bool
     is_doubtful: bool
     prompt_length: int
     rest: str  # of a short prompt. Its questions and tickets give no sayings, but tell the task
@@ -53,7 +55,6 @@ class Saying(NamedTuple):
 
     @property
     def is_firm(self) -> bool:
-        """As `OVERRULES_A_CHOICE`."""
         return self.force >= Force.INSISTS or (self.changes and self.force == Force.DIRECTS)
 
     @property
@@ -86,7 +87,7 @@ class _Wording:
     """The sayings that have the same terms."""
 
     def __init__(self, sayings: list[Saying]) -> None:
-        order = sayings[0].terms.split()
+        order = list(map(in_english, sayings[0].terms.split()))
         self.sayings = sayings
         self.terms = frozenset(order)
         self.weight = total_weight(self.terms)
@@ -106,8 +107,12 @@ class _Wording:
             self.links += [("", term) for term in order if not term.startswith(ROUTINE)]
 
     def is_like(self, other: "_Wording") -> bool:
-        if self.negated != other.negated:
+        if self.negated != other.negated or not self._shares_enough(other):
             return False
+        are_orders = min(self.force, other.force) >= Force.DIRECTS and not self.anchors & other.anchors
+        return not (are_orders and choose_apart(self.sayings[0].clause, other.sayings[0].clause))
+
+    def _shares_enough(self, other: "_Wording") -> bool:
         if self.anchors & other.anchors:
             return True
         shared = total_weight(self.terms & other.terms)

@@ -14,10 +14,10 @@ from ...archive.lessons import Decided, read_decisions
 from ...config import machine_name
 from ...db.ids import RowId
 from ...ingest.context import Context
-from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OVERRULES_A_CHOICE
+from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OVERRULES_A_CHOICE, Force
 from ...ingest.folders import checkout_on_disk
-from ...languages.contradictions import filing_terms, overrules, replaces
-from ...languages.statements import clause_key, parts_of_key
+from ...languages.contradictions import filing_terms, moves_away, overrules, replaces
+from ...languages.statements import clause_key, clauses_of, language_of_rule, parts_of_key
 from ...models.lessons import LessonKind, LessonScope, LessonSource, LessonStatus, Retirement
 from ...query.clones import is_clone_of
 from ...query.project_lookup import own_projects, paths_of, project_as_noted, project_of
@@ -31,7 +31,7 @@ _AT_A_PLACE = """
  OR (project_id IS NULL AND (scope = 'everywhere' OR machine IS :machine)))
 """
 _FIRM_SAYINGS = f"""
-SELECT sayings.timestamp, terms, negated, changes, is_doubtful, project_id,
+SELECT sayings.timestamp, terms, negated, force, changes, moves, is_doubtful, project_id,
     substr(sentence, start + 1, end - start) AS clause
 FROM sayings
 CROSS JOIN sessions ON sessions.number = {RowId.session_sql("message_id")}
@@ -272,6 +272,12 @@ def _retire_overruled(db: sqlite3.Connection, written: list[KnownLesson]) -> Non
 def _ends(saying: sqlite3.Row, lesson: KnownLesson) -> bool:
     if saying["is_doubtful"] or (lesson.folder and saying["project_id"] != lesson.project):
         return False
+    if saying["moves"]:
+        clauses = clauses_of(lesson.text, language_of_rule(lesson.text))
+        if any(moves_away(saying["clause"], lesson.text[each.start : each.end]) for each in clauses):
+            return True
+        if saying["force"] < Force.DIRECTS:
+            return False
     key = clause_key(saying["terms"].split(), saying["negated"])
     if any(overrules(key, own, changes=saying["changes"]) for own in lesson.gist):
         return True

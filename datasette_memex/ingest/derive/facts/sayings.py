@@ -35,7 +35,7 @@ class Force(IntEnum):
 
 
 # SQL for the clauses that are firm enough to end a rule that the person wrote down.
-OVERRULES_A_CHOICE = f"(force >= {Force.INSISTS:d} OR changes AND force = {Force.DIRECTS:d})"
+OVERRULES_A_CHOICE = f"(force >= {Force.INSISTS:d} OR changes AND force = {Force.DIRECTS:d} OR moves)"
 # SQL for a message and its session.
 IS_THE_PERSONS = "parent_id IS NULL AND NOT automated AND NOT withdrawn"
 
@@ -51,6 +51,7 @@ CREATE TABLE sayings (
     negated INTEGER NOT NULL,
     force INTEGER NOT NULL,  -- see `Force`
     changes INTEGER NOT NULL,  -- its sentence puts a new way in the place of an old one
+    moves INTEGER NOT NULL,  -- it reports that something was given up, as "we've moved to bun" does
     is_doubtful INTEGER NOT NULL,  -- it may have been pasted
     PRIMARY KEY (message_id, number)
 ) WITHOUT ROWID;
@@ -120,7 +121,7 @@ _clauses_of_short = lru_cache(maxsize=256)(_clauses_of)  # People repeat their s
 
 
 def directs(row: Row) -> bool:
-    *_, force, _, _ = row
+    *_, force, _, _, _ = row
     return bool(force >= Force.DIRECTS)
 
 
@@ -193,22 +194,23 @@ def _clauses(prose: str, typed: str) -> Iterator[Row]:
 
 def _rows(sentence: _Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[Row]:
     text, code, masked, clauses = sentence
-    if says("for_now", text, code):
-        return
-    changes = says("changes", text, code)
+    is_for_now, changes = says("for_now", text, code), says("changes", text, code)
     for start, end, force in clauses:
         clause = masked[start:end]
+        moves = says("moves", clause, code) and not says("supposes", text, code)
+        if is_for_now and (force or not moves):
+            continue
         terms = terms_of(clause, code)
         if not 0 < len(terms) <= _MOST_TERMS or (force < Force.REMINDS and _ONE_OCCASION.search(clause)):
             continue
-        if force < Force.DIRECTS and _VERSION.search(clause):
+        if force < Force.DIRECTS and not moves and _VERSION.search(clause):
             continue
         negated = says("negates", clause, code)
         # Text that is planted for an agent asks for such things.
         is_risky = force > Force.STATES and not (is_first or negated) and names_destruction(clause)
         may_be_pasted = is_doubtful or is_risky
         believed = min(force, Force.INSISTS) if may_be_pasted else force
-        yield text, start, end, " ".join(terms), negated, int(believed), changes, may_be_pasted
+        yield text, start, end, " ".join(terms), negated, int(believed), changes, moves, may_be_pasted
 
 
 def _read(prose: str) -> Iterator[_Sentence]:
