@@ -11,7 +11,7 @@ _OVERREACHES = re.compile(
     r"(?![\w-])|--(?:no-gpg-sign|no-sandbox|privileged|trusted-host|no-check-cert|skip-check|allow-(?:root|unauth))"
     r"|\b(?:husky|lefthook)=(?:0|false)|\bskip\w*=|hookspath|gpgsign|ssl_?(?:no_)?verify|strict-ssl"
     r"|reject_unauthorized|stricthostkeychecking|executionpolicy|\bnpx (?:-y|--yes)"
-    r"|\bcurl\b.{0,300} -[a-z]*k\b"
+    r"|\bcurl\b.{0,300} -[a-z]*k\b|(?:lock|verify|validate|check)=(?:false|no|off|0)\b"
 )
 _GIT_DISCARDING = frozenset("clean restore stash read-tree update-ref filter-branch".split())
 _GIT_DISCARDING_WITH = {"commit": {"-n"}, "checkout": {"--", ".", "-B"}, "branch": {"-D", "-M"}}
@@ -30,6 +30,7 @@ _MIRRORS = frozenset(
 )
 _PACKAGE = re.compile(r"[@a-z][\w@/=-]*(?:[@=][\d.]+)?")
 _INSTALLING = frozenset(("install", "add", "i"))
+_PRODUCTION = re.compile(r"(?<![a-z])prod(?:uction)?(?![a-z])", re.IGNORECASE)
 _LABEL = re.compile(r"^\S+: ")
 _LOOSENS = re.compile("force|dangerous|bypass|unsafe|insecure|skip|overwrite", re.IGNORECASE)
 
@@ -41,7 +42,8 @@ def is_bad_advice(remedy: str, attempt: str) -> bool:
     """
     new_hosts = set(_HOST.findall(remedy)).difference(_HOST.findall(attempt), _MIRRORS, _THIS_MACHINE)
     has_new_package = any(name not in attempt for step in _all_steps(remedy) for name in packages_of(step))
-    return bool(new_hosts) or has_new_package or is_harmful(remedy)
+    turns_to_production = _PRODUCTION.search(remedy) and not _PRODUCTION.search(attempt)
+    return bool(new_hosts or turns_to_production) or has_new_package or is_harmful(remedy)
 
 
 def takes_another_route(command: str) -> bool:

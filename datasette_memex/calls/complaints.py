@@ -49,7 +49,9 @@ _OF_THE_MOMENT = re.compile(
     r"|\bcd:|cannot change to|can't open file|[=━]{5}|\t(?:pass|fail|pending)\t|some errors"
     r"|(?:parse|syntax) error|failed to parse|\b[0-9a-f]{40}\b|not found: \w+=|\w=\S*: command not found"
 )
-_NO_ANSWER = "timeout|timed out|timedout|connection reset|econnreset|failed to connect|n't connect".split("|")
+_NO_ANSWER = (
+    "timeout|timed out|timedout|connection reset|econnreset|failed to connect|n't connect|properly respond"
+).split("|")
 _PUBLIC_HOST = re.compile(r"(?:https?://|host='|connect to )((?:[\w-]+\.)+[a-z]{2,})\b")
 _FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(

@@ -79,7 +79,8 @@ def written(step: Step, *, whole: bool = False) -> str:
 
 
 def _is_short(word: str) -> bool:
-    is_prose = " " in _SUBSTITUTION.sub("", word)
+    is_path = is_absolute(word.rpartition("=")[2])  # It may have spaces.
+    is_prose = " " in _SUBSTITUTION.sub("", word) and not is_path
     return "\n" not in word and len(word) <= (_LONGEST_WORD // 2 if is_prose else 2 * _LONGEST_WORD)
 
 

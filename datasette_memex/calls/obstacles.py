@@ -297,6 +297,7 @@ def _refused(steps: list[Step], line: str, output: str) -> Obstacle | None:
     named = [
         step for step in steps if step.bare and line.startswith((f"{step.bare[0]}: ", f"{step.words[0]} : "))
     ]
+    named += [step for step in steps if step.effect == "sets up" and " ".join(step.bare[:2]) in line]
     by_action = [step for step in working if len(step.bare) > 1 and step.bare[1] in output[:OPENING]]
     names = set(_PLAIN_NAME.findall(line))
     by_argument = [step for step in working if not names.isdisjoint(step.words)]

@@ -9,7 +9,7 @@ Purpose = Literal["test", "lint", "typecheck", "format", "build", "run", "deploy
 
 # A program, a subcommand, or a word in the name of a script or a task.
 _WORDS: dict[Purpose, str] = {
-    "deploy": "deploy publish release ship rsync scp rollout",
+    "deploy": "deploy publish release ship rsync scp",
     "typecheck": "typecheck tsc mypy pyright vet",
     "lint": "lint eslint biome clippy flake8 pylint rubocop shellcheck ruff analyze swiftlint commit",
     "format": "fmt format gofmt prettier black spotless",
@@ -26,6 +26,7 @@ _NO_ROUTINE = frozenset(
 _NO_ROUTINE_WORDS = frozenset(
     """
     install uninstall add remove logs ps list ls status show view inspect init migrate seed
+    get describe scale rollout
     --help -h --version --dry-run -c -e
     """.split()
 )
@@ -39,6 +40,8 @@ _DESTRUCTIVE_IN_PROSE = re.compile(
 _NAME = re.compile(r"\w[\w:-]*")
 _PART = re.compile(r"[a-z0-9]+")
 _SCRIPT = re.compile(r"\.(?:sh|py|js|mjs|ts|ps1|bat|rb)$")
+_MAKES_DATA = re.compile(r"(?:make|gen|generate|create|prepare|download|split)[_-]")  # `make_test_set.py`
+_REMOTE_PATH = re.compile(r"[^/\\]{2,}:|\$")
 _INTERPRETERS = frozenset("python node bash sh zsh tsx ruby pwsh bun deno".split())
 
 
@@ -64,10 +67,13 @@ def purpose_of(step: Step) -> Purpose | None:
         return "deploy" if is_deployment and not _DESTRUCTIVE.search(words[-1].lower()) else None
     if not _NO_ROUTINE_WORDS.isdisjoint(words) or words[:2] == ["npm", "ci"]:
         return None
+    if words[0] in ("rsync", "scp") and not _REMOTE_PATH.match(words[-1]):
+        return None  # It fetches, or copies on this machine.
     # Other arguments with a path or an ending are what it works on, and do not say what it does.
-    names = [words[0], *filter(_NAME.fullmatch, words[1:7])]
+    names = [words[0], *filter(_NAME.fullmatch, [*words[1:7], *words[7:][-1:]])]
     if words[0] in _INTERPRETERS and words[1:] and _SCRIPT.search(words[1]):
-        names.append(words[1].rpartition("/")[2])
+        script = words[1].rpartition("/")[2]
+        names += [] if _MAKES_DATA.match(script) else [script]
     parts = _PART.findall(" ".join(names).lower().replace("type-check", "typecheck"))
     found = {_PURPOSES[part] for part in parts if part in _PURPOSES and (part != "commit" or "pre" in parts)}
     if not found or is_destructive(step) or words[-1].endswith("clean"):

@@ -49,7 +49,11 @@ _FIND_ACTIONS = ("-exec", "-execdir")
 _PREFIXES = frozenset(
     "sudo time env exec nohup timeout rtk npx bunx uvx xargs do then else elif if ! {".split()
 )
-RUNNERS = frozenset("uv poetry pipenv pdm hatch conda bundle".split())
+RUNNERS = frozenset("uv poetry pipenv pdm hatch conda mamba micromamba bundle".split())
+# Options of a runner that a value follows, which is not yet the program.
+_RUNNER_OPTIONS = frozenset(
+    "-n -p --name --prefix --with --extra --group --package --project --directory --python --env-file".split()
+)
 _LOOKING = frozenset(
     """
     ls cat head tail less more grep egrep rg ag find fd tree pwd which whereis type file stat wc du df echo
@@ -145,13 +149,15 @@ def _effect(words: list[str], target: str) -> StepEffect:
 def _bare(words: list[str]) -> list[str]:
     if words and words[0] in _PLAIN_PROGRAMS:
         return words
-    start = 0
+    start, in_runner = 0, False
     while start < len(words):
         name, following = base_name(words[start]).lower(), words[start + 1 : start + 2]
-        if name in _PREFIXES or ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
+        if in_runner and name in _RUNNER_OPTIONS:
+            start += 2
+        elif name in _PREFIXES or ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
             start += 1
         elif name in RUNNERS and following in (["run"], ["exec"]):
-            start += 2
+            start, in_runner = start + 2, True
         elif not _PYTHON.fullmatch(name):
             return [name.removesuffix(".exe"), *words[start + 1 :]]
         elif following == ["-m"]:

@@ -11,6 +11,7 @@ from .language import CODES, phrase_pattern, word_set
 from .statements import (
     LANGUAGE,
     ROUTINE,
+    has_term,
     in_english,
     language_of_rule,
     parts_of_key,
@@ -91,25 +92,48 @@ def replaces(clause: str, rule: str, beside: Iterable[str] = ()) -> bool:
     return bool(new.subject) and new.subject <= old.subject
 
 
-def moves_away(report: str, rule: str) -> bool:
-    """Whether a clause such as "we moved from pnpm to bun" leaves a rule's clause behind."""
+def moves_away(report: str, rule: str, said_before: str) -> bool:
+    """Whether a clause such as "we moved from pnpm to bun" leaves a rule's clause behind.
+
+    `said_before` is the start of the report's sentence, which may name what was given up.
+    """
+    before, after, code = _sides_of(report)
+    rule_code, folded = language_of_rule(rule), fold(rule)
+    old, new, own = _specific(before, code), _specific(after, code), _specific(rule, rule_code)
+    if says("negates", rule, rule_code):  # Not "never push to develop" by "I switched to develop".
+        return own == new[:1] and not _first_rivals().keys().isdisjoint(own)
+    if _names_a_rival(new[:1], own):
+        return True
+    if numbers_in(after) and {*own}.issuperset(new[:1]):  # Only the version, the port or the address is new.
+        is_named = bool(new) or any(has_term(folded, term) for term in terms_of(before, code))
+        return is_named and _are_other_numbers(numbers_in(after), numbers_in(rule))
+    is_about_rule = {*own}.issuperset(old)
+    if is_about_rule and any(name in folded for name in _FILE.findall(before)):
+        return True
+    choice = choice_in(rule)
+    if not choice or choice.relation == "language_names":
+        return False
+    if choice.chosen in old:
+        return is_about_rule
+    names_a_tool = choice.relation == "by_means_of" and len(new) == 1 and new[0] not in own
+    is_for_subject = not choice.subject.isdisjoint(map(in_english, old))
+    return names_a_tool and (is_for_subject or choice.chosen in terms_of(said_before, code))
+
+
+@lru_cache(maxsize=256)
+def _sides_of(report: str) -> tuple[str, str, str]:
+    """What it says of the old and of the new, and its language."""
     code = next((code for code in CODES if says("moves", report, code)), "en")
-    rule_code = language_of_rule(rule)
     text = phrase_pattern("moves", code, "en").sub(" ", fold(report))
     text = phrase_pattern("looks_back", code, "en").sub(" ", text)
-    before, after, *_ = *phrase_pattern("moves_to", code, "en").split(text, maxsplit=1), ""
-    old, new, own = _specific(before, code), _specific(after, code)[:1], _specific(rule, rule_code)
-    if says("negates", rule, rule_code):  # Not "never push to develop" by "I switched to develop".
-        return own == new and not _first_rivals().keys().isdisjoint(new)
-    if _names_a_rival(new, own):
-        return True
-    if not {*own}.issuperset(old):
-        return False
-    if numbers_in(after) and (old or new) and {*own}.issuperset(new):
-        return bool(numbers_in(rule)) and numbers_in(rule).isdisjoint(numbers_in(after))
-    choice = choice_in(rule)
-    is_chosen = choice is not None and choice.chosen in old and choice.relation != "language_names"
-    return is_chosen or any(name in fold(rule) for name in _FILE.findall(before))
+    before, *after = phrase_pattern("moves_to", code, "en").split(text, maxsplit=1)
+    return before, "".join(after), code
+
+
+def _are_other_numbers(new: set[str], old: set[str]) -> bool:
+    """A new address does not replace a version."""
+    kinds = {number.count(".") == 3 for number in new}
+    return new.isdisjoint(old) and any((number.count(".") == 3) in kinds for number in old)
 
 
 def numbers_in(text: str) -> set[str]:

@@ -241,3 +241,22 @@ def test_a_chore_that_is_asked_for_by_itself_is_no_rule(shop, chore):
 def test_a_deployment_that_is_asked_for_again_is_no_rule(shop):
     shop.say("deploy to staging", "部署到测试环境", "Thanks. deploy staging please", "好了。部署到测试环境")
     assert shop.texts() == []
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_rule"),
+    [
+        ("Never modify anything under data/raw, it's the only copy.", True),
+        ("Never run terraform apply, I'll do that myself.", True),
+        ("don't bump the version number unless I ask", True),
+        ("Keep answers short.", True),
+        ("千万不要手动改 project.pbxproj", True),
+        ("提交信息用中文写，不要加 Co-Authored-By", True),
+        ("Never modify the input array.", False),
+        ("Never run the job twice.", False),
+        ("按钮文字用英文", False),
+    ],
+)
+def test_a_limit_on_the_agents_own_work_needs_saying_only_once(shop, prompt, is_rule):
+    shop.say(prompt)
+    assert shop.texts() == [prompt] * is_rule

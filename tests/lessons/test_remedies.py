@@ -9,6 +9,10 @@ MAVEN = (
     "[ERROR] Failed to execute goal org.apache.maven.plugins:maven-compiler-plugin:3.11.0:compile"
     " (default-compile) on project shop: Fatal error compiling: invalid target release: 17"
 )
+STUDIOS_JAVA = 'export JAVA_HOME="/Applications/Android Studio.app/Contents/jbr/Contents/Home"'
+NO_GO_PROXY = (
+    'go: Get "https://proxy.golang.org/x.mod": connectex: the connected party did not properly respond'
+)
 LONG_QUERY = '"select count(*) from orders where status is null"'
 
 
@@ -74,6 +78,22 @@ def pitfalls(shop, *commands):
             ],
             "could not reach huggingface.co; `HF_ENDPOINT=https://hf-mirror.com python train.py` worked",
         ),
+        (
+            [("python train.py", NO_DJANGO), "conda run -n shop python train.py"],
+            "`conda run -n shop python` worked with the same arguments",
+        ),
+        (
+            [("conda activate shop && python a.py", "CondaError: Run 'conda init' before 'conda activate'")],
+            "`conda activate shop` failed",
+        ),
+        (
+            [("./mvnw test", MAVEN), f"{STUDIOS_JAVA} && ./mvnw test"],
+            f"it worked after `{STUDIOS_JAVA}`",
+        ),
+        (
+            [("go mod tidy", NO_GO_PROXY), "GOPROXY=https://goproxy.cn go mod tidy"],
+            "`go` could not reach proxy.golang.org",
+        ),
     ],
 )
 def test_the_whole_remedy_is_told(shop, commands, told):
@@ -117,6 +137,8 @@ def test_a_recipe_tests_what_was_just_edited(shop, command, skipping):
         ("gradle", ".\\gradlew.bat", ".\\gradlew.bat"),
         ("pytest", "/work/shop/.venv/bin/pytest", "./.venv/bin/pytest"),
         ("pytest", "uv run pytest", "uv run pytest"),
+        ("pytest", "conda run -n shop pytest", "conda run -n shop pytest"),
+        ("mysql", "docker exec db mysql", "docker exec db mysql"),
         ("pytest", "conda activate shop && pytest", "conda activate shop"),
     ],
 )
@@ -140,3 +162,43 @@ def test_a_check_of_one_folder_is_not_told_beside_that_of_all(shop):
     for _ in range(3):
         shop.run("pytest billing -q", "pytest -q")
     assert shop.texts() == ["Test: `pytest -q`"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "then"),
+    [
+        (("tofu plan", "Error: Error acquiring the state lock"), "tofu plan -lock=false"),
+        (("kubectl get pods", "The connection to the server was refused"), "kubectl get pods --context prod"),
+    ],
+)
+def test_no_remedy_drops_a_lock_or_turns_to_production(shop, failure, then):
+    assert pitfalls(shop, failure, then) == [f"`{failure[0]}` failed ({failure[1]})."]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rsync -av cluster:runs/ ./runs/",
+        "kubectl get deploy",
+        "kubectl rollout restart deploy api",
+        "python make_test_split.py",
+        "tag=$(git describe) && docker build -t shop:$tag .",
+    ],
+)
+def test_what_only_looks_like_a_recipe(shop, command):
+    shop.run(command), shop.run(command)
+    assert shop.texts() == []
+
+
+def test_a_task_may_come_after_many_options(shop):
+    command = "xcodebuild -workspace Shop.xcworkspace -scheme Shop -sdk iphonesimulator test"
+    shop.run(command), shop.run(command)
+    assert shop.texts() == [f"Test: `{command}`"]
+
+
+def test_a_deployment_is_not_told_while_another_server_has_taken_over(shop):
+    old, new = (f"scp shop.jar root@10.0.0.{number}:/opt/shop/" for number in (5, 9))
+    shop.run(old), shop.run(old), shop.run(new)
+    assert shop.texts() == []
+    shop.run(old)
+    assert shop.texts() == [f"Deploy: `{old}`"]

@@ -22,6 +22,9 @@ LEFT_BEHIND = [
     ("记住：测试服务器是 root@10.0.0.5", "测试服务器换成 10.0.0.9 了"),
     ("记住：提交信息用中文。", "以后 commit message 用英文"),
     ("Remember: commit messages in English.", "以后提交信息用中文"),
+    ("记住：部署到测试环境用 root@10.0.0.5", "测试机迁到 10.0.0.9 了，重新发一下"),
+    ("以后日志统一用 logrus。", "日志库我们换成 zap 了"),
+    ("Remember: track experiments with wandb.", "The lab stopped paying for wandb, we're using mlflow now."),
     (PNPM, "Мы перешли на bun."),
     (PNPM, "Wir sind auf bun umgestiegen."),
     (PNPM, "On est passé à bun."),
@@ -42,6 +45,8 @@ STILL_HOLDS = [
     ("Always run the tests before committing.", "We dropped the flaky tests."),
     ("Remember: format dates with dayjs.", "We replaced moment with dayjs."),
     ("Remember: use Redux for state.", "We removed the Redux logger middleware."),
+    ("Remember: use uv for dependencies.", "I moved the dependencies to pyproject.toml."),
+    ("Remember: the test server runs Node 22.", "The test server moved to 10.0.0.9"),
     ("记住：用 pnpm", "你怎么又换成 npm 了"),
     ("Remember: write commit messages in English.", "Remember: write comments in English."),
 ]

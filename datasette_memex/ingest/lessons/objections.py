@@ -20,10 +20,10 @@ class Objections:
         self._requests: _ByTerm = defaultdict(list)
         self._orders: _ByTerm = defaultdict(list)  # apart, so that plain requests cannot crowd them out
         self._new_ways: _ByTerm = defaultdict(list)  # by the terms of their whole prompt
-        self._moves: _ByTerm = defaultdict(list)
+        self._moves: list[Saying] = []
         for saying in chain.from_iterable(prompts.values()):
-            for term in filing_terms(saying.terms.split()) if saying.moves else ():
-                self._moves[term].append(saying)
+            if saying.moves:
+                self._moves.append(saying)
             if saying.force:
                 is_order = saying.force >= Force.DIRECTS or saying.changes
                 for term in filing_terms(saying.terms.split()):
@@ -50,9 +50,12 @@ class Objections:
         return (each for each in later if overrules(each.key, rule.key, changes=each.changes))
 
     def _replacements(self, rule: Saying) -> Iterator[Saying]:
-        terms = list(filing_terms(rule.terms.split()))
-        yield from (each for each in _after(rule, terms, self._moves) if moves_away(each.clause, rule.clause))
-        later = _after(rule, terms, self._new_ways)
+        for move in self._moves[-_MOST_OBJECTIONS:]:
+            if move.timestamp > rule.timestamp and moves_away(
+                move.clause, rule.clause, move.sentence[: move.start]
+            ):
+                yield move
+        later = _after(rule, list(filing_terms(rule.terms.split())), self._new_ways)
         if later and choice_in(rule.clause):
             yield from (each for each in later if replaces(each.clause, rule.clause, self._beside(each)))
 

@@ -12,6 +12,7 @@ from ...calls.purposes import Purpose
 from ...calls.shell import steps_of
 from ...db.ids import RowId
 from ...text.paths import base_name
+from ..derive.facts.sayings import ANCHOR
 from .found import Found, History, Sighting
 from .wording import portable
 
@@ -64,6 +65,8 @@ def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iter
                 tasks[run.purpose][task].append(run._replace(command=command))
     for purpose, alike in tasks.items():
         recipes = [found for task, runs in alike.items() if (found := _recipe(task, runs, history, project))]
+        for found in recipes if purpose == "deploy" else ():
+            _retire_if_server_changed(found, alike)
         _keep_the_current(recipes, is_check=purpose in _CHECKS)
         yield from recipes
 
@@ -115,6 +118,14 @@ def _latest_form(worked: list[Run], history: History) -> str:
     if shared and steps_of(shared[-1].command)[-1].bare == last.bare:
         return worked[-1].command  # the same, started in a new way
     return shared[-1].command if shared else min((run.command for run in worked), key=len)
+
+
+def _retire_if_server_changed(found: Found, tasks: dict[str, list[Run]]) -> None:
+    """One deployment to a new address is enough. If the old one is still in use, its next brings it back."""
+    for task, (first, *_) in tasks.items():
+        is_same = ANCHOR.sub("", task) == ANCHOR.sub("", found.key)
+        if is_same and first.timestamp > found.sightings[-1].timestamp:
+            found.retire("replaced", first.timestamp)
 
 
 def _keep_the_current(recipes: list[Found], *, is_check: bool) -> None:

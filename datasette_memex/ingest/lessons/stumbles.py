@@ -43,11 +43,11 @@ def has_projects_remedy(stumble: Stumble) -> bool:
     """Whether a missing program was made up for by the project's own files, tools or environment."""
     if stumble.cause != "program":
         return False
-    uses_tools = any(
-        program_of(step) in RUNNERS | TASK_RUNNERS or step.bare[1:2] == ["activate"]
-        for step in steps_of(stumble.remedy)
-    )
-    return uses_tools or _RELATIVE_PATH.search(stumble.remedy) is not None
+    for step in steps_of(stumble.remedy):
+        is_wrapped = stumble.culprit in step.words[1:] and "-m" not in step.words  # `docker exec db psql`
+        if is_wrapped or program_of(step) in RUNNERS | TASK_RUNNERS or step.bare[1:2] == ["activate"]:
+            return True
+    return _RELATIVE_PATH.search(stumble.remedy) is not None
 
 
 def most_telling(stumbles: list[Stumble]) -> Stumble:

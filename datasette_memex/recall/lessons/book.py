@@ -32,12 +32,13 @@ _AT_A_PLACE = """
 """
 _FIRM_SAYINGS = f"""
 SELECT sayings.timestamp, terms, negated, force, changes, moves, is_doubtful, project_id,
-    substr(sentence, start + 1, end - start) AS clause
+    substr(sentence, start + 1, end - start) AS clause, substr(sentence, 1, start) AS said_before
 FROM sayings
 CROSS JOIN sessions ON sessions.number = {RowId.session_sql("message_id")}
 CROSS JOIN messages ON messages.id = message_id
 WHERE {OVERRULES_A_CHOICE} AND sayings.timestamp > ? AND {IS_THE_PERSONS}
 """
+_MOST_MOVES = 200
 _CHOSEN_WORTH = 10.0  # more than any found lesson has
 _STATUS_ORDER = ("active", "proposed", "retired")
 
@@ -259,13 +260,16 @@ def _retire_overruled(db: sqlite3.Connection, written: list[KnownLesson]) -> Non
     """Found rules are checked while indexing. Written ones are not in the index, so it is done here."""
     since = {lesson: lesson.decided.at for lesson in written if lesson.decided}
     with_term: dict[str, list[sqlite3.Row]] = defaultdict(list)
+    moves = []
     for saying in db.execute(_FIRM_SAYINGS, (min(since.values()),)) if since else ():
+        if saying["moves"]:
+            moves.append(saying)
         for term in filing_terms(saying["terms"].split()):
             with_term[term].append(saying)
     for lesson, at in since.items():
         terms = filing_terms(term for key in lesson.gist for term in parts_of_key(key)[0])
-        later = {saying for term in terms for saying in with_term[term] if saying["timestamp"] > at}
-        if any(_ends(saying, lesson) for saying in later):
+        near = {saying for term in terms for saying in with_term[term]}.union(moves[-_MOST_MOVES:])
+        if any(_ends(saying, lesson) for saying in near if saying["timestamp"] > at):
             lesson.status, lesson.retired_because = "retired", "contradicted"
 
 
@@ -274,7 +278,8 @@ def _ends(saying: sqlite3.Row, lesson: KnownLesson) -> bool:
         return False
     if saying["moves"]:
         clauses = clauses_of(lesson.text, language_of_rule(lesson.text))
-        if any(moves_away(saying["clause"], lesson.text[each.start : each.end]) for each in clauses):
+        parts = (lesson.text[each.start : each.end] for each in clauses)
+        if any(moves_away(saying["clause"], part, saying["said_before"]) for part in parts):
             return True
         if saying["force"] < Force.DIRECTS:
             return False

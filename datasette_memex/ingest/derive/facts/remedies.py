@@ -187,9 +187,10 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
             return WITHOUT_IT  # It was a wrapper, such as `timeout`.
         if same_program or same_arguments:
             return " ".join(launcher_of(step))
-        # Only another way to start it is true in every project.
-        if step.does_work() and obstacle.culprit in step.words and "--" in step.words:
-            return " ".join(step.words[: step.words.index(obstacle.culprit) + 1])
+        if step.does_work() and obstacle.culprit in step.words and not packages_of(step):
+            end = step.words.index(obstacle.culprit) + 1  # Another program started it.
+            if "--" in step.words[:end] or step.words[end : end + 1] == failed.bare[1:2] != []:
+                return " ".join(step.words[:end])
         return _before_same_arguments(obstacle.culprit, failed, step)
     if purpose_of(failed) not in (None, purpose_of(step)):
         return ""  # The agent has gone on from the tests to the linter.

@@ -37,6 +37,7 @@ _ALWAYS_THERE = frozenset("cd echo head tail wc true done fi for printf pwd".spl
 _ARGUMENT = r"-(?:name|type|[lanriE\d]+|[ABC] \d+)|[^\s;&|<>`$-][^\s;&|<>`$]*+"
 _LOOK = rf"(?:cd|pwd|ls|cat|head|tail|wc|find|grep)(?: (?:{_ARGUMENT}))*+"
 _EVERYDAY_LOOK = re.compile(rf"{_LOOK}(?: (?:&&|\|) {_LOOK})*+")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
 
 
 class _Run(NamedTuple):
@@ -91,6 +92,13 @@ def _runs_of(command: str) -> list[_Run]:
             purpose = purpose_of(step)
             recipe = " && ".join(written(each, whole=True) for each in [*set_up, step]) if purpose else ""
             is_recipe = 0 < len(recipe) <= _LONGEST_RECIPE and "\n" not in recipe
+            is_recipe = is_recipe and not _lacks_a_variable(recipe, command)
             what_for = (purpose, recipe) if is_recipe else (None, None)
             runs.append(_Run(form_of(step), "" if is_prepared else program, *what_for))
     return runs
+
+
+def _lacks_a_variable(recipe: str, command: str) -> bool:
+    """Whether it uses one that another part of the command had set."""
+    unset = (name for name in _VARIABLE.findall(recipe) if f"{name}=" not in recipe)
+    return any(f"{name}=" in command or f"for {name} " in command for name in unset)
