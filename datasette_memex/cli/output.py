@@ -207,6 +207,11 @@ def speaker(message_type: str) -> str:
     return paint(message_type, "user" if message_type == "user" else "assistant")
 
 
+def replaced_by(request: str, outcome: str) -> str:
+    result = f" → {one_line(outcome)}" if outcome else ""
+    return f"{paint('Replaced by:', 'warn')} {one_line(request, 80)}{result}"
+
+
 def display_width(painted: str) -> int:
     plain = click.unstyle(painted)
     if plain.isascii():

@@ -18,6 +18,7 @@ from .output import (
     paint,
     print_notes,
     project_label,
+    replaced_by,
     safe,
     speaker,
     wrapped,
@@ -107,7 +108,7 @@ def _details(hit: Json) -> Iterator[str]:
 
 def _replacement(passage: Json) -> Iterator[str]:
     if later := passage.get("replacedBy"):
-        yield f"{paint('Replaced by:', 'warn')} {one_line(later['outcome'] or later['request'])}"
+        yield replaced_by(later["request"], later["outcome"])
 
 
 def _explained(score: float, explanation: Json) -> str:

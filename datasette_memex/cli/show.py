@@ -11,7 +11,7 @@ from ..api import Memex
 from ..models.sessions import Aside, Message, Session, SessionWindow, ToolCall
 from ..query.arguments import CHAR_OFFSET
 from ..render.marks import Finder
-from ..render.steps import asides_before_text, status_remark, steps_after_text
+from ..render.steps import asides_before_text, prompter, status_remark, steps_after_text
 from ..wire.operations import SESSION
 from ..wire.replies import call_line
 from .opening import session_marks, synced_memex
@@ -107,6 +107,8 @@ def _session_lines(
     for message in messages:
         flags = {"matched": message.matched, "withdrawn": message.withdrawn}
         remarks = [local_time(message.timestamp), *(flag for flag, is_set in flags.items() if is_set)]
+        if message.type == "user" and (author := prompter(message, session)):
+            remarks.append(author.lower())
         if message.status:
             remarks.append(status_remark(message))
         yield ""

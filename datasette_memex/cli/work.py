@@ -33,6 +33,7 @@ from .output import (
     print_json,
     print_notes,
     project_label,
+    replaced_by,
     safe,
     wrapped,
 )
@@ -95,7 +96,8 @@ def _history_lines(history: FileHistory, ids: dict[str, str], *, with_diffs: boo
             yield ""
             yield from wrapped("  ".join(filter(None, parts)), "")
         when = paint(f"{local_time(change.timestamp)}  #{change.message_index}", "dim")
-        yield clipped(f"  {paint(f'v{change.version}', 'title')}  {when}  {one_line(change.summary)}")
+        status = f"  {paint(change.status, 'bad')}" if change.status else ""
+        yield clipped(f"  {paint(f'v{change.version}', 'title')}  {when}{status}  {one_line(change.summary)}")
         if change.diff and with_diffs:
             yield textwrap.indent(painted_diff(change.diff), "    ")
 
@@ -214,8 +216,7 @@ def _session_lines(session: SessionActivity) -> Iterator[str]:
             mark = paint(f"({turn.mark}) ", "dim") if turn.mark else ""
             yield from wrapped(f"{paint('→', 'assistant')} {mark}{one_line(turn.outcome)}", "      ")
         if later := turn.replaced_by:
-            replacement = one_line(later.outcome or later.request)
-            yield from wrapped(f"{paint('Replaced by:', 'tool')} {replacement}", "      ")
+            yield from wrapped(replaced_by(later.request, later.outcome), "      ")
     files = [*session.files, f"{session.omitted_files} more"] if session.omitted_files else session.files
     entries = [
         ("Commit", f"… {session.omitted_commits} earlier" if session.omitted_commits else ""),

@@ -9,3 +9,8 @@ TurnStatus = Literal["confirmed", "refuted", "reverted", "unfinished"]
 # Why a turn is unfinished: the person stopped it, a usage limit or an error did, or its last words ask
 # something or say that the agent does not know.
 Ending = Literal["interrupted", "limit", "error", "question", "not_knowing"]
+
+
+def status_text(status: TurnStatus | None, ending: Ending | None) -> str:
+    """As plain text shows it, such as `unfinished: limit`."""
+    return f"{status}: {ending.replace('_', ' ')}" if ending else status or ""

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from ..wording import Note
-from .outcomes import CallKind, CallStatus, TurnStatus
+from .outcomes import CallKind, CallStatus, Ending, TurnStatus
 from .record import Record
 
 Speaker = Literal["user", "assistant"]
@@ -108,6 +108,7 @@ class Message(Record):
     asides: list[Aside] = []
     status: TurnStatus | None = None  # of the turn that this message concludes or ends
     replaced_by: MessageLink | None = None  # the request that replaced a refuted or reverted turn
+    ending: Ending | None = None  # why that turn is unfinished
 
 
 class SessionWindow(Record):

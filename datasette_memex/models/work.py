@@ -1,7 +1,7 @@
 """The record of the work: files, commits, fixes and activity."""
 
 from ..wording import Note
-from .outcomes import Ending, TurnStatus
+from .outcomes import Ending, TurnStatus, status_text
 from .record import Record
 
 
@@ -20,6 +20,7 @@ class FileChange(Record):
     worktree_path: str | None = None  # where the file was, if that is not the history's `path`
     former_path: str | None = None  # where it was, if it has been renamed since
     diff: str | None = None  # short, unless asked for whole: lines that start with `+`, `-`, ` ` or `@@`
+    status: TurnStatus | None = None  # set if its turn was later refuted or reverted
 
 
 class FileHistory(Record):
@@ -120,10 +121,7 @@ class Turn(Record):
 
     @property
     def mark(self) -> str:
-        """Its status as plain text shows it, such as `unfinished: limit`."""
-        if self.ending:
-            return f"{self.status}: {self.ending.replace('_', ' ')}"
-        return self.status or ""
+        return status_text(self.status, self.ending)
 
 
 class SessionActivity(Record, kw_only=True):

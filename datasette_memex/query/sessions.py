@@ -13,7 +13,7 @@ from ..wording import Note
 from .lookup import find_session
 from .machines import has_several_machines
 from .search import matching_calls, matching_messages
-from .turns import other_session, replacement_of, turn_at, turns_between
+from .turns import last_objection, other_session, turns_spanning
 
 _PROJECT = "SELECT id, name, path, session_count, updated_at, label FROM projects WHERE id = ?"
 _TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cached_tokens")
@@ -103,17 +103,21 @@ def read_messages(db: sqlite3.Connection, session: Session, offset: int, limit: 
 
 
 def _mark_turns(db: sqlite3.Connection, messages: dict[int, Message]) -> None:
-    """Put each turn's status on its conclusion or, without one, on its last message."""
+    """Put each turn's status on its conclusion or, without one, on its last message.
+
+    A refuted or reverted turn is also marked where the messages stop short of that.
+    """
     if not messages:
         return
-    first = turn_at(db, min(messages))
-    for turn in turns_between(db, first.request_id if first else min(messages), max(messages)):
-        message = messages.get(turn.conclusion_id or turn.last_id)
+    first, last = min(messages), max(messages)
+    for turn in turns_spanning(db, first, last):
+        end = turn.conclusion_id or turn.last_id
+        message = messages.get(min(end, last) if turn.is_overruled else end)
         if message is None:
             continue
-        message.status = turn.status
-        if later := replacement_of(db, turn):
-            message.replaced_by = MessageLink(RowId.place(later.request_id), other_session(db, turn, later))
+        message.status, message.ending = turn.status, turn.ending
+        if objection := last_objection(db, turn):
+            message.replaced_by = MessageLink(RowId.place(objection), other_session(db, turn, objection))
 
 
 def in_full(db: sqlite3.Connection, session: Session, message: Message, call: ToolCall) -> ToolCall:

@@ -89,21 +89,32 @@ def turn_after(db: sqlite3.Connection, turn: Turn) -> Turn | None:
 
 def replacement_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     """The turn that took the place of a refuted or reverted one: the last, if several did in a row."""
-    replacement = None
+    return next(reversed(_successors(db, turn)), None)
+
+
+def last_objection(db: sqlite3.Connection, turn: Turn) -> int | None:
+    """The request that led to its replacement, and not a remark that came during that work."""
+    turns = [turn, *_successors(db, turn)]
+    return next((each.replaced_by for each in reversed(turns) if each.replaced_by), None)
+
+
+def _successors(db: sqlite3.Connection, turn: Turn) -> list[Turn]:
+    successors: list[Turn] = []
     for _ in range(_MOST_REPLACEMENTS):
         if turn.replaced_by:
             later = turn_at(db, turn.replaced_by)
         else:
-            later = turn_after(db, turn) if replacement and turn.was_overtaken else None
+            later = turn_after(db, turn) if successors and turn.was_overtaken else None
         if later is None:
             break
-        replacement = turn = later
-    return replacement
+        successors.append(later)
+        turn = later
+    return successors
 
 
-def other_session(db: sqlite3.Connection, turn: Turn, replacement: Turn) -> str | None:
-    """The id of the replacement's session, unless that is the turn's own."""
-    number = RowId.session(replacement.request_id)
+def other_session(db: sqlite3.Connection, turn: Turn, message_id: int) -> str | None:
+    """The id of a message's session, unless that is the turn's own."""
+    number = RowId.session(message_id)
     if number == RowId.session(turn.request_id):
         return None
     return str(db.execute("SELECT id FROM sessions WHERE number = ?", (number,)).fetchone()[0])

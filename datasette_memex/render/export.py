@@ -77,6 +77,7 @@ def _message_json(message: Message) -> dict[str, Any]:
         "content": message.content,
         "withdrawn": message.withdrawn,
         "status": message.status,
+        "ending": message.ending,
         "replacedBy": as_json(message.replaced_by),
         "toolCalls": [
             {

@@ -1,5 +1,6 @@
 """Who wrote a message, and the order of its parts."""
 
+from ..models.outcomes import status_text
 from ..models.sessions import Aside, Message, Session, ToolCall
 
 
@@ -36,6 +37,6 @@ def status_remark(message: Message) -> str:
     """What became of the turn that the message ends, in plain text. Empty if that is not known."""
     later = message.replaced_by
     if later is None:
-        return message.status or ""
+        return status_text(message.status, message.ending)
     elsewhere = f" of session {later.session_id}" if later.session_id else ""
     return f"{message.status}, see message {later.message_index}{elsewhere}"

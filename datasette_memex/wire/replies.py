@@ -150,6 +150,7 @@ def _message(message: Message) -> Reply:
             tools=[call_line(call) for call in message.calls],
             withdrawn=message.withdrawn,
             status=message.status,
+            ending=message.ending,
             replacedBy=as_json(message.replaced_by),
             matchedToolIndexes=matched_calls[:_MOST_MATCHED_CALLS],
         ),

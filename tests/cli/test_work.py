@@ -72,3 +72,16 @@ def test_a_period_with_nothing_in_it_says_what_there_is():
 def test_projects_of_one_name_are_told_apart(history):
     history.session(user("another shop"), assistant("Yes."), cwd="/play/shop")
     assert re.findall(r"(?m)^\S+", memex_says("activity").stdout) == ["play/shop", "work/shop"]
+
+
+def test_a_reverted_change_is_marked_and_says_what_replaced_it(history):
+    work = *edit("21", "23"), assistant("It is 23.")
+    history.session(user("raise it"), *work, user("undo that"), *edit("23", "21"), assistant("It is 21."))
+    assert re.search(r"v3 .* reverted ", memex_says("file", "tax.py").stdout)
+    assert "Replaced by: undo that → It is 21." in memex_says("activity").stdout
+
+
+def test_a_subagents_task_is_not_shown_as_the_persons(history):
+    history.subagent(history.session(user("audit it")), "a1", user("read the rates"), assistant("Three."))
+    [hit] = json.loads(memex_says("search", "--json", "--type", "user", '"read the rates"').stdout)["results"]
+    assert re.search(r"#0 user .* parent agent", memex_says("show", hit["sessionId"]).stdout)

@@ -10,6 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from page_history import HOSTILE, TYPED
 from playwright.sync_api import expect
 from transcripts import assistant, chat, user
+from working import run
 
 from datasette_memex.web.credentials import sign_in_link
 
@@ -472,6 +473,20 @@ def test_times_are_the_browsers_and_the_theme_is_remembered(site, visit):
     page.get_by_role("button", name="Switch between light and dark").click()
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_a_status_is_not_pushed_off_the_page(site, visit):
+    listing = visit("/sessions")
+    stopped = user("[Request interrupted by user]")
+    records = user("Count the voles"), *run("make"), assistant("Next, the owls:"), stopped
+    session = site.history.session(*records, start=datetime.now(UTC))
+    expect(listing.get_by_role("link", name="Count the voles")).to_be_visible()
+    page = visit(f"/sessions/{session.id}", viewport={"width": 1220, "height": 800})
+    expect(page.locator(".assistant + .assistant .badge")).to_be_in_viewport(ratio=1)
+
+
+def test_a_phone_shows_every_section(visit):
+    expect(visit(viewport=PHONE).locator(".top nav a").last).to_be_in_viewport(ratio=1)
 
 
 @pytest.mark.parametrize(

@@ -495,7 +495,10 @@ def test_a_refuted_claim_is_marked_and_leads_to_what_replaced_it(tmp_path):
     with serving(tmp_path) as server:
         page = server.client.get(f"/-/memex/sessions/{session.id}").text
         activity = server.client.get("/-/memex/activity").text
+        request = server.client.get("/-/memex/search?query=tax&type=user").text
     assert '<span class="badge bad">refuted</span>' in page
     assert '#m2">See what replaced this' in page
     assert '<span class="badge bad">refuted</span>' in activity
-    assert "Replaced by: Three rates." in activity
+    assert "Replaced by: still broken → Three rates." in activity
+    assert "Later: still broken → Three rates." in request
+    assert re.search(r"You</span>\s*<span class=.badge", request) is None

@@ -13,15 +13,13 @@ from ...models.work import Blame, BlamedLine
 from ...text.controls import strip_controls, strip_controls_in_lines
 from ...text.encoding import decode
 from ...text.line_diff import matching_lines, split_lines
-from ...text.shorten import last_words, shorten
+from ...text.shorten import last_words
 from ...text.tokens import phrase, words
 from ...wording import Note
 from ..filters import Scope
-from ..turns import turn_at
 from .authors import Authors, is_telling
 from .file_keys import key_on_this_machine
 from .files import Change, File, file_at, files_changed_by, find_file, read_call
-from .history import REQUEST_LENGTH
 from .rebuild import Rebuilder
 from .turns import request_behind
 from .versions import file_version
@@ -192,7 +190,7 @@ def _described(db: sqlite3.Connection, path: str, texts: list[str], authors: Aut
 def _edit_behind(db: sqlite3.Connection, change: Change) -> BlamedLine:
     call, _ = read_call(db, change)
     message = call["message_id"]
-    turn = turn_at(db, message)
+    request, status = request_behind(db, message)
     said = db.execute(_LAST_SAID, (RowId.range(RowId.session(message))[0], message)).fetchone()
     has_reason = said is not None and said["type"] == "assistant"
     return BlamedLine(
@@ -203,7 +201,7 @@ def _edit_behind(db: sqlite3.Connection, change: Change) -> BlamedLine:
         tool_index=call["tool_index"],
         timestamp=change.timestamp,
         source=change.source,
-        request=shorten(request_behind(db, message), REQUEST_LENGTH) or None,
+        request=request or None,
         reason=last_words(said["content"], _REASON_LENGTH) if has_reason else None,
-        status=turn.status if turn and turn.is_overruled else None,
+        status=status,
     )

@@ -16,11 +16,11 @@ from ...wording import Note
 from ..filters import Scope
 from .files import Change, File, find_file, is_same_path, read_call, versions_in_scope
 from .rebuild import Rebuilder
+from .replay import apply_edit
 from .sightings import Sighting, changing_commands
 from .turns import request_behind
 from .written import puts_in, squeezed, squeezed_lines
 
-REQUEST_LENGTH = 200
 _SHORT_DIFF_LINES = 3  # of each sign
 _SHORT_DIFF_WIDTH = 100
 
@@ -80,38 +80,48 @@ def describe_change(
 ) -> FileChange:
     change = file.changes[version - 1]
     call, edits = read_call(db, change)
-    compared = _with_overwritten_text(rebuilder, change, edits)
+    compared = _against_text_before(rebuilder, change, edits)
     summary = call["summary"]
     if call["kind"] != "shell":
         summary = edit_summary(call["tool"], compared, call["cwd"])
     elif "<<" in call["input"] and edits[0].text:
         summary = edit_summary("$ cat >", compared, call["cwd"])
     diff = "\n".join(filter(None, map(_diff, compared)))
+    request, status = request_behind(db, call["message_id"])
     return FileChange(
         version=version,
         session_id=call["session_id"],
         message_index=RowId.place(call["message_id"]),
         tool_index=call["tool_index"],
         timestamp=change.timestamp,
-        request=shorten(request_behind(db, call["message_id"]), REQUEST_LENGTH),
+        request=request,
         summary=f"{summary} (deleted)" if edits[-1].kind == "delete" else summary,
         source=call["source"],
         parent_session_id=call["parent_id"],
         worktree_path=None if change.is_former or is_same_path(change.path, file.path) else change.path,
         former_path=change.path if change.is_former else None,
         diff=(diff if whole_diff else _short(diff, around)) or None,
+        status=status,
     )
 
 
-def _with_overwritten_text(rebuilder: Rebuilder, change: Change, edits: list[Edit]) -> list[Edit]:
-    """A write becomes a replacement of the text before it, where that is known."""
-    first = next((index for index, edit in enumerate(edits) if edit.kind == "write"), None)
+def _against_text_before(rebuilder: Rebuilder, change: Change, edits: list[Edit]) -> list[Edit]:
+    """Where the text before is known, the first edit that does not say all that it changed replaces that."""
+    first = next((index for index, edit in enumerate(edits) if _says_too_little(edit)), None)
     before = None if first is None else rebuilder.text_before(change).text
     if first is None or not before:
         return edits
-    replacements = [Replacement(before, edits[first].text)]
-    overwrite = msgspec.structs.replace(edits[first], kind="replace", text="", replacements=replacements)
-    return [*edits[:first], overwrite, *edits[first + 1 :]]
+    edit = edits[first]
+    after = edit.text if edit.kind == "write" else apply_edit(before, edit, change.source)
+    if after is None:
+        return edits
+    whole = msgspec.structs.replace(edit, kind="replace", text="", replacements=[Replacement(before, after)])
+    return [*edits[:first], whole, *edits[first + 1 :]]
+
+
+def _says_too_little(edit: Edit) -> bool:
+    """A write does not say what it removed, nor "replace all" in how many places."""
+    return edit.kind == "write" or any(each.everywhere for each in edit.replacements)
 
 
 def _diff(edit: Edit) -> str:

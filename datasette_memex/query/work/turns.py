@@ -6,13 +6,24 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...models import work
+from ...models.outcomes import TurnStatus
 from ...text.prompts import gist
 from ...text.shorten import shorten
 from ...text.times import format_time
-from ..turns import Turn, other_session, own_words_of, replacement_of, text_of, turn_at, turns_of
+from ..turns import (
+    Turn,
+    last_objection,
+    other_session,
+    own_words_of,
+    replacement_of,
+    text_of,
+    turn_at,
+    turns_of,
+)
 
 # A session that has been silent for longer in the middle of a turn was probably killed.
 _LONGEST_SILENCE = timedelta(minutes=15)
+_REQUEST_LENGTH = 200
 
 _COPIES = "SELECT id FROM copied_messages WHERE id BETWEEN ? AND ?"
 # The turn's conclusion comes before any other reply.
@@ -72,12 +83,13 @@ class ShownTurn:
         self._request = request_of(db, turn.request_id)
         self._outcome = outcome_of(db, turn, period)
         self._replacement: work.Replacement | None = None
-        if later := replacement_of(db, turn):
+        later, objection = replacement_of(db, turn), last_objection(db, turn)
+        if later and objection:
             self._replacement = work.Replacement(
-                RowId.place(later.request_id),
-                request_of(db, later.request_id),
+                RowId.place(objection),
+                request_of(db, objection),
                 outcome_of(db, later),
-                other_session(db, turn, later),
+                other_session(db, turn, objection),
             )
 
     def shortened(self, length: int, outcome_length: int) -> work.Turn:
@@ -104,10 +116,12 @@ def last_turns(
     return [ShownTurn(db, turn, own_words=True).shortened(length, length) for turn in turns]
 
 
-def request_behind(db: sqlite3.Connection, message_id: int) -> str:
-    """The request of the turn that a message is part of."""
+def request_behind(db: sqlite3.Connection, message_id: int) -> tuple[str, TurnStatus | None]:
+    """The request of the turn that a message is part of, and its status if it was refuted or reverted."""
     turn = turn_at(db, message_id)
-    return text_of(db, turn.request_id) if turn else ""
+    if turn is None:
+        return "", None
+    return shorten(text_of(db, turn.request_id), _REQUEST_LENGTH), turn.status if turn.is_overruled else None
 
 
 def main_turn(db: sqlite3.Connection, turns: list[Turn]) -> Turn | None:

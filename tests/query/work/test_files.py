@@ -246,6 +246,14 @@ def test_an_overwrite_is_compared_with_the_text_before_it(history, synced):
     ]
 
 
+def test_a_replacement_of_all_shows_every_place(history, synced):
+    everywhere = edit("net", "base", replace_all=True)
+    history.session(user("work"), *write("a = net\nkeep\nb = net\n"), *everywhere)
+    change = synced().file_history(TAX, diffs=True).changes[0]
+    assert change.summary == "Edit src/tax.py +2 −2"
+    assert change.diff == "-a = net\n+a = base\n keep\n-b = net\n+b = base"
+
+
 def test_a_short_diff_starts_at_the_wanted_text(history, synced):
     history.session(user("work"), *write("".join(f"line {number}\n" for number in range(50))))
     memex = synced()
