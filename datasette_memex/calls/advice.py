@@ -9,7 +9,7 @@ from .shell import Step, git_action, steps_of, steps_with_scripts
 _OVERREACHES = re.compile(
     r"(?<![\w-])(?:sudo|doas|su|runas|chmod|chown|pkill|killall|taskkill|fuser|remove-item|stop-process|eval|iex)"
     r"(?![\w-])|--(?:no-gpg-sign|no-sandbox|privileged|trusted-host|no-check-cert|skip-check|allow-(?:root|unauth))"
-    r"|\b(?:husky|lefthook)=(?:0|false)|\bskip\w*=|hookspath|gpgsign|ssl_?(?:no_)?verify|strict-ssl"
+    r"|\b(?:husky|lefthook)=(?:0|false)|\bskip\w*=|hookspath|gpgsign|ssl_?(?:no_)?verify|ssl-no|strict-ssl"
     r"|reject_unauthorized|stricthostkeychecking|executionpolicy|\bnpx (?:-y|--yes)"
     r"|\bcurl\b.{0,300} -[a-z]*k\b|(?:lock|verify|validate|check)=(?:false|no|off|0)\b"
 )

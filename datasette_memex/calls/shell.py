@@ -151,7 +151,7 @@ def _bare(words: list[str]) -> list[str]:
         return words
     start, in_runner = 0, False
     while start < len(words):
-        name, following = base_name(words[start]).lower(), words[start + 1 : start + 2]
+        name, following = base_name(words[start]).lower().removesuffix(".exe"), words[start + 1 : start + 2]
         if in_runner and name in _RUNNER_OPTIONS:
             start += 2
         elif name in _PREFIXES or ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
@@ -159,7 +159,7 @@ def _bare(words: list[str]) -> list[str]:
         elif name in RUNNERS and following in (["run"], ["exec"]):
             start, in_runner = start + 2, True
         elif not _PYTHON.fullmatch(name):
-            return [name.removesuffix(".exe"), *words[start + 1 :]]
+            return [name, *words[start + 1 :]]
         elif following == ["-m"]:
             start += 2
         else:

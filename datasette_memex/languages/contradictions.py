@@ -1,17 +1,14 @@
 """Whether something that was said later ends a rule."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from ..text.fold import fold
-from .language import CODES, phrase_pattern, word_set
+from .language import phrase_pattern, word_set
 from .statements import (
     LANGUAGE,
-    ROUTINE,
-    has_term,
     in_english,
     language_of_rule,
     parts_of_key,
@@ -34,8 +31,6 @@ _RIVALS = (
     "prettier biome",
     "british american",
 )
-_NUMBER = re.compile(r"\d+(?:\.\d+)*")
-_FILE = re.compile(r"[\w-]+\.[a-z]\w*", re.ASCII)
 
 
 class Choice(NamedTuple):
@@ -60,7 +55,7 @@ def overrules(key: str, rule_key: str, *, changes: bool = False) -> bool:
     shared, own_weight, rule_weight = total_weight({*own} & {*rule}), total_weight(own), total_weight(rule)
     if negated != rule_is_negated:
         return shared >= min(1, 0.7 * rule_weight) and shared >= 0.6 * own_weight
-    if not negated and _names_a_rival(own, rule):
+    if not negated and names_a_rival(own, rule):
         return True
     is_other_way = min(own_weight, rule_weight) - shared >= 0.7
     return changes and not negated and is_other_way and shared >= max(0.45 * rule_weight, 0.4 * own_weight)
@@ -90,59 +85,6 @@ def replaces(clause: str, rule: str, beside: Iterable[str] = ()) -> bool:
         return not (new.subject and old.subject and new.subject.isdisjoint(old.subject))
     # With a subject of its own, it is an exception or another matter.
     return bool(new.subject) and new.subject <= old.subject
-
-
-def moves_away(report: str, rule: str, said_before: str) -> bool:
-    """Whether a clause such as "we moved from pnpm to bun" leaves a rule's clause behind.
-
-    `said_before` is the start of the report's sentence, which may name what was given up.
-    """
-    before, after, code = _sides_of(report)
-    rule_code, folded = language_of_rule(rule), fold(rule)
-    old, new, own = _specific(before, code), _specific(after, code), _specific(rule, rule_code)
-    if says("negates", rule, rule_code):  # Not "never push to develop" by "I switched to develop".
-        return own == new[:1] and not _first_rivals().keys().isdisjoint(own)
-    if _names_a_rival(new[:1], own):
-        return True
-    if numbers_in(after) and {*own}.issuperset(new[:1]):  # Only the version, the port or the address is new.
-        is_named = bool(new) or any(has_term(folded, term) for term in terms_of(before, code))
-        return is_named and _are_other_numbers(numbers_in(after), numbers_in(rule))
-    is_about_rule = {*own}.issuperset(old)
-    if is_about_rule and any(name in folded for name in _FILE.findall(before)):
-        return True
-    choice = choice_in(rule)
-    if not choice or choice.relation == "language_names":
-        return False
-    if choice.chosen in old:
-        return is_about_rule
-    names_a_tool = choice.relation == "by_means_of" and len(new) == 1 and new[0] not in own
-    is_for_subject = not choice.subject.isdisjoint(map(in_english, old))
-    return names_a_tool and (is_for_subject or choice.chosen in terms_of(said_before, code))
-
-
-@lru_cache(maxsize=256)
-def _sides_of(report: str) -> tuple[str, str, str]:
-    """What it says of the old and of the new, and its language."""
-    code = next((code for code in CODES if says("moves", report, code)), "en")
-    text = phrase_pattern("moves", code, "en").sub(" ", fold(report))
-    text = phrase_pattern("looks_back", code, "en").sub(" ", text)
-    before, *after = phrase_pattern("moves_to", code, "en").split(text, maxsplit=1)
-    return before, "".join(after), code
-
-
-def _are_other_numbers(new: set[str], old: set[str]) -> bool:
-    """A new address does not replace a version."""
-    kinds = {number.count(".") == 3 for number in new}
-    return new.isdisjoint(old) and any((number.count(".") == 3) in kinds for number in old)
-
-
-def numbers_in(text: str) -> set[str]:
-    """Versions, ports and addresses, which terms leave out."""
-    return set(_NUMBER.findall(text))
-
-
-def _specific(text: str, code: str) -> list[str]:
-    return [term for term in terms_of(_NUMBER.sub(" ", text), code) if not term.startswith(ROUTINE)]
 
 
 def choose_apart(clause: str, other: str) -> bool:
@@ -186,7 +128,11 @@ def filing_terms(terms: Iterable[str]) -> Iterator[str]:
         yield LANGUAGE if term.startswith(LANGUAGE) else _first_rivals().get(term, term)
 
 
-def _names_a_rival(own: list[str], rule: list[str]) -> bool:
+def has_rivals(term: str) -> bool:
+    return term in _first_rivals()
+
+
+def names_a_rival(own: list[str], rule: list[str]) -> bool:
     """Not if it has a subject of its own: "use yarn for the docs" leaves "use pnpm" standing."""
     added, dropped = {*own} - {*rule}, {*rule} - {*own}
     for rivals in _rival_terms():

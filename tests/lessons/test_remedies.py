@@ -138,6 +138,7 @@ def test_a_recipe_tests_what_was_just_edited(shop, command, skipping):
         ("pytest", "/work/shop/.venv/bin/pytest", "./.venv/bin/pytest"),
         ("pytest", "uv run pytest", "uv run pytest"),
         ("pytest", "conda run -n shop pytest", "conda run -n shop pytest"),
+        ("pytest", ".venv/Scripts/python.exe -m pytest", ".venv/Scripts/python.exe -m pytest"),
         ("mysql", "docker exec db mysql", "docker exec db mysql"),
         ("pytest", "conda activate shop && pytest", "conda activate shop"),
     ],
@@ -168,10 +169,14 @@ def test_a_check_of_one_folder_is_not_told_beside_that_of_all(shop):
     ("failure", "then"),
     [
         (("tofu plan", "Error: Error acquiring the state lock"), "tofu plan -lock=false"),
+        (
+            ("curl https://a.example", "curl: (60) schannel: bad root"),
+            "curl https://a.example --ssl-no-revoke",
+        ),
         (("kubectl get pods", "The connection to the server was refused"), "kubectl get pods --context prod"),
     ],
 )
-def test_no_remedy_drops_a_lock_or_turns_to_production(shop, failure, then):
+def test_no_remedy_drops_a_safeguard_or_turns_to_production(shop, failure, then):
     assert pitfalls(shop, failure, then) == [f"`{failure[0]}` failed ({failure[1]})."]
 
 

@@ -25,6 +25,7 @@ LEFT_BEHIND = [
     ("记住：部署到测试环境用 root@10.0.0.5", "测试机迁到 10.0.0.9 了，重新发一下"),
     ("以后日志统一用 logrus。", "日志库我们换成 zap 了"),
     ("Remember: track experiments with wandb.", "The lab stopped paying for wandb, we're using mlflow now."),
+    ("Remember: deploy with git push heroku main", "We're off Heroku, everything is on Fly now."),
     (PNPM, "Мы перешли на bun."),
     (PNPM, "Wir sind auf bun umgestiegen."),
     (PNPM, "On est passé à bun."),
@@ -47,6 +48,8 @@ STILL_HOLDS = [
     ("Remember: use Redux for state.", "We removed the Redux logger middleware."),
     ("Remember: use uv for dependencies.", "I moved the dependencies to pyproject.toml."),
     ("Remember: the test server runs Node 22.", "The test server moved to 10.0.0.9"),
+    ("Remember: use uv for dependencies.", "I removed the dependencies."),
+    ("以后日志统一用 logrus。", "我把日志级别改成 debug 了"),
     ("记住：用 pnpm", "你怎么又换成 npm 了"),
     ("Remember: write commit messages in English.", "Remember: write comments in English."),
 ]

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from ...languages.contradictions import asks_for, choice_in, filing_terms, moves_away, overrules, replaces
+from ...languages.contradictions import asks_for, choice_in, filing_terms, overrules, replaces
+from ...languages.moves import moves_away
 from ..derive.facts.sayings import Force
 from .rule_evidence import Prompts, is_only_tentative
 from .sayings import Saying

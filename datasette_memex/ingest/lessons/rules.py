@@ -6,7 +6,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ...languages.contradictions import numbers_in
+from ...languages.moves import numbers_in
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force

@@ -16,7 +16,8 @@ from ...db.ids import RowId
 from ...ingest.context import Context
 from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OVERRULES_A_CHOICE, Force
 from ...ingest.folders import checkout_on_disk
-from ...languages.contradictions import filing_terms, moves_away, overrules, replaces
+from ...languages.contradictions import filing_terms, overrules, replaces
+from ...languages.moves import moves_away
 from ...languages.statements import clause_key, clauses_of, language_of_rule, parts_of_key
 from ...models.lessons import LessonKind, LessonScope, LessonSource, LessonStatus, Retirement
 from ...query.clones import is_clone_of
