@@ -174,6 +174,20 @@ def test_a_greeting_has_no_status_and_a_slash_command_that_acts_is_work(home, hi
     assert rows(home, "SELECT is_work, status FROM turns") == [(0, None), (1, None)]
 
 
+def test_a_request_that_is_sent_again_before_any_answer_counts_once(home, history):
+    stop = user("[Request interrupted by user]")
+    again = user("still broken"), stop, *chat("still broken in Spain", "Three rates.")
+    history.session(*chat("fix the tax", "Solved!"), *again, user("commit"), stop, *chat("push", "Pushed."))
+    sync(home)
+    assert rows(home, "SELECT is_work, status FROM turns") == [
+        (1, "refuted"),
+        (0, None),
+        (1, None),
+        (1, "unfinished"),
+        (1, None),
+    ]
+
+
 def test_a_sessions_summary_ends_on_its_work(home, history):
     history.session(*chat("port the importer", "It is ported.", "thanks, bye", "See you!"))
     sync(home)

@@ -20,7 +20,7 @@ CREATE TABLE turns (
     last_id INTEGER NOT NULL REFERENCES messages (id),  -- its last message
     conclusion_id INTEGER REFERENCES messages (id),  -- the reply that closes it, if any does
     replaced_by INTEGER REFERENCES turns (request_id),  -- the turn that refuted or reverted it
-    is_work INTEGER NOT NULL,  -- 0 for greetings, thanks and bare slash commands
+    is_work INTEGER NOT NULL,  -- 0 for greetings, thanks, bare slash commands and what was sent again
     status TEXT,  -- 'confirmed', 'refuted', 'reverted' or 'unfinished'; null if nothing shows it
     ending TEXT  -- why it is unfinished: 'interrupted', 'limit', 'error', 'question' or 'not_knowing'
 );
@@ -153,6 +153,8 @@ class Turns(Fact):
         if message.withdrawn:
             return [turn.row()]
         self.recent = judged_by_changes(self.recent)
+        if self.recent and _is_sent_again(self.recent[-1], message):
+            self.recent[-1].is_work = False
         if turn.is_typed and (verdict := verdict_of(typed, self.recent)):
             judged, status = verdict
             judged.verdict, judged.judged_by = status, turn.request
@@ -174,6 +176,11 @@ def _asks_for_work(message: MessageRow) -> bool:
     if message.origin == "command":
         return " " in message.content
     return not prompts.is_small_talk(message.content)
+
+
+def _is_sent_again(turn: TurnState, message: MessageRow) -> bool:
+    """People stop a request before any answer, and send it again with a little more."""
+    return turn.last == turn.request and message.content.startswith(turn.asked)
 
 
 def _ending_of(conclusion: str, *, after_work: bool) -> Ending | None:
