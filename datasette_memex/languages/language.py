@@ -24,7 +24,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     grammar: str = ""  # function words, which also tell the languages of the Latin script apart
     questions: str = ""  # the function words of questions that are neither English nor common in code
     routine: str = ""  # ask for work, judge it or point back at it. A closing * stands for any ending
-    common: str = ""  # occur in most software. A closing * stands for any ending
+    common: str = ""  # occur in talk about any software. A closing * stands for any ending
     asking: str = ""  # say what kind of answer a query wants
     assent: str = ""  # make up "yes, go ahead"
     courtesy: str = ""  # make up greetings, thanks and goodbyes, together with those of `assent`

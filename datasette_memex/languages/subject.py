@@ -8,7 +8,7 @@ from itertools import islice
 from ..text.fold import fold
 from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
 from .language import phrase_pattern
-from .vocabulary import Vocabulary, vocabulary_of
+from .vocabulary import COMMON_WEIGHT, Vocabulary, vocabulary_of
 from .words import korean_root, stem
 
 _MOST_TERMS = 32
@@ -53,12 +53,23 @@ class Term:
     text: str  # folded, and only the stem of a word
     weight: float  # before its rarity is known
     counts_if_absent: bool = True  # Neighbouring words or characters often form no unit.
+    is_name: bool = False  # of a file or in code, which the person typed
     is_ticket: bool = False
     is_required: bool = False  # Work on another ticket or phase may read just the same.
     spellings: tuple[str, ...] = ()  # of the word, which may not hold its stem
 
+    @property
+    def is_specific(self) -> bool:
+        return self.weight > COMMON_WEIGHT
+
     def is_in(self, folded: str) -> bool:
         return any(form in folded for form in (self.text, *self.spellings))
+
+    def overlaps(self, other: "Term") -> bool:
+        """Whether both are pairs of characters, and one begins with the end of the other."""
+        first, second = self.text, other.text
+        are_pairs = len(first) == len(second) == 2 and is_unspaced(first)
+        return are_pairs and (first[1] == second[0] or second[1] == first[0])
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,11 @@ class Subject:
     is_upkeep: bool  # as in "address the review comments", which is worded alike for different work
     asks: bool  # it is a question, and no order or report of a failure in the form of one
     asks_for_facts: bool  # that question is a short one for how, why or where, and not for a yes or a no
+
+
+def is_specific(text: str) -> bool:
+    """Whether it says more than "commit this" or "all tests pass", which fit any work."""
+    return any(term.is_specific for term in subject_of(text).terms)
 
 
 def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
@@ -89,7 +105,7 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         if term.weight >= _NAME_WEIGHT and key not in terms
     }
     for key, term in islice(names.items(), _MOST_PASTED_NAMES):
-        terms[key] = replace(term, weight=term.weight * _PASTED_WEIGHT)
+        terms[key] = replace(term, weight=term.weight * _PASTED_WEIGHT, is_name=False)
     opening = fold(typed[:_OPENING])
     for item in islice(phrase_pattern("numbered_item").finditer(opening), _MOST_PASTED_NAMES):
         terms[item[0]] = Term(phrase(words(item[0])), item[0], _NAME_WEIGHT, is_required=True)
@@ -141,7 +157,7 @@ def _terms(text: str, vocabulary: Vocabulary) -> Iterator[tuple[str, Term]]:
             continue
         if _IDENTIFIER.search(name):
             weight = _LONG_NAME_WEIGHT if len(identifier_parts(name)) >= 3 else _NAME_WEIGHT
-            yield name.lower(), Term(phrase(words(name)), name.lower(), weight)
+            yield name.lower(), Term(phrase(words(name)), name.lower(), weight, is_name=True)
             previous = ""
             continue
         for word in words(name if len(folders) > 1 else piece) or [""]:

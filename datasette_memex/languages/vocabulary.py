@@ -9,7 +9,7 @@ from ..text.fold import fold
 from .language import language, language_of, phrase_pattern, word_set
 from .words import CHINESE_STOP_WORDS, STOP_WORDS, stem
 
-_COMMON_WEIGHT = 0.5
+COMMON_WEIGHT = 0.5
 
 
 class _WordList:
@@ -37,7 +37,7 @@ class Vocabulary:
         """How much a folded word says of a subject, from 0 to 1, before its rarity is known."""
         if self.is_grammar(word) or word in self._routine:
             return 0
-        return _COMMON_WEIGHT if word in self._common else 1
+        return COMMON_WEIGHT if word in self._common else 1
 
     def is_grammar(self, word: str) -> bool:
         return len(word) < 2 or word.isdigit() or word in STOP_WORDS or word in self._grammar

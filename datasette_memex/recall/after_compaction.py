@@ -2,10 +2,10 @@
 
 from ..db.ids import RowId
 from ..languages.prompts import is_small_talk, lays_down_a_rule
+from ..languages.statements import SENTENCE_END
 from ..query.turns import own_words_of
 from ..query.work import session as work
 from .citing import listed, short_id
-from .conclusion import SENTENCE_END
 from .drafts import Draft, Quote, fitted, quoted, size
 from .recollection import Recollection
 

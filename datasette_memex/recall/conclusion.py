@@ -3,11 +3,12 @@
 import re
 import sqlite3
 
+from ..db.ids import RowId
 from ..languages.prompts import corrects
 from ..languages.replies import announces_more
-from ..languages.statements import SENTENCE_END as SENTENCE_END
-from ..languages.subject import Term, subject_of
-from ..query.turns import Turn, replacement_of, text_of, turn_after
+from ..languages.statements import SENTENCE_END, says
+from ..languages.subject import Term, is_specific, subject_of
+from ..query.turns import Turn, replacement_of, text_of, turn_after, turns_between
 from ..text.fold import fold
 from ..text.prompts import gist
 from ..text.shorten import shorten
@@ -17,7 +18,7 @@ _TABLE_HEAD = re.compile(r"^\|.*\n[-|: ]+$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^\|(.*)\|[ \t]*$", re.MULTILINE)
 _LONGEST_CODE = 120  # A short block is often the answer, such as a command. A long one is a listing.
 _MOST_TURNS = 4
-_FINDINGS_BEFORE_A_QUESTION = 800  # characters. A shorter reply is only the question.
+_FINDINGS_BEFORE_A_QUESTION = 400  # characters. A shorter reply is only the question.
 _BEARING_SHARE = 0.6
 _LONGEST_ANSWER = 120  # characters. A longer prompt after a question often starts something new.
 _SUBSTANTIAL_REPLY = 80  # characters. A shorter last reply is often just "Done."
@@ -50,6 +51,14 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
             break
         turn = following
     return closing
+
+
+def opening_turn(db: sqlite3.Connection, turn: Turn) -> Turn:
+    """The turn in which the matter began: this one, unless its request is only "option 2" or "commit"."""
+    first, _ = RowId.range(RowId.session(turn.request_id))
+    before = turns_between(db, first, turn.request_id)
+    standing = (each for each in reversed(before) if not each.withdrawn)
+    return next((each for each in standing if is_specific(text_of(db, each.request_id))), turn)
 
 
 def _has_a_result(db: sqlite3.Connection, turn: Turn) -> bool:
@@ -101,13 +110,19 @@ def _condensed(reply: str, terms: list[Term], length: int) -> str:
 
     chosen: set[int] = set()
     for place in sorted(range(len(sentences)), key=bearing, reverse=True):
-        if len(sentences[place]) + 3 <= length or not chosen:
+        fits = len(sentences[place]) + 3 <= length or not chosen
+        if fits and _says_something(sentences[place], terms):
             chosen.add(place)
             length -= len(sentences[place]) + 3
     return " ".join(
         sentences[place] if place == 0 or place - 1 in chosen else f"… {sentences[place]}"
         for place in sorted(chosen)
-    )
+    ) or " ".join(sentences)
+
+
+def _says_something(sentence: str, terms: list[Term]) -> bool:
+    """Unlike "Good question." or "Here is a summary:". A "no" may be the whole answer."""
+    return bool(_weight_in(sentence, terms)) or is_specific(sentence) or says("negates", sentence)
 
 
 def as_prose(reply: str, *, cut_listings: bool = False) -> str:

@@ -10,10 +10,11 @@ from ..query.filters import Scope
 from ..query.turns import Turn, own_words_of, text_of
 from ..sources.hook_prompt import read_hook_prompt
 from .citing import cite, day_of, read_more, turn_key
-from .conclusion import bears_on, conclusion_of
+from .conclusion import bears_on, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
+from .matches import Matches, SimilarTurn
 from .recollection import IS_CONVERSATION, Recollection
-from .similar import SimilarTurn, similar_sessions
+from .similar import Similarity, similarity_to
 
 _MOST_TRIED = 3  # turns
 _USUAL_ROOM = 450  # characters, for a conclusion
@@ -28,15 +29,22 @@ def for_prompt(recollection: Recollection, scope: Scope) -> Draft | None:
     """What an earlier session concluded on this subject."""
     prompt = read_hook_prompt(recollection.event.text)
     subject = subject_of(prompt.typed, prompt.pasted)
-    if not subject.terms or _is_new_occasion(subject):
+    # A plan has been researched already, and is most like the session that wrote it.
+    if prompt.is_plan or not subject.terms or _is_new_occasion(subject):
         return None
     query = f"SELECT number, message_count FROM sessions WHERE {scope.where} AND {IS_CONVERSATION}"
     earlier = dict(recollection.db.execute(query, scope.values).fetchall())
     for session in recollection.lineage:
         earlier.pop(session["number"], None)
-    sessions = similar_sessions(recollection.db, subject, earlier, recollection.conversation)
-    findings = [finding for turns in sessions if (finding := _finding(recollection, turns))]
-    return _draft(recollection.db, *findings) if findings else None
+    if not earlier:
+        return None
+    matches = Matches(recollection.db, subject.terms, earlier, recollection.conversation)
+    similarity = similarity_to(subject, matches, recollection.conversation)
+    if similarity is None:
+        return None
+    found = (_finding(recollection, similarity, turns) for turns in similarity.sessions)
+    findings = sorted(filter(None, found), key=lambda finding: not finding.is_convincing)
+    return _draft(recollection.db, *findings) if findings and findings[0].is_convincing else None
 
 
 def _is_new_occasion(subject: Subject) -> bool:
@@ -55,6 +63,7 @@ class _Finding:
     similar: SimilarTurn
     asked: str
     update: Turn | None  # a later turn whose conclusion is on the same subject
+    is_convincing: bool  # Otherwise it may only add to another.
 
     @property
     def quote(self) -> Quote:
@@ -65,24 +74,32 @@ class _Finding:
         return cite(self.session, self.similar.turn.timestamp)
 
 
-def _finding(recollection: Recollection, on_subject: list[SimilarTurn]) -> _Finding | None:
+def _finding(
+    recollection: Recollection, similarity: Similarity, on_subject: list[SimilarTurn]
+) -> _Finding | None:
     db = recollection.db
-    for best in nlargest(_MOST_TRIED, reversed(on_subject), key=lambda similar: similar.held):
-        asked = quoted(own_words_of(db, best.turn.request_id), 130)
+    for similar in nlargest(_MOST_TRIED, reversed(on_subject), key=lambda similar: similar.held):
+        opening = opening_turn(db, similar.turn)
+        asked = quoted(own_words_of(db, opening.request_id), 130)
+        quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
         # The words may have matched something that was only said along the way.
-        if not bears_on(f"{asked} {conclusion_of(db, best.closing, best.terms, _USUAL_ROOM)}", best.terms):
+        if not bears_on(quote, similar.terms):
             continue
-        updates = [
-            similar.closing
-            for similar in on_subject
-            if similar.closing.timestamp > best.closing.timestamp
-            and bears_on(text_of(db, similar.closing.conclusion_id), best.terms)
-        ]
+        update = _update_of(db, similar, on_subject)
         # Leaving out only a muted update would give the stale answer alone.
-        if not all(_may_quote(recollection, turn) for turn in (best.turn, best.closing, *updates[-1:])):
+        shown = filter(None, (opening, similar.turn, similar.closing, update))
+        if not all(_may_quote(recollection, turn) for turn in shown):
             return None
-        return _Finding(_session_of(db, best.turn), best, asked, updates[-1] if updates else None)
+        is_convincing = similarity.is_shown_by(quote, similar.terms)
+        return _Finding(_session_of(db, similar.turn), similar, asked, update, is_convincing)
     return None
+
+
+def _update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
+    later = (
+        each.closing for each in reversed(on_subject) if each.closing.timestamp > similar.closing.timestamp
+    )
+    return next((turn for turn in later if bears_on(text_of(db, turn.conclusion_id), similar.terms)), None)
 
 
 def _draft(db: sqlite3.Connection, main: _Finding, other: _Finding | None = None) -> Draft:

@@ -1,242 +1,118 @@
-"""Finds the earlier session that was about a prompt's subject, if one clearly was.
+"""Decides whether an earlier session was clearly about a prompt's subject.
 
-A search must always offer its best guess. This must usually offer nothing, so it asks two things: whether the
-session keeps coming back to the prompt's words, and whether one request and its reply hold them together.
-Tool output is left out, since a listing or a fetched page mentions everything and settles nothing.
+A search must always offer its best guess. This must usually offer nothing, so a session has to reach a score,
+and what would be quoted of it has to hold enough of the prompt by itself.
 """
 
-import json
 import math
-import sqlite3
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..db.ids import RowId
 from ..languages.subject import Subject, Term
-from ..query.turns import Turn, turns_of
-from .conclusion import closing_turn
+from ..text.fold import fold
+from .matches import Matches, SimilarSession, SimilarTurn
 from .recollection import Conversation
 
-Credit = dict[Term, float]  # what each term earns in a text
-
-
-@dataclass(frozen=True)
-class _Bar:
-    """The score that a session needs."""
-
-    in_young_history: float
-    per_tenfold: float  # The best chance match grows with the logarithm of the history.
-    least_subject: float  # A prompt whose words are worth less is scored as if they were worth this.
-
-
-# A question may have been answered before. An order is mostly for new work, whatever words it shares.
-_QUESTION_BAR = _Bar(0.5, 0.18, 1.5)
-_ORDER_BAR = _Bar(0.55, 0.7, 3)
-_MID_CONVERSATION = 1.3  # A later order is usually about the conversation itself.
-_SAME_TICKET = 0.6
-_LEAST_SHARE = 0.35  # of the prompt's whole worth
+# The share of the prompt's worth that the quote must hold:
+_USUAL_SHARE = 3 / 4
+_SHARE_WITH_A_LEAD = 1 / 2
+_SHARE_WITH_A_NAME = 1 / 3  # and a lead
+# The score that a session needs:
+_IN_YOUNG_HISTORY = 0.5
+_PER_TENFOLD = 0.18  # The best chance match grows with the logarithm of the history.
 _YOUNG_HISTORY = 20  # messages
+_SAME_TICKET = 0.6  # times that
+# A prompt whose words are worth less is scored as if they were worth this:
+_LEAST_QUESTION = 1.5
+_LEAST_ORDER = 3  # It is mostly for new work, whatever words it shares.
+
 _LEAST_WEIGHT = 1.7  # of the shared terms: two words, or one long name
+_NAMING_WEIGHT = 2  # a long name, or a name and a word: `README.md` alone fits every change to that file
+_CLEAR_LEAD = 1.5  # times the next session's score
 _NEARLY_AS_GOOD = 0.9  # Of sessions this close to the best, the newest is chosen: it may overrule the others.
 _CHORE = 3  # What this many sessions match equally well is routine, and none of them decided it.
 _WORTH_A_MENTION = 0.65  # of the best score. Words often cannot tell the best two sessions apart.
 _KNOWN_ALREADY = 0.6  # The conversation is on this subject if one of its turns holds this share of the best.
-_SAME_SUBJECT = 0.6  # A turn that holds this share of what the best one does may have changed the answer.
-_NEW_TERM_WEIGHT = 0.7  # A word that no earlier session has may be a new subject, or just new wording.
-_USUAL_LENGTH = 800  # characters of a message. Longer ones hold more words by chance.
-_HALF_CREDIT = 1.5  # A term in this many messages of a usual session earns half its worth.
-_MOST_MATCHES = 3000  # A word in more messages than this says nothing of the subject.
-_SHORTLIST = 6  # sessions
-
-_MATCHES = f"""
-SELECT json_group_array(rowid)
-FROM (SELECT rowid FROM messages_fts WHERE messages_fts MATCH ? LIMIT {_MOST_MATCHES})
-"""
-_LENGTHS = """
-SELECT messages.id, length(content) FROM json_each(?) CROSS JOIN messages ON messages.id = value
-WHERE NOT withdrawn AND messages.id NOT IN (SELECT id FROM copied_messages)
-"""
 
 
 @dataclass(frozen=True)
-class SimilarTurn:
-    turn: Turn
-    closing: Turn  # the one in which the matter ended
-    held: float  # the worth of the prompt's terms in its request and its best reply
-    terms: list[Term]
+class Similarity:
+    sessions: list[list[SimilarTurn]]  # at most two, the best first, each as its turns on the subject
+    matches: Matches
+    least_share: float
+    keys: list[Term]  # the tickets or names that lowered that share
+
+    def is_shown_by(self, quote: str, terms: Iterable[Term]) -> bool:
+        """Whether a reader would see why it is quoted. `terms` are those that its turn holds."""
+        folded = fold(quote)
+        shown = {term for term in self.matches.terms.intersection(terms) if term.is_in(folded)}
+        if self.keys and shown.isdisjoint(self.keys):
+            return False
+        # In Chinese, a pair of characters that overlaps a shown one mostly spans two words.
+        missing = [term for term in self.matches.terms - shown if not any(map(term.overlaps, shown))]
+        worth = self.matches.worth_of(shown)
+        return worth >= (worth + self.matches.worth_of(missing)) * self.least_share
 
 
-@dataclass(frozen=True)
-class _SimilarSession:
-    score: float
-    turns: list[SimilarTurn]  # in their order
-
-    @property
-    def best(self) -> SimilarTurn:
-        return max(reversed(self.turns), key=lambda similar: similar.held)
-
-
-def similar_sessions(
-    db: sqlite3.Connection, subject: Subject, sessions: Mapping[int, int], conversation: Conversation
-) -> list[list[SimilarTurn]]:
-    """At most two sessions, the best first, each as its turns on the subject in their order.
-
-    `sessions` maps the number of each earlier session to look in to its count of messages.
-    """
-    if not sessions:
-        return []
-    matches = _Matches(db, subject.terms, sessions, conversation)
-    required = {term for term in subject.terms if term.is_required}
-    similar = [
-        session
-        for session in matches.best_sessions()
-        if sum(term.weight for term in session.best.terms) >= _LEAST_WEIGHT
-        and (not required or not required.isdisjoint(session.best.terms))
-    ]
+def similarity_to(subject: Subject, matches: Matches, conversation: Conversation) -> Similarity | None:
+    shortlist = matches.best_sessions()
+    similar = [session for session in shortlist if _are_a_subject(session.best.terms)]
     if not similar:
-        return []
-    best = max(similar, key=lambda session: session.score)
-    if best.score < _least_score(subject, best, matches.whole, sum(sessions.values()), conversation):
-        return []
+        return None
+    best = similar[0]
+    leads = all(best.score >= other.score * _CLEAR_LEAD for other in shortlist if other is not best)
+    tickets = [term for term in best.best.terms if term.is_ticket and matches.is_rare(term)]
+    keys = tickets or (_rare_names(best, matches) if leads else [])
+    # Once a conversation is under way, most prompts are about the work in hand, even with "again" in them.
+    is_next_step = conversation.has_begun and not (subject.asks_for_facts or keys)
+    is_order = not (subject.asks or subject.looks_back or keys)
+    if is_next_step and not leads:
+        return None
+    if best.score < _least_score(matches, is_order=is_order) * (_SAME_TICKET if tickets else 1):
+        return None
     if matches.held_by_conversation() >= best.best.held * _KNOWN_ALREADY:
-        return []
-    close = [session for session in similar if session.score >= best.score * _NEARLY_AS_GOOD]
+        return None
+    sessions = _worth_quoting(similar, subject)
+    if keys:
+        share = 0 if tickets else _SHARE_WITH_A_NAME
+    else:
+        share = _SHARE_WITH_A_LEAD if leads and not is_next_step else _USUAL_SHARE
+    return Similarity([session.turns for session in sessions], matches, share, keys)
+
+
+def _are_a_subject(terms: list[Term]) -> bool:
+    return sum(term.weight for term in terms) >= _LEAST_WEIGHT and any(term.is_specific for term in terms)
+
+
+def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[SimilarSession]:
+    best = similar[0].score
+    close = [session for session in similar if session.score >= best * _NEARLY_AS_GOOD]
     if len(close) >= _CHORE and not subject.asks:
         return []
     first = max(close, key=lambda session: session.best.turn.timestamp)
     others = [
         session
         for session in similar
-        if session.score >= best.score * _WORTH_A_MENTION and _may_add_to(session.best, first.best)
+        if session.score >= best * _WORTH_A_MENTION and _may_add_to(session.best, first.best)
     ]
-    return [first.turns, max(others, key=lambda session: session.score).turns] if others else [first.turns]
+    return [first, *others[:1]]
+
+
+def _rare_names(best: SimilarSession, matches: Matches) -> list[Term]:
+    """A name that hardly any session has leads to the one that made the thing, or worked on it."""
+    terms = [term for term in best.best.terms if term.is_specific]
+    if sum(term.weight for term in terms) < _NAMING_WEIGHT:
+        return []
+    return [term for term in terms if term.is_name and matches.is_rare(term)]
+
+
+def _least_score(matches: Matches, *, is_order: bool) -> float:
+    tenfolds = math.log10(max(1, matches.message_count / _YOUNG_HISTORY))
+    # A long prompt needs more in common than a short one, though a smaller share of itself.
+    length = math.sqrt(max(matches.whole, _LEAST_ORDER if is_order else _LEAST_QUESTION))
+    return (_IN_YOUNG_HISTORY + _PER_TENFOLD * tenfolds) * length
 
 
 def _may_add_to(other: SimilarTurn, first: SimilarTurn) -> bool:
     """An older turn with only the same terms has probably been overruled."""
     return other.turn.timestamp > first.turn.timestamp or not set(other.terms) <= set(first.terms)
-
-
-def _least_score(
-    subject: Subject, best: _SimilarSession, whole: float, message_count: int, conversation: Conversation
-) -> float:
-    shares_ticket = any(term.is_ticket for term in best.best.terms)
-    # Once a conversation is under way, most questions are about the work in hand.
-    is_question = subject.asks_for_facts if conversation.has_begun else subject.asks
-    is_order = not (is_question or subject.looks_back or shares_ticket)
-    bar = _ORDER_BAR if is_order else _QUESTION_BAR
-    least = bar.in_young_history + bar.per_tenfold * math.log10(max(1, message_count / _YOUNG_HISTORY))
-    if is_order and conversation.has_begun:
-        least *= _MID_CONVERSATION
-    # A long prompt needs more in common than a short one, though a smaller share of itself.
-    least *= math.sqrt(max(whole, bar.least_subject))
-    return least * _SAME_TICKET if shares_ticket else max(least, whole * _LEAST_SHARE)
-
-
-class _Matches:
-    """Which messages hold which terms, and what each term is worth."""
-
-    def __init__(
-        self,
-        db: sqlite3.Connection,
-        terms: list[Term],
-        sessions: Mapping[int, int],
-        conversation: Conversation,
-    ) -> None:
-        self._db = db
-        self._sessions = sessions
-        self._usual_session = sum(sessions.values()) / len(sessions) or 1
-        # The terms of each message, by its session's number and its id.
-        self._earlier: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
-        self._current: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
-        self._worth: dict[Term, float] = {}
-        in_project = sum(sessions.values())
-        (in_history,) = db.execute("SELECT count(*) FROM messages").fetchone()
-        wanted = sessions.keys() | conversation.ranges.keys()
-        for term in terms:
-            ids = json.loads(db.execute(_MATCHES, (term.expression,)).fetchone()[0])
-            if len(ids) == _MOST_MATCHES:
-                continue
-            holders = 0
-            # In a large history, nearly all are of other projects.
-            for message_id in [each for each in ids if each >> RowId.PLACE_BITS in wanted]:
-                session = RowId.session(message_id)
-                if session in sessions:
-                    self._earlier[session][message_id].append(term)
-                    holders += 1
-                elif conversation.has(message_id):
-                    self._current[session][message_id].append(term)
-            rarity = min(_rarity(holders, in_project), _rarity(len(ids), in_history))
-            self._worth[term] = term.weight * rarity * (1 if holders else _NEW_TERM_WEIGHT)
-        self.whole = sum(worth for term, worth in self._worth.items() if term.counts_if_absent)
-
-    def best_sessions(self) -> list[_SimilarSession]:
-        recurrence = {number: self._recurrence(number) for number in self._earlier}
-
-        def promise(number: int) -> float:
-            return recurrence[number] + max(map(self._worth_of, self._earlier[number].values()))
-
-        sessions = []
-        for number in sorted(recurrence, key=promise, reverse=True)[:_SHORTLIST]:
-            if turns := self._concluded_turns(number):
-                held = max(turn.held for turn in turns)
-                sessions.append(_SimilarSession((recurrence[number] + held) / 2, turns))
-        return sessions
-
-    def held_by_conversation(self) -> float:
-        turns = [turn for number, messages in self._current.items() for turn in self._turns(number, messages)]
-        return max((sum(credit.values()) for _, credit in turns), default=0)
-
-    def _concluded_turns(self, number: int) -> list[SimilarTurn]:
-        """The session's turns that hold the most, without those whose matter was left open."""
-        turns = self._turns(number, self._earlier[number])
-        most = max((sum(credit.values()) for _, credit in turns), default=0)
-        return [
-            SimilarTurn(turn, closing, sum(credit.values()), list(credit))
-            for turn, credit in turns
-            if sum(credit.values()) >= most * _SAME_SUBJECT and (closing := closing_turn(self._db, turn))
-        ]
-
-    def _worth_of(self, terms: Iterable[Term]) -> float:
-        return sum(self._worth[term] for term in terms)
-
-    def _recurrence(self, number: int) -> float:
-        """As BM25 scores a document, with messages in the place of words."""
-        counts = Counter(term for terms in self._earlier[number].values() for term in terms)
-        half = _HALF_CREDIT * (1 + self._sessions[number] / self._usual_session) / 2
-        return sum(self._worth[term] * count / (count + half) for term, count in counts.items())
-
-    def _turns(self, number: int, messages: dict[int, list[Term]]) -> list[tuple[Turn, Credit]]:
-        """The answered turns that have any of these messages, with what a request and one reply earn."""
-        turns = turns_of(self._db, number)
-        requests = [turn.request_id for turn in turns]
-        credits: dict[int, dict[int, Credit]] = defaultdict(dict)  # by turn and message
-        for message_id, length in self._db.execute(_LENGTHS, (json.dumps(list(messages)),)):
-            share = min(1, _USUAL_LENGTH / max(length, 1)) ** 0.3
-            position = bisect_right(requests, message_id) - 1
-            credits[position][message_id] = {term: self._worth[term] * share for term in messages[message_id]}
-        credits.pop(-1, None)
-        similar = []
-        for position, of_message in sorted(credits.items()):
-            turn = turns[position]
-            if turn.last_id == turn.request_id or turn.withdrawn:
-                continue
-            request = of_message.get(turn.request_id, {})
-            pairs = (_merged(request, reply) for reply in of_message.values())
-            similar.append((turn, max(pairs, key=lambda pair: sum(pair.values()))))
-        return similar
-
-
-def _merged(first: Credit, second: Credit) -> Credit:
-    return first | {term: credit for term, credit in second.items() if credit > first.get(term, -1)}
-
-
-def _rarity(count: int, out_of: float) -> float:
-    """1 for what is in five messages or fewer, falling to 0 for what is everywhere.
-
-    `out_of` is padded, so that a history of two sessions does not make a common word of its subject.
-    """
-    rare, padded = 5, out_of + 200
-    return max(0, math.log(padded / max(count, rare)) / math.log(padded / rare))

@@ -16,6 +16,10 @@ class HookPrompt:
     typed: str = ""
     pasted: str = ""
 
+    @property
+    def is_plan(self) -> bool:
+        return self.typed.startswith(claude.PLAN_OPENING)
+
 
 def read_hook_prompt(raw: str) -> HookPrompt:
     """A hook does not say which agent sent it. No agent's wrappers mean anything else in another."""

@@ -233,11 +233,77 @@ def test_upkeep_is_recalled_if_the_prompt_points_at_the_same_occasion(ask, histo
     assert "an integer now" in ask("prompt", prompt)
 
 
-def test_in_a_large_project_an_order_needs_more_in_common_than_a_question(ask, history):
+def much_other_work(history):
     history.session(*chat(*[text for number in range(150) for text in (f"Restyle widget {number}", "Done.")]))
+
+
+def test_in_mid_conversation_an_order_needs_more_in_common_than_a_question(ask, history):
+    much_other_work(history)
     history.session(*chat(QUESTION, DECISION))
-    assert ask("prompt", "Show the basket's Redis and Postgres status") == ""
-    assert DECISION in ask("prompt", "Why is the basket in Postgres and not Redis?")
+    now = history.session(*chat("Make the footer blue", "The footer is blue.")).id
+    assert ask("prompt", "Empty the basket table in Postgres again", session=now) == ""
+    assert DECISION in ask("prompt", "Why is the basket table in Postgres?", session=now)
+
+
+@pytest.mark.parametrize("is_under_way", [False, True])
+def test_a_name_that_one_session_has_leads_to_it(ask, history, is_under_way):
+    much_other_work(history)
+    made = "`merge_guest_baskets` keeps the larger quantity, since adding them doubled orders."
+    history.session(*chat("Join the two carts at login", made))
+    now = history.session(*chat("Make the footer blue", "The footer is blue.")).id if is_under_way else "now"
+    prompt = "A reviewer suspects that merge_guest_baskets drops coupons"
+    assert made in ask("prompt", prompt, session=now)
+
+
+def test_a_name_that_many_sessions_have_leads_nowhere(ask, history):
+    for change in ("quantities", "locking", "retries"):
+        history.session(*chat(f"Work on the {change}", f"`merge_guest_baskets` has its {change}."))
+    assert ask("prompt", "A reviewer suspects that merge_guest_baskets drops coupons") == ""
+
+
+def test_a_well_known_file_is_no_subject(ask, history):
+    history.session(*chat("Bump the version in package.json", "package.json has version 2.1.0."))
+    assert ask("prompt", "Add a script for storybook and chromatic to package.json") == ""
+
+
+def test_a_quote_that_lacks_most_of_the_question_is_not_sent(ask, history):
+    for thing in ("thumbnails", "invoices"):
+        history.session(*chat(f"Queue the {thing}", f"A worker with a retry service makes the {thing}."))
+    assert ask("prompt", "Which worker service sends the newsletter?") == ""
+    assert "makes the invoices" in ask("prompt", "Which worker service makes the invoices?")
+
+
+def test_everyday_words_are_no_subject(ask, history):
+    history.session(*chat("Figure out why it occurs multiple times", "The hook was installed twice."))
+    assert ask("prompt", "Can we figure out whether it occurs multiple times?") == ""
+
+
+def test_an_approved_plan_is_not_told_of_the_session_that_wrote_it(ask, history):
+    history.session(*chat(QUESTION, DECISION))
+    assert ask("prompt", f"Implement the following plan:\n\n{DECISION}") == ""
+    assert DECISION in ask("prompt", DECISION)
+
+
+def test_a_ticket_is_found_behind_sessions_that_share_more_words(ask, history):
+    history.session(*chat("Estimate it", "SHOP-41 needs a migration first."))
+    for _ in range(8):
+        history.session(
+            *chat("Brainstorm the kiosk checkout on tablets", "The kiosk checkout suits tablets.")
+        )
+    assert "needs a migration" in ask("prompt", "Brainstorm SHOP-41, the kiosk checkout on tablets")
+
+
+def test_the_request_is_the_one_that_began_the_matter_and_filler_is_left_out(ask, history):
+    reply = f"Good question, let me explain. All tests pass now. Here is a summary:\n\n{DECISION}"
+    history.session(*chat("Where do we keep carts?", "Shall I look?", "yes", "I can.", "go ahead", reply))
+    assert f"Asked: Where do we keep carts?\nConcluded: … {DECISION}\n" in ask("prompt", REVISIT)
+
+
+def test_a_plain_no_is_kept(ask, history):
+    history.session(
+        *chat("Can the basket live in Redis?", "No, that would not work. Redis evicts the basket.")
+    )
+    assert "Concluded: No, that would not work. Redis evicts" in ask("prompt", REVISIT)
 
 
 @pytest.mark.parametrize("prompt", ["What is the retry policy?", "What are the policies on retries?"])

@@ -29,6 +29,7 @@ from ..records import RecordDecoder, count_of, text_of
 from .endings import ending_of_error, is_interruption
 from .places import Placer, Places
 from .prompts import (
+    PLAN_OPENING,
     Prompt,
     as_sent_by,
     read_prompt,
@@ -55,7 +56,6 @@ _HOUSEKEEPING_AGENTS = ("agent-aprompt_suggestion", "agent-acompact")
 _PLACEHOLDERS = ("", "(no content)", "No response requested.")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _AGENT_TOOLS = ("Task", "Agent")
-_PLAN_OPENING = "Implement the following plan:\n\n"
 _PLAIN_BLOCKS = ("text", "image", "document", "redacted_thinking")
 _NO_TURN = ("client", "shell", "setting", "bare_command")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
@@ -259,7 +259,7 @@ class ClaudeParser(Parser):
             yield from (self._from_queue(entry, delivered=False) for entry in state.queue.overtaken_at(time))
         plan = text_of(record.plan_content).strip()
         text = text if plan[:200] in text else f"{text}\n\n{plan}"
-        if plan or text.startswith(_PLAN_OPENING):
+        if plan or text.startswith(PLAN_OPENING):
             origin = "plan"
         yield Said(session, "user", text, time, uid, origin=origin, replaces=replaces)
 

@@ -15,6 +15,8 @@ from ..records import text_of
 # `client` is text that is left out. A `bare_command` is a prompt only if the model goes on to answer it.
 PromptKind = Origin | Literal["compaction", "shell", "agent", "notice", "bare_command", "client"]
 
+PLAN_OPENING = "Implement the following plan:\n\n"  # The client sends an approved plan as a prompt.
+
 # Known tags only: a real prompt can open with markup.
 _CONTEXT_TAGS = tag_names(
     *(r"ide_[a-z_]{3,20}", "system[_-]instruction", "browser_instruction", "fork-boilerplate"),
