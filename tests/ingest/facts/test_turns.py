@@ -63,6 +63,8 @@ def test_a_turn_goes_on_through_assent_and_ends_at_the_next_request(home, histor
         ("is it still broken?", None),
         ("still doesn't work, maybe the rate is off?", "refuted"),
         ("if it still fails, add a log line", None),
+        ("then we still should not continue", None),
+        ("still not quite right", "refuted"),
         ("do the same thing in the cart", None),
         ("undo that, it is ugly", "reverted"),
         ("把刚才的修改撤销", "reverted"),

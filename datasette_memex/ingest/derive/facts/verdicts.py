@@ -86,7 +86,7 @@ def _denied(words: str, turns: list[TurnState]) -> TurnState | None:
 
 
 def _has_subject(words: str) -> bool:
-    return any(term.weight >= _LEAST_SHARED_WEIGHT for term in _terms_of(words))
+    return any(term.is_specific for term in _terms_of(words))
 
 
 def _terms_of(words: str) -> "list[Term]":
