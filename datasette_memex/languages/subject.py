@@ -20,7 +20,7 @@ _LATE_WEIGHT = 0.6
 _PASTED_WEIGHT = 0.5
 _LONGEST_PROMPT = 4000  # What follows is pasted material.
 _NAME_WEIGHT = 1.5  # of a file or an identifier
-_LONG_NAME_WEIGHT = 2  # one of three parts or more
+LONG_NAME_WEIGHT = 2  # one of three parts or more
 _TICKET_WEIGHT = 2.5
 _NEIGHBOURS_WEIGHT = 0.5
 _PAIR_WEIGHT = 0.6  # Of the pairs in a stretch of Chinese, about every second one is a word.
@@ -156,7 +156,7 @@ def _terms(text: str, vocabulary: Vocabulary) -> Iterator[tuple[str, Term]]:
             previous = ""
             continue
         if _IDENTIFIER.search(name):
-            weight = _LONG_NAME_WEIGHT if len(identifier_parts(name)) >= 3 else _NAME_WEIGHT
+            weight = LONG_NAME_WEIGHT if len(identifier_parts(name)) >= 3 else _NAME_WEIGHT
             yield name.lower(), Term(phrase(words(name)), name.lower(), weight, is_name=True)
             previous = ""
             continue

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..languages.subject import Subject, Term
+from ..languages.subject import LONG_NAME_WEIGHT, Subject, Term
 from ..text.fold import fold
 from .matches import Matches, SimilarSession, SimilarTurn
 from .recollection import Conversation
@@ -16,7 +16,8 @@ from .recollection import Conversation
 # The share of the prompt's worth that the quote must hold:
 _USUAL_SHARE = 3 / 4
 _SHARE_WITH_A_LEAD = 1 / 2
-_SHARE_WITH_A_NAME = 1 / 3  # and a lead
+_SHARE_WITH_A_NAME = 1 / 3
+_LONG_PROMPT = 7  # in worth. The rest is detail, which a few lines cannot hold.
 # The score that a session needs:
 _IN_YOUNG_HISTORY = 0.5
 _PER_TENFOLD = 0.18  # The best chance match grows with the logarithm of the history.
@@ -27,7 +28,6 @@ _LEAST_QUESTION = 1.5
 _LEAST_ORDER = 3  # It is mostly for new work, whatever words it shares.
 
 _LEAST_WEIGHT = 1.7  # of the shared terms: two words, or one long name
-_NAMING_WEIGHT = 2  # a long name, or a name and a word: `README.md` alone fits every change to that file
 _CLEAR_LEAD = 1.5  # times the next session's score
 _NEARLY_AS_GOOD = 0.9  # Of sessions this close to the best, the newest is chosen: it may overrule the others.
 _CHORE = 3  # What this many sessions match equally well is routine, and none of them decided it.
@@ -51,7 +51,7 @@ class Similarity:
         # In Chinese, a pair of characters that overlaps a shown one mostly spans two words.
         missing = [term for term in self.matches.terms - shown if not any(map(term.overlaps, shown))]
         worth = self.matches.worth_of(shown)
-        return worth >= (worth + self.matches.worth_of(missing)) * self.least_share
+        return worth >= min(worth + self.matches.worth_of(missing), _LONG_PROMPT) * self.least_share
 
 
 def similarity_to(subject: Subject, matches: Matches, conversation: Conversation) -> Similarity | None:
@@ -62,7 +62,7 @@ def similarity_to(subject: Subject, matches: Matches, conversation: Conversation
     best = similar[0]
     leads = all(best.score >= other.score * _CLEAR_LEAD for other in shortlist if other is not best)
     tickets = [term for term in best.best.terms if term.is_ticket and matches.is_rare(term)]
-    keys = tickets or (_rare_names(best, matches) if leads else [])
+    keys = tickets or _rare_names(best, matches, leads=leads)
     # Once a conversation is under way, most prompts are about the work in hand, even with "again" in them.
     is_next_step = conversation.has_begun and not (subject.asks_for_facts or keys)
     is_order = not (subject.asks or subject.looks_back or keys)
@@ -98,12 +98,14 @@ def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[Simi
     return [first, *others[:1]]
 
 
-def _rare_names(best: SimilarSession, matches: Matches) -> list[Term]:
-    """A name that hardly any session has leads to the one that made the thing, or worked on it."""
+def _rare_names(best: SimilarSession, matches: Matches, *, leads: bool) -> list[Term]:
+    """A name that hardly any session has points at the one that made the thing, or worked on it.
+
+    A short one such as `README.md` fits every change to that file, so it needs a lead and a further word.
+    """
     terms = [term for term in best.best.terms if term.is_specific]
-    if sum(term.weight for term in terms) < _NAMING_WEIGHT:
-        return []
-    return [term for term in terms if term.is_name and matches.is_rare(term)]
+    names = [term for term in terms if term.is_name and matches.is_rare(term)]
+    return names if leads and len(terms) > 1 else [name for name in names if name.weight >= LONG_NAME_WEIGHT]
 
 
 def _least_score(matches: Matches, *, is_order: bool) -> float:
