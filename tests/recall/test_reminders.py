@@ -261,6 +261,13 @@ def test_a_name_that_many_sessions_have_leads_nowhere(ask, history):
     assert ask("prompt", "A reviewer suspects that merge_guest_baskets drops coupons") == ""
 
 
+def test_a_long_prompt_is_judged_by_its_name_and_not_by_its_detail(ask, history):
+    made = "`merge_guest_baskets` keeps the larger quantity."
+    history.session(*chat("Join the two carts at login", made))
+    detail = "coupons, vouchers, bundles, gift cards, loyalty tiers, currencies, subscriptions and preorders"
+    assert made in ask("prompt", f"merge_guest_baskets mishandles the quantity of {detail}")
+
+
 def test_a_well_known_file_is_no_subject(ask, history):
     history.session(*chat("Bump the version in package.json", "package.json has version 2.1.0."))
     assert ask("prompt", "Add a script for storybook and chromatic to package.json") == ""
