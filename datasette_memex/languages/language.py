@@ -25,7 +25,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     questions: str = ""  # the function words of questions that are neither English nor common in code
     routine: str = ""  # ask for work, judge it or point back at it. A closing * stands for any ending
     common: str = ""  # occur in talk about any software. A closing * stands for any ending
-    asking: str = ""  # say what kind of answer a query wants
+    asking: str = ""  # say what kind of answer a query wants, or what kind of trouble it is about
     assent: str = ""  # make up "yes, go ahead"
     courtesy: str = ""  # make up greetings, thanks and goodbyes, together with those of `assent`
     irregular: str = ""  # the forms that the stemmer misses, with a comma between families

@@ -40,7 +40,11 @@ def sentence_at(text: str, position: int, length: int) -> Span:
 
 def is_lead_in(line: str) -> bool:
     """Whether a line says nothing without what follows: a heading, or one that ends in a colon."""
-    return _HEADING.fullmatch(line.strip()) is not None or line.rstrip("* \r").endswith((":", "："))
+    return is_heading(line) or line.rstrip("* \r").endswith((":", "："))
+
+
+def is_heading(text: str) -> bool:
+    return _HEADING.fullmatch(text.strip()) is not None
 
 
 def _paragraphs(text: str) -> Iterator[Span]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from itertools import pairwise
 
 from ...languages.language import language_of, word_set
 from ...languages.queries import ASKING_WORDS, FUNCTION_WORDS
@@ -51,7 +52,7 @@ def _is_missing(word: str, missing_pairs: set[str], *, is_keyword: bool) -> bool
     has_ending = "가" <= word[-1] <= "힣" or "ぁ" <= word[-1] <= "ゖ" or has_ordinary_ending(word, "zh")
     if has_ending or not is_keyword:
         return not any(found)
-    return not all(before or after for before, after in zip([False, *found], [*found, False], strict=True))
+    return _uncovered(found) > 0
 
 
 def lacks_key_word(postings: Postings, query: Query, unmatched: list[str], sample: str) -> bool:
@@ -71,9 +72,10 @@ def _is_key_word(postings: Postings, query: Query, word: str, languages: set[str
     chunks = query.text.split()
     stop_words = sum(fold(chunk) in FUNCTION_WORDS for chunk in chunks)
     is_listed = len(chunks) <= _MOST_KEYWORDS and stop_words <= 2 and not query.is_question
-    if is_unspaced(word):  # A word of two characters is more often a synonym than a name.
+    if is_unspaced(word):
+        # A word of two characters, alone or in a phrase, is more often a synonym than a name.
         is_name = _UNSPACED_NAME.fullmatch(word) is not None and not _NEGATED.search(word)
-        return is_listed and is_name and word in words(query.text)
+        return is_listed and is_name and word in words(query.text) and _unknown_length(postings, word) != 2
     if word.isascii() and _OTHER_SCRIPT.search(query.text):  # In Russian or Chinese, it is a name.
         return True
     if word.isalpha() and word.islower():
@@ -83,6 +85,16 @@ def _is_key_word(postings: Postings, query: Query, word: str, languages: set[str
     if word.isalpha() and word.istitle():  # A sentence's first word has a capital whatever it is.
         return is_listed or not query.text.startswith(word)
     return True
+
+
+def _unknown_length(postings: Postings, word: str) -> int:
+    """How many of its characters are in no pair that the history has."""
+    found = [bool(postings.all_keys(f'"{pair}"', 1)) for pair in pairs(word)]
+    return _uncovered(found)
+
+
+def _uncovered(found_pairs: list[bool]) -> int:
+    return sum(not (before or after) for before, after in pairwise([False, *found_pairs, False]))
 
 
 def _is_in_common_use(postings: Postings, word: str) -> bool:

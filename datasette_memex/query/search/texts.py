@@ -8,8 +8,10 @@ import msgspec
 
 from ...calls.edits import Edit, command_of, edits_of, first_text
 from ...db.ids import RowId
+from ...languages.prompts import is_small_talk
 from ...languages.replies import only_announces
 from ...models.outcomes import CallStatus, TurnStatus
+from ...text.blocks import is_heading
 from ...text.fold import fold
 from ..turns import Turn
 from .entries import Entry
@@ -77,10 +79,13 @@ class Text:
     def is_worth_quoting(self) -> bool:
         if self.withdrawn or not self.content:
             return False
-        if self.role != "assistant":
+        if self.role == "user":
+            return not is_small_talk(self.content)
+        if self.role not in ("assistant", "thinking"):
             return True
-        is_heading = self.content.startswith("#") and "\n" not in self.content
-        return not is_heading and not only_announces(self.content)
+        # A bold line is a heading only between steps: as a conclusion it is the answer.
+        is_step = is_heading(self.content) and not self.is_conclusion
+        return not is_step and not only_announces(self.content)
 
     @property
     def order(self) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import pytest
 from replies import Reader, size
-from transcripts import chat, tool, user
+from transcripts import assistant, chat, tool, user
 
 
 @pytest.fixture
@@ -72,3 +72,32 @@ def test_the_newest_hits_say_when_they_hold_only_the_parts_of_a_name(history, re
     history.session(user(f"Fix {name}"))
     reader.sync()
     assert reader.contents(query, sort="newest") == [f"Fix {name}"]
+
+
+@pytest.mark.parametrize(
+    ("query", "word", "is_brief"),
+    [
+        ("upload hiccup", "hiccup", False),
+        ("上传 反复重试", "反复重试", False),
+        ("上传 阿里云盘", "阿里云盘", True),
+    ],
+)
+def test_a_word_for_trouble_or_a_half_known_phrase_is_no_name(history, reader, query, word, is_brief):
+    for number in range(12):
+        history.session(*chat(f"Check upload {number}", f"第 {number} 次上传失败以后，客户端会重试。" * 12))
+    reply = reader.search(query, maxBytes=24_000)
+    assert (reply["unmatched"], size(reply) <= 3000) == ([word], is_brief)
+
+
+@pytest.mark.parametrize("filler", [assistant("**Step 2: Add the upload queue**"), user("yes, go ahead")])
+def test_a_step_heading_or_an_assent_is_not_quoted_beside_a_hit(history, reader, filler):
+    history.session(
+        user("Why does the upload hang?"),
+        assistant("A lock is held."),
+        filler,
+        assistant("It is free now, since the old worker has gone."),
+    )
+    reply = reader.search("hang lock", maxBytes=24_000)
+    assert "A lock is held." in str(reply)
+    related = [each["text"] for hit in reply["results"] for each in hit.get("related", [])]
+    assert not [text for text in related if text.startswith(("**Step", "yes"))]

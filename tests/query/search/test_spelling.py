@@ -120,8 +120,8 @@ def test_a_short_reply_still_holds_the_likely_answer(tmp_path_factory):
             history.session(*chat(f"Export {number} is slow", *steps[:2], "An index was missing."))
 
     with indexed(tmp_path_factory, write) as reader:
-        reply = reader.search("export slow laggy", maxBytes=24_000)
-    assert (reply["unmatched"], size(reply) <= 3000) == (["laggy"], True)
+        reply = reader.search("export slow kludge", maxBytes=24_000)
+    assert (reply["unmatched"], size(reply) <= 3000) == (["kludge"], True)
     assert "An index was missing" in str(reply["results"][0])
 
 
