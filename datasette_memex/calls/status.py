@@ -6,8 +6,20 @@ from ..models.outcomes import CallStatus
 from ..text.error_lines import error_lines
 from .shell import Step, plainly_looks, steps_of
 
+CANCELLED_MARK = " (cancelled)"  # ends the summary of such a call
+
 _SEPARATOR = re.compile(r"[|;\n]|(?<![&>])&(?![&>])")
 _NOT_FINISHED = re.compile(r"Command (running in|was manually|timed out)|Script running")
+# How the agents open the result of a call that was declined or broken off. A program's own "aborted" or
+# "context canceled" is a failure, so only these whole wordings count.
+_CANCELLED = re.compile(
+    r"(?:Exit code \d+\n|Wall time: .*\n|<tool_use_error>|Error: )?"
+    r"(?:The user (?:doesn't want to|denied this|rejected (?:this|permission)|dismissed this)"
+    r"|Permission for this tool use was denied|\[Request interrupted|Interrupted by user"
+    r"|Sibling tool call errored|Cancelled: parallel tool call|Skipped due to queued user message"
+    r"|(?:exec command|patch|The tool call is) rejected by (?:the )?user|aborted by user"
+    r"|Tool execution aborted|Operation aborted\Z|Command aborted\Z)"
+)
 _COMPLAINT_CHARACTERS = 600
 _VERDICT_CHARACTERS = 2000
 # What the shell, or a program such as `cat`, prints when it cannot start its work.
@@ -38,7 +50,7 @@ def call_status(command: str, output: str, *, failed: bool = False) -> CallStatu
     `command` is empty for a call that ran no shell command.
     """
     if failed:
-        return "failed"
+        return "unknown" if says_cancelled(output) else "failed"
     if not command:
         return "worked"
     if _NOT_FINISHED.match(output):
@@ -59,6 +71,11 @@ def call_status(command: str, output: str, *, failed: bool = False) -> CallStatu
     if error_lines(output, nested=False):
         return "failed"
     return "unknown" if _may_hide_failure(steps, output) else "worked"
+
+
+def says_cancelled(error: str) -> bool:
+    """Whether the person or the agent's client stopped the call, so that it neither worked nor failed."""
+    return _CANCELLED.match(error) is not None
 
 
 def hides_exit_status(steps: list[Step]) -> bool:

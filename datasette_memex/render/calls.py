@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from ..calls.edits import command_of, file_of, first_text, patch_of, replacements_of
 from ..calls.shell import steps_of
+from ..calls.status import CANCELLED_MARK
 from ..models.outcomes import CallKind
 from ..models.sessions import ToolCall
 from .code import LINE_NUMBER, code_block, language_of, listing
@@ -40,6 +41,7 @@ class Headline:
 
 
 def headline(tool: str, summary: str, kind: CallKind) -> Headline:
+    summary = summary.removesuffix(CANCELLED_MARK)  # A page shows it as a badge.
     if kind == "shell" and not summary.startswith(tool):  # Some tools only talk to a running shell.
         return Headline("$", summary.removeprefix("$ "))
     subject = summary.removeprefix(tool).strip()

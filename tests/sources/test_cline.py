@@ -113,7 +113,7 @@ def test_a_task_of_the_extension_is_read_and_restored(home, memex):
     assert [call[:2] for call in calls(home, task.id)] == [
         ("task_progress 1/2 Test", 0),
         ("replace_in_file a.py +2 −1", 0),
-        ("$ rm -r src", 1),
+        ("$ rm -r src (cancelled)", 1),
         ("read_file page.html", 0),
     ]
     assert about(home, task.id, "title, cwd, started_at") == ("Mend it", CWD, "2026-05-28T20:26:40.000Z")

@@ -27,13 +27,14 @@ WHERE fingerprint IN (SELECT value FROM json_each(?))
 """
 _MESSAGES = """
 SELECT id, fingerprint, timestamp, CASE WHEN type = 'user' THEN NULL ELSE content || coalesce(
-    (SELECT summary FROM tool_calls WHERE message_id = messages.id ORDER BY id LIMIT 1), ''
+    (SELECT tool || input FROM tool_calls WHERE message_id = messages.id ORDER BY id LIMIT 1), ''
 ) END
 FROM fingerprints CROSS JOIN messages ON id = fingerprints.message_id
 WHERE fingerprints.message_id BETWEEN ? AND ? ORDER BY fingerprints.message_id
 """
 _CALLS = """
-SELECT id, message_id, tool_index, summary, typeof(output) != 'null' FROM tool_calls WHERE id BETWEEN ? AND ?
+SELECT id, message_id, tool_index, tool || input, typeof(output) != 'null' FROM tool_calls
+WHERE id BETWEEN ? AND ?
 """
 _ASIDES = "SELECT id, message_id, kind, content FROM asides WHERE id BETWEEN ? AND ? AND kind != 'label'"
 _SET_COUNTS = """

@@ -34,7 +34,7 @@ WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' AND NOT withdr
 ORDER BY id IS ? DESC, id DESC LIMIT 1
 """
 _EDITS = """
-SELECT count(*) FROM tool_calls WHERE message_id BETWEEN ? AND ? AND kind = 'edit' AND status != 'failed'
+SELECT count(*) FROM tool_calls WHERE message_id BETWEEN ? AND ? AND kind = 'edit' AND NOT failed
 """
 
 

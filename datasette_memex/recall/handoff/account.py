@@ -51,7 +51,7 @@ WHERE message_id BETWEEN ? AND ? AND kind = 'shell' AND effect IS NOT 'looks' AN
 ORDER BY id DESC LIMIT {_MOST_STEPS}
 """
 _EDITS_AFTER = """
-SELECT count(*) FROM tool_calls WHERE id > ? AND id <= ? AND kind = 'edit' AND status != 'failed'
+SELECT count(*) FROM tool_calls WHERE id > ? AND id <= ? AND kind = 'edit' AND NOT failed
 """
 
 

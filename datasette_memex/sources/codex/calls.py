@@ -195,7 +195,7 @@ class Calls(Struct, omit_defaults=True):
 
     def _returned(self, call_id: str, outcome: Outcome, time: str | None) -> Returned:
         subagent = own_id(outcome.subagent, self.session) or None
-        details = Details(exit_code=outcome.exit_code)
+        details = Details(exit_code=outcome.exit_code, has_outcome=not outcome.is_declined)
         return Returned(self.session, call_id, outcome.text, time, outcome.failed, subagent, details)
 
 

@@ -25,7 +25,8 @@ _OUTPUT_HEADER = re.compile(
     r"|(?:Exit code:|Process exited with code) (-?\d{1,10})\n)+Output:\n?"
 )
 _FAILURE = re.compile(
-    r"apply_patch verification failed|failed to parse function arguments|execution error|aborted by user"
+    r"apply_patch verification failed|failed to parse function arguments|execution error"
+    r"|(?:Wall time: .*\n)?aborted by user"
     r"|(?:exec_command|write_stdin) failed|(?:exec command|patch) rejected|unsupported call|failed in sandbox"
 )
 _SCRIPT_FLAGS = ("-c", "-lc", "-Command", "/c")
@@ -36,6 +37,7 @@ class Outcome(Struct):
     failed: bool = False
     exit_code: int | None = None
     subagent: str = ""
+    is_declined: bool = False
 
 
 class RecordedCall(Struct):
@@ -116,6 +118,7 @@ def recorded_call(item: dict[str, Any], cwd: str) -> RecordedCall | None:
     else:
         return None
     call.outcome.failed |= failed
+    call.outcome.is_declined = item.get("status") == "declined"
     return call
 
 

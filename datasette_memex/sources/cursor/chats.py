@@ -133,10 +133,12 @@ class ChatParser(ConversationParser):
             "" if "afterContentId" in result else call.get("result"),
         )
         refused = result.get("rejected") is True or call.get("userDecision") == "rejected"
+        is_cancelled = refused or call.get("status") == "cancelled"
         yield self.result(
             call_id,
             next(filter(None, map(text_of, outputs)), ""),
-            failed=refused or call.get("status") in ("error", "cancelled") or extra.get("status") == "error",
+            failed=is_cancelled or "error" in (call.get("status"), extra.get("status")),
+            has_outcome=not is_cancelled,
             exit_code=result.get("exitCodeV2", result.get("exitCode")),
             subagent=id_of(extra.get("subagentComposerId") or result.get("agentId")),
             file_texts=lambda: FileTexts(before, after),

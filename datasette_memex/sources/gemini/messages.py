@@ -33,6 +33,7 @@ class Call(Struct):
     time: str | None
     output: str | None
     failed: bool
+    is_cancelled: bool
     agent: str
     display: Any  # what the person was shown of the result, if it is structured
 
@@ -138,10 +139,12 @@ def _read_call(call: dict[str, Any]) -> Call:
     display = call.get("resultDisplay")
     output = "\n".join(filter(None, [*map(response_text, responses), text_in(parts)])) or text_of(display)
     has_error = any("error" in response for response in responses)
-    failed = has_error or call.get("status") in ("error", "cancelled")
+    is_cancelled = call.get("status") == "cancelled"
+    failed = has_error or is_cancelled or call.get("status") == "error"
     returned = output or responses or failed or call.get("status") == "success"
     time, agent = standard_time(call.get("timestamp")), id_of(call.get("agentId"))
-    return Call(tool, call.get("args"), time, output if returned else None, failed, agent, dict_of(display))
+    text = output if returned else None
+    return Call(tool, call.get("args"), time, text, failed, is_cancelled, agent, dict_of(display))
 
 
 def answers_in(call: Call) -> str:

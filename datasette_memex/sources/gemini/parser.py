@@ -192,6 +192,7 @@ class GeminiParser(Parser):
             yield Called(session, call_id, call.tool, call.arguments, called_at, key, key, self._facts.cwd)
             if call.output is not None:
                 result = read_result(call.tool, self._whole_output(call), call.display, failed=call.failed)
+                result.details.has_outcome = not call.is_cancelled
                 agent = own_id(call.agent, session) or None
                 yield Returned(session, call_id, result.text, called_at, result.failed, agent, result.details)
         for call_id, call in message.calls.items():

@@ -108,6 +108,7 @@ class QwenParser(ResumableParser[_State]):
             text = without_recalled_text(response_text(response))
             cut = _CUT_OUTPUT.match(text)
             result = read_result(tool, text[cut.end() if cut else 0 :], display, failed=failed)
+            result.details.has_outcome = own.get("status") != "cancelled"
             agent = _subagent(parent, display, call_id)
             yield Returned(
                 self.session, call_id, result.text, self.time, result.failed, agent, result.details

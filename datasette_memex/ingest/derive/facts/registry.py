@@ -10,7 +10,7 @@ from msgspec import Struct, field, structs
 
 from ....calls.describe import CallFacts
 from ....calls.details import NO_DETAILS, Details
-from ....calls.status import call_status
+from ....calls.status import CANCELLED_MARK, call_status
 from ....db.ids import RowId
 from ....models.outcomes import Ending
 from ...rows import CallRow, FactRows, MessageRow
@@ -91,6 +91,8 @@ class Extractor:
         call = Call(call_id, row, facts, details or NO_DETAILS)
         if call.details.has_outcome:
             row.status = call_status(facts.command, output, failed=row.failed)
+        if row.failed and row.status == "unknown":
+            row.summary += CANCELLED_MARK
         self._state.summary.returned(call)
         for fact in self._watching_results:
             rows = fact.returned(call)

@@ -99,12 +99,13 @@ class Stumbles(Fact):
 
     def _remedied(self, call: Call, obstacle: Obstacle | None) -> list[Row]:
         rows, still_waiting = [], []
+        may_have_worked = not (obstacle or call.row.failed or call.row.status == "failed")
         for stumble in self.waiting:
             if call.row.place - stumble.call > _MOST_CALLS:
                 continue
             if call.facts.edits and stumble.obstacle.cause in _MENDED_BY_EDITS:
                 continue  # The edit may be what mends it.
-            row = remedy_of(stumble, call) if call.row.status != "failed" and not obstacle else None
+            row = remedy_of(stumble, call) if may_have_worked else None
             if row:
                 rows.append(row)
             else:

@@ -81,7 +81,7 @@ class Turns(Fact):
         return ()
 
     def returned(self, call: Call) -> Sequence[Row]:
-        if not self.recent or call.row.status == "failed":
+        if not self.recent or call.row.failed or call.row.status == "failed":
             return ()
         changes = self.recent[-1].changes
         if call.facts.edits:
