@@ -126,6 +126,13 @@ def test_any_command_can_be_read(pieces):
     ("command", "output", "status"),
     [
         ("make 2>&1 | tee log", "cc a.c\nmake: *** [all] Error 2", "failed"),
+        (
+            "pnpm biome check | tail",
+            ' ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL  Command "biome" not found',
+            "failed",
+        ),
+        ("mise run lint | tail", "Finished in 2.18s\n[lint:go] ERROR task failed", "failed"),
+        ("bun run lint | tail", 'error: script "lint" exited with code 1', "failed"),
         ("mvn test | tail", "[INFO] BUILD FAILURE", "failed"),
         ("docker compose logs api | tail", "ValueError: no such order", "worked"),
     ],
