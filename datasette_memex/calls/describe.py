@@ -8,7 +8,17 @@ from ..models.outcomes import CallKind, Effect
 from ..text.line_diff import matching_lines, split_lines
 from ..text.paths import relative_to
 from ..text.shorten import shorten
-from .edits import Edit, command_of, edits_of, file_of, first_text, patch_of, replacements_of, shell_folder
+from .edits import (
+    Edit,
+    Replacement,
+    command_of,
+    edits_of,
+    file_of,
+    first_text,
+    patch_of,
+    replacements_of,
+    shell_folder,
+)
 from .kinds import effect_of_kind, kind_of_tool
 from .shell import effect_of_command
 from .tasks import Task, tasks_of
@@ -32,6 +42,7 @@ class CallFacts(Struct, frozen=True, omit_defaults=True):
     kind: CallKind = "other"
     effect: Effect | None = None  # None if it may do either, as running a script may
     writes_whole: bool = False  # it gives one file all of its text
+    size_is_open: bool = False  # How many lines it changes depends on the text before.
     moved_from: dict[str, str] = {}  # by new path
 
 
@@ -45,6 +56,7 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
             kind="edit",
             effect="changes",
             writes_whole=len(edits) == 1 and edits[0].kind == "write",
+            size_is_open=len(edits) == 1 and edits[0].says_too_little(),
             moved_from={edit.path: edit.origin for edit in edits if edit.moves},
         )
     fields = arguments if isinstance(arguments, dict) else {"query": arguments}
@@ -69,6 +81,21 @@ def describe_call(tool: str, arguments: Any, cwd: str = "") -> CallFacts:
 
 def edit_summary(tool: str, edits: list[Edit], cwd: str) -> str:
     names = ", ".join(dict.fromkeys(relative_to(edit.path, cwd) for edit in edits))
+    return _one_line(f"{tool} {names}") + _size_of(edits)
+
+
+def resized(summary: str, edit: Edit, before: str) -> str:
+    """An edit's summary, with the lines counted against the text that the file had."""
+    after = edit.text if edit.kind == "write" else before
+    for each in edit.replacements:
+        if each.old not in after:
+            return summary
+        after = after.replace(each.old, each.new, -1 if each.everywhere else 1)
+    whole = Edit(edit.path, "replace", replacements=[Replacement(before, after)])
+    return summary.rpartition(" +")[0] + _size_of([whole])
+
+
+def _size_of(edits: list[Edit]) -> str:
     added = removed = 0
     for edit in edits:
         if edit.kind == "patch":
@@ -81,7 +108,7 @@ def edit_summary(tool: str, edits: list[Edit], cwd: str) -> str:
             shared = len(matching_lines(before, after))
             added += len(after) - shared
             removed += len(before) - shared
-    return _one_line(f"{tool} {names}") + f" +{added}" + (f" −{removed}" if removed else "")
+    return f" +{added}" + (f" −{removed}" if removed else "")
 
 
 def _plan_kind(tool: str, fields: dict[str, Any]) -> PlanKind | None:

@@ -40,6 +40,10 @@ class Edit(Struct, gc=False):
     origin: str = ""  # the file that it was moved or copied from
     moves: bool = False  # `origin` is gone afterwards
 
+    def says_too_little(self) -> bool:
+        """A write does not say what it removed, nor "replace all" in how many places."""
+        return self.kind == "write" or any(each.everywhere for each in self.replacements)
+
 
 def edits_of(tool: str, arguments: Any, cwd: str = "") -> list[Edit]:
     """The edits of an editing tool or a patch. Those of other shell commands are in `shell_edits.py`."""

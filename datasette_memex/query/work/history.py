@@ -107,7 +107,7 @@ def describe_change(
 
 def _against_text_before(rebuilder: Rebuilder, change: Change, edits: list[Edit]) -> list[Edit]:
     """Where the text before is known, the first edit that does not say all that it changed replaces that."""
-    first = next((index for index, edit in enumerate(edits) if _says_too_little(edit)), None)
+    first = next((index for index, edit in enumerate(edits) if edit.says_too_little()), None)
     before = None if first is None else rebuilder.text_before(change).text
     if first is None or not before:
         return edits
@@ -117,11 +117,6 @@ def _against_text_before(rebuilder: Rebuilder, change: Change, edits: list[Edit]
         return edits
     whole = msgspec.structs.replace(edit, kind="replace", text="", replacements=[Replacement(before, after)])
     return [*edits[:first], whole, *edits[first + 1 :]]
-
-
-def _says_too_little(edit: Edit) -> bool:
-    """A write does not say what it removed, nor "replace all" in how many places."""
-    return edit.kind == "write" or any(each.everywhere for each in edit.replacements)
 
 
 def _diff(edit: Edit) -> str:

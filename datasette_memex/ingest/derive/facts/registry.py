@@ -6,10 +6,11 @@ from contextlib import closing
 from functools import cache
 from itertools import groupby
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field, json, structs
 
-from ....calls.describe import CallFacts
+from ....calls.describe import CallFacts, resized
 from ....calls.details import NO_DETAILS, Details
+from ....calls.edits import edits_of
 from ....calls.status import CANCELLED_MARK, call_status
 from ....db.ids import RowId
 from ....models.outcomes import Ending
@@ -91,8 +92,7 @@ class Extractor:
         call = Call(call_id, row, facts, details or NO_DETAILS)
         if call.details.has_outcome:
             row.status = call_status(facts.command, output, failed=row.failed)
-        if row.failed and row.status == "unknown":
-            row.summary += CANCELLED_MARK
+        row.summary = _final_summary(call)
         self._state.summary.returned(call)
         for fact in self._watching_results:
             rows = fact.returned(call)
@@ -130,6 +130,16 @@ class Extractor:
     def _keep(self, fact: Fact, rows: Sequence[Row]) -> None:
         if rows:
             self._rows.setdefault(fact.table.name, []).extend(rows)
+
+
+def _final_summary(call: Call) -> str:
+    """With what only the result shows."""
+    row, file_texts = call.row, call.details.file_texts
+    if row.failed:
+        return row.summary + CANCELLED_MARK if row.status == "unknown" else row.summary
+    if call.facts.size_is_open and file_texts and (before := file_texts().before):
+        return resized(row.summary, edits_of(row.tool, json.decode(row.input))[0], before)
+    return row.summary
 
 
 def make_tables(db: sqlite3.Connection) -> None:
