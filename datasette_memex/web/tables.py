@@ -41,7 +41,7 @@ def _defaults() -> dict[str, dict[str, Any]]:
                 "machine": "Where it ran",
                 "remote": "Its git repository",
                 "summary_by": "transcript, model or person",
-                "preview": "The start of the first thing that the person typed",
+                "preview": "The start of the first request, or the heading of its plan",
                 "cwd": "Where to resume it",
                 "path": "Where its transcript was last seen",
                 "automated": "1 if a program started it",

@@ -11,6 +11,7 @@ from ...db.ids import RowId
 from ...sources.events import Aside, Called, Linked, Returned, Said, TurnEnded, Used, Withdrew
 from ...text.controls import strip_controls
 from ...text.pasted import spans_after_redaction, split_marks, without_marks
+from ...text.prompts import plan_title
 from ...text.shorten import shorten
 from ...text.tokens import call_tokens, index_tokens
 from ..ledger import hash64
@@ -18,6 +19,7 @@ from ..redact import Found, Redactor
 from ..rows import AsideRow, CallRow, MessageRow, Sighting
 from .draft import Draft, Turn
 from .facts.registry import Extractor
+from .facts.verdicts import has_subject
 from .seen import Seen
 from .sightings import files_in_arguments, files_in_output, files_of_shell_line, sightings_of
 
@@ -27,8 +29,9 @@ _MOST_RECENT_REPLIES = 16
 _MOST_RECENT_TURNS = 200
 _UNIQUE_ID_LENGTH = 16  # A shorter id may be a counter, which every session has.
 _ATTACHMENT_MARKS = re.compile(r"\[(?:attachment|image|document|Image #\d+)\]")
-_PREVIEW_RANKS = {"setting": 1, "answer": 1, "feedback": 1, "plan": 2}
-_BEST_PREVIEW_RANK = 3  # of what the person typed
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
+# A session's preview is the first of its messages with the highest rank. A reply has 0.
+_REMARK_RANK, _BARE_COMMAND_RANK, _REQUEST_RANK = 1, 2, 3
 
 
 class SessionFull(Exception):
@@ -142,14 +145,25 @@ class Assembler:
         self.sightings += sightings_of(secrets, message.place)
         self.facts.said(message)
         draft.host = None
-        if draft.preview_rank < _BEST_PREVIEW_RANK:
-            words = _ATTACHMENT_MARKS.sub("", message.typed).strip()
-            rank = (
-                _PREVIEW_RANKS.get(event.origin, _BEST_PREVIEW_RANK) if words and not event.withdrawn else 1
-            )
-            if rank > draft.preview_rank:
-                draft.preview, draft.preview_rank = shorten(words or text, _PREVIEW_LENGTH), rank
-                draft.preview_place = message.place
+        if draft.preview_rank < _REQUEST_RANK:
+            self._offer_preview(message)
+
+    def _offer_preview(self, prompt: MessageRow) -> None:
+        draft = self.draft
+        words, rank = _ATTACHMENT_MARKS.sub("", prompt.typed).strip(), _REQUEST_RANK
+        if not words or prompt.withdrawn or prompt.origin in ("setting", "answer", "feedback"):
+            rank = _REMARK_RANK
+        elif prompt.origin == "plan":
+            words = plan_title(words, _PREVIEW_LENGTH)
+        elif _BARE_COMMAND.fullmatch(words):
+            rank = _BARE_COMMAND_RANK
+        elif draft.preview_rank == _BARE_COMMAND_RANK and not words.startswith(draft.preview):
+            if not has_subject(words[:_PREVIEW_LENGTH]):  # "2" or "commit this" says less than the command.
+                return
+            words = f"{draft.preview} … {words}"
+        if rank > draft.preview_rank:
+            draft.preview, draft.preview_rank = shorten(words or prompt.content, _PREVIEW_LENGTH), rank
+            draft.preview_place = prompt.place
 
     def _rewind(self, prompt_uid: str, version: int) -> None:
         """Withdraw an earlier prompt and all that followed it."""

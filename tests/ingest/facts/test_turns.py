@@ -141,6 +141,16 @@ def test_a_verdict_goes_to_the_turn_that_it_is_about(home, history, later, expec
     assert column(home, "SELECT status FROM turns ORDER BY request_id")[:2] == expected
 
 
+@pytest.mark.parametrize(("report", "status"), [([], "reverted"), ([assistant("Rounded.")], None)])
+def test_a_restore_also_undoes_the_work_that_a_remark_broke_into(home, history, report, status):
+    records = (
+        *(user("round the tax"), *edit("tax", "round(tax)"), *report),
+        *(user("and the discount"), *edit("discount", "round(discount)"), assistant("Both are rounded.")),
+        *(user("cents go missing"), *run("git checkout -- tax.py")),
+    )
+    assert statuses(home, history, *records) == [status, "reverted", None]
+
+
 def test_lines_that_are_put_back_among_new_ones_were_reworked(home, history):
     records = (
         user("guard the tax"),

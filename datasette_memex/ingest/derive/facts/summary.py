@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ....calls.tasks import TaskList
+from ....languages.replies import only_announces
 from ....text.paths import base_name
 from ....text.prompts import gist
 from ....text.shorten import shorten
@@ -52,21 +53,22 @@ class Summary(Struct, omit_defaults=True):
             self.gist = gist(intent[1], 300)
 
     def text(self, preview: str, recent: list[TurnState]) -> str:
-        """The first and last request, the outcome, and what was committed, left open and changed."""
+        """The first and last request, the last outcome, and what was committed, left open and changed."""
         turns = [turn for turn in recent if turn.is_work] or recent
-        answers = [turn.answered for turn in turns if turn.last > self.recap_covers and not turn.is_overruled]
-        outcome = gist(next(filter(None, reversed(answers)), ""), 240)
-        requests = [
-            shorten(turn.asked, 100)
-            for turn in turns
-            if turn.is_typed and turn.is_work and turn.request > self.recap_covers
-        ]
-        opening = self.recap or self.gist or (shorten(preview, 100) if outcome else preview)
+        turns = [turn for turn in turns if turn.last > self.recap_covers]
+        concluded = next(filter(_has_an_outcome, reversed(turns)), None)
+        opening = self.recap or self.gist or (shorten(preview, 100) if concluded else preview)
         parts = [opening]
-        if requests and requests[-1][:60] != opening[:60]:
-            parts = [opening.rstrip("…"), "…", requests[-1]]
-        if outcome and not outcome.startswith(opening.rstrip("…")):
-            parts.append(f"→ {outcome}")
+        for turn in turns:
+            is_new = turn.is_typed and turn.is_work and turn.request > self.recap_covers
+            request = shorten(turn.asked, 100)
+            is_shown = request[:60] == opening[:60] or f" … {request[:40]}" in opening
+            if is_new and not is_shown and (turn is concluded or turn is turns[-1]):
+                parts[-1:] = [parts[-1].rstrip("…"), "…", request]
+            if turn is concluded and not (outcome := gist(turn.answered, 240)).startswith(
+                opening.rstrip("…")
+            ):
+                parts.append(f"→ {outcome}")
         if self.commits:
             subjects = [shorten(subject, 72) for subject in reversed(self.commits)]
             parts.append(f"Committed: {_listed(subjects, _MOST_NAMED_COMMITS, '; ')}.")
@@ -77,6 +79,11 @@ class Summary(Struct, omit_defaults=True):
         if self.edited:
             parts.append(f"[{_listed(self.edited, _MOST_NAMED_FILES, ', ')}]")
         return " ".join(filter(None, parts))
+
+
+def _has_an_outcome(turn: TurnState) -> bool:
+    """What the agent says between steps, such as "Now let me run the tests", is none."""
+    return turn.conclusion is not None and not turn.is_overruled and not only_announces(turn.answered)
 
 
 def _listed(items: list[str], most: int, separator: str) -> str:

@@ -42,10 +42,10 @@ def judged_by_changes(recent: list[TurnState]) -> list[TurnState]:
     if not recent:
         return []
     *earlier, last = recent
-    undone = next((turn for turn in reversed(earlier) if last.changes.undoes(turn.changes)), None)
+    undone = _undone_by(last, earlier)
 
     def judged(turn: TurnState) -> TurnState:
-        if turn is undone:
+        if turn.request in undone:
             return turn if turn.is_overruled else replace(turn, verdict="reverted", judged_by=last.request)
         # "Revert that" may mean one change of several, and the others stand.
         is_asked_back = turn.verdict == "reverted" and turn.judged_by == last.request
@@ -54,6 +54,20 @@ def judged_by_changes(recent: list[TurnState]) -> list[TurnState]:
         return turn
 
     return [*map(judged, earlier), last]
+
+
+def _undone_by(last: TurnState, earlier: list[TurnState]) -> list[int]:
+    """The requests of the latest turn that it undid, and of undone turns that ran on into that one.
+
+    After a turn that was concluded, the person may have committed its work unseen.
+    """
+    requests: list[int] = []
+    for turn in reversed(earlier):
+        if requests and (turn.conclusion is not None or turn.ending):
+            break
+        if last.changes.undoes(turn.changes):
+            requests.append(turn.request)
+    return requests
 
 
 def _claims_something(turn: TurnState) -> bool:
@@ -66,7 +80,7 @@ def _claims_something(turn: TurnState) -> bool:
 def _to_undo(words: str, turns: list[TurnState]) -> TurnState | None:
     # Talk changes nothing, but some agents' records have no calls at all.
     acted = [turn for turn in turns if turn.has_acted] or turns
-    if _has_subject(words):
+    if has_subject(words):
         named = _named_in(words, acted)
         return named if named and named.verdict != "reverted" else None
     last = acted[-1]
@@ -75,17 +89,17 @@ def _to_undo(words: str, turns: list[TurnState]) -> TurnState | None:
 
 def _denied(words: str, turns: list[TurnState]) -> TurnState | None:
     last = turns[-1]
-    if _has_subject(words):
+    if has_subject(words):
         fixes = [turn for turn in turns if turn.changes.files or turn is last]
         turn = _named_in(words, fixes)
-    elif last.changes.files or _has_subject(last.asked) or len(turns) == 1:
+    elif last.changes.files or has_subject(last.asked) or len(turns) == 1:
         turn = last
     else:  # The last was a chore, such as "commit and push", or an earlier "still broken".
         turn = last if turns[-2].is_overruled or not last.has_acted else turns[-2]
     return turn if turn and _claims_something(turn) else None
 
 
-def _has_subject(words: str) -> bool:
+def has_subject(words: str) -> bool:
     return any(term.is_specific for term in _terms_of(words))
 
 
