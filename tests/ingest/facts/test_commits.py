@@ -94,6 +94,14 @@ def test_the_commits_that_a_call_made(home, history, calls, commits):
     assert rows(home, "SELECT hash, subject, branch FROM git_commits") == commits
 
 
+@pytest.mark.parametrize(("folder", "subjects"), [("/tmp/trial", []), ("/work/new", [("init",)])])
+def test_a_commit_in_a_scratch_repository_is_left_out(home, history, folder, subjects):
+    command = f"cd {folder} && git init && git commit -m init"
+    history.session(user("Try it"), *run(command, "[main (root-commit) 3fa85f6] init"))
+    sync(home)
+    assert rows(home, "SELECT subject FROM git_commits") == subjects
+
+
 def test_a_hash_of_any_length_finds_its_commit(home, history):
     session = history.session(user("commit"), *run("git commit", "[main 3fa85f64] Add"))
     with Memex(home) as memex:

@@ -39,6 +39,7 @@ _NOT_DONE = re.compile(
     r"|\.\.Failed$|^Command running in",
     re.MULTILINE,
 )
+_TEMPORARY = re.compile(r"(?<![\w.~])(?:/private)?/(?:tmp|var/folders)\b|\bmktemp\b")
 _ONLY_OK = re.compile(r"(?:ok\b[^\n]{0,80}(?:\n|\Z)){1,5}")
 _MESSAGE_OPTION = re.compile(r"-[aqsnv]*m|--message")
 _QUIET_OPTION = re.compile(r"-[asnv]*q[a-z]*|--quiet")
@@ -88,6 +89,8 @@ class Commits(Fact):
         made: list[Made] = []
         if is_tool:
             made = _made_by_tool(call, text)
+        elif _makes_scratch_repository(call, text):
+            return ()
         elif may_commit and any(step.effect != "looks" for step in steps):  # else it shows others' commits
             made = self._made(call, steps, text)
         found = self._find_hashes(call.row.place, steps, text)
@@ -202,6 +205,13 @@ def _head(steps: list[Step], output: str, taken: set[str]) -> str:
     hashes = [alone or pushed for alone, pushed in _HEAD.findall(output)]
     is_clear = len({each[:7] for each in hashes}) == 1 and hashes[0][:7] not in taken
     return max(hashes, key=len) if is_clear else ""
+
+
+def _makes_scratch_repository(call: Call, output: str) -> bool:
+    """Agents try things out in a new repository, whose commits are not the project's."""
+    command = call.facts.command
+    is_new = "git init" in command or "(root-commit)" in output
+    return is_new and bool(_TEMPORARY.search(command)) and not _TEMPORARY.match(call.facts.folder)
 
 
 def _made_by_tool(call: Call, output: str) -> list[Made]:
