@@ -3,9 +3,12 @@
 import sqlite3
 
 from ..db.ids import RowId
+from ..models.work import Turn
 from ..query.filters import Scope
+from ..query.turns import turn_at
 from ..query.work import session as work
 from ..query.work.turns import is_running, last_turns
+from ..text.prompts import plan_title
 from .citing import cite, listed, short_id, turn_key, turn_lines
 from .drafts import Draft, Quote, quoted, size
 from .handoff.thread import BROKEN_OFF
@@ -54,7 +57,9 @@ def _add_last_state(recollection: Recollection, draft: Draft, session: sqlite3.R
     lines = [f"{cite(session, session['updated_at'])}{state}:{'' if repeats_request else f' {title}'}"]
     covered = []
     for turn in turns:
-        lines += [f"  {line}" for line in turn_lines(turn)]
+        lines += [
+            f"  {line}" for line in _lines_of(recollection.db, session, turn, is_last=turn is turns[-1])
+        ]
         if not turn.outcome.endswith("…"):
             covered.append(turn_key(session, RowId.of(session["number"], turn.message_index)))
     lines += listed("  Open tasks", work.open_tasks(recollection.db, session["number"]), 320)
@@ -66,3 +71,17 @@ def _add_last_state(recollection: Recollection, draft: Draft, session: sqlite3.R
         draft.lines += lines
         draft.quotes.append(Quote(session["id"], turns[-1].message_index))
         draft.also_covers += covered
+
+
+def _lines_of(db: sqlite3.Connection, session: sqlite3.Row, turn: Turn, *, is_last: bool) -> list[str]:
+    """What the agent said between steps is not given as an outcome."""
+    asked, *outcome = turn_lines(turn)
+    stored = turn_at(db, RowId.of(session["number"], turn.message_index))
+    if not (stored and stored.was_overtaken):
+        return [asked, *outcome]
+    if plan := work.proposed_plan(db, stored):
+        return [asked, f"Proposed: {quoted(plan_title(plan, 160), 160)}"]
+    if not is_last:
+        return [asked]  # The next turn's outcome is that of both.
+    last_words = f" Its last words: {quoted(turn.outcome, 260)}" if turn.outcome else ""
+    return [asked, f"Not concluded.{last_words}"]

@@ -183,3 +183,40 @@ def test_what_is_muted_is_not_volunteered(memex, ask, handoff, broken_off):
     memex.mute(broken_off.id)
     assert ask("continue") == ""
     assert GOAL in handoff(broken_off).text
+
+
+DECLINED = "The user doesn't want to proceed. The tool use was rejected (eg. if it was a file edit, no)."
+
+
+def test_a_session_that_ends_on_a_plan_says_so_and_where_it_went_on(handoff, history, ask):
+    plan = "# Shard the ledger\n\nOne shard for each tenant."
+    proposal = tool("ExitPlanMode", DECLINED, is_error=True, plan=plan)
+    session = history.session(user(GOAL), assistant("Let me write the plan."), *proposal)
+    text = handoff(session).text
+    assert "Plan proposed for the last request: Shard the ledger; One shard" in text
+    assert "Why it stopped: the agent proposed a plan" in text
+    assert f"Asked: {GOAL}\n  Proposed: Shard the ledger\n" in ask("", kind="start")
+    later = history.session(*chat(f"Implement the following plan:\n\n{plan}", "It is sharded."))
+    assert f"its plan was taken up in session {later.id[:13]}" in handoff(session).text
+
+
+def test_a_start_gives_no_words_between_steps_as_an_outcome(history, ask):
+    history.session(
+        *(user(GOAL), assistant("Now the schema."), *edit("importer.py", "v1", "v2")),
+        *(user("Keep the old dates"), assistant("Now the dates."), *edit("dates.py", "v1", "v2")),
+    )
+    expected = f"Asked: {GOAL}\n  Asked: Keep the old dates\n  Not concluded. Its last words: Now the dates."
+    assert expected in ask("", kind="start")
+
+
+def test_a_question_about_a_declined_call_is_no_instruction(handoff, history):
+    def declined(words):
+        error = f"{DECLINED} To tell you how to proceed, the user said:\n{words}"
+        return tool("Bash", error, is_error=True, command="npm i")
+
+    session = history.session(
+        user(GOAL), *declined("is that safe?"), *declined("use pnpm"), assistant("Done.")
+    )
+    text = handoff(session).text
+    assert "- use pnpm" in text
+    assert "is that safe" not in text

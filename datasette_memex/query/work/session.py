@@ -12,6 +12,7 @@ from ...db.ids import RowId
 from ...models.work import Commit, PullRequest
 from ...text.paths import relative_to
 from ...text.shorten import shorten
+from ..turns import Turn
 from .turns import ALL_TIME, Period
 
 IS_ORIGINAL_CALL = "tool_calls.id NOT IN (SELECT id FROM copied_calls)"
@@ -38,6 +39,7 @@ SELECT coalesce(original_id, tool_call_id) FROM plans LEFT JOIN copied_calls ON 
 WHERE tool_call_id BETWEEN ? AND ? AND kind != 'plan' ORDER BY tool_call_id
 """
 _PLAN_AS_PROMPT = "SELECT content FROM messages WHERE id BETWEEN ? AND ? AND origin = 'plan' ORDER BY id DESC"
+_LAST_CALL = "SELECT kind, input FROM tool_calls WHERE message_id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1"
 _COMMANDS = f"""
 SELECT summary, input, status FROM tool_calls
 WHERE id BETWEEN ? AND ? AND kind = 'shell' AND effect IS NOT 'looks' AND NOT recalls
@@ -139,6 +141,14 @@ def latest_plan(db: sqlite3.Connection, session_number: int) -> str | None:
         return first_text(json.loads(arguments), ("plan",))
     row = db.execute(_PLAN_AS_PROMPT, RowId.range(session_number)).fetchone()
     return row[0] if row else None
+
+
+def proposed_plan(db: sqlite3.Connection, turn: Turn) -> str:
+    """The plan on which a turn stops. Claude Code marks it as declined even if a new session takes it up."""
+    call = db.execute(_LAST_CALL, (turn.request_id, turn.last_id)).fetchone()
+    if not (turn.was_overtaken and call and call["kind"] == "plan"):
+        return ""
+    return first_text(json.loads(call["input"]), ("plan",))
 
 
 def working_commands(db: sqlite3.Connection, session_number: int, limit: int = 8) -> list[str]:

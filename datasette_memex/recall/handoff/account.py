@@ -13,13 +13,14 @@ from ...db.ids import RowId
 from ...ingest.derive.facts.sayings import OWN_ORIGINS, own_prose
 from ...languages.language import language_of
 from ...languages.statements import is_instruction, says, sentences_of
+from ...languages.subject import subject_of
 from ...query.turns import Turn, own_words_of, text_of
 from ...query.work import session as work
 from ...query.work.turns import is_running
 from ...text.error_lines import error_lines
 from ...text.pasted import typed_text
 from ...text.shorten import last_words
-from .thread import MayQuote, only_goes_on, standing_turns, thread_of
+from .thread import MayQuote, only_goes_on, session_of_plan, standing_turns, thread_of
 
 _MOST_TURNS = 40  # No size has room for more.
 _MOST_PROMPTS_READ = 300
@@ -43,7 +44,8 @@ WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' AND NOT withdr
 """
 _LAST_STEPS = f"""
 SELECT summary, status, output IS NULL FROM tool_calls
-WHERE message_id BETWEEN ? AND ? AND kind != 'tasks' AND NOT recalls ORDER BY id DESC LIMIT {_MOST_STEPS}
+WHERE message_id BETWEEN ? AND ? AND kind NOT IN ('tasks', 'plan') AND NOT recalls
+ORDER BY id DESC LIMIT {_MOST_STEPS}
 """
 _COMMANDS = f"""
 SELECT id, summary, input, status FROM tool_calls
@@ -82,6 +84,8 @@ class Account:
     is_running: bool
     instructions: list[str]
     plan: str
+    proposed_plan: str  # on which the last turn stops
+    successor: sqlite3.Row | None  # the session that took that plan up
     files: list[str]
     commits: list[str]
     commands: list[str]
@@ -100,6 +104,8 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
     with_tasks = next((number for number in numbers if work.task_calls(db, number)), numbers[0])
     commits = (commit for number in reversed(numbers) for commit in work.session_commits(db, number))
     instructions = (text for turn in turns[-_MOST_PROMPTS_READ:] for text in _instructions(db, turn))
+    proposed_plan = work.proposed_plan(db, last.turn) if last else ""
+    successor = session_of_plan(db, session, proposed_plan) if proposed_plan else None
     return Account(
         thread=thread,
         goal=_exchange(db, goal) if goal else None,
@@ -111,6 +117,8 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
         is_running=is_running(db, session),
         instructions=list(dict.fromkeys(instructions)),
         plan=next(filter(None, (work.latest_plan(db, number) for number in numbers)), ""),
+        proposed_plan=proposed_plan,
+        successor=successor if successor and may_quote(successor, None) else None,
         files=list(dict.fromkeys(path for number in numbers for path in work.changed_files(db, number))),
         commits=[f"{(commit.hash or '')[:7]} {commit.subject}".strip() for commit in commits],
         commands=[command for (command,) in db.execute(_RECIPES, (RowId.of(numbers[0], 0),))],
@@ -129,15 +137,22 @@ def _last_replies(db: sqlite3.Connection, turn: Turn, limit: int) -> list[str]:
 
 
 def _instructions(db: sqlite3.Connection, turn: Turn) -> list[str]:
-    """The sentences that say how to work, and the person's answers to the agent's questions."""
+    """The sentences that say how to work, and the person's answers to the agent's questions.
+
+    A question with which they declined a call was about that call, and says nothing without it.
+    """
     found = []
     for content, pasted, origin in db.execute(_PROMPTS, (turn.request_id, turn.last_id)):
-        if origin in ("answer", "feedback"):
+        if origin == "answer" or (origin == "feedback" and not _is_question(content)):
             found.append(content)
         elif origin in OWN_ORIGINS:
             prose = own_prose(typed_text(content, json.loads(pasted or "[]")))
             found += filter(_says_how_to_work, sentences_of(prose))
     return found
+
+
+def _is_question(text: str) -> bool:
+    return text.endswith(("?", "？")) or subject_of(text).asks
 
 
 def _says_how_to_work(sentence: str) -> bool:

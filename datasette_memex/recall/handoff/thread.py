@@ -23,6 +23,10 @@ _MENTION = re.compile(r"(?<!\w)@")
 _A_CHANGE = """
 SELECT 1 FROM tool_calls WHERE id BETWEEN ? AND ? AND (kind = 'edit' OR effect = 'changes') LIMIT 1
 """
+_BEGUN_WITH_PLAN = f"""
+SELECT sessions.* FROM sessions CROSS JOIN messages ON messages.id = number << {RowId.PLACE_BITS}
+WHERE project_id = ? AND started_at >= ? AND origin = 'plan' AND instr(content, ?) ORDER BY started_at LIMIT 1
+"""
 
 
 def as_prompt(framed: str, session_id: str) -> str:
@@ -78,6 +82,14 @@ def thread_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote)
             break
         thread.insert(0, earlier)
     return thread
+
+
+def session_of_plan(db: sqlite3.Connection, session: sqlite3.Row, plan: str) -> sqlite3.Row | None:
+    """The later session that was begun to carry out this session's plan."""
+    row: sqlite3.Row | None = db.execute(
+        _BEGUN_WITH_PLAN, (session["project_id"], session["updated_at"], plan[:200])
+    ).fetchone()
+    return row
 
 
 def _continued_by(db: sqlite3.Connection, session: sqlite3.Row) -> sqlite3.Row | None:

@@ -92,7 +92,9 @@ class _Writer:
         return bool(plan and goal and plan[:200] in goal.request)
 
     def _plan(self) -> list[str]:
-        plan = self._account.plan
+        plan, proposed = self._account.plan, self._account.proposed_plan
+        if proposed:
+            return [f"Plan proposed for the last request: {self._gist(proposed, 450)}"]
         if not plan or self._is_plan_the_goal():
             return []
         return [f"Latest plan: {self._gist(plan, 450)}"]
@@ -185,7 +187,7 @@ def _mark(exchange: Exchange) -> str:
         return ""  # The next request answers it, or else the handoff's last lines say so.
     if turn.status:
         return f"({turn.status})"
-    return "(not concluded)" if turn.was_overtaken else ""
+    return "(still at work when the next came)" if turn.was_overtaken else ""
 
 
 def _why_it_stopped(account: Account) -> str:
@@ -196,6 +198,10 @@ def _why_it_stopped(account: Account) -> str:
         return _WHY_IT_STOPPED[turn.ending]
     if turn.conclusion_id:
         return "the last request was answered."
+    if account.successor:
+        return f"its plan was taken up in session {short_id(account.successor)}, so read on there."
+    if account.proposed_plan:
+        return "the agent proposed a plan, and this session does not show it carried out."
     if account.is_running:
         return "it is in the middle of the last request, and may still be running."
     return "the transcript ends before the last request was answered."
