@@ -39,7 +39,7 @@ class Session(Record):
     summary: str
     summary_by: SummaryAuthor
     tags: list[str]
-    preview: str  # the start of the first thing that the person typed
+    preview: str  # the start of its first request, or the heading of the plan that it began with
     branch: str | None
     model: str | None
     parent_id: str | None  # set for a subagent

@@ -87,3 +87,10 @@ def test_a_declined_edit_changes_nothing(home, history, memex):
     assert column(home, "SELECT status FROM turns") == [None, None]
     assert memex.file_history(TAX).versions == 1
     assert "- Edit src/tax.py +1 −1 (cancelled)" in memex.handoff(session.id).text
+
+
+def test_a_hit_keeps_the_agents_own_mark(history, memex):
+    history.session(user("Clean up"), *tool("Bash", DECLINED, True, command="prune-ledger --all"))
+    memex.sync()
+    (hit,) = memex.search("prune-ledger", failed=True).results
+    assert (hit.failed, hit.status) == (True, "unknown")

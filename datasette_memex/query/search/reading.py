@@ -28,11 +28,12 @@ _REPLACEMENT_LENGTH = 200
 
 _MESSAGES = "SELECT id, type, timestamp, withdrawn, content FROM messages WHERE id BETWEEN ? AND ?"
 _CALLS = f"""
-SELECT id, message_id, tool_index, tool, timestamp, summary, input, kind, effect, status,
+SELECT id, message_id, tool_index, tool, timestamp, summary, input, kind, effect, status, failed,
     iif(kind IN {REPORTING_KINDS} AND NOT failed, output, NULL) AS output
 FROM tool_calls WHERE message_id BETWEEN ?1 AND ?2 AND NOT recalls
     AND (kind IN {REPORTING_KINDS} OR (
-        kind = 'shell' AND status != 'failed' AND NOT (?3 AND effect IS 'looks') AND length(input) < 4000
+        kind = 'shell' AND NOT failed AND status != 'failed' AND NOT (?3 AND effect IS 'looks')
+        AND length(input) < 4000
     ))
 ORDER BY message_id, id LIMIT {_MOST_CALLS}
 """

@@ -32,6 +32,7 @@ class Text:
     tool: str | None = None
     tool_index: int | None = None
     call_status: CallStatus | None = None
+    failed: bool = False  # or was cancelled
     only_looks: bool = False  # a call that changes nothing
     withdrawn: bool = False
     command_length: int = 0  # A command's output follows it in `content`.
@@ -54,10 +55,6 @@ class Text:
     def is_interim(self) -> bool:
         """Whether the agent said it between steps."""
         return self.role == "assistant" and not self.is_conclusion
-
-    @property
-    def failed(self) -> bool:
-        return self.call_status == "failed"
 
     @property
     def is_overruled(self) -> bool:
@@ -120,6 +117,7 @@ def call_text(row: sqlite3.Row, whole: str = "") -> Text:
     key = (row["id"] << KIND_BITS) + CALL
     text = Text(key, row["message_id"], "output", whole, row["timestamp"], row["tool"], row["tool_index"])
     text.call_status, text.only_looks = row["status"], row["effect"] == "looks"
+    text.failed = bool(row["failed"]) or row["status"] == "failed"
     arguments = msgspec.json.decode(row["input"])
     fields = arguments if isinstance(arguments, dict) else {}
     edits = edits_of(row["tool"], arguments) if row["kind"] == "edit" else []
