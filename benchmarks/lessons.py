@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import json
-import os
 import re
 import shutil
 import sqlite3
@@ -12,7 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from recall import lines_in_time
+from recall import isolate, lines_in_time
 
 from datasette_memex import Memex
 from datasette_memex.models.recall import HookEvent, Reminder
@@ -111,9 +110,7 @@ def main():
             labels[label["person"]].append(label)
     counts = defaultdict(Counter)
     with tempfile.TemporaryDirectory() as home:
-        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        os.environ.clear()  # No variable may point at a real history.
-        os.environ.update(kept, HOME=home, USERPROFILE=home)
+        isolate(home)
         for person, own in sorted(labels.items()):
             is_blind = person in options.blind
             found = measure(options.projects, person, own, show=options.show and not is_blind)

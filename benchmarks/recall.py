@@ -27,6 +27,12 @@ WHERE session_id = :sessionId AND timestamp = :timestamp AND type = 'user'
 """
 
 
+def isolate(home):
+    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    os.environ.clear()  # No variable may point at a real history.
+    os.environ.update(kept, HOME=home, USERPROFILE=home)
+
+
 def lines_in_time(projects, folders="*"):
     """Every line of a history as (time, file, line). A line is never earlier than the one before it."""
     timed = []
@@ -148,9 +154,7 @@ def main():
     ]
     prompts = [prompt for prompt in prompts if not options.people or prompt.get("person") in options.people]
     with tempfile.TemporaryDirectory() as scratch:
-        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        os.environ.clear()  # No variable may point at a real history.
-        os.environ.update(kept, HOME=scratch, USERPROFILE=scratch)
+        isolate(scratch)
         prompts = with_their_text(prompts, options.projects, Path(scratch))
         measure_quality(options.projects, prompts, Path(scratch), show=options.show)
         if options.speed is not None:
