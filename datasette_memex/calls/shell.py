@@ -75,11 +75,13 @@ _CHANGING = frozenset(
     ldconfig black isort del set-content add-content out-file new-item copy-item move-item remove-item
     """.split()
 )
-_CHANGING_WORDS = frozenset(
+_INSTALLING_WORDS = frozenset(
+    "install reinstall i ci add update upgrade sync link create venv develop use get setup bootstrap".split()
+)
+_CHANGING_WORDS = _INSTALLING_WORDS.union(
     """
-    install reinstall uninstall i ci add remove update upgrade sync lock link unlink generate migrate
-    makemigrations build build_ext rebuild clean prune purge init create venv develop start stop restart up
-    down enable login use activate set fix format fmt tidy get pull setup configure bootstrap seed reset
+    uninstall remove lock unlink generate migrate makemigrations build build_ext rebuild clean prune purge
+    init start stop restart up down enable login activate set fix format fmt tidy pull configure seed reset
     """.split()
 )
 _GIT_CHANGING = frozenset(
@@ -115,6 +117,11 @@ class Step(Struct, gc=False):
     def does_work(self) -> bool:
         return self.effect in ("runs", "changes") and self.after != "|" and bool(self.bare)
 
+    def installs(self) -> bool:
+        """Whether it may provide a program, a package or an environment."""
+        is_change = self.effect == "changes" and self.bare[:1] != ["git"]
+        return is_change and not _INSTALLING_WORDS.isdisjoint(_verbs(self.bare))
+
     def prepares_shell(self) -> bool:
         return self.effect == "sets up" or self.bare[:1] == ["cd"]
 
@@ -141,9 +148,12 @@ def _effect(words: list[str], target: str) -> StepEffect:
         return "runs"
     if program in _CHANGING or "--fix" in words or "--write" in words:
         return "changes"
-    # A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`.
-    verbs = ":".join(words[:4]).replace(".sh", "").split(":")
-    return "runs" if _CHANGING_WORDS.isdisjoint(verbs) else "changes"
+    return "runs" if _CHANGING_WORDS.isdisjoint(_verbs(words)) else "changes"
+
+
+def _verbs(words: list[str]) -> list[str]:
+    """A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`."""
+    return ":".join(words[:4]).replace(".sh", "").split(":")
 
 
 def _bare(words: list[str]) -> list[str]:

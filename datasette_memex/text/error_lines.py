@@ -76,8 +76,15 @@ _VAGUE_WORDS = frozenset(
     invalid syntax assert true false none null undefined expected actual received equal unexpected token
     error errors failed failure fail command process exit exited code status returned non zero build test
     tests script unknown occurred found indent eof end input while parsing object
-    cannot find symbol compilation there are failures help
+    cannot find symbol compilation there are failures help too many
+    runtime memory address nil pointer dereference recovered repanicked
     """.split()
+)
+# These say only that a task or an assertion failed.
+_VERDICT = re.compile(r"exit(?:ed)? (?:with )?(?:code|status)\W+\d+\W*$|^expect\(")
+_SOURCE_FILE = re.compile(r'(?<![\w-])([\w-]++\.[a-z]{1,6})(?::\d|\(\d+,\d|", line )')
+_FAILED_TEST = re.compile(
+    r"^[ \t]*+(?:--- FAIL:|FAILED|\(fail\)|[✗✕×●]) (\w(?:(?! - | [(\[]).)*+)", re.MULTILINE
 )
 
 
@@ -99,6 +106,15 @@ def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
     lines = _hinted_lines(text)
     errors = _errors_in([line for line in lines if not line.startswith("  ")])
     return errors or (_errors_in(lines) if nested else [])
+
+
+def places_of(text: str, signature: int) -> set[str]:
+    """Where that error arose: the files on its own lines, else the tests that failed, else any files."""
+    own = [
+        line for line in _hinted_lines(text) if (error := _error_in(line)) and error.signature == signature
+    ]
+    files = _SOURCE_FILE.findall("\n".join(own))
+    return set(files or _FAILED_TEST.findall(text) or _SOURCE_FILE.findall(text))
 
 
 @lru_cache(maxsize=512)
@@ -160,8 +176,8 @@ def _error_in(line: str) -> ErrorLine | None:
         " ".join([*_WORD.findall(name.lower()), *words]).encode(errors="replace")
     )
     # A test can fail for many reasons.
-    is_specific = not _VAGUE_WORDS.issuperset(words) and bool(name or not _TEST_FAILURE.match(line))
-    return ErrorLine(shorten(shown, 160), signature >> 16, is_specific)
+    is_verdict = _VERDICT.search(message) or (not name and _TEST_FAILURE.match(line))
+    return ErrorLine(shorten(shown, 160), signature >> 16, not (is_verdict or _VAGUE_WORDS.issuperset(words)))
 
 
 def _label_in(line: str, lowered: str) -> re.Match[str] | None:

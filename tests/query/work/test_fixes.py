@@ -128,3 +128,56 @@ def test_a_fix_is_found_when_the_session_grows_call_by_call(home, history):
             session.append(record)
             memex.sync()
         assert [fix.steps for fix in memex.fixes(ERROR)] == [[f"$ {INSTALL}"]]
+
+
+UNCHECKED = "{}:12:3: Error return value is not checked (errcheck)"
+IN_A_TEST = "fatal: Could not read from remote repository.\n--- FAIL: {} (0.10s)\nFAIL"
+IN_A_FRAME = "Traceback (most recent call last):\n  File \"/work/shop/{}\", line 3\nKeyError: 'vat'"
+
+
+@pytest.mark.parametrize(
+    ("output", "same", "other"),
+    [(UNCHECKED, "tax.go", "cart.go"), (IN_A_TEST, "TestTax", "TestCart"), (IN_A_FRAME, "tax.py", "cart.py")],
+)
+def test_an_edit_is_no_fix_for_another_file_or_test(history, memex, output, same, other):
+    failed = run("make check", output.format(same), fails=True)
+    history.session(user("check"), *failed, *edit("vat", "tax"), *run("make check", "ok"))
+    memex.sync()
+    assert memex.fixes(output.format(same))
+    assert not memex.fixes(output.format(other))
+
+
+@pytest.mark.parametrize("more", [[], edit("import psycopg2", "import psycopg")])
+def test_an_installation_is_a_fix_for_any_file(fixes, more):
+    elsewhere = TRACE.replace("db.py", "orders.py")
+    assert fixes(*failure(), *run(INSTALL), *more, *run("pytest -q", "4 passed"), error=elsewhere)
+
+
+@pytest.mark.parametrize(("command", "is_fixed"), [("pytest -s", False), ("cat old.log", True)])
+def test_a_line_that_passing_runs_print_too_has_no_fix(fixes, history, command, is_fixed):
+    history.session(user("look"), *run(command, f"{ERROR}\n4 passed"))
+    assert bool(fixes(*failure(), *run(INSTALL), *run("pytest -q", "4 passed"))) == is_fixed
+
+
+@pytest.mark.parametrize(("between", "is_fixed"), [("npm run lint:fix", False), ("uv sync", True)])
+def test_beside_a_new_launcher_only_an_installation_counts(fixes, between, is_fixed):
+    assert bool(fixes(*failure(), *run(between), *run("uv run pytest -q", "4 passed"))) == is_fixed
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        'error: script "lint" exited with code 1',
+        "error: expect(received).toBe(expected)",
+        "./tax.go:52:13: too many errors",
+        "panic: runtime error: invalid memory address or nil pointer dereference [recovered]",
+    ],
+)
+def test_a_line_that_only_says_that_something_failed_has_many_causes(fixes, error):
+    records = *run("make check", error, fails=True), *run("make fmt"), *run("make check", "ok")
+    assert not fixes(user("check"), *records, error=error)
+
+
+def test_running_the_same_command_again_is_no_fix(fixes):
+    command, error = "git checkout main && git pull", "fatal: Unable to create 'index.lock': File exists."
+    assert not fixes(user("update"), *run(command, error, fails=True), *run(command, "Done"), error=error)

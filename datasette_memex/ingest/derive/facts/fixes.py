@@ -81,7 +81,7 @@ class OpenError(Struct, array_like=True):
     options: int = 0
     prompt: str = ""  # that it was pasted in; empty if no command here would show it
     steps: list[int] = []  # the calls since then that changed something
-    has_command_step: bool = False
+    has_installed: bool = False  # in one of those steps
     is_gone: bool = False  # A later run got as far as another error, so later steps are not its fix.
 
 
@@ -131,7 +131,7 @@ class Fixes(Fact):
         if command:
             return () if plainly_looks(command) else self._ran_command(call, command)
         if facts.edits and not row.failed:
-            self._note_change(row.place, by_command=False, files=facts.files)
+            self._note_change(row.place, files=facts.files)
         elif row.tool.startswith("mcp"):
             return self._ran(call, Run(_hash([row.tool, row.input])))
         return ()
@@ -142,8 +142,8 @@ class Fixes(Fact):
         has_ended = call.details.exit_code is not None or call.row.failed
         if command and not has_ended:
             self.running = [*self.running[-1:], command]
-            if self.errors and is_change(steps_of(command)):
-                self._note_change(call.row.place)
+            if self.errors and is_change(steps := steps_of(command)):
+                self._note_change(call.row.place, steps)
             return ""
         if command or not has_ended:
             return command
@@ -167,10 +167,10 @@ class Fixes(Fact):
                 error.prompt = ""
         run = _run_of(command)
         if run and run.changes_first and not row.failed:
-            self._note_change(row.place)
+            self._note_change(row.place, steps)
         rows = self._ran(call, run) if run else ()
         if self.errors and not row.failed and is_change(steps):
-            self._note_change(row.place)
+            self._note_change(row.place, steps)
         return rows
 
     def _follow_stash(self, steps: list[Step]) -> bool:
@@ -181,12 +181,12 @@ class Fixes(Fact):
                 self.is_stashed, was_stashed = not {"pop", "apply", "drop"} & set(words), True
         return was_stashed
 
-    def _note_change(self, place: int, *, by_command: bool = True, files: Sequence[str] = ()) -> None:
+    def _note_change(self, place: int, steps: Sequence[Step] = (), files: Sequence[str] = ()) -> None:
         for error in self.errors:
             is_new = place != error.call and place not in error.steps
             if is_new and not error.is_gone and may_mend(files, error.text):
                 error.steps.append(place)
-                error.has_command_step |= by_command
+                error.has_installed |= any(step.installs() for step in steps)
 
     def _ran(self, call: Call, run: Run) -> Sequence[Row]:
         row = call.row
@@ -279,8 +279,8 @@ def _was_fixed(error: OpenError, run: Run) -> bool:
         return 0 < len(error.steps) <= _MOST_STEPS_AFTER_PASTING
     if error.launcher == run.launcher:
         return error.is_gone or bool(error.steps) or error.options != run.options
-    # After an edit and a change of interpreter, either may have been the fix.
-    return not error.is_gone and (error.has_command_step or not error.steps)
+    # After a change of interpreter and any other, either may have been the fix. An install goes with it.
+    return not error.is_gone and (error.has_installed or not error.steps)
 
 
 def _row(error: OpenError, passed_call: int | None, proof_message: int) -> Row:
