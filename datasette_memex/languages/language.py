@@ -48,6 +48,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     goes_on: tuple[str, ...] = ()  # opens a request to go on with earlier work
     left_off: tuple[str, ...] = ()  # asks where the work stopped, anywhere in the prompt
     asks: tuple[str, ...] = ()  # asks how, why, where and so on, even without a question mark
+    ends_a_question: tuple[str, ...] = ()  # at a sentence's end, stands for a question mark
     asks_for_action: tuple[str, ...] = ()  # is an order in the form of a question
     numbered_item: tuple[str, ...] = ()  # one of a series, with its number
     another: tuple[str, ...] = ()  # asks for a further one of a series

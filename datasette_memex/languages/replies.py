@@ -2,7 +2,7 @@
 
 from ..text.fold import fold
 from .language import phrase_pattern
-from .statements import sentences_of
+from .statements import ends_as_question, sentences_of
 
 _OPENING = 200  # characters
 _LONGEST_QUESTION = 300
@@ -15,7 +15,7 @@ _EMPHASIS = "*_ \n"
 def asks_for_an_answer(reply: str, *, after_work: bool) -> bool:
     """Whether it ends on a question. An offer of more does not count, but a choice before any work does."""
     text = reply.rstrip(_EMPHASIS)
-    if not text.endswith(("?", "？")):
+    if not ends_as_question(text):
         return False
     ending = fold(text[-_LONGEST_QUESTION:])
     has_given_nothing = not after_work and len(text) <= _LONGEST_QUESTION

@@ -24,6 +24,7 @@ _CODE = re.compile(r"`[^`]*`")
 _PATH = re.compile(r"\b\w+/[\w/.-]+", re.ASCII)
 _ENDING = re.compile(r"(?<=...)(?:ies|ing|ed|es|(?<=....)ly|[aeosy])$")
 _STEM_LENGTH = 6
+_LAST_CLAUSE = 40  # characters
 _HIRAGANA = re.compile("[\u3041-\u3096]+")
 _KATAKANA = re.compile("([\u30a1-\u30fc]+)")
 
@@ -37,6 +38,11 @@ class Clause(NamedTuple):
 
 def sentences_of(text: str) -> list[str]:
     return [sentence for sentence in SENTENCE_END.split(text.strip()) if sentence]
+
+
+def ends_as_question(text: str) -> bool:
+    """By a question mark, or by a word such as 吗, after which people often leave the mark out."""
+    return text.endswith(("?", "？")) or says("ends_a_question", text[-_LAST_CLAUSE:])
 
 
 def says(kind: str, text: str, code: str = "") -> bool:

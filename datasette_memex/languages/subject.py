@@ -8,6 +8,7 @@ from itertools import islice
 from ..text.fold import fold
 from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
 from .language import phrase_pattern
+from .statements import ends_as_question
 from .vocabulary import COMMON_WEIGHT, Vocabulary, vocabulary_of
 from .words import korean_root, stem
 
@@ -111,7 +112,7 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         terms[item[0]] = Term(phrase(words(item[0])), item[0], _NAME_WEIGHT, is_required=True)
     is_open_question = bool(phrase_pattern("asks").search(opening))
     is_order = phrase_pattern("asks_for_action").search(opening) or phrase_pattern("error").search(opening)
-    asks = (is_open_question or bool(_QUESTION.search(opening))) and not is_order
+    asks = bool(is_open_question or _QUESTION.search(opening) or ends_as_question(opening)) and not is_order
     return Subject(
         list(terms.values()),
         looks_back=vocabulary.looks_back(opening),

@@ -220,3 +220,18 @@ def test_a_question_about_a_declined_call_is_no_instruction(handoff, history):
     text = handoff(session).text
     assert "- use pnpm" in text
     assert "is that safe" not in text
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_instruction"),
+    [
+        ("改完之后要重启服务吗", False),
+        ("那测试不用跑了嗎。", False),
+        ("为什么不用缓存呢", False),
+        ("先别提交，我还在测试呢", True),
+        ("改完之后要重启服务", True),
+    ],
+)
+def test_a_chinese_question_needs_no_question_mark(handoff, history, sentence, is_instruction):
+    session = history.session(*chat(GOAL, "Started.", sentence, "好的。", "Now the dates", "Done."))
+    assert (f"- {sentence}" in handoff(session).text) == is_instruction

@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
-from ...languages.statements import LANGUAGE, ROUTINE, clause_key, in_english, is_about_practice, total_weight
+from ...languages.statements import (
+    LANGUAGE,
+    ROUTINE,
+    clause_key,
+    ends_as_question,
+    in_english,
+    is_about_practice,
+    total_weight,
+)
 from ..derive.facts.sayings import ANCHOR, IS_THE_PERSONS, OVERRULES_A_CHOICE, Force
 
 _MOST_SAYINGS = 6000  # the latest. What the person insisted on, and what may end it, is read however old.
@@ -51,7 +59,7 @@ class Saying(NamedTuple):
 
     @property
     def is_question(self) -> bool:
-        return self.sentence.endswith(("?", "？"))
+        return ends_as_question(self.sentence)
 
     @property
     def is_firm(self) -> bool:

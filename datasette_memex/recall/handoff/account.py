@@ -12,7 +12,7 @@ from ...calls.shell import steps_of
 from ...db.ids import RowId
 from ...ingest.derive.facts.sayings import OWN_ORIGINS, own_prose
 from ...languages.language import language_of
-from ...languages.statements import is_instruction, says, sentences_of
+from ...languages.statements import ends_as_question, is_instruction, says, sentences_of
 from ...languages.subject import subject_of
 from ...query.turns import Turn, own_words_of, text_of
 from ...query.work import session as work
@@ -152,7 +152,7 @@ def _instructions(db: sqlite3.Connection, turn: Turn) -> list[str]:
 
 
 def _is_question(text: str) -> bool:
-    return text.endswith(("?", "？")) or subject_of(text).asks
+    return ends_as_question(text) or subject_of(text).asks
 
 
 def _says_how_to_work(sentence: str) -> bool:
@@ -160,7 +160,7 @@ def _says_how_to_work(sentence: str) -> bool:
     code = language_of(sentence)
     if says("insists", sentence, code) or says("lasts", sentence, code) or says("reminds", sentence, code):
         return True
-    if sentence.endswith(("?", "？")):
+    if ends_as_question(sentence):
         return False
     return says("directs", sentence, code) or (
         says("rule", sentence, code) and is_instruction(sentence, code)

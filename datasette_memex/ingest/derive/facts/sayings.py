@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ....calls.purposes import names_destruction
 from ....languages.statements import (
     clause_spans,
+    ends_as_question,
     is_about_practice,
     is_instruction,
     language_asked_for,
@@ -221,7 +222,7 @@ def _read(prose: str) -> Iterator[_Sentence]:
             continue
         # English is always tried too.
         code = language_of_rule(sentence) if main_code == "en" else main_code
-        if sentence.endswith(("?", "？")) and not says("requests", sentence, code):
+        if ends_as_question(sentence) and not says("requests", sentence, code):
             continue
         masked = _masked(sentence)
         spans = clause_spans(masked, code)
