@@ -1,66 +1,98 @@
 """The reminder after a conversation has been compacted."""
 
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from ..db.ids import RowId
-from ..languages.prompts import is_small_talk, lays_down_a_rule
-from ..languages.statements import SENTENCE_END
+from ..languages.prompts import is_small_talk
+from ..languages.subject import subject_of
 from ..query.turns import own_words_of
 from ..query.work import session as work
+from ..text.prompts import plan_title
 from .citing import listed, short_id
 from .drafts import Draft, Quote, fitted, quoted, size
+from .handoff.account import instructions_in, working_commands
 from .recollection import Recollection
 
+_MOST_COMMANDS = 8
+_LONGEST_COMMAND = 160  # One that is cut off cannot be run.
+_LONGEST_CHORE = 24  # bytes
+_LATEST_PROMPTS = 300  # and the first
+
 _OWN_WORDS = """
-SELECT id FROM messages
+SELECT id, origin FROM messages
 WHERE id BETWEEN ? AND ? AND type = 'user' AND NOT withdrawn AND origin NOT IN ('setting', 'delegated')
 ORDER BY id
 """
 
 
+class _Prompt(NamedTuple):
+    text: str
+    rules: list[str]
+
+
 def after_compaction(recollection: Recollection, room: int) -> Draft | None:
     """What summaries drop: the person's own words, the commands that worked, files and open tasks."""
-    session = recollection.own_session
+    db, session = recollection.db, recollection.own_session
     if session is None or not recollection.may_quote(session):
         return None
     number = session["number"]
-    commands = [f"- {quoted(command, 160)}" for command in work.working_commands(recollection.db, number)]
+    whole = [command for command in working_commands(db, number) if len(command) <= _LONGEST_COMMAND]
+    commands = [f"- {quoted(command, _LONGEST_COMMAND)}" for command in whole[:_MOST_COMMANDS]]
     facts = [
         *(fitted(["Commands that worked:", *commands], 550) if commands else []),
-        *listed("Files changed", work.changed_files(recollection.db, number), 380),
-        *listed("Open tasks", work.open_tasks(recollection.db, number), 400),
+        *listed("Files changed", work.changed_files(db, number), 380),
+        *listed("Open tasks", work.open_tasks(db, number), 400),
     ]
     heading = "From this session before it was compacted. The person wrote, oldest first:"
     ending = f'The rest: search_history or get_session with sessionId="{short_id(session)}".'
-    ids = recollection.db.execute(_OWN_WORDS, RowId.range(number)).fetchall()
-    prompts = [own_words_of(recollection.db, message_id) for (message_id,) in ids]
-    own_words = _chosen_prompts(prompts, room - size([heading, *facts, ending]))
+    own_words = _chosen_lines(list(_prompts(recollection, session)), room - size([heading, *facts, ending]))
     if not own_words and not facts:
         return None
     headline = "Memex recalled your instructions and this session's commands, files and open tasks"
     return Draft("compaction", headline, [heading, *own_words, *facts, ending], [Quote(session["id"], 0)])
 
 
-def _chosen_prompts(prompts: list[str], room: int) -> list[str]:
-    """Lines for the prompts that matter most, in their order: the first, the last, rules, then the newest."""
+def _prompts(recollection: Recollection, session: sqlite3.Row) -> Iterator[_Prompt]:
+    """Without those such as "commit this", which were done with at once, unless one is the last."""
+    rows = recollection.db.execute(_OWN_WORDS, RowId.range(session["number"])).fetchall()
+    del rows[1:-_LATEST_PROMPTS]
+    for message_id, origin in rows:
+        if not recollection.may_quote(session, message_id):
+            continue
+        text = own_words_of(recollection.db, message_id)
+        if origin == "plan":  # The agent wrote it.
+            yield _Prompt(f"[approved a plan] {plan_title(text, 200)}", [])
+        elif not is_small_talk(text):
+            rules = instructions_in(text)
+            is_chore = len(text.encode()) <= _LONGEST_CHORE and not (rules or subject_of(text).terms)
+            if not is_chore or message_id == rows[-1]["id"]:
+                yield _Prompt(text, rules)
+
+
+def _chosen_lines(prompts: list[_Prompt], room: int) -> list[str]:
+    """The prompts that matter most, in their order: the first, the last, rules, then the newest."""
     last = len(prompts) - 1
     lines: dict[int, str] = {}
     for place in sorted(
         range(len(prompts)),
-        key=lambda place: (place in (0, last), lays_down_a_rule(prompts[place]), place),
+        key=lambda place: (place in (0, last), bool(prompts[place].rules), place),
         reverse=True,
     ):
-        if room < 30:
+        if room < 80:
             break
-        line = f"- {_with_rules(prompts[place], min(300, room - 3))}"
-        if line not in lines.values() and (place == 0 or not is_small_talk(prompts[place])):
+        line = f"- {_shortened(prompts[place], min(300, room - 3))}"
+        if line not in lines.values():
             lines[place] = line
             room -= len(line) + 1
     return [lines[place] for place in sorted(lines)]
 
 
-def _with_rules(prompt: str, length: int) -> str:
-    """A long prompt's start, and the sentences after it that lay down a rule."""
-    first, *others = SENTENCE_END.split(prompt.strip())
-    rules = [sentence for sentence in others if lays_down_a_rule(sentence)]
-    if len(prompt) <= length or not rules:
-        return quoted(prompt, length)
-    return quoted(" … ".join([quoted(first, length // 3), *rules]), length)
+def _shortened(prompt: _Prompt, length: int) -> str:
+    """A long prompt's start, and its rules if they would be cut off."""
+    whole = quoted(prompt.text, length)
+    if all(quoted(rule, length) in whole for rule in prompt.rules):
+        return whole
+    start = quoted(prompt.text, length // 3)
+    return quoted(" ".join([start, *(rule for rule in prompt.rules if rule not in start)]), length)

@@ -57,7 +57,7 @@ def opening_turn(db: sqlite3.Connection, turn: Turn) -> Turn:
     """The turn in which the matter began: this one, unless its request is only "option 2" or "commit"."""
     first, _ = RowId.range(RowId.session(turn.request_id))
     before = turns_between(db, first, turn.request_id)
-    standing = (each for each in reversed(before) if not each.withdrawn)
+    standing = (each for each in reversed(before[-_MOST_TURNS:]) if not each.withdrawn)
     return next((each for each in standing if is_specific(text_of(db, each.request_id))), turn)
 
 

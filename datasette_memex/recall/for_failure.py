@@ -7,21 +7,32 @@ from ..calls.purposes import names_destruction
 from ..db.ids import RowId
 from ..models.work import Fix
 from ..query.filters import Scope
+from ..query.turns import turns_spanning
 from ..query.work.fixes import find_fixes
 from .citing import cite, day_of, read_more
 from .drafts import SHORT_ROOM, Draft, Quote, fitted, quoted, size
 from .recollection import Recollection
+
+_FIRST_ERROR = "SELECT min(message_id) FROM fixes WHERE message_id BETWEEN ? AND ? AND proof_message_id = ?"
 
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
     """How this error was fixed before."""
     for fix in find_fixes(recollection.db, recollection.event.text, scope, limit=5):
         session = recollection.session(fix.session_id)
-        if recollection.conversation.has(RowId.of(session["number"], fix.message_index)):
+        proof = RowId.of(session["number"], fix.message_index)
+        if recollection.conversation.has(proof):
             return None
-        if recollection.may_quote_message(fix.session_id, fix.message_index) and not _does_harm(fix):
+        if _may_quote(recollection, session, proof) and not _does_harm(fix):
             return _fix_draft(session, fix)
     return None
+
+
+def _may_quote(recollection: Recollection, session: sqlite3.Row, proof: int) -> bool:
+    """A fix may take several turns, and any of them may be muted."""
+    (error,) = recollection.db.execute(_FIRST_ERROR, (*RowId.range(session["number"]), proof)).fetchone()
+    requests = [turn.request_id for turn in turns_spanning(recollection.db, error, proof)]
+    return all(recollection.may_quote(session, message) for message in (*requests, proof))
 
 
 def _does_harm(fix: Fix) -> bool:

@@ -88,10 +88,12 @@ def _finding(
         update = _update_of(db, similar, on_subject)
         # Leaving out only a muted update would give the stale answer alone.
         shown = filter(None, (opening, similar.turn, similar.closing, update))
-        if not all(_may_quote(recollection, turn) for turn in shown):
+        requests = filter(None, [*(turn.request_id for turn in shown), similar.turn.replaced_by])
+        session = _session_of(db, similar.turn)
+        if not all(recollection.may_quote(session, request) for request in requests):
             return None
         is_convincing = similarity.is_shown_by(quote, similar.terms)
-        return _Finding(_session_of(db, similar.turn), similar, asked, update, is_convincing)
+        return _Finding(session, similar, asked, update, is_convincing)
     return None
 
 
@@ -142,7 +144,3 @@ def _session_of(db: sqlite3.Connection, turn: Turn) -> sqlite3.Row:
     query = "SELECT * FROM sessions WHERE number = ?"
     session: sqlite3.Row = db.execute(query, (RowId.session(turn.request_id),)).fetchone()
     return session
-
-
-def _may_quote(recollection: Recollection, turn: Turn) -> bool:
-    return recollection.may_quote(_session_of(recollection.db, turn), turn.request_id)

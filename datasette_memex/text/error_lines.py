@@ -76,12 +76,12 @@ _VAGUE_WORDS = frozenset(
     invalid syntax assert true false none null undefined expected actual received equal unexpected token
     error errors failed failure fail command process exit exited code status returned non zero build test
     tests script unknown occurred found indent eof end input while parsing object
-    cannot find symbol compilation there are failures help too many
+    cannot find symbol mismatched types compilation there are failures help too many
     runtime memory address nil pointer dereference recovered repanicked
     """.split()
 )
-# These say only that a task or an assertion failed.
-_VERDICT = re.compile(r"exit(?:ed)? (?:with )?(?:code|status)\W+\d+\W*$|^expect\(")
+# These say only that a task, an assertion or a push failed.
+_VERDICT = re.compile(r"exit(?:ed)? (?:with )?(?:code|status)\W+\d+\W*$|^expect\(|^failed to push some refs")
 _SOURCE_FILE = re.compile(r'(?<![\w-])([\w-]++\.[a-z]{1,6})(?::\d|\(\d+,\d|", line )')
 _FAILED_TEST = re.compile(
     r"^[ \t]*+(?:--- FAIL:|FAILED|\(fail\)|[✗✕×●]) (\w(?:(?! - | [(\[]).)*+)", re.MULTILINE

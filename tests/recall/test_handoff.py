@@ -230,8 +230,11 @@ def test_a_question_about_a_declined_call_is_no_instruction(handoff, history):
         ("为什么不用缓存呢", False),
         ("先别提交，我还在测试呢", True),
         ("改完之后要重启服务", True),
+        ("不要动 vendor 目录", True),
+        ("两种写法区别很大", False),
     ],
 )
-def test_a_chinese_question_needs_no_question_mark(handoff, history, sentence, is_instruction):
-    session = history.session(*chat(GOAL, "Started.", sentence, "好的。", "Now the dates", "Done."))
-    assert (f"- {sentence}" in handoff(session).text) == is_instruction
+def test_chinese_instructions_are_told_from_questions_and_remarks(handoff, history, sentence, is_instruction):
+    later = [text for number in range(50) for text in (f"Now widget {number}", "Done.")]
+    session = history.session(*chat(GOAL, "Started.", sentence, "好的。", *later))
+    assert (sentence in handoff(session).text) == is_instruction

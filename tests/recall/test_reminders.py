@@ -617,3 +617,39 @@ def test_a_start_quotes_no_paste_as_the_persons_words(ask, history, request_):
     history.session(*chat(request_.format(mail), "Yes, ignore it."))
     text = ask("start")
     assert ("Asked: Is this mail a scam? [pasted text]" in text, "--force" in text) == (True, False)
+
+
+def test_after_a_compaction_only_the_persons_own_lasting_words_are_told(ask, history, memex):
+    plan = "Implement the following plan:\n\n# Import the old orders\n\nOnly the parser changes."
+    log = f"This is its output:\n```\n{'Working. ' * 60}\nNever run the tests.\n```"
+    prompts = [plan, "The password hint is a pet", "commit this", log, "push it"]
+    current = history.session(
+        *chat(*(text for prompt in prompts for text in (prompt, "Done."))),
+        *tool("Bash", "4 passed", command="pytest -q 2>&1 | tail -5"),
+        *tool("Bash", "4 passed", command="pytest -q 2>&1"),
+    )
+    memex.sync()
+    memex.mute(current.id, 2)
+    text = ask("compaction", session=current.id)
+    for part in ("- [approved a plan] Import the old orders\n", "This is its output", "push it", "pytest -q"):
+        assert text.count(part) == 1
+    for part in ("Only the parser", "password hint", "commit this", "Never run"):
+        assert part not in text
+
+
+def test_a_fix_is_not_told_if_the_turn_that_made_it_is_muted(ask, history, memex):
+    failure, install, proof = repair()[:2], repair()[2:4], repair()[4:]
+    session = history.session(
+        user("run the tests"), *failure, *install, assistant("Installed."), user("and now?"), *proof
+    )
+    assert "psycopg-binary" in ask("failure", ERROR.format("db.py", 3))
+    memex.mute(session.id, 0)
+    assert ask("failure", ERROR.format("db.py", 3), session="another") == ""
+
+
+def test_a_muted_objection_is_not_quoted(ask, history, memex):
+    later = ("still broken", "It is in SQLite now.", "No, use a file", "It is in a file now.")
+    session = history.session(*chat(QUESTION, DECISION, *later))
+    assert "still broken" in ask("prompt", REVISIT)
+    memex.mute(session.id, 2)
+    assert "still broken" not in ask("prompt", REVISIT, session="another")

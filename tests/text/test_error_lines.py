@@ -77,3 +77,10 @@ def test_an_error_quoted_in_a_warning_gives_way():
 def test_mavens_errors_are_read(line, is_specific):
     [error] = error_lines(f"[INFO] Building shop\n{line}\n[ERROR] Re-run Maven using the -X switch.")
     assert error.is_specific == is_specific
+
+
+@pytest.mark.parametrize(
+    "line", ["error[E0308]: mismatched types", "error: failed to push some refs to 'example.com:shop.git'"]
+)
+def test_an_error_with_many_causes_is_not_specific(line):
+    assert [error.is_specific for error in error_lines(line)] == [False]

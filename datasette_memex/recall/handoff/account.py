@@ -24,6 +24,7 @@ from .thread import MayQuote, only_goes_on, session_of_plan, standing_turns, thr
 
 _MOST_TURNS = 40  # No size has room for more.
 _MOST_PROMPTS_READ = 300
+_LONGEST_PARAGRAPH = 1500  # characters. A longer one was probably pasted.
 _MOST_STEPS = 6
 _MOST_ERROR_LINES = 3
 _END_OF_OUTPUT = 300  # bytes
@@ -121,10 +122,20 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
         successor=successor if successor and may_quote(successor, None) else None,
         files=list(dict.fromkeys(path for number in numbers for path in work.changed_files(db, number))),
         commits=[f"{(commit.hash or '')[:7]} {commit.subject}".strip() for commit in commits],
-        commands=[command for (command,) in db.execute(_RECIPES, (RowId.of(numbers[0], 0),))],
+        commands=working_commands(db, numbers[0]),
         failure=_last_failure(db, turns[-2:]),
         tasks=work.open_tasks(db, with_tasks),
     )
+
+
+def working_commands(db: sqlite3.Connection, session_number: int) -> list[str]:
+    """Those worth running again whose last run worked, the latest first."""
+    return [command for (command,) in db.execute(_RECIPES, (RowId.of(session_number, 0),))]
+
+
+def instructions_in(typed: str) -> list[str]:
+    """The sentences of a prompt that say how to work, without those that look pasted."""
+    return list(filter(_says_how_to_work, sentences_of(own_prose(typed, _LONGEST_PARAGRAPH))))
 
 
 def _exchange(db: sqlite3.Connection, turn: Turn) -> Exchange:
@@ -146,8 +157,7 @@ def _instructions(db: sqlite3.Connection, turn: Turn) -> list[str]:
         if origin == "answer" or (origin == "feedback" and not _is_question(content)):
             found.append(content)
         elif origin in OWN_ORIGINS:
-            prose = own_prose(typed_text(content, json.loads(pasted or "[]")))
-            found += filter(_says_how_to_work, sentences_of(prose))
+            found += instructions_in(typed_text(content, json.loads(pasted or "[]")))
     return found
 
 
@@ -163,7 +173,7 @@ def _says_how_to_work(sentence: str) -> bool:
     if ends_as_question(sentence):
         return False
     return says("directs", sentence, code) or (
-        says("rule", sentence, code) and is_instruction(sentence, code)
+        says("rule", sentence, code) and (is_instruction(sentence, code) or says("stands", sentence, code))
     )
 
 
