@@ -52,6 +52,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     asks_for_action: tuple[str, ...] = ()  # is an order in the form of a question
     numbered_item: tuple[str, ...] = ()  # one of a series, with its number
     another: tuple[str, ...] = ()  # asks for a further one of a series
+    adds: tuple[str, ...] = ()  # asks for something that is not there yet
     rule: tuple[str, ...] = ()  # lays down a rule
     confirms: tuple[str, ...] = ()  # the agent's work had the wanted effect
     denies: tuple[str, ...] = ()  # it did not, or the agent's answer is wrong

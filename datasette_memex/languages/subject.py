@@ -7,8 +7,8 @@ from itertools import islice
 
 from ..text.fold import fold
 from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
-from .language import phrase_pattern
-from .statements import ends_as_question
+from .language import language_of, phrase_pattern
+from .statements import ends_as_question, says
 from .vocabulary import COMMON_WEIGHT, Vocabulary, vocabulary_of
 from .words import korean_root, stem
 
@@ -78,6 +78,7 @@ class Subject:
     terms: list[Term]  # none for a prompt such as "commit this"
     looks_back: bool  # the prompt itself says that this has come up before
     wants_another: bool  # as in "migrate the next table", where the last one is no answer
+    adds: bool  # as in "add a column to the orders", which names old work only as the place for new
     is_upkeep: bool  # as in "address the review comments", which is worded alike for different work
     asks: bool  # it is a question, and no order or report of a failure in the form of one
     asks_for_facts: bool  # that question is a short one for how, why or where, and not for a yes or a no
@@ -117,6 +118,7 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         list(terms.values()),
         looks_back=vocabulary.looks_back(opening),
         wants_another=bool(phrase_pattern("another").search(opening)),
+        adds=says("adds", opening, language_of(typed)),
         is_upkeep=bool(phrase_pattern("upkeep").search(opening)),
         asks=asks,
         asks_for_facts=asks and is_open_question and len(text) <= _SHORT_QUESTION,

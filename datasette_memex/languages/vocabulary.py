@@ -3,11 +3,13 @@
 In a young history a routine word is as rare as any other, so counting alone cannot tell them apart.
 """
 
-from functools import cache
+import re
+from functools import cache, cached_property
 
 from ..text.fold import fold
+from ..text.tokens import is_unspaced
 from .language import language, language_of, phrase_pattern, word_set
-from .words import CHINESE_STOP_WORDS, STOP_WORDS, stem
+from .words import STOP_WORDS, stem
 
 COMMON_WEIGHT = 0.5
 
@@ -44,13 +46,13 @@ class Vocabulary:
 
     def stretches(self, run: str) -> list[str]:
         """Cuts a run of Han characters at the listed words. Common ones stay, each as a stretch."""
-        if self._code == "zh":
-            run = CHINESE_STOP_WORDS.sub(" ", run)
-        for word in sorted(filter(run.__contains__, self._routine.whole), key=_longest_first):
-            run = run.replace(word, " ")
-        for word in sorted(filter(run.__contains__, self._common.whole), key=_longest_first):
-            run = run.replace(word, f" {word} ")
-        return run.split()
+        return [part for part in self._listed.split(run) if part and part not in self._routine.whole]
+
+    @cached_property
+    def _listed(self) -> re.Pattern[str]:
+        """The longest word wins, so that 请求 is not cut at 请."""
+        listed = filter(is_unspaced, self._routine.whole | self._common.whole)
+        return re.compile(f"({'|'.join(map(re.escape, sorted(listed, key=_longest_first))) or '(?!)'})")
 
     def looks_back(self, text: str) -> bool:
         return phrase_pattern("looks_back", self._code, "en").search(fold(text)) is not None

@@ -76,7 +76,9 @@ def similarity_to(subject: Subject, matches: Matches, conversation: Conversation
     if keys:
         share = 0 if tickets else _SHARE_WITH_A_NAME
     else:
-        share = _SHARE_WITH_A_LEAD if leads and not is_next_step else _USUAL_SHARE
+        # The one session on a feature leads for any addition to it, so there a lead shows nothing.
+        is_new_work = is_next_step or (is_order and subject.adds)
+        share = _SHARE_WITH_A_LEAD if leads and not is_new_work else _USUAL_SHARE
     return Similarity([session.turns for session in sessions], matches, share, keys)
 
 

@@ -653,3 +653,39 @@ def test_a_muted_objection_is_not_quoted(ask, history, memex):
     assert "still broken" in ask("prompt", REVISIT)
     memex.mute(session.id, 2)
     assert "still broken" not in ask("prompt", REVISIT, session="another")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "addition", "trouble"),
+    [
+        (
+            ("The student roster scrolls badly", "The student roster now draws only the visible rows."),
+            "Add a phone column to the student roster",
+            "The student roster stutters on a phone",
+        ),
+        (
+            ("结业证书的文字模糊", "结业证书改用 pdf-lib 生成，文字不再模糊。"),
+            "结业证书上加一个二维码",
+            "结业证书的印章模糊",
+        ),
+    ],
+)
+def test_an_addition_to_a_feature_is_not_told_of_its_last_repair(ask, history, earlier, addition, trouble):
+    history.session(*chat(*earlier))
+    assert ask("prompt", addition) == ""
+    assert earlier[1] in ask("prompt", trouble)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "terms"), [("请求超时", ["请求", "超时"]), ("隐藏还是置灰", ["隐藏", "置灰"])]
+)
+def test_chinese_is_cut_at_the_longest_listed_word(prompt, terms):
+    assert [term.text for term in subject_of(prompt).terms] == terms
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asks"),
+    [("缓存会过期吗", True), ("导出用的是 POI 还是 EasyExcel", True), ("问题是改了还是不行", False)],
+)
+def test_a_chinese_question_needs_no_question_mark(prompt, asks):
+    assert subject_of(prompt).asks == asks
