@@ -80,8 +80,8 @@ _VAGUE_WORDS = frozenset(
     runtime memory address nil pointer dereference recovered repanicked
     """.split()
 )
-# These say only that a task, an assertion or a push failed.
-_VERDICT = re.compile(r"exit(?:ed)? (?:with )?(?:code|status)\W+\d+\W*$|^expect\(|^failed to push some refs")
+# These say only that a task or an assertion failed.
+_VERDICT = re.compile(r"exit(?:ed)? (?:with )?(?:code|status)\W+\d+\W*$|^expect\(")
 _SOURCE_FILE = re.compile(r'(?<![\w-])([\w-]++\.[a-z]{1,6})(?::\d|\(\d+,\d|", line )')
 _FAILED_TEST = re.compile(
     r"^[ \t]*+(?:--- FAIL:|FAILED|\(fail\)|[✗✕×●]) (\w(?:(?! - | [(\[]).)*+)", re.MULTILINE

@@ -79,8 +79,5 @@ def test_mavens_errors_are_read(line, is_specific):
     assert error.is_specific == is_specific
 
 
-@pytest.mark.parametrize(
-    "line", ["error[E0308]: mismatched types", "error: failed to push some refs to 'example.com:shop.git'"]
-)
-def test_an_error_with_many_causes_is_not_specific(line):
-    assert [error.is_specific for error in error_lines(line)] == [False]
+def test_an_error_with_many_causes_is_not_specific():
+    assert [error.is_specific for error in error_lines("error[E0308]: mismatched types")] == [False]
