@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ..text.error_lines import error_lines, signature_of
+from ..text.error_lines import FAILED_TEST, error_lines, signature_of
 from ..text.shorten import shorten
 from .status import reports_failure
 
@@ -53,7 +53,6 @@ _NO_ANSWER = (
     "timeout|timed out|timedout|connection reset|econnreset|failed to connect|n't connect|properly respond"
 ).split("|")
 _PUBLIC_HOST = re.compile(r"(?:https?://|host='|connect to )((?:[\w-]+\.)+[a-z]{2,})\b")
-_FAILED_TEST = re.compile(r"\W*(?:FAIL|fail\))|[●✘] ")
 _COMPLAINS = re.compile(
     r"^(?:\S+:? ){0,2}\W*(?:err(?:or)?\b|err_|fatal\b)|\bnot found|^no \w+(?: \w+)? found|\bis not the\b"
     r"|\b(?:cannot|can't|could not|couldn't|unable to|failed to) |错误|失败|无法|找不到"
@@ -185,4 +184,4 @@ def is_of_environment(error: str) -> bool:
 
 @lru_cache(maxsize=512)
 def is_of_the_moment(line: str) -> bool:
-    return bool(_FAILED_TEST.match(line) or _OF_THE_MOMENT.search(line[:300].lower()))
+    return bool(FAILED_TEST.match(line) or _OF_THE_MOMENT.search(line[:300].lower()))

@@ -114,6 +114,11 @@ def was_not_run(output: str) -> bool:
     return any(map(opening.__contains__, _NOT_RUN))
 
 
+def refuses_the_command(error: str) -> bool:
+    """Whether the error is about how a command was typed, or a program that is not there."""
+    return _tells_of_misuse(error) or _NO_PROGRAM.search(error) is not None
+
+
 def obstacle_of_command(command: str, output: str, status: str) -> Obstacle | None:
     """A pipe hides the exit status, so even a command that has not failed may have met one."""
     opening = output[:OPENING]

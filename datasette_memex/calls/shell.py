@@ -153,7 +153,9 @@ def _effect(words: list[str], target: str) -> StepEffect:
 
 def _verbs(words: list[str]) -> list[str]:
     """A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`."""
-    return ":".join(words[:4]).replace(".sh", "").split(":")
+    verbs = ":".join(words[:4]).replace(".sh", "").split(":")
+    # `npm ci` installs, but `test:ci` and `run ci` are a project's checks.
+    return [verb for verb in verbs if verb != "ci" or words[1:2] == ["ci"]]
 
 
 def _bare(words: list[str]) -> list[str]:

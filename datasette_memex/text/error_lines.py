@@ -49,7 +49,8 @@ _UNLABELLED = re.compile(
     r"| *\d+:\d+ +error +(.*)"  # ESLint
     rf"|\[ERROR\] (?:\S+:\[\d+,\d+\] |{_MAVEN_GOAL.pattern})(.*)"  # Maven
 )
-_TEST_FAILURE = re.compile(r"\s*(?:FAIL|--- FAIL|ERROR )")
+# The group is the test's name, without the time or the reason after it.
+FAILED_TEST = re.compile(r"(?:\W*(?:FAIL(?:ED)?|fail\)):?|\s*[●✘✗✕×](?= ))(?: +(\w(?:(?! - | [(\[]).)*+))?")
 _SOURCE_CODE = re.compile(
     r"\s*(?:raise|except|throw|catch|class|def|print|console\.|return|if|//|#|[+>-] )\b"
 )
@@ -83,9 +84,6 @@ _VAGUE_WORDS = frozenset(
 # These say only that a task or an assertion failed.
 _VERDICT = re.compile(r"exit(?:ed)? (?:with )?(?:code|status)\W+\d+\W*$|^expect\(")
 _SOURCE_FILE = re.compile(r'(?<![\w-])([\w-]++\.[a-z]{1,6})(?::\d|\(\d+,\d|", line )')
-_FAILED_TEST = re.compile(
-    r"^[ \t]*+(?:--- FAIL:|FAILED|\(fail\)|[✗✕×●]) (\w(?:(?! - | [(\[]).)*+)", re.MULTILINE
-)
 
 
 class ErrorLine(NamedTuple):
@@ -114,7 +112,8 @@ def places_of(text: str, signature: int) -> set[str]:
         line for line in _hinted_lines(text) if (error := _error_in(line)) and error.signature == signature
     ]
     files = _SOURCE_FILE.findall("\n".join(own))
-    return set(files or _FAILED_TEST.findall(text) or _SOURCE_FILE.findall(text))
+    tests = [found[1] for found in map(FAILED_TEST.match, text.splitlines()) if found and found[1]]
+    return set(files or tests or _SOURCE_FILE.findall(text))
 
 
 @lru_cache(maxsize=512)
@@ -176,8 +175,9 @@ def _error_in(line: str) -> ErrorLine | None:
         " ".join([*_WORD.findall(name.lower()), *words]).encode(errors="replace")
     )
     # A test can fail for many reasons.
-    is_verdict = _VERDICT.search(message) or (not name and _TEST_FAILURE.match(line))
-    return ErrorLine(shorten(shown, 160), signature >> 16, not (is_verdict or _VAGUE_WORDS.issuperset(words)))
+    names_only_a_test = not name and (FAILED_TEST.match(line) or line.lstrip().startswith("ERROR "))
+    is_vague = names_only_a_test or _VERDICT.search(message) or _VAGUE_WORDS.issuperset(words)
+    return ErrorLine(shorten(shown, 160), signature >> 16, not is_vague)
 
 
 def _label_in(line: str, lowered: str) -> re.Match[str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...languages.language import phrase_pattern
 from ...languages.prompts import lays_down_a_rule
+from ...languages.statements import ends_as_question
 from ...models.record import json_size
 from ...text.blocks import LONGEST_BLOCK, Span
 from ...text.fold import fold
@@ -87,7 +88,7 @@ def block_features(
             "code_spans": math.log1p(content.count("`") // 2),
         }
         if text.role == "user":
-            features["question"] = content.endswith(("?", "？"))
+            features["question"] = ends_as_question(content)
             features["rule"] = lays_down_a_rule(content)
         elif text.is_interim:
             features["announces"] = phrase_pattern("announces").search(fold(content)) is not None

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from ...languages.queries import COMMAND, ERROR, FUNCTION_WORDS, OWN_WORDS
+from ...languages.statements import ends_as_question
 from ...languages.words import CHINESE_STOP_WORDS
 from ...text.controls import strip_controls
 from ...text.fold import fold
@@ -43,9 +44,9 @@ class Query:
     has_operators: bool = False
     is_unfinished: bool = False  # the history has it only with a longer last word
 
-    @property
+    @cached_property
     def is_question(self) -> bool:
-        return self.text.endswith(("?", "？"))
+        return ends_as_question(self.text)
 
     @property
     def is_sentence(self) -> bool:

@@ -11,14 +11,10 @@ from ...calls.tasks import TaskList
 from ...db.ids import RowId
 from ...models.work import Commit, PullRequest
 from ...text.paths import relative_to
-from ...text.shorten import shorten
 from ..turns import Turn
 from .turns import ALL_TIME, Period
 
 IS_ORIGINAL_CALL = "tool_calls.id NOT IN (SELECT id FROM copied_calls)"
-_MOST_COMMANDS_READ = 300
-# Nobody needs to be told how to run these again.
-_FILE_KEEPING = frozenset("git rm rmdir mkdir mv cp ln touch chmod cat echo printf sed".split())
 _OUTSIDE = re.compile(r"[/~]|[A-Za-z]:")
 _WORKTREE = re.compile(r"/\.(?:claude/)?worktrees/[^/]+")
 
@@ -40,12 +36,6 @@ WHERE tool_call_id BETWEEN ? AND ? AND kind != 'plan' ORDER BY tool_call_id
 """
 _PLAN_AS_PROMPT = "SELECT content FROM messages WHERE id BETWEEN ? AND ? AND origin = 'plan' ORDER BY id DESC"
 _LAST_CALL = "SELECT kind, input FROM tool_calls WHERE message_id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1"
-_COMMANDS = f"""
-SELECT summary, input, status FROM tool_calls
-WHERE id BETWEEN ? AND ? AND kind = 'shell' AND effect IS NOT 'looks' AND NOT recalls
-    AND typeof(output) != 'null'
-ORDER BY id DESC LIMIT {_MOST_COMMANDS_READ}
-"""
 
 
 def changed_files(db: sqlite3.Connection, session_number: int, period: Period = ALL_TIME) -> list[str]:
@@ -149,21 +139,3 @@ def proposed_plan(db: sqlite3.Connection, turn: Turn) -> str:
     if not (turn.was_overtaken and call and call["kind"] == "plan"):
         return ""
     return first_text(json.loads(call["input"]), ("plan",))
-
-
-def working_commands(db: sqlite3.Connection, session_number: int, limit: int = 8) -> list[str]:
-    """Commands whose last run worked, the latest first. Those that only look or move files are left out."""
-    seen: set[str] = set()
-    commands: list[str] = []
-    for summary, arguments, status in db.execute(_COMMANDS, RowId.range(session_number)).fetchall():
-        if summary in seen:
-            continue
-        seen.add(summary)
-        command = command_of(json.loads(arguments)).strip()
-        if status != "worked" or "\n" in command or len(commands) >= limit:
-            continue
-        steps = (step for step in steps_of(command) if step.effect != "looks")
-        programs = {step.bare[0] for step in steps if step.bare}
-        if programs - _FILE_KEEPING:
-            commands.append(shorten(command, 200))
-    return commands

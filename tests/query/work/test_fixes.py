@@ -159,7 +159,10 @@ def test_a_line_that_passing_runs_print_too_has_no_fix(fixes, history, command, 
     assert bool(fixes(*failure(), *run(INSTALL), *run("pytest -q", "4 passed"))) == is_fixed
 
 
-@pytest.mark.parametrize(("between", "is_fixed"), [("npm run lint:fix", False), ("uv sync", True)])
+@pytest.mark.parametrize(
+    ("between", "is_fixed"),
+    [("npm run lint:fix", False), ("npm run fix:ci", False), ("npm ci", True), ("uv sync", True)],
+)
 def test_beside_a_new_launcher_only_an_installation_counts(fixes, between, is_fixed):
     assert bool(fixes(*failure(), *run(between), *run("uv run pytest -q", "4 passed"))) == is_fixed
 
@@ -181,3 +184,10 @@ def test_a_line_that_only_says_that_something_failed_has_many_causes(fixes, erro
 def test_running_the_same_command_again_is_no_fix(fixes):
     command, error = "git checkout main && git pull", "fatal: Unable to create 'index.lock': File exists."
     assert not fixes(user("update"), *run(command, error, fails=True), *run(command, "Done"), error=error)
+
+
+def test_a_refused_command_is_fixed_by_its_launcher_whatever_else_changed(fixes):
+    error = "error: unrecognized subcommand 'bun'"
+    failed = run("rtk bun test", error, fails=True)
+    [fix] = fixes(user("test"), *failed, *edit("vat", "tax"), *run("bun test", "4 pass"), error=error)
+    assert (fix.steps, fix.failed, fix.passed) == ([], "$ rtk bun test", "$ bun test")

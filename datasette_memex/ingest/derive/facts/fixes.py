@@ -7,6 +7,7 @@ from functools import lru_cache
 import xxhash
 from msgspec import Struct
 
+from ....calls.obstacles import refuses_the_command
 from ....calls.shell import Step, git_action, is_change, plainly_looks, steps_of
 from ....calls.status import call_status, reports_failure
 from ....languages.prompts import confirms, denies
@@ -205,6 +206,10 @@ class Fixes(Fact):
         if has_failed or found or reports_failure(output):
             return ()
         self.errors = [error for error in self.errors if error not in same]
+        for error in same:
+            is_run_otherwise = error.task != _PASTED and error.launcher != run.launcher
+            if is_run_otherwise and not error.has_installed and refuses_the_command(error.text):
+                error.steps = []  # The work went on meanwhile, but the other launcher was the fix.
         return [
             _row(error, row.place, row.message)
             for error in same
