@@ -72,6 +72,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     negates: tuple[str, ...] = ()
     instructs: tuple[str, ...] = ()  # makes it an instruction, as a first word of `imperatives` does
     directs: tuple[str, ...] = ()  # says how or when to do something, as those of `rule` do
+    reports: tuple[str, ...] = ()  # has the grammar of a statement, and so gives no rule even in such words
     stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
     is_policy: tuple[str, ...] = ()  # ties the agent's own step to a condition, or explains how to deploy
     waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests

@@ -331,6 +331,9 @@ def test_what_comes_with_different_tasks_is_a_rule(shop, rule):
     "rule",
     [
         "Run the tests before you report back.",
+        "before committing run the linter",
+        "don't commit if the build fails",
+        "测试失败就不要提交代码",
         "Don't add comments to the code.",
         "Please don't amend commits, the bots get confused.",
         "Deploy to ops@10.2.0.7, then restart nginx",

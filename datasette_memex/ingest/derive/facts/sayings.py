@@ -269,8 +269,16 @@ def _force_of(clause: str, code: str, given: Force) -> Force:
         return Force.REMINDS if says("lasts", clause, code) else Force.INSISTS
     if given:
         return given
+    force = _force_of_a_rule(clause, code)
+    # "The tests broke after you merged" has the words of a rule too.
+    if force and not says("reports", clause, code):
+        return force
+    return Force.INSTRUCTS if is_instruction(clause, code) else Force.STATES
+
+
+def _force_of_a_rule(clause: str, code: str) -> Force | None:
     if says("insists", clause, code) or language_asked_for(clause, code):
         return Force.INSISTS
     if says("directs", clause, code) or marks_a_rule(clause, code) or says("is_policy", clause, code):
         return Force.DIRECTS
-    return Force.INSTRUCTS if is_instruction(clause, code) else Force.STATES
+    return None
