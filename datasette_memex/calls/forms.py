@@ -79,9 +79,11 @@ def written(step: Step, *, whole: bool = False) -> str:
 
 
 def _is_short(word: str) -> bool:
+    if "\n" in word or len(word) > 2 * _LONGEST_WORD:
+        return False
     is_path = is_absolute(word.rpartition("=")[2])  # It may have spaces.
     is_prose = " " in _SUBSTITUTION.sub("", word) and not is_path
-    return "\n" not in word and len(word) <= (_LONGEST_WORD // 2 if is_prose else 2 * _LONGEST_WORD)
+    return not is_prose or len(word) <= _LONGEST_WORD // 2
 
 
 def _quoted(word: str, step: Step) -> str:

@@ -13,7 +13,7 @@ from ..text.paths import base_name
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
-    |(?P<operator>&&|\|\||\|&?|[;\n()]|&(?!>))
+    |(?P<operator>&&|\|\||\|&?|[;\n()]|&(?!>(?!\()))
     |(?P<redirect>\d?>&[\d-]|<<<|<<-?|<(?!\()|[\d&]?>(?!\()[>|]?)
     |(?P<plain>[^\s'"\\;&|<>()$`]++(?!['"$`]|\\[^\n]))
     |(?P<word>[^\s\\]|\\[^\n])  # only its start""",
@@ -107,7 +107,7 @@ class Step(Struct, gc=False):
     subshell: int = 0  # inside parentheses, a number that tells them from others in the command
     document: str | None = None  # its here-document
     expands: bool = False  # the shell puts values into that document
-    substituted: tuple["Step", ...] = ()  # the steps in a `$(…)`, a `<(…)` or backticks
+    substituted: list["Step"] = []  # the steps in a `$(…)`, a `<(…)` or backticks
     # By word. Where there is a `$` or a substitution, the quotes decide what the shell makes of it.
     as_typed: dict[str, str] = {}
     # The program's name and its arguments, without variables or wrappers such as `sudo` and `uv run`.
@@ -295,7 +295,7 @@ def _read_word(command: str, start: int, step: Step, depth: int) -> tuple[str, i
             continue
         parts.append(command[part.start() : position])
         if not parts[-1].startswith("$(("):  # That is arithmetic.
-            step.substituted += tuple(inner)
+            step.substituted += inner
     word = "".join(parts)
     if "$" in word or "`" in word or command.startswith(("<(", ">("), start):
         step.as_typed[word] = command[start:position]
@@ -316,7 +316,7 @@ def _finished(steps: list[Step]) -> list[Step]:
             for inner in step.substituted:
                 inner.subshell = -len(finished)
             finished += step.substituted
-            step.substituted = ()
+            step.substituted = []
         elif step.substituted and step.effect == "looks" and is_change(step.substituted):
             step.effect = "changes"
     return finished
@@ -359,7 +359,7 @@ def _read_document(
     word = re.escape(delimiter.lstrip("\\"))
     drops_tabs = redirect == "<<-"
     last_line = rf"^\t*{word}$" if drops_tabs else rf"^{word}$"
-    if depth:  # The end of a substitution ends its document too.
+    if depth and word:  # The end of a substitution ends its document too.
         last_line += rf"|^[ \t]*+{word}(?=\s*+\))"
     end = re.compile(last_line, re.MULTILINE).search(command, start)
     step.document = command[start : end.start() if end else len(command)]

@@ -110,6 +110,18 @@ def test_a_command_whose_output_is_only_kept_is_a_step():
     assert [step.bare[:1] for step in steps] == [[], ["gh"], ["tail"], ["echo"]]
 
 
+def test_all_output_may_go_to_a_substitution():
+    assert [step.bare[0] for step in steps_with_scripts("make &>(tee log)")][::2] == ["make", "tee"]
+
+
+@pytest.mark.parametrize(
+    ("start", "piece"), [("", "$(a)"), ("'", "$("), ("$(cat <<''\n", " \n")], ids=["many", "open", "blank"]
+)
+def test_a_huge_word_is_read_and_left_out(start, piece):
+    (step,) = steps_of(f"echo a{start}{piece * 200_000}")
+    assert written(step) == "echo …"
+
+
 def test_substitutions_may_be_nested_without_end():
     assert len(steps_of('echo "$(' * 5000)) == 1
 
