@@ -16,7 +16,8 @@ _NOT = "!"  # starts the key of a negated clause
 
 # Not after "e.g.", nor after the number of a list's item or of a heading.
 SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b\w\.\w\.)(?<!^\d\.)(?<!^\d\d\.)(?<![# ] \d\.)(?<!\*\d\.)\s+|(?<=[。！？])|\s*\n\s*",
+    r"(?<=[.!?])(?<!\b\w\.\w\.)(?<!^\d\.)(?<!^\d\d\.)(?<![# ] \d\.)(?<!\*\d\.)\s+|(?<=[。！？])"
+    r"|(?<![^\S\n])[^\S\n]*+\n\s*",  # A run of spaces is tried only from its start.
     re.MULTILINE,
 )
 _PUNCTUATION = r"[,;]\s|[，；、]|\s[-–—]+>?\s|\s\(|\)(?:\s|$)|[（）]|\.{3}"

@@ -34,3 +34,8 @@ def test_where_a_sentence_ends(sentences):
 )
 def test_an_announcement_says_nothing_else(message, expected):
     assert only_announces(message) is expected
+
+
+def test_a_huge_run_of_spaces_ends_no_sentence():
+    spaced = f"a{' ' * 1_000_000}b"
+    assert sentences_of(f"{spaced} \n c") == [spaced, "c"]
