@@ -28,6 +28,8 @@ def write_history(user_home):
     spanning = history.session(*chat("Begun in June", "Yes."), start=june)
     spanning.clock += timedelta(days=20)
     spanning.append(*chat("Still going?", "Yes."))
+    declined = tool("Bash", "The user rejected this tool call.", is_error=True, command="feed-tapir")
+    history.session(user("Do the rounds"), *declined)
     return SimpleNamespace(
         history=history,
         codex=CodexHome(user_home / ".codex").session(*exchange("A numbat?", "Yes.")).id,

@@ -85,8 +85,9 @@ def _hit_line(hit: Json) -> str:
 
 
 def _marks(passage: Json) -> list[str]:
-    """Its statuses, less those of a call that did not fail."""
-    statuses = passage.get("status"), passage.get("turnStatus")
+    """Its statuses, less those of a call that neither failed nor was cancelled."""
+    is_cancelled = passage.get("failed") and passage.get("status") != "failed"
+    statuses = "cancelled" if is_cancelled else passage.get("status"), passage.get("turnStatus")
     return [status for status in statuses if status and status not in ("worked", "unknown")]
 
 

@@ -81,6 +81,11 @@ def test_a_reverted_change_is_marked_and_says_what_replaced_it(history):
     assert "Replaced by: undo that → It is 21." in memex_says("activity").stdout
 
 
+def test_a_hit_in_a_declined_call_is_marked_as_cancelled(history):
+    history.session(user("clean up"), *run("prune-ledger", "The user rejected this tool call.", fails=True))
+    assert re.search(r"\(call 0\) .* cancelled\n", memex_says("search", "prune-ledger").stdout)
+
+
 def test_a_subagents_task_is_not_shown_as_the_persons(history):
     history.subagent(history.session(user("audit it")), "a1", user("read the rates"), assistant("Three."))
     [hit] = json.loads(memex_says("search", "--json", "--type", "user", '"read the rates"').stdout)["results"]

@@ -94,3 +94,10 @@ def test_a_hit_keeps_the_agents_own_mark(history, memex):
     memex.sync()
     (hit,) = memex.search("prune-ledger", failed=True).results
     assert (hit.failed, hit.status) == (True, "unknown")
+
+
+def test_a_failure_behind_a_pipe_has_a_status_but_no_mark(history, memex):
+    history.session(user("Clean up"), *tool("Bash", "2 failed", command="prune-ledger --all | tail"))
+    memex.sync()
+    (hit,) = memex.search("prune-ledger", failed=False).results
+    assert (hit.failed, hit.status) == (False, "failed")

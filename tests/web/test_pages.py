@@ -502,3 +502,8 @@ def test_a_refuted_claim_is_marked_and_leads_to_what_replaced_it(tmp_path):
     assert "Replaced by: still broken → Three rates." in activity
     assert "Later: still broken → Three rates." in request
     assert re.search(r"You</span>\s*<span class=.badge", request) is None
+
+
+def test_a_hit_in_a_declined_call_is_marked_as_cancelled(site):
+    page = get(site, "search", query="feed-tapir")
+    assert re.findall(r'class="badge[^>]*>(\w+)', page) == ["cancelled"]

@@ -55,7 +55,7 @@ def text_features(
             features["user_if_asked"] = query.asks_for_own_words and len(text.content) < _LONGEST_TYPED
             features["user_if_error"] = query.is_error
         elif text.role == "command":
-            features["failed"] = text.failed
+            features["failed"] = text.failed or text.call_status == "failed"
             features["only_looks"] = text.only_looks
             features["command_is_hit"] = any(text is hit for hit, _ in hits)
         elif text.role == "shell":  # The person ran it.

@@ -32,7 +32,7 @@ class Text:
     tool: str | None = None
     tool_index: int | None = None
     call_status: CallStatus | None = None
-    failed: bool = False  # or was cancelled
+    failed: bool = False  # the agent's own mark, which a cancelled call has too
     only_looks: bool = False  # a call that changes nothing
     withdrawn: bool = False
     command_length: int = 0  # A command's output follows it in `content`.
@@ -117,7 +117,7 @@ def call_text(row: sqlite3.Row, whole: str = "") -> Text:
     key = (row["id"] << KIND_BITS) + CALL
     text = Text(key, row["message_id"], "output", whole, row["timestamp"], row["tool"], row["tool_index"])
     text.call_status, text.only_looks = row["status"], row["effect"] == "looks"
-    text.failed = bool(row["failed"]) or row["status"] == "failed"
+    text.failed = bool(row["failed"])
     arguments = msgspec.json.decode(row["input"])
     fields = arguments if isinstance(arguments, dict) else {}
     edits = edits_of(row["tool"], arguments) if row["kind"] == "edit" else []
