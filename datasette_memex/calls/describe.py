@@ -42,7 +42,7 @@ class CallFacts(Struct, frozen=True, omit_defaults=True):
     kind: CallKind = "other"
     effect: Effect | None = None  # None if it may do either, as running a script may
     writes_whole: bool = False  # it gives one file all of its text
-    size_is_open: bool = False  # How many lines it changes depends on the text before.
+    size_is_open: bool = False  # how many lines it changes depends on the text before
     moved_from: dict[str, str] = {}  # by new path
 
 

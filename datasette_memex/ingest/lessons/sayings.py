@@ -63,6 +63,7 @@ class Saying(NamedTuple):
 
     @property
     def is_firm(self) -> bool:
+        """As `OVERRULES_A_CHOICE`, without the reports of a move."""
         return self.force >= Force.INSISTS or (self.changes and self.force == Force.DIRECTS)
 
     @property

@@ -57,6 +57,7 @@ class Summary(Struct, omit_defaults=True):
         turns = [turn for turn in recent if turn.is_work] or recent
         turns = [turn for turn in turns if turn.last > self.recap_covers]
         concluded = next(filter(_has_an_outcome, reversed(turns)), None)
+        outcome = gist(concluded.answered, 240) if concluded else ""
         opening = self.recap or self.gist or (shorten(preview, 100) if concluded else preview)
         parts = [opening]
         for turn in turns:
@@ -65,9 +66,7 @@ class Summary(Struct, omit_defaults=True):
             is_shown = request[:60] == opening[:60] or f" … {request[:40]}" in opening
             if is_new and not is_shown and (turn is concluded or turn is turns[-1]):
                 parts[-1:] = [parts[-1].rstrip("…"), "…", request]
-            if turn is concluded and not (outcome := gist(turn.answered, 240)).startswith(
-                opening.rstrip("…")
-            ):
+            if turn is concluded and not outcome.startswith(opening.rstrip("…")):
                 parts.append(f"→ {outcome}")
         if self.commits:
             subjects = [shorten(subject, 72) for subject in reversed(self.commits)]

@@ -1,16 +1,11 @@
 """Finds the earlier turn that a prompt or an edit confirms, refutes or takes back. When unsure, none."""
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from ....languages import prompts
 from ....models.outcomes import TurnStatus
 from ....text.fold import fold
 from .turn_state import TurnState
-
-if TYPE_CHECKING:
-    from ....languages.subject import Term
 
 _DENIAL_REACH = 3  # turns. A commit or a question often comes between a fix and its trial.
 _LEAST_SHARED_WEIGHT = 1  # one word that is not common
@@ -100,18 +95,16 @@ def _denied(words: str, turns: list[TurnState]) -> TurnState | None:
 
 
 def has_subject(words: str) -> bool:
-    return any(term.is_specific for term in _terms_of(words))
+    from ....languages.subject import is_specific  # It loads every language, which few syncs need.
 
-
-def _terms_of(words: str) -> "list[Term]":
-    from ....languages.subject import subject_of  # It loads every language, which few syncs need.
-
-    return subject_of(words).terms
+    return is_specific(words)
 
 
 def _named_in(words: str, turns: list[TurnState]) -> TurnState | None:
     """The turn that has most of these words, and the latest of equals."""
-    terms = _terms_of(words)
+    from ....languages.subject import subject_of
+
+    terms = subject_of(words).terms
 
     def shared_weight(turn: TurnState) -> float:
         text = fold(" ".join([turn.asked, turn.answered, *turn.changes.files]))
