@@ -29,7 +29,6 @@ def write_history(user_home):
     spanning.clock += timedelta(days=20)
     spanning.append(*chat("Still going?", "Yes."))
     declined = tool("Bash", "The user rejected this tool call.", is_error=True, command="feed-tapir")
-    history.session(user("Do the rounds"), *declined)
     return SimpleNamespace(
         history=history,
         codex=CodexHome(user_home / ".codex").session(*exchange("A numbat?", "Yes.")).id,
@@ -71,6 +70,7 @@ def write_history(user_home):
             assistant(f"```sh\n{comments}```\n\n**That is all.**"),
         ).id,
         work=write_work(history),
+        declined=history.session(user("Do the rounds"), *declined).id,
     )
 
 

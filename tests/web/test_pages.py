@@ -506,4 +506,5 @@ def test_a_refuted_claim_is_marked_and_leads_to_what_replaced_it(tmp_path):
 
 def test_a_hit_in_a_declined_call_is_marked_as_cancelled(site):
     page = get(site, "search", query="feed-tapir")
+    assert site.declined in page
     assert re.findall(r'class="badge[^>]*>(\w+)', page) == ["cancelled"]
