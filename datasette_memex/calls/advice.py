@@ -2,8 +2,9 @@
 
 import re
 
+from .programs import git_action
 from .purposes import is_destructive, names_destruction
-from .shell import Step, git_action, steps_of, steps_with_scripts
+from .shell import Step, steps_of, steps_with_scripts
 
 # For commands in lower case. They take more rights, end processes, or switch a safeguard off.
 _OVERREACHES = re.compile(

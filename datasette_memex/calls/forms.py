@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from ..text.paths import base_name
-from .shell import ASSIGNMENT, Step, steps_of
+from .programs import ASSIGNMENT
+from .shell import Step, steps_of
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:[\\/]")

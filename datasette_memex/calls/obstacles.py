@@ -27,7 +27,8 @@ from .complaints import (
     unreachable_host,
 )
 from .forms import form_of, head_of, is_absolute, launcher_of, program_of, written
-from .shell import RUNNERS, Step, git_action, steps_of
+from .programs import RUNNERS, git_action
+from .shell import Step, steps_of
 from .status import hides_exit_status
 
 Cause = Literal[

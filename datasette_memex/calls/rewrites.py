@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from ..text.paths import base_name
-from .shell import Step, edits_in_place, git_action, run_by_find
+from .programs import edits_in_place, git_action, run_by_find
+from .shell import Step
 
 _FILE_NAME = re.compile(r"[^*]+\.[A-Za-z]\w*")
 _VARIABLE = re.compile(r"(?:.*/)?\$[^/.]*")  # as the whole name of a file

@@ -1,15 +1,14 @@
-"""Reads a shell command line as text: its steps, and whether they change anything. Nothing is run."""
+"""Reads a shell command line as text, into its steps. Nothing is run."""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise, takewhile
-from typing import Literal
+from itertools import pairwise
 
 from msgspec import Struct
 
 from ..models.outcomes import Effect
-from ..text.paths import base_name
+from .programs import StepEffect, bare_words, effect_of_words, installs
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
@@ -30,8 +29,6 @@ _QUOTED_PART = re.compile(
     |\\(?P<escaped>")|(?P<text>(?:[^"\\$`]++|\$(?!\()|\\[^"])++|`)""",
     re.VERBOSE,
 )
-ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_PYTHON = re.compile(r"python[\d.]*|py")
 _PLAIN_LOOK = re.compile(
     r"(?:(?:cd|ls|cat|head|tail|grep|rg|pwd|wc|which|find(?!.* -(?:delete|exec))"
     r"|git (?:-C \S+ )?(?:diff|status|log|show))\b(?:2>&1|2>/dev/null|[^;&|<>\n`$])*+(?:&& |\| |$))++"
@@ -44,56 +41,6 @@ _DEEPEST_SUBSTITUTION = 20
 _SHELLS = frozenset(("sh", "bash", "zsh", "dash"))
 _OUTPUT_REDIRECTS = frozenset((">", "1>", "&>", ">|", ">>", "1>>", "&>>"))
 _ERROR_REDIRECTS = ("2>", "2>>")
-_FIND_ACTIONS = ("-exec", "-execdir")
-# They run the command that follows them.
-_PREFIXES = frozenset(
-    "sudo time env exec nohup timeout rtk npx bunx uvx xargs do then else elif if ! {".split()
-)
-RUNNERS = frozenset("uv poetry pipenv pdm hatch conda mamba micromamba bundle".split())
-# Options of a runner that a value follows, which is not yet the program.
-_RUNNER_OPTIONS = frozenset(
-    "-n -p --name --prefix --with --extra --group --package --project --directory --python --env-file".split()
-)
-_LOOKING = frozenset(
-    """
-    ls cat head tail less more grep egrep rg ag find fd tree pwd which whereis type file stat wc du df echo
-    printf sort uniq cut tr awk sed jq diff cmp test [ true false sleep date whoami ps lsof printenv nl tee
-    basename dirname realpath readlink od xxd column done fi } for while get-content get-childitem dir
-    select-string select-object cd pushd popd
-    """.split()
-)
-_KEEPING_LOGS = frozenset("docker docker-compose podman kubectl pm2 heroku fly flyctl vercel".split())
-_PLAIN_PROGRAMS = _LOOKING | {"git"}
-_SETTING_UP = ("export", "source", ".", "unset")
-_ACTIVATING = (["conda", "activate"], ["mamba", "activate"], ["nvm", "use"])
-_GIT_LOOKING = frozenset("status diff log show blame grep branch rev-parse ls-files remote describe".split())
-_GIT_ASKING = frozenset(("list", "show", "status", "--get"))
-_IN_PLACE = re.compile(r"-[\dnplErsuz]{0,6}i|--in-place")
-_CHANGING = frozenset(
-    """
-    rm rmdir mv cp ln mkdir touch chmod chown patch kill pkill killall unzip tar
-    ldconfig black isort del set-content add-content out-file new-item copy-item move-item remove-item
-    """.split()
-)
-_INSTALLING_WORDS = frozenset(
-    "install reinstall i ci add update upgrade sync link create venv develop use get setup bootstrap".split()
-)
-_CHANGING_WORDS = _INSTALLING_WORDS.union(
-    """
-    uninstall remove lock unlink generate migrate makemigrations build build_ext rebuild clean prune purge
-    init start stop restart up down enable login activate set fix format fmt tidy pull configure seed reset
-    """.split()
-)
-_GIT_CHANGING = frozenset(
-    """
-    add checkout switch restore reset revert pull fetch merge rebase cherry-pick apply stash clean clone
-    config submodule mv rm init lfs
-    """.split()
-)
-
-
-# Running tests changes nothing. `export` and `source` only set the shell up.
-StepEffect = Literal["looks", "sets up", "runs", "changes"]
 
 
 class Step(Struct, gc=False):
@@ -119,70 +66,10 @@ class Step(Struct, gc=False):
 
     def installs(self) -> bool:
         """Whether it may provide a program, a package or an environment."""
-        is_change = self.effect == "changes" and self.bare[:1] != ["git"]
-        return is_change and not _INSTALLING_WORDS.isdisjoint(_verbs(self.bare))
+        return self.effect == "changes" and installs(self.bare)
 
     def prepares_shell(self) -> bool:
         return self.effect == "sets up" or self.bare[:1] == ["cd"]
-
-
-def _effect(words: list[str], target: str) -> StepEffect:
-    program = words[0] if words else ""
-    if program in _SETTING_UP or program.startswith("$env:") or words[:2] in _ACTIVATING:
-        return "sets up"
-    if program == "git":
-        action = git_action(words)
-        if action in _GIT_CHANGING and _GIT_ASKING.isdisjoint(words):
-            return "changes"
-        return "looks" if action in _GIT_LOOKING else "runs"
-    if edits_in_place(words):
-        return "changes"
-    if program in _LOOKING or not program:
-        finds_and_changes = program == "find" and (
-            "-delete" in words or "rm" in words or _effect(run_by_find(words), "") == "changes"
-        )
-        return "changes" if target or finds_and_changes else "looks"
-    if not target and (program == "journalctl" or (program in _KEEPING_LOGS and "logs" in words[1:6])):
-        return "looks"
-    if "--help" in words or "--check" in words or "--dry-run" in words:
-        return "runs"
-    if program in _CHANGING or "--fix" in words or "--write" in words:
-        return "changes"
-    return "runs" if _CHANGING_WORDS.isdisjoint(_verbs(words)) else "changes"
-
-
-def _verbs(words: list[str]) -> list[str]:
-    """A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`."""
-    verbs = ":".join(words[:4]).replace(".sh", "").split(":")
-    # `npm ci` installs, but `test:ci` and `run ci` are a project's checks.
-    return [verb for verb in verbs if verb != "ci" or words[1:2] == ["ci"]]
-
-
-def _bare(words: list[str]) -> list[str]:
-    if words and words[0] in _PLAIN_PROGRAMS:
-        return words
-    start, in_runner = 0, False
-    while start < len(words):
-        name, following = base_name(words[start]).lower().removesuffix(".exe"), words[start + 1 : start + 2]
-        if in_runner and name in _RUNNER_OPTIONS:
-            start += 2
-        elif name in _PREFIXES or ASSIGNMENT.match(words[start]) or (start and name[:1] in "-0123456789"):
-            start += 1
-        elif name in RUNNERS and following in (["run"], ["exec"]):
-            start, in_runner = start + 2, True
-        elif not _PYTHON.fullmatch(name):
-            return [name, *words[start + 1 :]]
-        elif following == ["-m"]:
-            start += 2
-        else:
-            return ["python", *words[start + 1 :]]
-    return []
-
-
-def run_by_find(words: list[str]) -> list[str]:
-    """The bare words of the command that `find` runs on each file, if any."""
-    starts = (place + 1 for place, word in enumerate(words) if word in _FIND_ACTIONS)
-    return _bare(list(takewhile(lambda word: word not in _FIND_ACTIONS, words[next(starts, len(words)) :])))
 
 
 def plainly_looks(command: str) -> bool:
@@ -200,31 +87,10 @@ def effect_of_command(command: str) -> Effect | None:
     return "looks" if all(step.effect == "looks" for step in steps) else None
 
 
-def edits_in_place(words: list[str]) -> bool:
-    return words[:1] in (["sed"], ["gsed"], ["perl"]) and any(map(_IN_PLACE.match, words))
-
-
 def is_change(steps: Iterable[Step]) -> bool:
     """Whether a command changes something. Preparing the shell for its own later steps does not count."""
     effects = {step.effect for step in steps}
     return "changes" in effects or ("sets up" in effects and "runs" not in effects)
-
-
-def git_action(words: list[str]) -> str:
-    """The subcommand in the bare words of a `git` step."""
-    place = 1
-    while place < len(words) and words[place].startswith("-"):
-        place += 2 if words[place] in ("-C", "-c") else 1
-    return words[place] if place < len(words) else ""
-
-
-def option_value(words: list[str], *names: str) -> str:
-    """The value of the first of these options."""
-    for place, word in enumerate(words):
-        name, equals, value = word.partition("=")
-        if name in names:
-            return value if equals else "".join(words[place + 1 : place + 2])
-    return ""
 
 
 @lru_cache(maxsize=64)  # Agents repeat commands.
@@ -307,8 +173,8 @@ def _finished(steps: list[Step]) -> list[Step]:
     for step in steps:
         if not (step.words or step.target):
             continue
-        step.bare = _bare(step.words)
-        step.effect = _effect(step.bare, step.target)
+        step.bare = bare_words(step.words)
+        step.effect = effect_of_words(step.bare, step.target)
         finished.append(step)
         if step.substituted and not step.bare:
             # In `url=$(gh pr create)`, it is the inner command that does the work and may fail.

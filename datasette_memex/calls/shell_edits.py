@@ -7,8 +7,9 @@ from typing import Literal
 from ..text.paths import base_name
 from .control_flow import sure_steps
 from .edits import Edit, in_folder
+from .programs import edits_in_place
 from .rewrites import may_change
-from .shell import Step, edits_in_place, steps_of
+from .shell import Step, steps_of
 
 _HINTS = ("<<", "sed -", "perl -", "mv ", "cp ", "tee ")
 _REDIRECTION = re.compile(r">(?<!2>)(?!&| ?/dev/)")

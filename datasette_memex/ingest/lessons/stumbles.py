@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ...calls.forms import first_step, launcher_of, program_of, written
 from ...calls.obstacles import Cause
-from ...calls.shell import RUNNERS, steps_of
+from ...calls.programs import RUNNERS
+from ...calls.shell import steps_of
 
 # Their subcommands are those that a project defines.
 TASK_RUNNERS = frozenset("make just task mise npm npx pnpm yarn bun deno rake gradle mvn composer".split())

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ....calls.edits import first_text
-from ....calls.shell import Step, git_action, option_value, steps_of
+from ....calls.programs import git_action, option_value
+from ....calls.shell import Step, steps_of
 from ....text.shorten import shorten
 from .base import Call, Fact, Row, Table
 

@@ -8,7 +8,8 @@ import xxhash
 from msgspec import Struct
 
 from ....calls.obstacles import refuses_the_command
-from ....calls.shell import Step, git_action, is_change, plainly_looks, steps_of
+from ....calls.programs import git_action
+from ....calls.shell import Step, is_change, plainly_looks, steps_of
 from ....calls.status import call_status, reports_failure
 from ....languages.prompts import confirms, denies
 from ....text.error_lines import ErrorLine, error_lines, is_passing_trouble, may_mend

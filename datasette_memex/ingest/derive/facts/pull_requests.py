@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import chain, pairwise, repeat
 
 from ....calls.edits import first_text
-from ....calls.shell import option_value, steps_of
+from ....calls.programs import option_value
+from ....calls.shell import steps_of
 from ....text.shorten import shorten
 from .base import Call, Fact, Row, Table
 

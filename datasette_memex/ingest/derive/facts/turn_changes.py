@@ -6,7 +6,8 @@ import msgspec
 from msgspec import Struct
 
 from ....calls.edits import Edit, edits_of
-from ....calls.shell import git_action, steps_of
+from ....calls.programs import git_action
+from ....calls.shell import steps_of
 from ....text.paths import base_name
 from .base import Call
 
