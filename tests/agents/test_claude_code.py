@@ -68,7 +68,7 @@ def test_each_hooks_text_reaches_the_model_and_is_not_indexed_again(sandbox):
         model, (session,) = converse(
             sandbox,
             [fail, fail, "It failed."],
-            "Move the basket to Redis. Never touch the vendor folder.",
+            "Move the basket from Postgres to Redis. Never touch the vendor folder.",
             arguments=["--allowedTools", "Bash"],
         )
         start, prompt = reminders(model.shown(0))
