@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..text.fold import fold
 from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
-from .language import language_of, phrase_pattern
+from .language import phrase_pattern
 from .statements import ends_as_question, says
 from .vocabulary import COMMON_WEIGHT, Vocabulary, vocabulary_of
 from .words import korean_root, stem
@@ -118,7 +118,7 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         list(terms.values()),
         looks_back=vocabulary.looks_back(opening),
         wants_another=bool(phrase_pattern("another").search(opening)),
-        adds=says("adds", opening, language_of(typed)),
+        adds=says("adds", opening, vocabulary.code),
         is_upkeep=bool(phrase_pattern("upkeep").search(opening)),
         asks=asks,
         asks_for_facts=asks and is_open_question and len(text) <= _SHORT_QUESTION,

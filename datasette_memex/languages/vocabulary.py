@@ -29,7 +29,7 @@ class Vocabulary:
 
     def __init__(self, code: str) -> None:
         self.is_inflected = language(code).inflected
-        self._code = code
+        self.code = code
         self._grammar = word_set("grammar", code)
         routine = self._grammar | word_set("routine", code)
         self._routine = _WordList(routine, word_set("routine", "en"))
@@ -55,7 +55,7 @@ class Vocabulary:
         return re.compile(f"({'|'.join(map(re.escape, sorted(listed, key=_longest_first))) or '(?!)'})")
 
     def looks_back(self, text: str) -> bool:
-        return phrase_pattern("looks_back", self._code, "en").search(fold(text)) is not None
+        return phrase_pattern("looks_back", self.code, "en").search(fold(text)) is not None
 
 
 def vocabulary_of(text: str) -> Vocabulary:

@@ -111,9 +111,10 @@ def places_of(text: str, signature: int) -> set[str]:
     own = [
         line for line in _hinted_lines(text) if (error := _error_in(line)) and error.signature == signature
     ]
-    files = _SOURCE_FILE.findall("\n".join(own))
+    if files := _SOURCE_FILE.findall("\n".join(own)):
+        return set(files)
     tests = [found[1] for found in map(FAILED_TEST.match, text.splitlines()) if found and found[1]]
-    return set(files or tests or _SOURCE_FILE.findall(text))
+    return set(tests or _SOURCE_FILE.findall(text))
 
 
 @lru_cache(maxsize=512)

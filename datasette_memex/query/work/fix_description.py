@@ -38,7 +38,7 @@ SELECT content FROM messages WHERE id > ? AND id <= ? AND origin IN ('typed', 'q
 """
 
 
-def describe_fix(db: sqlite3.Connection, row: sqlite3.Row) -> Fix | None:
+def describe_fix(db: sqlite3.Connection, row: sqlite3.Row, calls: list[sqlite3.Row]) -> Fix | None:
     """None if the person's next prompt says that the error is still there, or the fix was taken back."""
     proof, passed_call = row["proof_message_id"], row["passed_call_id"]
     if (turn := turn_at(db, proof)) and turn.is_overruled:
@@ -49,7 +49,6 @@ def describe_fix(db: sqlite3.Connection, row: sqlite3.Row) -> Fix | None:
         if prompt and _reopens(prompt[0], row):
             return None
         passed, failed = db.execute(_SUMMARIES, (passed_call, row["tool_call_id"])).fetchone()
-    calls = calls_of(db, row)
     described = [(call, text) for call in calls if (text := _step(call, row["error"]))]
     # The command that failed may change things too, as `git pull` does, but running it again is no fix.
     if passed and not failed and [text for _, text in described] == [passed]:

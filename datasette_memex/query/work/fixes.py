@@ -107,9 +107,11 @@ class _Finder:
         seen = set()
         for row in rows:
             repair = row["first_step_id"], row["proof_message_id"]
-            if repair in seen or not _carries_over(self._db, row, text):
+            if repair in seen:
                 continue
-            if (fix := describe_fix(self._db, row)) and not self._is_noise(row["error"], row["project_id"]):
+            calls = calls_of(self._db, row)
+            fix = describe_fix(self._db, row, calls) if _carries_over(self._db, row, calls, text) else None
+            if fix and not self._is_noise(row["error"], row["project_id"]):
                 seen.add(repair)
                 yield fix
 
@@ -122,9 +124,8 @@ class _Finder:
         return project_id in self._noisy_projects[error]
 
 
-def _carries_over(db: sqlite3.Connection, row: sqlite3.Row, text: str) -> bool:
+def _carries_over(db: sqlite3.Connection, row: sqlite3.Row, calls: list[sqlite3.Row], text: str) -> bool:
     """A command mends an error wherever it arises. An edit says nothing of another file or test."""
-    calls = calls_of(db, row)
     if not any(call["kind"] == "edit" for call in calls):
         return True
     if any(step.installs() for command in commands_of(calls) for step in steps_of(command)):
