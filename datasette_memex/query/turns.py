@@ -112,6 +112,12 @@ def _successors(db: sqlite3.Connection, turn: Turn) -> list[Turn]:
     return successors
 
 
+def session_of(db: sqlite3.Connection, message_id: int) -> sqlite3.Row:
+    query = "SELECT * FROM sessions WHERE number = ?"
+    session: sqlite3.Row = db.execute(query, (RowId.session(message_id),)).fetchone()
+    return session
+
+
 def other_session(db: sqlite3.Connection, turn: Turn, message_id: int) -> str | None:
     """The id of a message's session, unless that is the turn's own."""
     number = RowId.session(message_id)

@@ -48,7 +48,7 @@ def _last_sessions(recollection: Recollection, scope: Scope) -> list[sqlite3.Row
 def _add_last_state(recollection: Recollection, draft: Draft, session: sqlite3.Row, room: int) -> None:
     is_newest = not draft.quotes
     turns = last_turns(recollection.db, session["number"], 2 if is_newest else 1, 260)
-    turns = [turn for turn in turns if recollection.may_quote_message(session["id"], turn.message_index)]
+    turns = [turn for turn in turns if _may_quote(recollection, session, turn)]
     if not turns:
         return
     title = quoted(session["title"], 70)
@@ -71,6 +71,14 @@ def _add_last_state(recollection: Recollection, draft: Draft, session: sqlite3.R
         draft.lines += lines
         draft.quotes.append(Quote(session["id"], turns[-1].message_index))
         draft.also_covers += covered
+
+
+def _may_quote(recollection: Recollection, session: sqlite3.Row, turn: Turn) -> bool:
+    """A turn is told with what replaced it, so neither may be muted."""
+    later = turn.replaced_by
+    if later and not recollection.may_quote_message(later.session_id or session["id"], later.message_index):
+        return False
+    return recollection.may_quote_message(session["id"], turn.message_index)
 
 
 def _lines_of(db: sqlite3.Connection, session: sqlite3.Row, turn: Turn, *, is_last: bool) -> list[str]:

@@ -7,7 +7,7 @@ from heapq import nlargest
 from ..db.ids import RowId
 from ..languages.subject import Subject, Term, subject_of
 from ..query.filters import Scope
-from ..query.turns import Turn, own_words_of, text_of
+from ..query.turns import Turn, own_words_of, session_of, text_of
 from ..sources.hook_prompt import read_hook_prompt
 from .citing import cite, day_of, read_more, turn_key
 from .conclusion import bears_on, conclusion_of, opening_turn
@@ -89,9 +89,10 @@ def _finding(
         # Leaving out only a muted update would give the stale answer alone.
         shown = filter(None, (opening, similar.turn, similar.closing, update))
         requests = filter(None, [*(turn.request_id for turn in shown), similar.turn.replaced_by])
-        session = _session_of(db, similar.turn)
-        if not all(recollection.may_quote(session, request) for request in requests):
+        # A later turn may stand in a session that resumed this one, which has mutes of its own.
+        if not all(recollection.may_quote(session_of(db, request), request) for request in requests):
             return None
+        session = session_of(db, similar.turn.request_id)
         is_convincing = similarity.is_shown_by(quote, similar.terms)
         return _Finding(session, similar, asked, update, is_convincing)
     return None
@@ -138,9 +139,3 @@ def _said(db: sqlite3.Connection, label: str, turn: Turn, terms: list[Term], roo
     opening = f"{label}{_REMARKS.get(turn.status, '')}: "
     room -= size([opening])
     return opening + quoted(conclusion_of(db, turn, terms, room), room)
-
-
-def _session_of(db: sqlite3.Connection, turn: Turn) -> sqlite3.Row:
-    query = "SELECT * FROM sessions WHERE number = ?"
-    session: sqlite3.Row = db.execute(query, (RowId.session(turn.request_id),)).fetchone()
-    return session

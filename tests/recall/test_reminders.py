@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from transcripts import assistant, chat, new_id, tool, user
@@ -653,6 +654,29 @@ def test_a_muted_objection_is_not_quoted(ask, history, memex):
     assert "still broken" in ask("prompt", REVISIT)
     memex.mute(session.id, 2)
     assert "still broken" not in ask("prompt", REVISIT, session="another")
+
+
+@pytest.mark.parametrize("muted_turn", [None, 2])
+def test_what_a_muted_resumed_session_said_is_not_quoted(ask, history, memex, muted_turn):
+    records = chat(QUESTION, DECISION)
+    history.session(*records)
+    resumed = history.session(*records, *chat("still broken", "It is in SQLite now."))
+    assert "still broken" in ask("prompt", REVISIT)
+    memex.mute(resumed.id, muted_turn)
+    text = ask("prompt", REVISIT, session="another")
+    assert ("still broken" in text, "SQLite now" in text) == (False, False)
+
+
+@pytest.mark.parametrize("event", [("start",), ("prompt", "continue")])
+def test_a_muted_objection_is_not_quoted_beside_the_turn_it_refuted(ask, history, memex, event):
+    records = chat(QUESTION, DECISION, "still broken", "It is in SQLite now.")
+    if event != ("start",):
+        records += chat("Now the footer", "Done.")
+    session = history.session(*records, start=datetime.now(UTC) - timedelta(hours=1))
+    assert "still broken" in ask(*event)
+    memex.mute(session.id, 2)
+    text = ask(*event, session="another")
+    assert ("still broken" in text, "SQLite now" in text) == (False, False)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from ...ingest.derive.facts.sayings import OWN_ORIGINS, own_prose
 from ...languages.language import language_of
 from ...languages.statements import ends_as_question, is_instruction, says, sentences_of
 from ...languages.subject import subject_of
-from ...query.turns import Turn, own_words_of, text_of
+from ...query.turns import Turn, own_words_of, session_of, text_of
 from ...query.work import session as work
 from ...query.work.turns import is_running
 from ...text.error_lines import error_lines
@@ -62,7 +62,7 @@ class Exchange(NamedTuple):
     turn: Turn
     request: str
     outcome: str  # its conclusion, or else the agent's last words in it
-    objection: str  # the request that refuted or reverted it
+    objection: str  # the request that refuted or reverted it, unless that is muted
 
 
 class Failure(NamedTuple):
@@ -99,7 +99,7 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
     turns = [turn for each in thread for turn in standing_turns(db, each) if may_quote(each, turn.request_id)]
     numbers = [each["number"] for each in reversed(thread)]
     goal = next((turn for turn in turns if not only_goes_on(text_of(db, turn.request_id))), None)
-    exchanges = [_exchange(db, turn) for turn in turns[-_MOST_TURNS:]]
+    exchanges = [_exchange(db, turn, may_quote) for turn in turns[-_MOST_TURNS:]]
     last = exchanges.pop() if exchanges else None
     is_cut_off = last is not None and last.turn.conclusion_id is None
     with_tasks = next((number for number in numbers if work.task_calls(db, number)), numbers[0])
@@ -109,7 +109,7 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
     successor = session_of_plan(db, session, proposed_plan) if proposed_plan else None
     return Account(
         thread=thread,
-        goal=_exchange(db, goal) if goal else None,
+        goal=_exchange(db, goal, may_quote) if goal else None,
         earlier=exchanges,
         omitted=len(turns[:-_MOST_TURNS]),
         last=last,
@@ -138,9 +138,11 @@ def instructions_in(typed: str) -> list[str]:
     return list(filter(_says_how_to_work, sentences_of(own_prose(typed, _LONGEST_PARAGRAPH))))
 
 
-def _exchange(db: sqlite3.Connection, turn: Turn) -> Exchange:
+def _exchange(db: sqlite3.Connection, turn: Turn, may_quote: MayQuote) -> Exchange:
     outcome = text_of(db, turn.conclusion_id) or "".join(_last_replies(db, turn, 1))
-    return Exchange(turn, own_words_of(db, turn.request_id), outcome, own_words_of(db, turn.replaced_by))
+    later = turn.replaced_by
+    objection = own_words_of(db, later) if later and may_quote(session_of(db, later), later) else ""
+    return Exchange(turn, own_words_of(db, turn.request_id), outcome, objection)
 
 
 def _last_replies(db: sqlite3.Connection, turn: Turn, limit: int) -> list[str]:

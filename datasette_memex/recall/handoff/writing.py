@@ -117,7 +117,7 @@ class _Writer:
     def _dropped(self) -> list[str]:
         lines = [
             f"- {self._request(each, 100)} → {self._gist(each.outcome, 150)}"
-            f" ({each.turn.status}: {self._start(each.objection, 110)})"
+            f" ({each.turn.status}: {self._start(each.objection, 110) or 'reason left out'})"
             for each in reversed(self._account.earlier)
             if each.turn.is_overruled
         ]
