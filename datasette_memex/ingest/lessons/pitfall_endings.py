@@ -10,16 +10,23 @@ from ...calls.advice import takes_another_route
 from ...calls.complaints import is_of_environment
 from ...calls.forms import first_step, head_of
 from ...calls.purposes import purpose_of
+from ...db.ids import RowId
 from ...text.paths import base_name
 from .found import Found, History
 from .stumbles import Stumble, most_telling
 
 _LATER_RUNS = """
-SELECT timestamp, tool_call_id, form FROM runs WHERE program = :program AND timestamp > :since AND {}
+SELECT timestamp, tool_call_id, form FROM {runs} AND timestamp > :since AND {condition}
 AND tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp DESC
 """
 _WORKED_BETWEEN = """
-SELECT tool_call_id FROM runs WHERE program = ? AND form = ? AND worked AND timestamp BETWEEN ? AND ?
+SELECT tool_call_id FROM {runs} AND form = :form AND worked AND timestamp BETWEEN :first AND :since
+"""
+_RUNS_ANYWHERE = "runs WHERE program = :program"
+# The plus keeps SQLite from reading the program's runs in all projects, once for each project.
+_RUNS_IN_PROJECT = f"""
+sessions CROSS JOIN runs ON first_id = number << {RowId.PLACE_BITS}
+WHERE project_id = :project AND +program = :program
 """
 _LATER_INSTALLS = """
 SELECT timestamp, tool_call_id FROM runs
@@ -53,7 +60,7 @@ def retire_if_over(db: sqlite3.Connection, history: History, found: Found, stumb
     last = stumbles[-1]
     successes = (
         (timestamp, history.session_of(call).family)
-        for timestamp, call in _later_successes(db, stumbles)
+        for timestamp, call in _later_successes(db, stumbles, found.project)
         if _is_in_scope(history, found, call)
     )
     proofs = list(islice(successes, _MOST_PROOFS))
@@ -85,8 +92,8 @@ def _comes_and_goes(db: sqlite3.Connection, history: History, found: Found, stum
     # Something must be done first each time, or the fault is in an argument that the form leaves out.
     if shown.comes_first or (last.cause != "subcommand" and _IN_PLACE_OF_ARGUMENT.search(last.form)):
         return True
-    between = (last.program, last.form, first.timestamp, last.timestamp)
-    return any(_is_in_scope(history, found, call) for (call,) in db.execute(_WORKED_BETWEEN, between))
+    between = _runs(db, _WORKED_BETWEEN, last, found.project, first=first.timestamp)
+    return any(_is_in_scope(history, found, call) for (call,) in between)
 
 
 def _is_in_scope(history: History, found: Found, call: int) -> bool:
@@ -94,7 +101,18 @@ def _is_in_scope(history: History, found: Found, call: int) -> bool:
     return session.machine == found.machine if found.project is None else session.project == found.project
 
 
-def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterable[tuple[str, int]]:
+def _runs(
+    db: sqlite3.Connection, query: str, last: Stumble, project: int | None, condition: str = "", **values: str
+) -> sqlite3.Cursor:
+    """Ask about the runs of the program that stumbled, in one project or else in all."""
+    runs = _RUNS_ANYWHERE if project is None else _RUNS_IN_PROJECT
+    named = {"program": last.program, "form": last.form, "culprit": last.culprit, "since": last.timestamp}
+    return db.execute(query.format(runs=runs, condition=condition), named | values | {"project": project})
+
+
+def _later_successes(
+    db: sqlite3.Connection, stumbles: list[Stumble], project: int | None
+) -> Iterable[tuple[str, int]]:
     """The time and the id of each later call that did what had failed."""
     last = stumbles[-1]
     if last.cause == "path":
@@ -119,15 +137,15 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterabl
     if last.program == "ssh" and most_telling(stumbles).remedy.endswith('…"'):
         return []  # Nor how a script was started on the other machine.
     if last.cause == "network":
-        return _later_direct_runs(db, last)
+        return _later_direct_runs(db, last, project)
     condition = "worked AND form = :form"
     wrong = set()
     if last.cause == "program":
         condition = "1"  # Even a run that fails shows that it is there.
     elif last.cause in ("option", "subcommand"):
         condition, wrong = "worked AND instr(form, :culprit)", set(last.key.split()[2:])
-    values = {"program": last.program, "since": last.timestamp, "form": last.form, "culprit": last.culprit}
-    runs = db.execute(_LATER_RUNS.format(condition), values)
+    runs = _runs(db, _LATER_RUNS, last, project, condition)
+    values = {"since": last.timestamp, "culprit": last.culprit}
     installs = db.execute(_LATER_INSTALLS, values).fetchall() if last.cause == "program" else []
     same = (
         (at, call) for at, call, form in runs if wrong <= {word.partition("=")[0] for word in form.split()}
@@ -135,10 +153,11 @@ def _later_successes(db: sqlite3.Connection, stumbles: list[Stumble]) -> Iterabl
     return chain(installs, same)
 
 
-def _later_direct_runs(db: sqlite3.Connection, last: Stumble) -> Iterable[tuple[str, int]]:
+def _later_direct_runs(
+    db: sqlite3.Connection, last: Stumble, project: int | None
+) -> Iterable[tuple[str, int]]:
     """Such as `pip install` of any package, without a proxy or a mirror."""
     head = head_of(first_step(last.attempt))[:2]
     task = " ".join(head) if len(head) > 1 else last.form
-    values = {"program": last.program, "since": last.timestamp, "task": task}
-    runs = db.execute(_LATER_RUNS.format("worked AND instr(form, :task)"), values)
+    runs = _runs(db, _LATER_RUNS, last, project, "worked AND instr(form, :task)", task=task)
     return ((at, call) for at, call, form in runs if not takes_another_route(form))
