@@ -13,7 +13,7 @@ from ..wording import Note
 from .lookup import find_session
 from .machines import has_several_machines
 from .search import matching_calls, matching_messages
-from .turns import last_objection, other_session, turns_spanning
+from .turns import other_session, replacement_of, turns_spanning
 
 _PROJECT = "SELECT id, name, path, session_count, updated_at, label FROM projects WHERE id = ?"
 _TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cached_tokens")
@@ -116,7 +116,8 @@ def _mark_turns(db: sqlite3.Connection, messages: dict[int, Message]) -> None:
         if message is None:
             continue
         message.status, message.ending = turn.status, turn.ending
-        if objection := last_objection(db, turn):
+        if replacement := replacement_of(db, turn):
+            objection = replacement.objection
             message.replaced_by = MessageLink(RowId.place(objection), other_session(db, turn, objection))
 
 

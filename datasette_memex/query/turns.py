@@ -32,6 +32,10 @@ LEFT JOIN turns judged ON judged.request_id = ({_JUDGED_COPY})
 WHERE own.request_id BETWEEN {{first}} AND ?2 ORDER BY own.request_id
 """
 _REQUEST_BEFORE = "SELECT coalesce(max(request_id), ?1) FROM turns WHERE request_id BETWEEN ?3 AND ?1"
+_EARLIER_REQUEST = """
+SELECT min(request_id)
+FROM (SELECT request_id FROM turns WHERE request_id BETWEEN ? AND ? ORDER BY request_id DESC LIMIT ?)
+"""
 _TURNS_BETWEEN = _TURNS.format(first="?1")
 _TURNS_SPANNING = _TURNS.format(first=f"({_REQUEST_BEFORE})")
 _TEXT = f"SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages WHERE id = ?"
@@ -58,6 +62,11 @@ class Turn(NamedTuple):
     def was_overtaken(self) -> bool:
         """Whether a next request, if there is one, came while the agent was still at work."""
         return self.conclusion_id is None and self.status is None
+
+
+class Replacement(NamedTuple):
+    objection: int  # the request that led to it, and not a remark that came during that work
+    turn: Turn
 
 
 def turns_of(db: sqlite3.Connection, session_number: int) -> list[Turn]:
@@ -87,18 +96,22 @@ def turn_after(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     return next((each for each in following if each.is_work and not each.withdrawn), None)
 
 
-def replacement_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
-    """The turn that took the place of a refuted or reverted one: the last, if several did in a row."""
-    return next(reversed(_successors(db, turn)), None)
+def turns_before(db: sqlite3.Connection, turn: Turn, count: int) -> list[Turn]:
+    """The last few turns of its session before this one, in their order."""
+    start, _ = RowId.range(RowId.session(turn.request_id))
+    (first,) = db.execute(_EARLIER_REQUEST, (start, turn.request_id - 1, count)).fetchone()
+    return [] if first is None else turns_between(db, first, turn.request_id - 1)
 
 
-def last_objection(db: sqlite3.Connection, turn: Turn) -> int | None:
-    """The request that led to its replacement, and not a remark that came during that work."""
-    turns = [turn, *_successors(db, turn)]
-    return next((each.replaced_by for each in reversed(turns) if each.replaced_by), None)
+def replacement_of(db: sqlite3.Connection, turn: Turn) -> Replacement | None:
+    """What took the place of a refuted or reverted turn: the last, if several did in a row."""
+    successors = successors_of(db, turn)
+    objections = [each.replaced_by for each in (turn, *successors) if each.replaced_by]
+    return Replacement(objections[-1], successors[-1]) if successors else None
 
 
-def _successors(db: sqlite3.Connection, turn: Turn) -> list[Turn]:
+def successors_of(db: sqlite3.Connection, turn: Turn) -> list[Turn]:
+    """The turns from the first objection to this one up to its replacement. Empty if it stands."""
     successors: list[Turn] = []
     for _ in range(_MOST_REPLACEMENTS):
         if turn.replaced_by:

@@ -8,11 +8,11 @@ from ..db.ids import RowId
 from ..languages.prompts import is_small_talk
 from ..languages.subject import subject_of
 from ..query.turns import own_words_of
-from ..query.work import session as work
 from ..text.prompts import plan_title
 from .citing import listed, short_id
 from .drafts import Draft, Quote, fitted, quoted, size
-from .handoff.account import instructions_in, working_commands
+from .handoff.account import instructions_in
+from .quotable import SessionFacts
 from .recollection import Recollection
 
 _MOST_COMMANDS = 8
@@ -37,13 +37,13 @@ def after_compaction(recollection: Recollection, room: int) -> Draft | None:
     db, session = recollection.db, recollection.own_session
     if session is None or not recollection.may_quote(session):
         return None
-    number = session["number"]
-    whole = [command for command in working_commands(db, number) if len(command) <= _LONGEST_COMMAND]
+    summary = SessionFacts(db, session, recollection.may_quote)
+    whole = [command for command in summary.working_commands() if len(command) <= _LONGEST_COMMAND]
     commands = [f"- {quoted(command, _LONGEST_COMMAND)}" for command in whole[:_MOST_COMMANDS]]
     facts = [
         *(fitted(["Commands that worked:", *commands], 550) if commands else []),
-        *listed("Files changed", work.changed_files(db, number), 380),
-        *listed("Open tasks", work.open_tasks(db, number), 400),
+        *listed("Files changed", summary.changed_files(), 380),
+        *listed("Open tasks", summary.open_tasks(), 400),
     ]
     heading = "From this session before it was compacted. The person wrote, oldest first:"
     ending = f'The rest: search_history or get_session with sessionId="{short_id(session)}".'

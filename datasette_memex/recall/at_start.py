@@ -2,19 +2,20 @@
 
 import sqlite3
 
-from ..db.ids import RowId
-from ..models.work import Turn
+from ..models.work import Turn as TurnText
 from ..query.filters import Scope
-from ..query.turns import turn_at
+from ..query.turns import Turn
 from ..query.work import session as work
-from ..query.work.turns import is_running, last_turns
+from ..query.work.turns import ShownTurn, is_running, work_turns
 from ..text.prompts import plan_title
 from .citing import cite, listed, short_id, turn_key, turn_lines
 from .drafts import Draft, Quote, quoted, size
 from .handoff.thread import BROKEN_OFF
+from .quotable import SessionFacts, may_tell
 from .recollection import IS_CONVERSATION, Recollection
 
 _SESSIONS_AT_START = 3
+_TEXT_LENGTH = 260  # characters of a request or an outcome
 
 
 def at_start(recollection: Recollection, scope: Scope, room: int) -> Draft | None:
@@ -46,50 +47,41 @@ def _last_sessions(recollection: Recollection, scope: Scope) -> list[sqlite3.Row
 
 
 def _add_last_state(recollection: Recollection, draft: Draft, session: sqlite3.Row, room: int) -> None:
-    is_newest = not draft.quotes
-    turns = last_turns(recollection.db, session["number"], 2 if is_newest else 1, 260)
-    turns = [turn for turn in turns if _may_quote(recollection, session, turn)]
+    db, is_newest = recollection.db, not draft.quotes
+    latest = work_turns(db, session["number"])[-2 if is_newest else -1 :]
+    turns = [turn for turn in latest if may_tell(db, turn, recollection.may_quote)]
     if not turns:
         return
-    title = quoted(session["title"], 70)
-    repeats_request = quoted(turns[0].request, 160).startswith(title.rstrip("…"))
-    state = " (still running)" if is_running(recollection.db, session) else ""
+    texts = [ShownTurn(db, turn, own_words=True).shortened(_TEXT_LENGTH, _TEXT_LENGTH) for turn in turns]
+    facts = SessionFacts(db, session, recollection.may_quote)
+    title = quoted(facts.title(), 70)
+    repeats_request = quoted(texts[0].request, 160).startswith(title.rstrip("…"))
+    state = " (still running)" if is_running(db, session) else ""
     lines = [f"{cite(session, session['updated_at'])}{state}:{'' if repeats_request else f' {title}'}"]
     covered = []
-    for turn in turns:
-        lines += [
-            f"  {line}" for line in _lines_of(recollection.db, session, turn, is_last=turn is turns[-1])
-        ]
-        if not turn.outcome.endswith("…"):
-            covered.append(turn_key(session, RowId.of(session["number"], turn.message_index)))
-    lines += listed("  Open tasks", work.open_tasks(recollection.db, session["number"]), 320)
+    for turn, text in zip(turns, texts, strict=True):
+        lines += [f"  {line}" for line in _lines_of(db, turn, text, is_last=turn is turns[-1])]
+        if not text.outcome.endswith("…"):
+            covered.append(turn_key(session, turn.request_id))
+    lines += listed("  Open tasks", facts.open_tasks(), 320)
     if is_newest and (cause := BROKEN_OFF.get(turns[-1].ending or "")):
         lines.append(
             f"  It was broken off {cause}. To go on with it, run `memex handoff {short_id(session)}`."
         )
     if size(lines) <= room:
         draft.lines += lines
-        draft.quotes.append(Quote(session["id"], turns[-1].message_index))
+        draft.quotes.append(Quote(session["id"], texts[-1].message_index))
         draft.also_covers += covered
 
 
-def _may_quote(recollection: Recollection, session: sqlite3.Row, turn: Turn) -> bool:
-    """A turn is told with what replaced it, so neither may be muted."""
-    later = turn.replaced_by
-    if later and not recollection.may_quote_message(later.session_id or session["id"], later.message_index):
-        return False
-    return recollection.may_quote_message(session["id"], turn.message_index)
-
-
-def _lines_of(db: sqlite3.Connection, session: sqlite3.Row, turn: Turn, *, is_last: bool) -> list[str]:
+def _lines_of(db: sqlite3.Connection, turn: Turn, text: TurnText, *, is_last: bool) -> list[str]:
     """What the agent said between steps is not given as an outcome."""
-    asked, *outcome = turn_lines(turn)
-    stored = turn_at(db, RowId.of(session["number"], turn.message_index))
-    if not (stored and stored.was_overtaken):
+    asked, *outcome = turn_lines(text)
+    if not turn.was_overtaken:
         return [asked, *outcome]
-    if plan := work.proposed_plan(db, stored):
+    if plan := work.proposed_plan(db, turn):
         return [asked, f"Proposed: {quoted(plan_title(plan, 160), 160)}"]
     if not is_last:
         return [asked]  # The next turn's outcome is that of both.
-    last_words = f" Its last words: {quoted(turn.outcome, 260)}" if turn.outcome else ""
+    last_words = f" Its last words: {quoted(text.outcome, _TEXT_LENGTH)}" if text.outcome else ""
     return [asked, f"Not concluded.{last_words}"]

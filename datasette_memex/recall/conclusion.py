@@ -3,12 +3,11 @@
 import re
 import sqlite3
 
-from ..db.ids import RowId
 from ..languages.prompts import corrects
 from ..languages.replies import announces_more
 from ..languages.statements import SENTENCE_END, says
 from ..languages.subject import Term, is_specific, subject_of
-from ..query.turns import Turn, replacement_of, text_of, turn_after, turns_between
+from ..query.turns import Turn, replacement_of, text_of, turn_after, turns_before
 from ..text.fold import fold
 from ..text.prompts import gist
 from ..text.shorten import shorten
@@ -38,7 +37,8 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     closing = None
     for _ in range(_MOST_TURNS):
         if turn.is_overruled:
-            closing, turn = None, replacement_of(db, turn) or turn
+            replacement = replacement_of(db, turn)
+            closing, turn = None, replacement.turn if replacement else turn
         if _has_a_result(db, turn):
             closing = turn
         following = turn_after(db, turn)
@@ -55,9 +55,8 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
 
 def opening_turn(db: sqlite3.Connection, turn: Turn) -> Turn:
     """The turn in which the matter began: this one, unless its request is only "option 2" or "commit"."""
-    first, _ = RowId.range(RowId.session(turn.request_id))
-    before = turns_between(db, first, turn.request_id)
-    standing = (each for each in reversed(before[-_MOST_TURNS:]) if not each.withdrawn)
+    latest = [*turns_before(db, turn, _MOST_TURNS - 1), turn]
+    standing = (each for each in reversed(latest) if not each.withdrawn)
     return next((each for each in standing if is_specific(text_of(db, each.request_id))), turn)
 
 

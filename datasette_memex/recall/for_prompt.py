@@ -13,6 +13,7 @@ from .citing import cite, day_of, read_more, turn_key
 from .conclusion import bears_on, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
 from .matches import Matches, SimilarTurn
+from .quotable import may_tell
 from .recollection import IS_CONVERSATION, Recollection
 from .similar import Similarity, similarity_to
 
@@ -88,9 +89,7 @@ def _finding(
         update = _update_of(db, similar, on_subject)
         # Leaving out only a muted update would give the stale answer alone.
         shown = filter(None, (opening, similar.turn, similar.closing, update))
-        requests = filter(None, [*(turn.request_id for turn in shown), similar.turn.replaced_by])
-        # A later turn may stand in a session that resumed this one, which has mutes of its own.
-        if not all(recollection.may_quote(session_of(db, request), request) for request in requests):
+        if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
             return None
         session = session_of(db, similar.turn.request_id)
         is_convincing = similarity.is_shown_by(quote, similar.terms)

@@ -15,6 +15,10 @@ from ..query.turns import turn_at
 IS_CONVERSATION = "parent_id IS NULL AND NOT is_copy AND NOT prompts_only"
 _SESSION = "SELECT * FROM sessions WHERE id = ?"
 _A_REPLY = "SELECT 1 FROM messages WHERE id BETWEEN ? AND ? AND type = 'assistant' LIMIT 1"
+_ORIGINAL = """
+SELECT session_id, message_index FROM copied_messages JOIN messages ON messages.id = original_id
+WHERE copied_messages.id = ?
+"""
 _LAST_COMPACTION = "SELECT max(message_id) FROM asides WHERE id BETWEEN ? AND ? AND kind = 'compaction'"
 
 
@@ -36,6 +40,7 @@ class Recollection:
         self.home = home
         self.config = config
         self.event = event
+        self._is_allowed: dict[str, bool] = {}  # by a session's id
 
     def session(self, session_id: str) -> sqlite3.Row:
         row: sqlite3.Row = self.db.execute(_SESSION, (session_id,)).fetchone()
@@ -96,18 +101,30 @@ class Recollection:
     def may_quote(self, session: sqlite3.Row, message_id: int | None = None) -> bool:
         """Whether the session may be volunteered, and also the turn with that message.
 
-        The index lags behind a new `exclude` or an interrupted `forget`, so both are checked here too.
+        A resumed session has copies of earlier turns, which are muted with their originals.
         """
+        if session["id"] not in self._is_allowed:
+            self._is_allowed[session["id"]] = self._may_volunteer(session)
+        if not self._is_allowed[session["id"]]:
+            return False
+        if message_id is None or not any(self._mutes.values()):
+            return True
+        index = request_index(self.db, session, RowId.place(message_id))
+        if index in self._mutes.get(session["id"], ()):
+            return False
+        copied = self.db.execute(_ORIGINAL, (RowId.of(session["number"], index),)).fetchone()
+        if copied is None:
+            return True
+        muted = self._mutes.get(copied["session_id"], set())
+        return muted.isdisjoint({None, copied["message_index"]})
+
+    def _may_volunteer(self, session: sqlite3.Row) -> bool:
+        """The index lags behind a new `exclude` or an interrupted `forget`, so both are checked here too."""
         if self.context.is_excluded(session["cwd"]) or self.context.is_excluded(self.event.cwd):
             return False
         if self.context.is_forgotten(session["id"], session["parent_id"]):
             return False
-        muted = self._mutes.get(session["id"], set())
-        if None in muted or None in self._mutes.get(session["parent_id"], ()):
-            return False
-        if not muted or message_id is None:
-            return True
-        return request_index(self.db, session, RowId.place(message_id)) not in muted
+        return not any(None in self._mutes.get(each, ()) for each in (session["id"], session["parent_id"]))
 
     def may_quote_message(self, session_id: str, message_index: int) -> bool:
         session = self.session(session_id)

@@ -679,6 +679,42 @@ def test_a_muted_objection_is_not_quoted_beside_the_turn_it_refuted(ask, history
     assert ("still broken" in text, "SQLite now" in text) == (False, False)
 
 
+@pytest.mark.parametrize("event", [("start",), ("prompt", "continue"), ("prompt", REVISIT)])
+def test_a_muted_turn_is_not_quoted_as_the_outcome_of_an_objection(ask, history, memex, event):
+    objection = [user("still broken"), *tool("Bash", "ok", command="make")]
+    records = [*chat(QUESTION, DECISION), *objection, *chat("mind the index too", "It is in SQLite now.")]
+    start = datetime.now(UTC) - timedelta(hours=1)
+    history.session(*records[:2], start=start)
+    resumed = history.session(*records, start=start)
+    assert "SQLite now" in ask(*event)
+    memex.mute(resumed.id, 4)
+    assert "SQLite now" not in ask(*event, session="another")
+
+
+@pytest.mark.parametrize("event", [("start",), ("compaction",), ("prompt", "continue")])
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_nothing_that_a_muted_turn_did_is_told(ask, history, memex, event, is_resumed):
+    records = [
+        user("Prepare the zebra takeover"),
+        *tool("ExitPlanMode", "User has approved your plan.", plan="# Buy zebra"),
+        *tool("TodoWrite", "ok", todos=[{"content": "Call zebra", "status": "pending"}]),
+        *tool("Edit", "Updated", file_path="/work/shop/zebra.py", old_string="a", new_string="b"),
+        *tool("Bash", "4 passed", command="pytest tests/zebra"),
+        *tool("Bash", "[main 1a2b3c4] Add zebra", command="git commit -m 'Add zebra'"),
+        assistant("The zebra offer is ready."),
+        *chat("Make the footer blue", "The footer is blue."),
+    ]
+    session = latest = history.session(*records)
+    if is_resumed:
+        latest = history.session(*records, *chat("Make the footer wide", "The footer is wide."))
+    is_own = event == ("compaction",)
+    assert "zebra" in ask(*event, session=latest.id if is_own else "now")
+    memex.mute(session.id, 0)
+    told = memex.recall(HookEvent(event[0], latest.id if is_own else "another", "/work/shop", *event[1:]))
+    assert "footer" in told.context
+    assert "zebra" not in told.context + told.headline
+
+
 @pytest.mark.parametrize(
     ("earlier", "addition", "trouble"),
     [

@@ -10,16 +10,7 @@ from ...models.outcomes import TurnStatus
 from ...text.prompts import gist
 from ...text.shorten import shorten
 from ...text.times import format_time
-from ..turns import (
-    Turn,
-    last_objection,
-    other_session,
-    own_words_of,
-    replacement_of,
-    text_of,
-    turn_at,
-    turns_of,
-)
+from ..turns import Turn, other_session, own_words_of, replacement_of, text_of, turn_at, turns_of
 
 # A session that has been silent for longer in the middle of a turn was probably killed.
 _LONGEST_SILENCE = timedelta(minutes=15)
@@ -83,8 +74,8 @@ class ShownTurn:
         self._request = request_of(db, turn.request_id)
         self._outcome = outcome_of(db, turn, period)
         self._replacement: work.Replacement | None = None
-        later, objection = replacement_of(db, turn), last_objection(db, turn)
-        if later and objection:
+        if replacement := replacement_of(db, turn):
+            objection, later = replacement
             self._replacement = work.Replacement(
                 RowId.place(objection),
                 request_of(db, objection),
@@ -106,14 +97,6 @@ class ShownTurn:
             ending=self._turn.ending,
             replaced_by=later,
         )
-
-
-def last_turns(
-    db: sqlite3.Connection, session_number: int, limit: int = 3, length: int = 300
-) -> list[work.Turn]:
-    """Oldest first, and without what was pasted into their requests."""
-    turns = work_turns(db, session_number)[-limit:]
-    return [ShownTurn(db, turn, own_words=True).shortened(length, length) for turn in turns]
 
 
 def request_behind(db: sqlite3.Connection, message_id: int) -> tuple[str, TurnStatus | None]:

@@ -20,7 +20,8 @@ from ...query.work.turns import is_running
 from ...text.error_lines import error_lines
 from ...text.pasted import typed_text
 from ...text.shorten import last_words
-from .thread import MayQuote, only_goes_on, session_of_plan, standing_turns, thread_of
+from ..quotable import MayQuote, SessionFacts
+from .thread import only_goes_on, session_of_plan, standing_turns, thread_of
 
 _MOST_TURNS = 40  # No size has room for more.
 _MOST_PROMPTS_READ = 300
@@ -32,12 +33,6 @@ _END_OF_OUTPUT = 300  # bytes
 _PROMPTS = """
 SELECT substr(content, 1, 20000), pasted, origin FROM messages
 WHERE id BETWEEN ? AND ? AND type = 'user' AND NOT withdrawn ORDER BY id
-"""
-_RECIPES = """
-SELECT command FROM runs WHERE first_id = ? AND worked AND command IS NOT NULL AND NOT EXISTS (
-    SELECT 1 FROM runs later
-    WHERE (later.first_id, later.form) = (runs.first_id, runs.form) AND later.tool_call_id > runs.tool_call_id
-) GROUP BY command ORDER BY max(tool_call_id) DESC
 """
 _LAST_REPLIES = """
 SELECT substr(content, 1, 6000) FROM messages
@@ -76,6 +71,7 @@ class Account:
     """Lists are oldest first, unless they are sorted by what matters most."""
 
     thread: list[sqlite3.Row]  # ends with the session itself
+    title: str
     goal: Exchange | None
     earlier: list[Exchange]  # the turns before the last
     omitted: int  # how many turns before those were not read
@@ -97,18 +93,20 @@ class Account:
 def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote) -> Account:
     thread = thread_of(db, session, may_quote)
     turns = [turn for each in thread for turn in standing_turns(db, each) if may_quote(each, turn.request_id)]
-    numbers = [each["number"] for each in reversed(thread)]
+    by_number = {each["number"]: SessionFacts(db, each, may_quote) for each in reversed(thread)}
+    facts = list(by_number.values())  # newest first
     goal = next((turn for turn in turns if not only_goes_on(text_of(db, turn.request_id))), None)
     exchanges = [_exchange(db, turn, may_quote) for turn in turns[-_MOST_TURNS:]]
     last = exchanges.pop() if exchanges else None
     is_cut_off = last is not None and last.turn.conclusion_id is None
-    with_tasks = next((number for number in numbers if work.task_calls(db, number)), numbers[0])
-    commits = (commit for number in reversed(numbers) for commit in work.session_commits(db, number))
+    with_tasks = next((each for number, each in by_number.items() if work.task_calls(db, number)), facts[0])
+    commits = (commit for each in reversed(facts) for commit in each.commits())
     instructions = (text for turn in turns[-_MOST_PROMPTS_READ:] for text in _instructions(db, turn))
     proposed_plan = work.proposed_plan(db, last.turn) if last else ""
     successor = session_of_plan(db, session, proposed_plan) if proposed_plan else None
     return Account(
         thread=thread,
+        title=facts[0].title(),
         goal=_exchange(db, goal, may_quote) if goal else None,
         earlier=exchanges,
         omitted=len(turns[:-_MOST_TURNS]),
@@ -117,20 +115,15 @@ def account_of(db: sqlite3.Connection, session: sqlite3.Row, may_quote: MayQuote
         last_steps=_last_steps(db, turns[-1]) if is_cut_off else [],
         is_running=is_running(db, session),
         instructions=list(dict.fromkeys(instructions)),
-        plan=next(filter(None, (work.latest_plan(db, number) for number in numbers)), ""),
+        plan=next(filter(None, (each.plan() for each in facts)), ""),
         proposed_plan=proposed_plan,
         successor=successor if successor and may_quote(successor, None) else None,
-        files=list(dict.fromkeys(path for number in numbers for path in work.changed_files(db, number))),
+        files=list(dict.fromkeys(path for each in facts for path in each.changed_files())),
         commits=[f"{(commit.hash or '')[:7]} {commit.subject}".strip() for commit in commits],
-        commands=working_commands(db, numbers[0]),
+        commands=facts[0].working_commands(),
         failure=_last_failure(db, turns[-2:]),
-        tasks=work.open_tasks(db, with_tasks),
+        tasks=with_tasks.open_tasks(),
     )
-
-
-def working_commands(db: sqlite3.Connection, session_number: int) -> list[str]:
-    """Those worth running again whose last run worked, the latest first."""
-    return [command for (command,) in db.execute(_RECIPES, (RowId.of(session_number, 0),))]
 
 
 def instructions_in(typed: str) -> list[str]:

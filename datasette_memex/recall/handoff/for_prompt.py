@@ -41,7 +41,7 @@ def handoff_for_prompt(recollection: Recollection, told: Told, scope: Scope) -> 
     for session in islice(sessions, _MOST_TRIED):
         account = account_of(recollection.db, session, recollection.may_quote)
         draft = handoff_draft(account)
-        if account.last and bears_on(" ".join([session["title"], *draft.lines[1:-2]]), terms):
+        if account.last and bears_on(" ".join([account.title, *draft.lines[1:-2]]), terms):
             return draft
     return None
 

@@ -2,16 +2,15 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ...db.ids import RowId
 from ...languages.prompts import request_to_go_on
 from ...languages.subject import subject_of
 from ...query.filters import Scope, resolve_scope
 from ...query.turns import Turn, text_of, turns_of
+from ..quotable import MayQuote
 from ..recollection import IS_CONVERSATION
-
-MayQuote = Callable[[sqlite3.Row, int | None], bool]  # takes a session, and perhaps a message's id
 
 HANDOFF_OF = "Handoff of session"
 BROKEN_OFF = {"limit": "by a limit", "error": "by an error", "interrupted": "by the person"}

@@ -28,7 +28,7 @@ _WHY_IT_STOPPED = {
 
 def handoff_draft(account: Account) -> Draft:
     session = account.thread[-1]
-    headline = f"Memex recalled where you left off: {quoted(session['title'], 80)}"
+    headline = f"Memex recalled where you left off: {quoted(account.title, 80) or short_id(session)}"
     quote = Quote(session["id"], _last_place(account))
     for scale in _SCALES:
         draft = Draft("handoff", headline, _Writer(account, scale).lines(), [quote])
