@@ -142,6 +142,7 @@ def main():
     parser.add_argument("projects", type=Path, help="a history, laid out like ~/.claude/projects")
     parser.add_argument("prompts", type=Path, nargs="+", help="labelled prompts, as JSON lines")
     parser.add_argument("--people", nargs="+", help="only the labels with these values of `person`")
+    parser.add_argument("--part", help="only the labels with this value of `part`")
     parser.add_argument("--show", action="store_true", help="print each reminder and each miss")
     parser.add_argument(
         "--speed", type=Path, nargs="*", metavar="MORE", help="time it, with these histories added"
@@ -153,6 +154,7 @@ def main():
         for line in path.read_text(encoding="utf-8").splitlines()
     ]
     prompts = [prompt for prompt in prompts if not options.people or prompt.get("person") in options.people]
+    prompts = [prompt for prompt in prompts if not options.part or prompt.get("part") == options.part]
     with tempfile.TemporaryDirectory() as scratch:
         isolate(scratch)
         prompts = with_their_text(prompts, options.projects, Path(scratch))
