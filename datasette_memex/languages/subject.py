@@ -7,8 +7,8 @@ from itertools import islice
 
 from ..text.fold import fold
 from ..text.tokens import UNSPACED, identifier_parts, is_unspaced, pairs, phrase, words
-from .language import phrase_pattern
-from .statements import ends_as_question, says
+from .language import language_of, phrase_pattern
+from .statements import SENTENCE_END, ends_as_question, is_instruction, says
 from .vocabulary import COMMON_WEIGHT, Vocabulary, vocabulary_of
 from .words import korean_root, stem
 
@@ -21,7 +21,7 @@ _LATE_WEIGHT = 0.6
 _PASTED_WEIGHT = 0.5
 _LONGEST_PROMPT = 4000  # What follows is pasted material.
 _NAME_WEIGHT = 1.5  # of a file or an identifier
-LONG_NAME_WEIGHT = 2  # one of three parts or more
+_LONG_NAME_WEIGHT = 2  # one of three parts or more
 _TICKET_WEIGHT = 2.5
 _NEIGHBOURS_WEIGHT = 0.5
 _PAIR_WEIGHT = 0.6  # Of the pairs in a stretch of Chinese, about every second one is a word.
@@ -82,6 +82,7 @@ class Subject:
     is_upkeep: bool  # as in "address the review comments", which is worded alike for different work
     asks: bool  # it is a question, and no order or report of a failure in the form of one
     asks_for_facts: bool  # that question is a short one for how, why or where, and not for a yes or a no
+    is_partial: bool = False  # it is that of one sentence of the prompt
 
 
 def is_specific(text: str) -> bool:
@@ -89,8 +90,28 @@ def is_specific(text: str) -> bool:
     return any(term.is_specific for term in subject_of(text).terms)
 
 
+def first_request(prompt: str) -> Subject | None:
+    """The subject of the first of several sentences, if that is a request by itself.
+
+    One such as "I am back on the search" only sets the scene for the next.
+    """
+    sentence, *rest = SENTENCE_END.split(_own_text(prompt), maxsplit=1)
+    if not any(rest):
+        return None
+    subject = subject_of(sentence)
+    reports_failure = phrase_pattern("error").search(fold(sentence))
+    if (
+        subject.asks
+        or subject.looks_back
+        or reports_failure
+        or is_instruction(sentence, language_of(sentence))
+    ):
+        return replace(subject, is_partial=True)
+    return None
+
+
 def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
-    text = _PLACEHOLDER.sub(" ", _WRAPPER.sub(" ", prompt)).strip()[:_LONGEST_PROMPT]
+    text = _own_text(prompt)
     typed, pasted = _typed_and_pasted(text)
     vocabulary = vocabulary_of(typed)
     pasted = f"{pasted} . {marked_as_pasted[:_LONGEST_PROMPT]}"
@@ -123,6 +144,10 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         asks=asks,
         asks_for_facts=asks and is_open_question and len(text) <= _SHORT_QUESTION,
     )
+
+
+def _own_text(prompt: str) -> str:
+    return _PLACEHOLDER.sub(" ", _WRAPPER.sub(" ", prompt)).strip()[:_LONGEST_PROMPT]
 
 
 def _issue_term(number: str) -> Term:
@@ -159,7 +184,7 @@ def _terms(text: str, vocabulary: Vocabulary) -> Iterator[tuple[str, Term]]:
             previous = ""
             continue
         if _IDENTIFIER.search(name):
-            weight = LONG_NAME_WEIGHT if len(identifier_parts(name)) >= 3 else _NAME_WEIGHT
+            weight = _LONG_NAME_WEIGHT if len(identifier_parts(name)) >= 3 else _NAME_WEIGHT
             yield name.lower(), Term(phrase(words(name)), name.lower(), weight, is_name=True)
             previous = ""
             continue

@@ -1,24 +1,28 @@
 """The reminder at a prompt."""
 
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import nlargest
 
 from ..db.ids import RowId
-from ..languages.subject import Subject, Term, subject_of
+from ..languages.subject import Subject, Term, first_request, subject_of
 from ..query.filters import Scope
 from ..query.turns import Turn, own_words_of, session_of, text_of
-from ..sources.hook_prompt import read_hook_prompt
+from ..sources.claude.prompts import PLAN_OPENING
+from ..sources.hook_prompt import HookPrompt, read_hook_prompt
+from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
 from .conclusion import bears_on, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
-from .matches import Matches, SimilarTurn
+from .matches import Matches, Postings, SimilarSession, SimilarTurn
 from .quotable import may_tell
 from .recollection import IS_CONVERSATION, Recollection
 from .similar import Similarity, similarity_to
 
 _MOST_TRIED = 3  # turns
 _USUAL_ROOM = 450  # characters, for a conclusion
+_REQUEST_LENGTH = 130
 _SECOND_SHARE = 0.5  # of the room
 _REMARKS: dict[str | None, str] = {
     "confirmed": " (the person confirmed it)",
@@ -29,9 +33,28 @@ _REMARKS: dict[str | None, str] = {
 def for_prompt(recollection: Recollection, scope: Scope) -> Draft | None:
     """What an earlier session concluded on this subject."""
     prompt = read_hook_prompt(recollection.event.text)
-    subject = subject_of(prompt.typed, prompt.pasted)
     # A plan has been researched already, and is most like the session that wrote it.
-    if prompt.is_plan or not subject.terms or _is_new_occasion(subject):
+    if prompt.is_plan:
+        return None
+    postings = Postings(recollection.db)
+    drafts = (_draft_on(recollection, scope, postings, subject) for subject in _subjects_of(prompt))
+    return next(filter(None, drafts), None)
+
+
+def _subjects_of(prompt: HookPrompt) -> Iterator[Subject]:
+    """That of the whole prompt, and then that of its first sentence, since the rest may be another matter."""
+    whole = subject_of(prompt.typed, prompt.pasted)
+    yield whole
+    first = first_request(prompt.typed)
+    if first is None:
+        return
+    # After an order, a ticket or a failing check is likelier to say which occasion is meant.
+    if first.asks or not (_is_new_occasion(whole) or any(term.is_required for term in whole.terms)):
+        yield first
+
+
+def _draft_on(recollection: Recollection, scope: Scope, postings: Postings, subject: Subject) -> Draft | None:
+    if not subject.terms or _is_new_occasion(subject):
         return None
     query = f"SELECT number, message_count FROM sessions WHERE {scope.where} AND {IS_CONVERSATION}"
     earlier = dict(recollection.db.execute(query, scope.values).fetchall())
@@ -39,11 +62,11 @@ def for_prompt(recollection: Recollection, scope: Scope) -> Draft | None:
         earlier.pop(session["number"], None)
     if not earlier:
         return None
-    matches = Matches(recollection.db, subject.terms, earlier, recollection.conversation)
+    matches = Matches(recollection.db, postings, subject.terms, earlier, recollection.conversation)
     similarity = similarity_to(subject, matches, recollection.conversation)
     if similarity is None:
         return None
-    found = (_finding(recollection, similarity, turns) for turns in similarity.sessions)
+    found = (_finding(recollection, similarity, session) for session in similarity.sessions)
     findings = sorted(filter(None, found), key=lambda finding: not finding.is_convincing)
     return _draft(recollection.db, *findings) if findings and findings[0].is_convincing else None
 
@@ -75,16 +98,13 @@ class _Finding:
         return cite(self.session, self.similar.turn.timestamp)
 
 
-def _finding(
-    recollection: Recollection, similarity: Similarity, on_subject: list[SimilarTurn]
-) -> _Finding | None:
-    db = recollection.db
+def _finding(recollection: Recollection, similarity: Similarity, match: SimilarSession) -> _Finding | None:
+    db, on_subject = recollection.db, match.turns
     for similar in nlargest(_MOST_TRIED, reversed(on_subject), key=lambda similar: similar.held):
         opening = opening_turn(db, similar.turn)
-        asked = quoted(own_words_of(db, opening.request_id), 130)
+        asked = _request_of(db, opening)
         quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
-        # The words may have matched something that was only said along the way.
-        if not bears_on(quote, similar.terms):
+        if not similarity.is_on_subject(quote, similar.terms):
             continue
         update = _update_of(db, similar, on_subject)
         # Leaving out only a muted update would give the stale answer alone.
@@ -92,9 +112,17 @@ def _finding(
         if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
             return None
         session = session_of(db, similar.turn.request_id)
-        is_convincing = similarity.is_shown_by(quote, similar.terms)
+        is_convincing = similarity.is_convincing(match, quote, similar.terms)
         return _Finding(session, similar, asked, update, is_convincing)
     return None
+
+
+def _request_of(db: sqlite3.Connection, turn: Turn) -> str:
+    """An approved plan is known by its title."""
+    request = own_words_of(db, turn.request_id)
+    if request.startswith(PLAN_OPENING):
+        request = plan_title(request.removeprefix(PLAN_OPENING), _REQUEST_LENGTH)
+    return quoted(request, _REQUEST_LENGTH)
 
 
 def _update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:

@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..db.ids import RowId
 from ..languages.subject import Term
@@ -25,12 +26,19 @@ _NEW_TERM_WEIGHT = 0.7  # A word that no earlier session has may be a new subjec
 _USUAL_LENGTH = 800  # characters of a message. Longer ones hold more words by chance.
 _HALF_CREDIT = 1.5  # A term in this many messages of a usual session earns half its worth.
 _MOST_MATCHES = 3000  # A word in more messages than this says nothing of the subject.
-_SESSIONS_OF_A_RARE_TERM = 2
+# A term is counted as if this many messages of other sessions had it too, since a few mentions may be chance.
+_DOUBT_OF_A_WORD = 2
+_DOUBT_OF_A_PHRASE = 4
+_WEIGHT_OF_CONVERSATION = 3  # What the conversation has said itself is hardly another session's own.
 _SHORTLIST = 6  # sessions
 
 _MATCHES = f"""
 SELECT json_group_array(rowid)
 FROM (SELECT rowid FROM messages_fts WHERE messages_fts MATCH ? LIMIT {_MOST_MATCHES})
+"""
+_SUMMARY = """
+SELECT title FROM sessions WHERE number = ?
+UNION ALL SELECT subject FROM git_commits WHERE tool_call_id BETWEEN ? AND ?
 """
 _LENGTHS = """
 SELECT messages.id, length(content) FROM json_each(?) CROSS JOIN messages ON messages.id = value
@@ -48,12 +56,31 @@ class SimilarTurn:
 
 @dataclass(frozen=True)
 class SimilarSession:
+    number: int
     score: float
     turns: list[SimilarTurn]  # in their order
 
     @property
     def best(self) -> SimilarTurn:
         return max(reversed(self.turns), key=lambda similar: similar.held)
+
+
+class Postings:
+    """The messages that hold a term. Each is looked up once, though a prompt may be tried in two ways."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._ids: dict[str, list[int]] = {}
+
+    @cached_property
+    def message_count(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM messages").fetchone()[0])
+
+    def of(self, term: Term) -> list[int]:
+        if term.expression not in self._ids:
+            (ids,) = self._db.execute(_MATCHES, (term.expression,)).fetchone()
+            self._ids[term.expression] = json.loads(ids)
+        return self._ids[term.expression]
 
 
 class Matches:
@@ -65,23 +92,24 @@ class Matches:
     def __init__(
         self,
         db: sqlite3.Connection,
+        postings: Postings,
         terms: list[Term],
         sessions: Mapping[int, int],
         conversation: Conversation,
     ) -> None:
         self._db = db
         self._sessions = sessions
-        self.message_count = sum(sessions.values())
-        self._usual_session = self.message_count / len(sessions) or 1
+        message_count = sum(sessions.values())
+        self._usual_session = message_count / len(sessions) or 1
         # The terms of each message, by its session's number and its id.
         self._earlier: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
         self._current: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
         self._worth: dict[Term, float] = {}
+        self._mentions: Counter[Term] = Counter()  # in all earlier sessions, and weighted in the conversation
         self._required = {term for term in terms if term.is_required}
-        (in_history,) = db.execute("SELECT count(*) FROM messages").fetchone()
         wanted = sessions.keys() | conversation.ranges.keys()
         for term in terms:
-            ids = json.loads(db.execute(_MATCHES, (term.expression,)).fetchone()[0])
+            ids = postings.of(term)
             if len(ids) == _MOST_MATCHES:
                 continue
             holders = 0
@@ -91,12 +119,13 @@ class Matches:
                 if session in sessions:
                     self._earlier[session][message_id].append(term)
                     holders += 1
+                    self._mentions[term] += 1
                 elif conversation.has(message_id):
                     self._current[session][message_id].append(term)
-            rarity = min(_rarity(holders, self.message_count), _rarity(len(ids), in_history))
+                    self._mentions[term] += _WEIGHT_OF_CONVERSATION
+            rarity = min(_rarity(holders, message_count), _rarity(len(ids), postings.message_count))
             self._worth[term] = term.weight * rarity * (1 if holders else _NEW_TERM_WEIGHT)
         self.terms = {term for term in self._worth if term.counts_if_absent}
-        self.whole = self.worth_of(self.terms)
 
     def best_sessions(self) -> list[SimilarSession]:
         recurrence = {
@@ -112,13 +141,25 @@ class Matches:
         for number in sorted(recurrence, key=promise, reverse=True)[:_SHORTLIST]:
             if turns := self._concluded_turns(number):
                 held = max(turn.held for turn in turns)
-                sessions.append(SimilarSession((recurrence[number] + held) / 2, turns))
+                sessions.append(SimilarSession(number, (recurrence[number] + held) / 2, turns))
         return sorted(sessions, key=lambda session: -session.score)
 
-    def is_rare(self, term: Term) -> bool:
-        """Whether hardly any earlier session has it, and the conversation does not."""
-        is_new = not _sessions_with(term, self._current)
-        return is_new and _sessions_with(term, self._earlier) <= _SESSIONS_OF_A_RARE_TERM
+    def own_word(self, number: int, terms: list[Term]) -> float:
+        """The greatest share that the session has of a word's mentions, times that word's weight."""
+        counts = self._counts(number)
+        words = (term for term in terms if term.counts_if_absent)
+        shares = (term.weight * counts[term] / (self._mentions[term] + _DOUBT_OF_A_WORD) for term in words)
+        return max(shares, default=0)
+
+    def own_phrase(self, number: int) -> float:
+        """The greatest share that the session has of the mentions of two neighbouring words."""
+        phrases = ((term, count) for term, count in self._counts(number).items() if not term.counts_if_absent)
+        shares = (count / (self._mentions[term] + _DOUBT_OF_A_PHRASE) for term, count in phrases)
+        return max(shares, default=0)
+
+    def summary_of(self, number: int) -> str:
+        """The session's title and the subjects of its commits, which name what it was for."""
+        return "\n".join(text for (text,) in self._db.execute(_SUMMARY, (number, *RowId.range(number))))
 
     def held_by_conversation(self) -> float:
         turns = [turn for number, messages in self._current.items() for turn in self._turns(number, messages)]
@@ -140,9 +181,13 @@ class Matches:
     def worth_of(self, terms: Iterable[Term]) -> float:
         return math.fsum(self._worth[term] for term in terms)
 
+    def _counts(self, number: int) -> Counter[Term]:
+        """How many of the session's messages hold each term."""
+        return Counter(term for terms in self._earlier[number].values() for term in terms)
+
     def _recurrence(self, number: int) -> float:
         """As BM25 scores a document, with messages in the place of words."""
-        counts = Counter(term for terms in self._earlier[number].values() for term in terms)
+        counts = self._counts(number)
         half = _HALF_CREDIT * (1 + self._sessions[number] / self._usual_session) / 2
         return sum(self._worth[term] * count / (count + half) for term, count in counts.items())
 
@@ -165,10 +210,6 @@ class Matches:
             pairs = (_merged(request, reply) for reply in of_message.values())
             similar.append((turn, max(pairs, key=lambda pair: sum(pair.values()))))
         return similar
-
-
-def _sessions_with(term: Term, sessions: Mapping[int, Mapping[int, list[Term]]]) -> int:
-    return sum(any(term in terms for terms in messages.values()) for messages in sessions.values())
 
 
 def _merged(first: Credit, second: Credit) -> Credit:

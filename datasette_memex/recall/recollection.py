@@ -28,6 +28,7 @@ class Conversation:
 
     ranges: dict[int, tuple[int, int]]
     has_begun: bool
+    message_count: int  # also those before a compaction
 
     def has(self, message_id: int) -> bool:
         first, last = self.ranges.get(RowId.session(message_id), (0, -1))
@@ -88,7 +89,7 @@ class Recollection:
             if compacted_at is not None:
                 break
         has_begun = any(self.db.execute(_A_REPLY, RowId.range(number)).fetchone() for number in ranges)
-        return Conversation(ranges, has_begun)
+        return Conversation(ranges, has_begun, self.own_session["message_count"] if self.own_session else 0)
 
     @cached_property
     def context(self) -> Context:

@@ -1,34 +1,55 @@
 """Decides whether an earlier session was clearly about a prompt's subject.
 
-A search must always offer its best guess. This must usually offer nothing, so a session has to reach a score,
-and what would be quoted of it has to hold enough of the prompt by itself.
+A search must always offer its best guess. This must usually offer nothing. Shared words say little, since the
+next change to a feature has as many as a prompt that needs an old conclusion. So several signs are weighed.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..languages.subject import LONG_NAME_WEIGHT, Subject, Term
+from ..languages.subject import Subject, Term
 from ..text.fold import fold
 from .matches import Matches, SimilarSession, SimilarTurn
 from .recollection import Conversation
 
-# The share of the prompt's worth that the quote must hold:
-_USUAL_SHARE = 3 / 4
-_SHARE_WITH_A_LEAD = 1 / 2
-_SHARE_WITH_A_NAME = 1 / 3
-_LONG_PROMPT = 7  # in worth. The rest is detail, which a few lines cannot hold.
-# The score that a session needs:
-_IN_YOUNG_HISTORY = 0.5
-_PER_TENFOLD = 0.18  # The best chance match grows with the logarithm of the history.
-_YOUNG_HISTORY = 20  # messages
-_SAME_TICKET = 0.6  # times that
-# A prompt whose words are worth less is scored as if they were worth this:
-_LEAST_QUESTION = 1.5
-_LEAST_ORDER = 3  # It is mostly for new work, whatever words it shares.
 
-_LEAST_WEIGHT = 1.7  # of the shared terms: two words, or one long name
-_CLEAR_LEAD = 1.5  # times the next session's score
+class Signs(NamedTuple):
+    """What speaks for a reminder, or against it. Most are between 0 and 1."""
+
+    lead: float  # of the session's score over the next one's
+    own_word: float  # One of the prompt's words or names belongs to this session, and to hardly any other.
+    own_phrase: float  # So do two neighbouring words.
+    summed_up: float  # the share of the prompt that its title and the subjects of its commits hold
+    shown: float  # the share that the quote holds
+    asks: float  # one each for a question, for one that wants a fact, and for looking back
+    adds: float  # 1 for an order to add something, which names old work only as the place for new
+    partial: float  # 1 if only the first sentence is looked at, which gives the prompt a second chance
+    under_way: float  # the logarithm of the conversation's length. Late prompts are about the work in hand.
+
+
+# Fitted by logistic regression, and rounded. See docs/recall.md.
+_WEIGHTS = Signs(
+    lead=3.1,
+    own_word=1.1,
+    own_phrase=3.3,
+    summed_up=1.9,
+    shown=0.8,
+    asks=1.1,
+    adds=-3.2,
+    partial=-0.4,
+    under_way=-0.25,
+)
+_ENOUGH = 3.2
+
+_WHOLE_QUESTION = 2  # in worth: two rare words
+_SHARE_OF_A_NEXT_STEP = 3 / 4  # that the quote must hold
+_LONG_PROMPT = 7  # in worth. The rest is detail, which a few lines cannot hold.
+_CHANCE_SCORE = 1  # Added to both scores of a lead, since one stray word may give a session this much.
+# The least weight of the shared terms:
+_LEAST_FOR_ORDER = 1.7  # two words, or one long name
+_LEAST_FOR_QUESTION = 1
 _NEARLY_AS_GOOD = 0.9  # Of sessions this close to the best, the newest is chosen: it may overrule the others.
 _CHORE = 3  # What this many sessions match equally well is routine, and none of them decided it.
 _WORTH_A_MENTION = 0.65  # of the best score. Words often cannot tell the best two sessions apart.
@@ -37,53 +58,68 @@ _KNOWN_ALREADY = 0.6  # The conversation is on this subject if one of its turns 
 
 @dataclass(frozen=True)
 class Similarity:
-    sessions: list[list[SimilarTurn]]  # at most two, the best first, each as its turns on the subject
+    sessions: list[SimilarSession]  # at most two, the best first
+    shortlist: list[SimilarSession]
+    subject: Subject
     matches: Matches
-    least_share: float
-    keys: list[Term]  # the tickets or names that lowered that share
+    conversation: Conversation
 
-    def is_shown_by(self, quote: str, terms: Iterable[Term]) -> bool:
-        """Whether a reader would see why it is quoted. `terms` are those that its turn holds."""
+    def is_on_subject(self, quote: str, terms: list[Term]) -> bool:
+        """Not if the words matched something that was only said along the way."""
         folded = fold(quote)
-        shown = {term for term in self.matches.terms.intersection(terms) if term.is_in(folded)}
-        if self.keys and shown.isdisjoint(self.keys):
+        return _are_a_subject([term for term in terms if term.is_in(folded)], self.subject)
+
+    def is_convincing(self, session: SimilarSession, quote: str, terms: list[Term]) -> bool:
+        """Whether this quote of the session is worth sending. `terms` are those that its turn holds."""
+        signs = self._signs(session, quote, terms)
+        # A question that keeps being asked has no session that leads, and needs its answer all the more.
+        if self.subject.asks and signs.shown == 1 and self.matches.worth_of(terms) >= _WHOLE_QUESTION:
+            return True
+        # In mid-conversation, an order that names nothing is mostly the next step of the work in hand.
+        names_something = any(term.is_name or term.is_ticket for term in terms)
+        is_next_step = self.conversation.has_begun and not (self.subject.asks or names_something)
+        if is_next_step and signs.shown < _SHARE_OF_A_NEXT_STEP:
             return False
-        # In Chinese, a pair of characters that overlaps a shown one mostly spans two words.
-        missing = [term for term in self.matches.terms - shown if not any(map(term.overlaps, shown))]
-        worth = self.matches.worth_of(shown)
-        return worth >= min(worth + self.matches.worth_of(missing), _LONG_PROMPT) * self.least_share
+        return sum(weight * sign for weight, sign in zip(_WEIGHTS, signs, strict=True)) >= _ENOUGH
+
+    def _signs(self, session: SimilarSession, quote: str, terms: list[Term]) -> Signs:
+        subject, matches = self.subject, self.matches
+        next_score = max((other.score for other in self.shortlist if other is not session), default=0)
+        return Signs(
+            lead=min(1, math.log((session.score + _CHANCE_SCORE) / (next_score + _CHANCE_SCORE))),
+            own_word=matches.own_word(session.number, terms),
+            own_phrase=matches.own_phrase(session.number),
+            summed_up=self._share_in(matches.summary_of(session.number), matches.terms),
+            shown=self._share_in(quote, terms),
+            asks=subject.asks
+            + subject.asks_for_facts
+            + (subject.looks_back and not self.conversation.has_begun),
+            adds=subject.adds and not (subject.asks or subject.looks_back),
+            partial=subject.is_partial,
+            under_way=math.log1p(self.conversation.message_count),
+        )
+
+    def _share_in(self, text: str, terms: Iterable[Term]) -> float:
+        """The share of the prompt's worth that those of these terms have which are in the text."""
+        folded, matches = fold(text), self.matches
+        held = {term for term in matches.terms.intersection(terms) if term.is_in(folded)}
+        # In Chinese, a pair of characters that overlaps one in the text mostly spans two words.
+        missing = [term for term in matches.terms - held if not any(map(term.overlaps, held))]
+        worth = matches.worth_of(held)
+        return worth and min(1, worth / min(worth + matches.worth_of(missing), _LONG_PROMPT))
 
 
 def similarity_to(subject: Subject, matches: Matches, conversation: Conversation) -> Similarity | None:
     shortlist = matches.best_sessions()
-    similar = [session for session in shortlist if _are_a_subject(session.best.terms)]
-    if not similar:
+    similar = [session for session in shortlist if _are_a_subject(session.best.terms, subject)]
+    if not similar or matches.held_by_conversation() >= similar[0].best.held * _KNOWN_ALREADY:
         return None
-    best = similar[0]
-    leads = all(best.score >= other.score * _CLEAR_LEAD for other in shortlist if other is not best)
-    tickets = [term for term in best.best.terms if term.is_ticket and matches.is_rare(term)]
-    keys = tickets or _rare_names(best, matches, leads=leads)
-    # Once a conversation is under way, most prompts are about the work in hand, even with "again" in them.
-    is_next_step = conversation.has_begun and not (subject.asks_for_facts or keys)
-    is_order = not (subject.asks or subject.looks_back or keys)
-    if is_next_step and not leads:
-        return None
-    if best.score < _least_score(matches, is_order=is_order) * (_SAME_TICKET if tickets else 1):
-        return None
-    if matches.held_by_conversation() >= best.best.held * _KNOWN_ALREADY:
-        return None
-    sessions = _worth_quoting(similar, subject)
-    if keys:
-        share = 0 if tickets else _SHARE_WITH_A_NAME
-    else:
-        # The one session on a feature leads for any addition to it, so there a lead shows nothing.
-        is_new_work = is_next_step or (is_order and subject.adds)
-        share = _SHARE_WITH_A_LEAD if leads and not is_new_work else _USUAL_SHARE
-    return Similarity([session.turns for session in sessions], matches, share, keys)
+    return Similarity(_worth_quoting(similar, subject), shortlist, subject, matches, conversation)
 
 
-def _are_a_subject(terms: list[Term]) -> bool:
-    return sum(term.weight for term in terms) >= _LEAST_WEIGHT and any(term.is_specific for term in terms)
+def _are_a_subject(terms: list[Term], subject: Subject) -> bool:
+    least = _LEAST_FOR_QUESTION if subject.asks else _LEAST_FOR_ORDER
+    return sum(term.weight for term in terms) >= least and any(term.is_specific for term in terms)
 
 
 def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[SimilarSession]:
@@ -98,23 +134,6 @@ def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[Simi
         if session.score >= best * _WORTH_A_MENTION and _may_add_to(session.best, first.best)
     ]
     return [first, *others[:1]]
-
-
-def _rare_names(best: SimilarSession, matches: Matches, *, leads: bool) -> list[Term]:
-    """A name that hardly any session has points at the one that made the thing, or worked on it.
-
-    A short one such as `README.md` fits every change to that file, so it needs a lead and a further word.
-    """
-    terms = [term for term in best.best.terms if term.is_specific]
-    names = [term for term in terms if term.is_name and matches.is_rare(term)]
-    return names if leads and len(terms) > 1 else [name for name in names if name.weight >= LONG_NAME_WEIGHT]
-
-
-def _least_score(matches: Matches, *, is_order: bool) -> float:
-    tenfolds = math.log10(max(1, matches.message_count / _YOUNG_HISTORY))
-    # A long prompt needs more in common than a short one, though a smaller share of itself.
-    length = math.sqrt(max(matches.whole, _LEAST_ORDER if is_order else _LEAST_QUESTION))
-    return (_IN_YOUNG_HISTORY + _PER_TENFOLD * tenfolds) * length
 
 
 def _may_add_to(other: SimilarTurn, first: SimilarTurn) -> bool:

@@ -281,6 +281,59 @@ def test_a_quote_that_lacks_most_of_the_question_is_not_sent(ask, history):
     assert "makes the invoices" in ask("prompt", "Which worker service makes the invoices?")
 
 
+OTHER_MATTER = "Also add a cookie banner, a sitemap, dark mode and a newsletter form to the landing page."
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        f"Why is the basket in Postgres? {OTHER_MATTER}",
+        f"Move the basket to Redis. {OTHER_MATTER}",
+        f"{REVISIT}. {OTHER_MATTER}",
+        "Is the basket in Postgres? Also, the avatar tests are failing.",
+        "Why is the basket in Postgres? Then close SHOP-42.",
+        "购物车为什么放在 Postgres？另外给首页加一个轮播图、站点地图、深色模式和邮件订阅表单。",
+    ],
+)
+def test_a_second_sentence_about_something_else_does_not_silence_the_first(ask, history, prompt):
+    history.session(*chat(f"{QUESTION} (购物车)", DECISION))
+    assert DECISION in ask("prompt", prompt)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        f"The basket in Postgres is fine. {OTHER_MATTER}",
+        "Check the basket in Postgres. Its tests are failing.",
+        "Move the basket to Redis. That is SHOP-42.",
+    ],
+)
+def test_a_first_sentence_that_needs_the_second_is_not_taken_alone(ask, history, prompt):
+    history.session(*chat(QUESTION, DECISION))
+    assert ask("prompt", prompt) == ""
+
+
+def test_a_question_that_many_sessions_answered_gets_the_answer(ask, history):
+    for _ in range(4):
+        history.session(*chat("Tell me", DECISION))
+    assert DECISION in ask("prompt", "Is the basket in Postgres?")
+
+
+def test_a_session_that_dwelt_on_a_phrase_is_found_behind_chatter(ask, history):
+    steps = [f"Step {number} of the pricing diagram is drawn." for number in range(6)]
+    history.session(*chat(*(text for step in steps for text in ("Draw the pricing diagram", step))))
+    history.session(*chat("Make the footer blue", "The footer is blue."))
+    prompt = "gah, those pricing diagram shenanigans blow up on the runner, somewhere near sunrise"
+    assert "of the pricing diagram is drawn" in ask("prompt", prompt)
+
+
+def test_an_approved_plan_is_named_by_its_title(ask, history):
+    history.session(
+        *chat("Implement the following plan:\n\n# Store the basket\n\nFirst the table.", DECISION)
+    )
+    assert "Asked: Store the basket\n" in ask("prompt", REVISIT)
+
+
 def test_everyday_words_are_no_subject(ask, history):
     history.session(*chat("Figure out why it occurs multiple times", "The hook was installed twice."))
     assert ask("prompt", "Can we figure out whether it occurs multiple times?") == ""
