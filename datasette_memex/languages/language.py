@@ -33,6 +33,10 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     filler: str = ""  # add nothing to a request, as "please" does
     lead_ins: str = ""  # may stand before an instruction's verb
     imperatives: str = ""  # verbs that an instruction may begin with
+    states_of_mind: str = ""  # verbs that tell of the speaker after "don't" or "never"
+    before_no_order: str = ""  # make the next word a noun, or a verb that has a subject
+    starts_an_object: str = ""  # show that the word before is a verb
+    starts_a_statement: str = ""  # show that the word before is none: subjects and auxiliary verbs
     light_verbs: str = ""  # say nothing of a rule's subject, as in "write comments in English"
     practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
     in_english: str = ""  # a word and the English one that people write as often, with a comma between pairs
@@ -73,6 +77,9 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     instructs: tuple[str, ...] = ()  # makes it an instruction, as a first word of `imperatives` does
     directs: tuple[str, ...] = ()  # says how or when to do something, as those of `rule` do
     reports: tuple[str, ...] = ()  # has the grammar of a statement, and so gives no rule even in such words
+    conditions: tuple[str, ...] = ()  # opens a clause that says when, before an order or a report
+    may_report: tuple[str, ...] = ()  # other words of a rule that reports have too
+    orders: tuple[str, ...] = ()  # shows that a sentence with one of those two is an order
     stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
     is_policy: tuple[str, ...] = ()  # ties the agent's own step to a condition, or explains how to deploy
     waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests

@@ -35,7 +35,8 @@ class Objections:
 
     def against(self, group: list[Saying]) -> Saying | None:
         """The latest saying that ends the rule."""
-        return max(chain(self._denials(group), self._replacements(max(group))), default=None)
+        denials = (each for each in self._denials(group) if not each.may_be_a_report)
+        return max(chain(denials, self._replacements(max(group))), default=None)
 
     def _denials(self, group: list[Saying]) -> Iterator[Saying]:
         rule, last = group[0], max(group)

@@ -30,7 +30,17 @@ _SCRIPT = re.compile(r"\.(?:sh|ps1)$")
 
 
 def status_of(occasions: list[Saying], force: int, prompts: Prompts) -> LessonStatus | None:
-    """None for what is no rule. Subjects and tasks recur too, so recurring is not enough."""
+    """None for what is no rule."""
+    status = _status_by_wording(occasions, force, prompts)
+    requests = [saying for saying in occasions if saying.force]
+    # Complaints come again as rules do.
+    if status == "active" and requests and all(saying.may_be_a_report for saying in requests):
+        return "proposed"
+    return status
+
+
+def _status_by_wording(occasions: list[Saying], force: int, prompts: Prompts) -> LessonStatus | None:
+    """Subjects and tasks recur too, so recurring is not enough."""
     count = len(occasions)
     counts = Counter(term for saying in occasions for term in saying.terms.split())
     core = [term for term, times in counts.items() if 2 * times > count]

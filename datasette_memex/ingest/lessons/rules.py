@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ...languages.moves import numbers_in
+from ...languages.orders import may_be_a_report
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
@@ -146,13 +147,14 @@ def _text_of(shown: Saying, group: list[Saying], prompts: Prompts) -> str:
 
     clauses = [other for other in prompts[shown.message_id] if other.sentence == shown.sentence]
     is_policy = says("is_policy", shown.clause)
+    lacks_its_order = may_be_a_report(shown.clause) and not shown.may_be_a_report  # "whenever tests fail, …"
 
     def belongs(other: Saying) -> bool:
         terms = set(other.terms.split())
         recurs = sum(_is_mostly_in(terms, each) for each in elsewhere)
         if other in group:
             return False
-        if shown.anchors and other.start > shown.start:  # the steps to take there
+        if (shown.anchors or lacks_its_order) and other.start > shown.start:  # the steps to take
             return True
         if is_policy:  # It may be only the condition, or the start of the steps.
             return other.start > shown.start or len(clauses) == 2

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
+from ...languages.orders import may_be_a_report
 from ...languages.statements import (
     LANGUAGE,
     ROUTINE,
@@ -60,6 +61,11 @@ class Saying(NamedTuple):
     @property
     def is_question(self) -> bool:
         return ends_as_question(self.sentence)
+
+    @property
+    def may_be_a_report(self) -> bool:
+        """Whether it has only the words of a rule, as "every time I push the build fails" does."""
+        return Force.DIRECTS <= self.force <= Force.INSISTS and may_be_a_report(self.sentence[self.start :])
 
     @property
     def is_firm(self) -> bool:

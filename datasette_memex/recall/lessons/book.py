@@ -18,6 +18,7 @@ from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OVERRULES_A_CHOICE, F
 from ...ingest.folders import checkout_on_disk
 from ...languages.contradictions import filing_terms, overrules, replaces
 from ...languages.moves import moves_away
+from ...languages.orders import may_be_a_report
 from ...languages.statements import clause_key, clauses_of, language_of_rule, parts_of_key
 from ...models.lessons import LessonKind, LessonScope, LessonSource, LessonStatus, Retirement
 from ...query.clones import is_clone_of
@@ -33,7 +34,8 @@ _AT_A_PLACE = """
 """
 _FIRM_SAYINGS = f"""
 SELECT sayings.timestamp, terms, negated, force, changes, moves, is_doubtful, project_id,
-    substr(sentence, start + 1, end - start) AS clause, substr(sentence, 1, start) AS said_before
+    substr(sentence, start + 1, end - start) AS clause, substr(sentence, 1, start) AS said_before,
+    substr(sentence, start + 1) AS to_the_end
 FROM sayings
 CROSS JOIN sessions ON sessions.number = {RowId.session_sql("message_id")}
 CROSS JOIN messages ON messages.id = message_id
@@ -286,5 +288,5 @@ def _ends(saying: sqlite3.Row, lesson: KnownLesson) -> bool:
             return False
     key = clause_key(saying["terms"].split(), saying["negated"])
     if any(overrules(key, own, changes=saying["changes"]) for own in lesson.gist):
-        return True
+        return saying["force"] > Force.INSISTS or not may_be_a_report(saying["to_the_end"])
     return len(lesson.gist) == 1 and replaces(saying["clause"], lesson.text)

@@ -1,0 +1,71 @@
+"""Reports that open as rules do."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "when you rebase the conflicts come back",
+        "when you commit the hooks run twice",
+        "every time pip resolves dependencies my fan spins up",
+        "whenever the migration runs, the replica lags",
+        "after merging the release branch nobody could log in",
+        "never works on staging",
+        "never understood our release process",
+        "don't really get the staging setup",
+        "as I said the staging box ran out of disk",
+        "you must be looking at the wrong branch",
+        "use of sudo in the install script worries me",
+        "每次合并代码都冲突",
+        "每次重启都要重新登录",
+        "每次跑完测试数据库里都留一堆脏数据",
+        "下次发版估计又要延期",
+        "备份文件只能恢复一部分",
+        "用 pnpm 装依赖会提示版本冲突",
+    ],
+)
+def test_a_report_is_not_told_however_often_it_comes(shop, report):
+    shop.say(report)
+    assert shop.texts() == []
+    shop.say(report, report)
+    assert shop.texts() == []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "when you rebase keep the merge commits",
+        "before committing format with black",
+        "when you add a migration you should also add a rollback",
+        "whenever tests fail, show me the full output",
+        "before you merge a branch, run the linter",
+        "never hardcode staging URLs",
+        "always address review comments in separate commits",
+        "next time run the tests first",
+        "每次提交代码前先跑测试",
+        "每次发版都要更新文档",
+        "每次新建分支都从 develop 拉",
+        "部署只能走 CI",
+    ],
+)
+def test_an_order_with_the_same_opening_is_told(shop, rule):
+    shop.say(rule)
+    assert shop.texts() == [rule]
+
+
+def test_a_doubtful_one_is_proposed(shop):
+    shop.say("每次切分支都得重装依赖")
+    assert shop.texts("proposed") == ["每次切分支都得重装依赖"]
+
+
+def test_a_report_ends_no_rule(shop):
+    found, written = "Always squash feature branches", "Tag hotfix releases"
+    shop.say(found)
+    shop.memex.sync()
+    shop.memex.remember(written, cwd="/work/shop")
+    later = datetime.now(UTC) + timedelta(days=1)
+    shop.say("we never squashed feature branches", "we never tagged hotfix releases", start=later)
+    assert set(shop.texts()) == {found, written}
