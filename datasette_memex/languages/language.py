@@ -61,6 +61,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     confirms: tuple[str, ...] = ()  # the agent's work had the wanted effect
     denies: tuple[str, ...] = ()  # it did not, or the agent's answer is wrong
     persists: tuple[str, ...] = ()  # something still happens or fails: a denial only if the work was about it
+    grants_a_part: tuple[str, ...] = ()  # beside a denial, says that the rest of the work is right
     supposes: tuple[str, ...] = ()  # the sentence is a guess or a condition, and so no verdict
     praises: tuple[str, ...] = ()  # approves of the work, without saying that it was tried
     objects: tuple[str, ...] = ()  # takes praise back

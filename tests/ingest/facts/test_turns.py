@@ -60,6 +60,10 @@ def test_a_turn_goes_on_through_assent_and_ends_at_the_next_request(home, histor
         ("no, I think that is wrong", "refuted"),
         ("the old comment says it has one rate but that is not correct", None),
         ("the avatar is still wrong", None),
+        ("Looks ok now. One thing still doesn't work. The export is empty.", None),
+        ("the rounding works now, but the tax is still wrong", None),
+        ("其他都正常了，导出还是不行", None),
+        ("works fine on your side maybe. Still broken here", "refuted"),
         ("is it still broken?", None),
         ("still doesn't work, maybe the rate is off?", "refuted"),
         ("if it still fails, add a log line", None),
@@ -99,6 +103,19 @@ def test_the_persons_next_words_judge_a_turn(home, history, words, status):
 def test_a_turn_is_named_by_a_word_that_does_not_hold_its_stem(home, history):
     turns = chat("shorten the expiry", "It is an hour now.", "revert the expiry")
     assert statuses(home, history, *turns)[0] == "reverted"
+
+
+@pytest.mark.parametrize(
+    ("asked", "words", "status"),
+    [
+        ("while the smoke suite runs, reword the footer", "the smoke suite is still failing", None),
+        ("while the smoke suite runs, reword the footer", "the footer is still wrong", "refuted"),
+        ("the smoke suite is still failing", "the smoke suite is still failing", "refuted"),
+    ],
+)
+def test_a_full_report_is_refuted_only_in_what_it_claims(home, history, asked, words, status):
+    report = "The footer now has the new address and the opening hours. " * 6
+    assert statuses(home, history, *chat(asked, report, words))[0] == status
 
 
 ROUNDED = [user("round the tax"), *edit("tax = net * rate", "tax = round(net * rate)"), assistant("Rounded.")]

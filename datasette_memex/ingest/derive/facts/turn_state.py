@@ -6,6 +6,8 @@ from ....models.outcomes import Ending, TurnStatus
 from .base import Row
 from .turn_changes import TurnChanges
 
+SUBSTANTIAL_REPLY = 300  # characters
+
 
 class TurnState(Struct, omit_defaults=True):
     """Its numbers are the places of messages."""
@@ -27,6 +29,10 @@ class TurnState(Struct, omit_defaults=True):
     @property
     def is_overruled(self) -> bool:
         return self.verdict in ("refuted", "reverted")
+
+    @property
+    def has_reported(self) -> bool:
+        return self.conclusion is not None and len(self.answered) >= SUBSTANTIAL_REPLY
 
     def row(self) -> Row:
         status = self.verdict or ("unfinished" if self.ending and self.is_work else None)

@@ -11,7 +11,7 @@ from ....languages import prompts, replies
 from ....models.outcomes import Ending
 from ...rows import MessageRow
 from .base import Call, Fact, Row, Table
-from .turn_state import TurnState
+from .turn_state import SUBSTANTIAL_REPLY, TurnState
 from .verdicts import judged_by_changes, verdict_of
 
 _SQL = """
@@ -42,7 +42,6 @@ SELECT id, last_id, (
 """
 
 _MOST_RECENT_TURNS = 20  # A turn further back than this keeps its status.
-_SUBSTANTIAL_REPLY = 300  # characters
 _KEPT_OF_REQUEST = 200
 _KEPT_OF_REPLY = 600
 _BOOKKEEPING_CALLS = ("tasks",)
@@ -100,8 +99,7 @@ class Turns(Fact):
             return ()
         turn = self.recent[-1]
         # What is stopped after a full report is most often a hook.
-        has_reported = turn.conclusion is not None and len(turn.answered) >= _SUBSTANTIAL_REPLY
-        if not (has_reported and ending == "interrupted"):
+        if not (turn.has_reported and ending == "interrupted"):
             turn.conclusion, turn.ending = None, ending
         return ()
 
@@ -125,7 +123,7 @@ class Turns(Fact):
         self.awaits_plan_approval = False
         # An afterthought, such as "You're welcome", leaves the conclusion standing.
         has_concluded = turn.conclusion not in (None, reply.place) and not turn.ending
-        if has_concluded and len(text) < min(len(turn.answered), _SUBSTANTIAL_REPLY):
+        if has_concluded and len(text) < min(len(turn.answered), SUBSTANTIAL_REPLY):
             return
         turn.answered = text[:_KEPT_OF_REPLY]
         if replies.announces_more(text):

@@ -1,13 +1,17 @@
 """Finds the earlier turn that a prompt or an edit confirms, refutes or takes back. When unsure, none."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from ....languages import prompts
+from ....languages.statements import says
 from ....models.outcomes import TurnStatus
 from ....text.fold import fold
 from .turn_state import TurnState
 
 _DENIAL_REACH = 3  # turns. A commit or a question often comes between a fix and its trial.
+_OPENING = 200  # characters of a prompt, in which its verdict stands
 _LEAST_SHARED_WEIGHT = 1  # one word that is not common
 
 
@@ -19,17 +23,22 @@ def verdict_of(prompt: str, recent: list[TurnState]) -> tuple[TurnState, TurnSta
         turn = _to_undo(undone, turns)
         return (turn, "reverted") if turn else None
     if (denied := prompts.what_is_denied(prompt)) is not None:
-        turn = _denied(denied, turns[-_DENIAL_REACH:])
-        return (turn, "refuted") if turn else None
+        return _refuted(_denied(denied, turns[-_DENIAL_REACH:]), prompt)
     last = turns[-1]
     if not _claims_something(last):
         return None
-    if (symptom := prompts.what_persists(prompt)) and last.changes.files and _named_in(symptom, [last]):
-        return last, "refuted"
+    symptom = prompts.what_persists(prompt)
+    if symptom and last.changes.files and _named_in(symptom, [last], _claim_of):
+        return _refuted(last, prompt)
     # Praise after a question may only be the answer to it.
     if not last.verdict and (prompts.confirms(prompt) or (prompts.praises(prompt) and not last.ending)):
         return last, "confirmed"
     return None
+
+
+def _refuted(turn: TurnState | None, prompt: str) -> tuple[TurnState, TurnStatus] | None:
+    """Not if the person grants a part of the work, since the conclusion may be about that part."""
+    return (turn, "refuted") if turn and not says("grants_a_part", prompt[:_OPENING]) else None
 
 
 def judged_by_changes(recent: list[TurnState]) -> list[TurnState]:
@@ -76,7 +85,7 @@ def _to_undo(words: str, turns: list[TurnState]) -> TurnState | None:
     # Talk changes nothing, but some agents' records have no calls at all.
     acted = [turn for turn in turns if turn.has_acted] or turns
     if has_subject(words):
-        named = _named_in(words, acted)
+        named = _named_in(words, acted, _all_words_of)
         return named if named and named.verdict != "reverted" else None
     last = acted[-1]
     return last if last in turns[-_DENIAL_REACH:] and last.verdict != "reverted" else None
@@ -86,7 +95,7 @@ def _denied(words: str, turns: list[TurnState]) -> TurnState | None:
     last = turns[-1]
     if has_subject(words):
         fixes = [turn for turn in turns if turn.changes.files or turn is last]
-        turn = _named_in(words, fixes)
+        turn = _named_in(words, fixes, _claim_of)
     elif last.changes.files or has_subject(last.asked) or len(turns) == 1:
         turn = last
     else:  # The last was a chore, such as "commit and push", or an earlier "still broken".
@@ -100,14 +109,28 @@ def has_subject(words: str) -> bool:
     return is_specific(words)
 
 
-def _named_in(words: str, turns: list[TurnState]) -> TurnState | None:
+def _all_words_of(turn: TurnState) -> list[str]:
+    return [turn.asked, turn.answered, *turn.changes.files]
+
+
+def _claim_of(turn: TurnState) -> list[str]:
+    """A full report says what it claims. Typed words, but for a complaint, may name more in passing."""
+    is_complaint = prompts.denies(turn.asked) or prompts.what_persists(turn.asked)
+    if turn.has_reported and turn.is_typed and not is_complaint:
+        return [turn.answered, *turn.changes.files]
+    return _all_words_of(turn)
+
+
+def _named_in(
+    words: str, turns: list[TurnState], words_of: Callable[[TurnState], list[str]]
+) -> TurnState | None:
     """The turn that has most of these words, and the latest of equals."""
     from ....languages.subject import subject_of
 
     terms = subject_of(words).terms
 
     def shared_weight(turn: TurnState) -> float:
-        text = fold(" ".join([turn.asked, turn.answered, *turn.changes.files]))
+        text = fold(" ".join(words_of(turn)))
         return sum(term.weight for term in terms if term.is_in(text))
 
     best = max(reversed(turns), key=shared_weight)
