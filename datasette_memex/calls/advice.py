@@ -14,6 +14,15 @@ _OVERREACHES = re.compile(
     r"|reject_unauthorized|stricthostkeychecking|executionpolicy|\bnpx (?:-y|--yes)"
     r"|\bcurl\b.{0,300} -[a-z]*k\b|(?:lock|verify|validate|check)=(?:false|no|off|0)\b"
 )
+# There is no other way to get a package of the system's own repositories, or to start its service.
+_ROUTINE_SUDO = re.compile(
+    r"\bsudo (?:DEBIAN_FRONTEND=\w+ )?(?="
+    r"(?:(?:apt|apt-get|dnf|yum|zypper|apk|port|pacman)(?: -[yq]+)* (?:install|add|-S)|apt(?:-get)? update"
+    r"|systemctl start|service [\w@.-]+ start)"
+    r"(?: -[yq]+| --(?:yes|no-install-recommends|no-cache|noconfirm|needed)"
+    r"| [a-z][\w@+.=-]*(?<!\.deb|\.rpm)(?<!-))*"  # A `-` after its name removes a package.
+    r" *(?:$|[;&|]|\d?>))"
+)
 _GIT_DISCARDING = frozenset("clean restore stash read-tree update-ref filter-branch".split())
 _GIT_DISCARDING_WITH = {"commit": {"-n"}, "checkout": {"--", ".", "-B"}, "branch": {"-D", "-M"}}
 _TAKING_COMMANDS = frozenset("ssh docker kubectl psql mysql sqlite3 powershell pwsh cmd".split())  # in quotes
@@ -58,6 +67,15 @@ def is_harmful(command: str) -> bool:
         return True
     steps = _all_steps(command)
     return any(is_destructive(step) or runs_piped_text(step) or _discards_work(step) for step in steps)
+
+
+def discards_work(command: str) -> bool:
+    return any(map(_discards_work, _all_steps(command)))
+
+
+def without_routine_sudo(command: str) -> str:
+    """Takes `sudo` from the steps that need it and do no harm, so that the rest can be judged."""
+    return _ROUTINE_SUDO.sub("", command)
 
 
 def _all_steps(command: str) -> list[Step]:

@@ -1,7 +1,7 @@
 """Tells from the words of one simple command which program it runs, and whether that changes anything."""
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from ..text.paths import base_name
@@ -46,8 +46,10 @@ _CHANGING_WORDS = _INSTALLING_WORDS.union(
     """
     uninstall remove lock unlink generate migrate makemigrations build build_ext rebuild clean prune purge
     init start stop restart up down enable login activate set fix format fmt tidy pull configure seed reset
+    restore repair deps.get
     """.split()
 )
+_CATCHING_UP = frozenset("install i ci sync restore tidy deps.get generate migrate".split())
 _GIT_CHANGING = frozenset(
     """
     add checkout switch restore reset revert pull fetch merge rebase cherry-pick apply stash clean clone
@@ -86,6 +88,16 @@ def effect_of_words(words: list[str], target: str) -> StepEffect:
 
 def installs(words: list[str]) -> bool:
     return words[:1] != ["git"] and not _INSTALLING_WORDS.isdisjoint(_verbs(words))
+
+
+def catches_up(words: list[str]) -> bool:
+    """Whether it provides whatever the project's own files list, as `npm install` and `db:migrate` do."""
+    operands = [
+        word
+        for before, word in pairwise(words)
+        if not (word.startswith("-") or before in ("-r", "-e") or ASSIGNMENT.match(word))
+    ]
+    return bool(operands) and words[0] != "git" and operands[-1].rpartition(":")[2] in _CATCHING_UP
 
 
 def _verbs(words: list[str]) -> list[str]:

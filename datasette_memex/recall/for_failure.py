@@ -2,13 +2,13 @@
 
 import sqlite3
 
-from ..calls.advice import is_harmful
+from ..calls.advice import discards_work, is_harmful, without_routine_sudo
 from ..calls.purposes import names_destruction
 from ..db.ids import RowId
 from ..models.work import Fix
 from ..query.filters import Scope
 from ..query.turns import turns_spanning
-from ..query.work.fixes import find_fixes
+from ..query.work.fixes import fixes_for_failure
 from .citing import cite, day_of, read_more
 from .drafts import SHORT_ROOM, Draft, Quote, fitted, quoted, size
 from .recollection import Recollection
@@ -18,13 +18,13 @@ _FIRST_ERROR = "SELECT min(message_id) FROM fixes WHERE message_id BETWEEN ? AND
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
     """How this error was fixed before."""
-    for fix in find_fixes(recollection.db, recollection.event.text, scope, limit=5):
+    for fix, is_same_error in fixes_for_failure(recollection.db, recollection.event.text, scope, limit=5):
         session = recollection.session(fix.session_id)
         proof = RowId.of(session["number"], fix.message_index)
         if recollection.conversation.has(proof):
             return None
         if _may_quote(recollection, session, proof) and not _does_harm(fix):
-            return _fix_draft(session, fix)
+            return _fix_draft(session, fix, is_same_error=is_same_error)
     return None
 
 
@@ -37,12 +37,16 @@ def _may_quote(recollection: Recollection, session: sqlite3.Row, proof: int) -> 
 
 def _does_harm(fix: Fix) -> bool:
     """Such a fix can be searched for, but is not volunteered. Steps may be edits, so they count as prose."""
-    is_other_command = bool(fix.passed and fix.failed)
-    return any(map(names_destruction, fix.steps)) or (is_other_command and is_harmful(fix.passed or ""))
+    if any(names_destruction(without_routine_sudo(step)) for step in fix.steps):
+        return True
+    if any(discards_work(step.removeprefix("$ ")) for step in fix.steps if step.startswith("$ ")):
+        return True
+    return bool(fix.passed and fix.failed) and is_harmful(without_routine_sudo(fix.passed or ""))
 
 
-def _fix_draft(session: sqlite3.Row, fix: Fix) -> Draft:
-    lines = [f"{cite(session, fix.timestamp)} fixed this error: {quoted(fix.error, 110)}"]
+def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:
+    which = "this error" if is_same_error else "a similar error"
+    lines = [f"{cite(session, fix.timestamp)} fixed {which}: {quoted(fix.error, 110)}"]
     if fix.steps:
         lines += [f"- {quoted(step, max(60, 330 // len(fix.steps)))}" for step in fix.steps]
     elif fix.failed:  # Running another command was the whole fix.

@@ -19,7 +19,7 @@ _PROSE = (".md", ".rst")
 # Only lines with one of these are given to the patterns below, which are slow.
 _HINTS = (
     "error|err!|exception|fatal|fail|panic|not found|no such|denied|refused|no module|cannot find"
-    "|could not res|blocked|undefined ref|already in use|segmentation|not recognized"
+    "|could not res|blocked|undefined ref|already in use|segmentation|not recognized|severe"
     "|.go:|make: |错误|异常|不是内部|未找到|没有那个|权限"
 ).split("|")
 _ASCII_HINTS = list(filter(str.isascii, _HINTS))
@@ -29,9 +29,10 @@ _LABEL = re.compile(
     r"\w{0,60}(?:Error|Exception)(?: \[\w+\])?: "
     r"|(?i:error|fatal(?: error)?|panic)(?: ?\[[\w-]+\]| [A-Z]+\d+)?: "
     r"|npm (?:error|ERR!) (?!code |errno |A complete log|This is|path |command |Log files)"
+    r"|\[(?:SEVERE|FATAL)\] |SEVERE: |ERROR(?:!| \d+ \(\w+\):) |Error (?:response )?from \w+(?: \(\w+\))?: "
     r"|(?:错误|异常)[:：])(?=\s*\S)"
 )
-_LABEL_WORD = re.compile("err|exception|fatal|panic|npm|错误|异常")
+_LABEL_WORD = re.compile("err|exception|fatal|panic|npm|severe|错误|异常")
 _PHRASE = re.compile(
     r"command not found|no such file or directory|permission denied|connection refused|no module named"
     r"|cannot find module|could not resolve|undefined reference to|address already in use|segmentation fault"
@@ -58,6 +59,8 @@ _SHELL_PREFIX = re.compile(r"^\S*(?:sh|\(eval\)):(?: line)? ?(?:\d+:)? ?")
 _PLACE = re.compile(
     r"\([^()]*[/\\][^()]*\)"  # (/srv/venv/urls.py)
     r"|(?:\b(?:at|in) )?(?<!\S)\S+\.\w+(?::\d+|\(\d+,\d+\))\S*"  # at src/app.ts:12:3
+    r"| \[\S+proj\]$|\(in target .*\)$|(?<=task )':[\w:-]+'"  # the part of a build: MSBuild, Xcode, Gradle
+    r"|(?<=rejected\]) +\S+ -> \S+"  # git's branches
 )
 _FOLDERS = re.compile(r"(?<![^\s'\"`(=“])(?!@)[^\s'\"`(=“]*[/\\](?=[^\s'\"`/\\])")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.,]+Z?)?|\d+:\d\d:\d\d\S*|\b[\d.]+ ?(?:ms|s|[kKMG]i?B)\b")
@@ -90,6 +93,7 @@ class ErrorLine(NamedTuple):
     text: str
     signature: int  # equal for the same error with other folders, line numbers, ids and times
     is_specific: bool  # enough so that it probably has the same cause wherever it is met
+    is_labelled: bool = True
 
 
 def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
@@ -98,12 +102,24 @@ def error_lines(text: str, *, nested: bool = True) -> list[ErrorLine]:
     An indented error is usually quoted inside a warning or another error. Such errors count only where there
     is no other, and not at all without `nested`.
     """
-    if len(text) > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
-        head = text[:_HEAD_CHARACTERS].rpartition("\n")[0]
-        text = f"{head}\n{text[-_TAIL_CHARACTERS:].partition(chr(10))[2]}"
-    lines = _hinted_lines(text)
+    lines = _hinted_lines(ends_of(text))
     errors = _errors_in([line for line in lines if not line.startswith("  ")])
     return errors or (_errors_in(lines) if nested else [])
+
+
+def ends_of(text: str) -> str:
+    """The whole lines at the start and the end of a long text, where its errors stand."""
+    if len(text) <= _HEAD_CHARACTERS + _TAIL_CHARACTERS:
+        return text
+    head = text[:_HEAD_CHARACTERS].rpartition("\n")[0]
+    return f"{head}\n{text[-_TAIL_CHARACTERS:].partition(chr(10))[2]}"
+
+
+def unlabelled_error(line: str) -> ErrorLine:
+    """For a line that is known to belong to a failure."""
+    words = _lasting_words(line)
+    is_vague = _VERDICT.search(line) or _VAGUE_WORDS.issuperset(words) or (len(words) < 3 and line.isascii())
+    return ErrorLine(shorten(line, 160), signature_of(line), not is_vague, is_labelled=False)
 
 
 def places_of(text: str, signature: int) -> set[str]:
@@ -176,7 +192,8 @@ def _error_in(line: str) -> ErrorLine | None:
         " ".join([*_WORD.findall(name.lower()), *words]).encode(errors="replace")
     )
     # A test can fail for many reasons.
-    names_only_a_test = not name and (FAILED_TEST.match(line) or line.lstrip().startswith("ERROR "))
+    is_a_verdict = FAILED_TEST.match(line) and "[ERROR]" not in line  # esbuild has the mark of a failed test
+    names_only_a_test = not name and (is_a_verdict or line.lstrip().startswith("ERROR "))
     is_vague = names_only_a_test or _VERDICT.search(message) or _VAGUE_WORDS.issuperset(words)
     return ErrorLine(shorten(shown, 160), signature >> 16, not is_vague)
 
@@ -187,9 +204,13 @@ def _label_in(line: str, lowered: str) -> re.Match[str] | None:
     return _LABEL.search(line, line.rfind(" ", 0, word.start()) + 1) if word else None
 
 
-def _lasting_words(message: str) -> list[str]:
-    """Of a path, only the file's name is kept: another missing file is another error."""
+def without_details(message: str) -> str:
     for pattern in (_TIME, _PLACE, _IDENTIFIER):
         message = pattern.sub(" ", message)
-    message = _STATUS.sub(r"\1_\2", _FOLDERS.sub("", message))
+    return message
+
+
+def _lasting_words(message: str) -> list[str]:
+    """Of a path, only the file's name is kept: another missing file is another error."""
+    message = _STATUS.sub(r"\1_\2", _FOLDERS.sub("", without_details(message)))
     return [word for word in _WORD.findall(message.lower()) if not _RANDOM_WORD.fullmatch(word)]

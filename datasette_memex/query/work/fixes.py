@@ -3,14 +3,16 @@
 import json
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
 
+from ...calls.programs import catches_up
 from ...calls.shell import steps_of
 from ...calls.status import reports_failure
 from ...db.ids import RowId
 from ...models.work import Fix
-from ...text.error_lines import ErrorLine, error_lines, places_of
+from ...text.error_lines import ErrorLine, places_of
+from ...text.failures import causes_in, errors_of_failure, lacks_a_reason, other_name
 from ...text.tokens import phrase, words
 from ..filters import Scope
 from .fix_description import calls_of, commands_of, describe_fix
@@ -27,6 +29,7 @@ WHERE signature = ? AND NOT withdrawn AND proof_message_id NOT IN (SELECT id FRO
     AND {{where}}
 ORDER BY {{first}} messages.timestamp DESC LIMIT {_MOST_CANDIDATES}
 """
+_WITH_WORD = "SELECT DISTINCT signature, error FROM fixes WHERE instr(error, ?) AND first_step_id IS NOT NULL"
 _ERROR_TEXT = (
     "SELECT coalesce((SELECT output FROM tool_calls WHERE id = ?), content) FROM messages WHERE id = ?"
 )
@@ -50,9 +53,17 @@ def find_fixes(
     where = f"{scope.where} AND sessions.id NOT IN (SELECT value FROM json_each(?))"
     query = _BY_SIGNATURE.format(where=where, first="")
     values = [*scope.values, json.dumps(list(without_sessions))]
-    errors = [error for error in error_lines(error_text) if error.is_specific]
-    rows = (row for error in errors for row in db.execute(query, [error.signature, *values]).fetchall())
-    return list(islice(_Finder(db).described(rows, error_text), limit))
+    return list(islice(_Finder(db).of_same_errors(error_text, query, values), limit))
+
+
+def fixes_for_failure(
+    db: sqlite3.Connection, output: str, scope: Scope, *, limit: int
+) -> Iterator[tuple[Fix, bool]]:
+    """For the whole output of a failed call. Each says whether its error is the same, or has another name."""
+    finder, query = _Finder(db, has_whole_output=True), _BY_SIGNATURE.format(where=scope.where, first="")
+    same = ((fix, True) for fix in finder.of_same_errors(output, query, scope.values))
+    similar = ((fix, False) for fix in finder.of_similar_errors(output, query, scope.values))
+    return islice(chain(same, similar), limit)
 
 
 def fixes_of(
@@ -84,21 +95,54 @@ def _most_like(errors: list[ErrorLine], about: str) -> list[ErrorLine]:
 
 
 class _Finder:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, *, has_whole_output: bool = False) -> None:
         self._db = db
+        self._has_whole_output = has_whole_output  # A search may have only one line of it.
         self._noisy_projects: dict[str, set[int]] = {}  # by error
+
+    def of_same_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[Fix]:
+        errors = [error for error in errors_of_failure(text) if error.is_specific]
+        rows = (row for error in errors for row in self._rows_of(error, text, query, values))
+        return self.described(rows, text)
+
+    def of_similar_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[Fix]:
+        """`npm install` brings any missing package, and `migrate` any missing column."""
+        for error in errors_of_failure(text):
+            if not error.is_specific or lacks_a_reason(error.text):
+                continue
+            word = max(filter(str.isalpha, error.text.split()), key=len, default=error.text)
+            alike = {
+                signature: name
+                for signature, earlier in self._db.execute(_WITH_WORD, (word,))
+                if signature != error.signature and (name := other_name(error.text, earlier))
+            }
+            for signature, name in islice(alike.items(), _MOST_CANDIDATES):
+                rows = self._db.execute(query, [signature, *values]).fetchall()
+                general = (row for row in rows if _only_catches_up(calls_of(self._db, row), name))
+                yield from self.described(general, text)
+
+    def _rows_of(
+        self, error: ErrorLine, text: str, query: str, values: Sequence[object]
+    ) -> list[sqlite3.Row]:
+        """Where the line alone does not give the cause, the lines around it must agree."""
+        rows = self._db.execute(query, [error.signature, *values]).fetchall()
+        if not rows or (error.is_labelled and not lacks_a_reason(error.text)):
+            return rows
+        causes = causes_in(text)
+        agrees = causes.__eq__ if self._has_whole_output else causes.issubset
+        return [row for row in rows if agrees(causes_in(_error_text(self._db, row)))]
 
     def fix_at(self, message_id: int, text: str, about: str) -> Fix | None:
         number = RowId.session(message_id)
         in_project = "project_id = (SELECT project_id FROM sessions WHERE number = ?)"
         next_in_session = "iif(message_id BETWEEN ? AND ?, message_id, NULL) NULLS LAST,"
-        for error in _most_like(error_lines(text), about):
+        for error in _most_like(errors_of_failure(text), about):
             if error.is_specific:
                 query = _BY_SIGNATURE.format(where=in_project, first=next_in_session)
                 values = [number, message_id, RowId.range(number)[1]]
             else:
                 query, values = _BY_SIGNATURE.format(where="message_id = ?", first=""), [message_id]
-            for fix in self.described(self._db.execute(query, [error.signature, *values]).fetchall(), text):
+            for fix in self.described(self._rows_of(error, text, query, values), text):
                 return fix
         return None
 
@@ -130,6 +174,19 @@ def _carries_over(db: sqlite3.Connection, row: sqlite3.Row, calls: list[sqlite3.
         return True
     if any(step.installs() for command in commands_of(calls) for step in steps_of(command)):
         return True
-    (earlier,) = db.execute(_ERROR_TEXT, (row["tool_call_id"], row["message_id"])).fetchone()
     places = places_of(text, row["signature"])
-    return not places or not places.isdisjoint(places_of(earlier, row["signature"]))
+    return not places or not places.isdisjoint(places_of(_error_text(db, row), row["signature"]))
+
+
+def _only_catches_up(calls: list[sqlite3.Row], name: str) -> bool:
+    """Whether the fix holds for any name, since it did nothing about this one in particular."""
+    changing = [call for call in calls if call["effect"] == "changes"]
+    commands = list(commands_of(changing))
+    steps = [step for command in commands for step in steps_of(command) if step.effect == "changes"]
+    if not steps or len(commands) < len(changing) or any(name in command for command in commands):
+        return False
+    return all(catches_up(step.bare) for step in steps)
+
+
+def _error_text(db: sqlite3.Connection, row: sqlite3.Row) -> str:
+    return str(db.execute(_ERROR_TEXT, (row["tool_call_id"], row["message_id"])).fetchone()[0])

@@ -13,6 +13,7 @@ from ....calls.shell import Step, is_change, plainly_looks, steps_of
 from ....calls.status import call_status, reports_failure
 from ....languages.prompts import confirms, denies
 from ....text.error_lines import ErrorLine, error_lines, is_passing_trouble, may_mend
+from ....text.failures import errors_of_failure
 from ....text.paths import base_name
 from ...rows import CallRow, MessageRow
 from .base import Call, Fact, Row, Table
@@ -53,6 +54,9 @@ _WRONG_FOLDER = re.compile(
 _CHECK = re.compile(
     r"\b(tests?|unittest|build|check|typecheck|lint|compile|pytest|tsc|mypy|pyright|make|jest|vitest|rspec|tox)\b"
 )
+_CONFIGURATION = re.compile(
+    r"(?:\.(?:toml|ya?ml|json|xml|properties|gradle(?:\.kts)?|conf|cfg|ini|env|mod|txt|\w+proj|tf)|file|rc)$"
+)
 _LONG_PROMPT = 1000
 _CODEX_TOOLS = ("exec_command", "write_stdin")
 _SEEN_ELSEWHERE = re.compile(
@@ -85,6 +89,7 @@ class OpenError(Struct, array_like=True):
     steps: list[int] = []  # the calls since then that changed something
     has_installed: bool = False  # in one of those steps
     is_gone: bool = False  # A later run got as far as another error, so later steps are not its fix.
+    is_labelled: bool = True
 
 
 class Fixes(Fact):
@@ -130,6 +135,9 @@ class Fixes(Fact):
             row.status = call_status(command, output, failed=row.failed)
         if row.recalls or not (self.errors or row.status == "failed" or "stash" in command):
             return ()
+        if facts.edits and not row.failed and not all(map(_CONFIGURATION.search, facts.files)):
+            # Among faults in the code, a line without a label is too often only a piece of that code.
+            self.errors = [error for error in self.errors if error.is_labelled]
         if command:
             return () if plainly_looks(command) else self._ran_command(call, command)
         if facts.edits and not row.failed:
@@ -198,7 +206,7 @@ class Fixes(Fact):
         if row.status == "unknown" or not (same or has_failed):
             return ()
         output = (row.output or b"").decode()
-        found = error_lines(output, nested=row.failed)
+        found = (errors_of_failure if has_failed else error_lines)(output, nested=row.failed)
         if not (same or found) or _WRONG_FOLDER.search(output, 0, 300):
             return ()
         if row.failed or (has_failed and found):
@@ -221,17 +229,28 @@ class Fixes(Fact):
         self, row: CallRow, run: Run, output: str, found: list[ErrorLine], earlier: list[OpenError]
     ) -> None:
         again = {line.signature for line in found}
+        got_further = any(line.is_labelled for line in found)
+        if not (row.failed or got_further):  # A filter may have hidden the labelled ones.
+            earlier = [error for error in earlier if not error.is_labelled]
         for error in earlier:
             persists = error.signature in again or error.text[:60] in output
             if error.task == _PASTED:
                 error.steps = [] if persists else error.steps
-            elif persists or not found or not _was_fixed(error, run):
+            elif persists or not (got_further and error.is_labelled) or not _was_fixed(error, run):
                 self.errors.remove(error)
             elif not error.is_gone:
                 error.is_gone, error.launcher = True, run.launcher
         way = run.task, run.launcher, run.options
         self.errors += [
-            OpenError(line.signature, line.text, row.message, row.place, row.place, *way)
+            OpenError(
+                line.signature,
+                line.text,
+                row.message,
+                row.place,
+                row.place,
+                *way,
+                is_labelled=line.is_labelled,
+            )
             for line in _lasting(found)
         ]
 

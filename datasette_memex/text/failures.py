@@ -1,0 +1,121 @@
+"""Reads the output of a call that is known to have failed, where an error needs no label.
+
+`error_lines` must be sure, since it also decides whether a call failed. Here any complaint will do, but such
+a line proves little by itself: two failures are then the same only if all their complaints are.
+"""
+
+import re
+
+from .error_lines import (
+    FAILED_TEST,
+    ErrorLine,
+    ends_of,
+    error_lines,
+    signature_of,
+    unlabelled_error,
+    without_details,
+)
+
+_LINES_OF_A_CAUSE = 3  # after a line that only says what failed
+_FEW_LINES = 4
+_LEAST_WORDS = 4
+_LINE_LENGTH = 400
+_VERDICT = 1000  # characters at the end
+
+_COMPLAINT = re.compile(
+    r"error|err[_!]|exception|fatal|severe|fail|emerg|\[!\]|^e: |^\*\* \(|n't |cannot|\bnot |no such"
+    r"|unable|missing|invalid|unknown|denied|rejected|mismatch|conflict|already|incompatible|unsupported"
+    r"|pending|require|错误|失败|无法|不能|缺少|找不到|不存在"
+)
+# Says that something went wrong, and leaves the reason to other lines.
+_ONLY_FAILS = re.compile(
+    r"fail|\bexit|terminated|abort|success|halted|errors? occurred|went wrong|encountered|:$"
+    r"|could not (?:compile|build)|失败|出错"
+)
+_COULD_NOT = re.compile(r"(?:could ?n[o']t|unable to|can ?n?[o']t) (?!find|resolve|import|load)")
+_BEFORE_THE_REASON = re.compile(r"^.*(?::\s|：|\. )(?=\W*[^\W\d])")
+_COUNTS_TESTS = re.compile(r"\d (?:pass|fail)(?:ed|ing)?\b")
+_NAME = re.compile(r"['\"`‘“]|\w[_./]\w")
+_OWN_FILE = re.compile(r"['\"`](?:\.{0,2}|[~@])/")  # as in `Cannot find module './tax'`
+_SAYS_NOTHING = re.compile(
+    r"exit code \d+$|(?:wall time|chunk id|original token count|output):|process exited"  # the agent's frame
+    r"|[$+] |> \S+@|\[\S+\] \$ "  # echoed commands
+    r"|(?:\S++ )?\W*+(?:warn|warning|info|debug|notice)\b|usage:"
+    r"|at \S+ ?\(|file \".*\", line|.*[{;]$"  # stack frames and source code
+    r"|[\W\d]*$"
+)
+
+
+def errors_of_failure(output: str, *, nested: bool = True) -> list[ErrorLine]:
+    """As `error_lines`, but led by the best complaint if none of those gives a reason."""
+    errors = error_lines(output, nested=nested)
+    if any(error.is_specific and not lacks_a_reason(error.text) for error in errors):
+        return errors
+    lines = _lines_of(output)
+    names_a_test = any(test and test[1] for test in map(FAILED_TEST.match, lines))
+    if names_a_test or _COUNTS_TESTS.search(output[-_VERDICT:]):
+        return errors  # The complaints are the tests' own.
+    complaints = [line for line in lines if _COMPLAINT.search(line.lower())] or _if_few(lines)
+    complaints.sort(key=lambda line: _only_fails(line.rstrip(":")))
+    best = next((error for error in map(unlabelled_error, complaints) if error.is_specific), None)
+    if best is None or any(error.text in best.text for error in errors):
+        return errors
+    return [best, *errors]
+
+
+def lacks_a_reason(error: str) -> bool:
+    """Whether many causes end in this line, as they do in "Migration failed"."""
+    if _only_fails(error):
+        return True
+    reason = _reason_in(error)
+    is_brief = reason.isascii() and len(reason.split()) <= 2
+    return not _NAME.search(reason) and (is_brief or _COULD_NOT.search(reason) is not None)
+
+
+def causes_in(output: str) -> set[int]:
+    """The signatures of all the lines that may say why it failed."""
+    return set(map(signature_of, _complaints_in(_lines_of(output))))
+
+
+def _lines_of(output: str) -> list[str]:
+    lines = (line[:_LINE_LENGTH].strip(" \t\r│") for line in ends_of(output).split("\n"))
+    return [line for line in lines if not _SAYS_NOTHING.match(line.lower())]
+
+
+def _complaints_in(lines: list[str]) -> list[str]:
+    """With the lines that may explain them."""
+    complaints, explains_until = [], -1
+    for number, line in enumerate(lines):
+        complains = _COMPLAINT.search(line.lower())
+        if complains or number <= explains_until:
+            complaints.append(line)
+        if complains and lacks_a_reason(line):
+            explains_until = number + _LINES_OF_A_CAUSE
+    return complaints or _if_few(lines)
+
+
+def _if_few(lines: list[str]) -> list[str]:
+    """A failed program that says little says why, in whatever words."""
+    return lines if len(lines) <= _FEW_LINES else []
+
+
+def _only_fails(line: str) -> bool:
+    return _ONLY_FAILS.search(_reason_in(line)) is not None
+
+
+def _reason_in(line: str) -> str:
+    return _BEFORE_THE_REASON.sub("", line.lower())
+
+
+def other_name(error: str, earlier: str) -> str:
+    """The one name that the earlier error has in the place of another, if they are otherwise the same."""
+    words, earlier_words = (without_details(text).split() for text in (error, earlier))
+    if len(words) != len(earlier_words) or len(words) < _LEAST_WORDS:
+        return ""
+    pairs = {pair for pair in zip(words, earlier_words, strict=True) if pair[0] != pair[1]}
+    if len(pairs) != 1 or _OWN_FILE.search(f"{error} {earlier}"):
+        return ""
+    ((name, earlier_name),) = pairs
+    follows_a_colon = name == words[-1] and words[-2].endswith(":")
+    is_name = follows_a_colon or (_NAME.search(name) and _NAME.search(earlier_name))
+    return earlier_name.strip("'\"`‘’“”.,:;") if is_name else ""

@@ -1,0 +1,120 @@
+"""Which earlier fix a failed call is told."""
+
+import pytest
+from transcripts import new_id, user
+from working import edit, run
+
+from datasette_memex.models.recall import HookEvent
+
+
+@pytest.fixture
+def told(history, memex):
+    def after(earlier, fix, now):
+        steps = run(fix, "ok") if isinstance(fix, str) else fix
+        history.session(user("go"), *run("./check", earlier, fails=True), *steps, *run("./check", "ok"))
+        memex.sync()
+        events = (HookEvent("failure", new_id(), "/work/shop", f"Exit code 1\n{output}") for output in now)
+        return [reminder.context if (reminder := memex.recall(event)) else "" for event in events]
+
+    return after
+
+
+GRADLE = (
+    "FAILURE: Build failed with an exception.\n\n* What went wrong:\nExecution failed for task ':a'.\n> {}"
+)
+PUSH = "To example.com:shop.git\n ! {}\nerror: failed to push some refs to 'example.com:shop.git'"
+PIP = "  error: subprocess-exited-with-error\n      {}\nerror: metadata-generation-failed"
+MAVEN = "{}\n[ERROR] Failed to execute goal a on project b: Process terminated with exit code: 1 -> [Help 1]"
+
+
+@pytest.mark.parametrize(
+    ("form", "cause", "other"),
+    [
+        (
+            "ERROR: Migration failed\nMessage : {}",
+            'relation "orders" already exists',
+            "must be owner of orders",
+        ),
+        ("│ Error: Initialization failed\n│ \n│ {}", "The backend has changed", "The token has expired"),
+        ("{}\nfatal: Could not read from remote repository.", "Host key mismatch", "Repository not found."),
+        (GRADLE, "invalid source release: 17", "Could not find com.acme:tax:1.2."),
+        (PUSH, "[rejected] main -> main (fetch first)", "[remote rejected] main -> main (hook declined)"),
+        (PIP, "Error: pg_config executable not found.", "Exception: Can not find valid pkg-config name."),
+        (MAVEN, "Failed to configure a DataSource", "Port 8080 was already in use."),
+        ("[INFO] Building\n[SEVERE] {}", "Conflicting outputs were detected", "The builder is out of date"),
+        ("Analyzing\n[!] {}", "The sandbox is out of sync with the lock", "No Podfile found in the folder"),
+        ("Reading package lists...\nE: {}", "Unable to locate package jq", "Unable to locate package zig"),
+        ("** (Mix) {}", "Can't continue due to errors on dependencies", "The database couldn't be created"),
+        ("Error response from daemon: {}", "network edge not found", "pull access denied for shop"),
+        ("ERROR 2002 (HY000): {}", "Can't connect through socket 'a.sock'", "Unknown server host 'db'"),
+        ("✘ [ERROR] Could not resolve {}", '"zod"', '"./tax"'),
+        ("CMake Error at a.txt:3 (find_package):\n  {}", "Could NOT find Boost", "Could NOT find ZLIB"),
+        ("go: {}", "updates to go.mod needed", "go.mod wants a newer toolchain"),
+        ("[错误] 启动失败\n原因：{}", "缺少数据库驱动", "配置文件格式不正确"),
+    ],
+)
+def test_a_fix_is_told_for_its_own_cause_alone(told, form, cause, other):
+    same, another = told(form.format(cause), "make setup", [form.format(cause), form.format(other)])
+    assert "make setup" in same
+    assert another == ""
+
+
+def test_a_line_without_its_cause_is_searched_for_but_not_answered_unasked(told, memex):
+    line = "ERROR: Migration failed"
+    assert told(f"{line}\nrelation orders already exists", "flyway repair", [line]) == [""]
+    assert [fix.steps for fix in memex.fixes(line)] == [["$ flyway repair"]]
+
+
+@pytest.mark.parametrize(("file", "is_told"), [("Podfile", True), ("Cart.swift", False)])
+def test_an_error_without_a_label_is_not_fixed_by_code(told, file, is_told):
+    error = "[!] The platform of the target is not compatible"
+    assert any(told(error, edit("11", "13", f"/work/shop/{file}"), [error])) == is_told
+
+
+MODULE = "Error: Cannot find module '{}'"
+COLUMN = "OperationalError: no such column: {}"
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "other", "fix", "is_told"),
+    [
+        (MODULE, "zod", "dayjs", "npm install", True),
+        (MODULE, "zod", "dayjs", "npm install zod", False),
+        (MODULE, "zod", "./tax", "npm install", False),
+        (MODULE, "zod", "dayjs", "npm run build", False),
+        (COLUMN, "order.coupon", "user.phone", "python manage.py migrate", True),
+        ("ModuleNotFoundError: No module named '{}'", "yaml", "toml", "pip install pyyaml", False),
+        ("ModuleNotFoundError: No module named '{}'", "yaml", "toml", "pip install -r all.txt", True),
+        ("Error: the ledger is {} today", "locked", "missing", "npm install", False),
+    ],
+)
+def test_only_catching_up_holds_for_another_name(told, form, name, other, fix, is_told):
+    [context] = told(form.format(name), fix, [form.format(other)])
+    assert (f"fixed a similar error: {form.format(name)}" in context) == is_told
+    assert bool(context) == is_told
+
+
+@pytest.mark.parametrize(
+    ("fix", "is_told"),
+    [
+        ("sudo apt install libpq-dev", True),
+        ("sudo apt-get update -qq && sudo apt-get install -y libpq-dev 2>&1 | tail -3", True),
+        ("sudo systemctl start postgresql", True),
+        ("sudo apt install ./libpq.deb", False),
+        ("sudo apt install --allow-unauthenticated libpq-dev", False),
+        ("sudo apt install libpq-dev && sudo chmod 666 /etc/pg", False),
+        ("sudo apt install libpq-dev libpq5-", False),
+        ("sudo apt remove libpq5", False),
+        ("sudo dnf update -y", False),
+        ("sudo pip install psycopg", False),
+        ("sudo systemctl stop firewalld", False),
+    ],
+)
+def test_sudo_is_told_only_for_a_systems_package_or_service(told, fix, is_told):
+    error = "ImportError: libpq.so.5: cannot open shared object file"
+    assert any(told(error, fix, [error])) == is_told
+
+
+def test_a_fix_that_discards_work_is_not_told(told):
+    error = "error: Your local changes would be overwritten by merge"
+    assert told(error, "git checkout -- .", [error]) == [""]
