@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from ...calls.complaints import is_unknown_address
+from ...wording import Note
 from ..derive.facts.remedies import WITHOUT_IT
 from .stumbles import Stumble, changed_launcher, has_projects_remedy
 
@@ -12,10 +13,16 @@ _MOST_WORDS_OF_A_START = 6
 _AFTER_COMPLAINT = re.compile(r"(?<=.{20})(?:[.!]\s|[。！]).*")
 _NUMBER_IN_ADDRESS = re.compile(r"(?<=[a-z]/)\d+(?![\w.-])")  # of that day's issue or comment
 _FOREIGN_SYNTAX = {
-    "&&": "This machine's PowerShell has no `&&` ({}); separate commands with `;`.",
-    "cd /d": "The shell is Bash, in which `cd /d` fails ({}); leave out `/d`.",
-    "\\": "The shell drops the backslashes of a bare Windows path ({}); quote it.",
+    "&&": "lessons.text_no_and",
+    "cd /d": "lessons.text_no_cd_d",
+    "\\": "lessons.text_backslashes",
 }
+_ABILITIES = {
+    "skill": "lessons.text_no_skill",
+    "slash command": "lessons.text_no_slash_command",
+    "agent type": "lessons.text_no_agent_type",
+}
+_NOTHING = Note("lessons.then_nothing")
 
 
 def complaint_of(stumble: Stumble) -> str:
@@ -24,57 +31,72 @@ def complaint_of(stumble: Stumble) -> str:
 
 
 def pitfall_text(stumble: Stumble) -> str:
-    cause, culprit, remedy = stumble.cause, stumble.culprit, stumble.remedy
     stumble = stumble._replace(error=complaint_of(stumble))
     if is_unknown_address(stumble.error):
         stumble = stumble._replace(attempt=_NUMBER_IN_ADDRESS.sub("N", stumble.attempt))
-    worked = f"; `{remedy}` worked instead." if remedy else "."
-    if stumble.comes_first:
-        worked = f"; it worked after `{remedy}`."
-    if remedy == "cd .":
-        worked = "; it worked in the project's top folder."
-    if remedy == WITHOUT_IT:
-        worked = "; the command worked without it."
+    return str(_note_of_cause(stumble) or _failed_command(stumble))
+
+
+def _note_of_cause(stumble: Stumble) -> Note | None:
+    cause, culprit, remedy, error = stumble.cause, stumble.culprit, stumble.remedy, stumble.error
+    then = _what_worked(stumble)
     if cause == "syntax":
-        return _FOREIGN_SYNTAX[culprit].format(stumble.error)
+        return Note(_FOREIGN_SYNTAX[culprit], error=error)
     if has_projects_remedy(stumble):  # The project may be on other machines too.
-        return f"`{culprit}` was not found ({stumble.error}){worked}"
+        return Note("lessons.text_not_found", name=culprit, error=error, then=then)
     if cause == "program":
-        return f"`{culprit}` is not available on this machine ({stumble.error}){worked}"
+        return Note("lessons.text_not_available", name=culprit, error=error, then=then)
     if cause == "network":
         subject = stumble.attempt if stumble.program == "ssh" else stumble.program  # It has the machine.
-        return f"`{subject}` could not reach {culprit}{worked}"
+        return Note("lessons.text_unreachable", command=subject, host=culprit, then=then)
     if cause in ("option", "subcommand"):
         wrong = stumble.key.partition(" ")[2]
         if wrong == f"{remedy} {culprit}":
-            worked = "; it worked without that."
-        return f"`{wrong}` fails ({stumble.error}){worked}"
+            then = Note("lessons.then_without_option")
+        return Note("lessons.text_fails", command=wrong, error=error, then=then)
     if cause == "ability":
-        return f"There is no `{culprit}` {stumble.form} ({stumble.error}); do without it."
+        return Note(_ABILITIES[stumble.form], name=culprit, error=error)
     if cause == "path":
-        return f"`{culprit}` does not exist" + (f"; it is `{remedy}`." if remedy else ".")
+        then = Note("lessons.then_other_path", remedy=remedy) if remedy else _NOTHING
+        return Note("lessons.text_no_path", path=culprit, then=then)
     if cause == "folder":
-        return f"`{stumble.attempt}` keeps failing ({stumble.error}); give the folder's whole path."
+        return Note("lessons.text_wrong_folder", command=stumble.attempt, error=error)
     if cause == "glob":
-        return f"The shell stops a command if a pattern in it matches no file ({stumble.error}); quote it."
+        return Note("lessons.text_glob", error=error)
     if cause == "denied":
-        return f"`{culprit}` was not allowed ({stumble.error})."
+        return Note("lessons.text_denied", name=culprit, error=error)
     if cause == "indentation":
-        return (
-            "Files here are indented with tabs. Edits failed until the old text had exactly the file's tabs."
-        )
+        return Note("lessons.text_tabs")
+    if cause == "noise" and stumble.attempt:
+        return Note("lessons.text_noisy_command", command=stumble.attempt, finding=error)
     if cause == "noise":
-        subject = f"`{stumble.attempt}`" if stumble.attempt else "A check"
-        return f'{subject} has failed for a reason outside the task. The agent found: "{stumble.error}"'
+        return Note("lessons.text_noisy_check", finding=error)
     if cause == "tool":
-        call = f"{stumble.program} {culprit}".strip()
-        return f"`{call}` failed ({stumble.error})" + (f"; it worked {remedy}." if remedy else ".")
+        then = Note("lessons.then_changed", change=remedy) if remedy else _NOTHING
+        return Note(
+            "lessons.text_failed", command=f"{stumble.program} {culprit}".strip(), error=error, then=then
+        )
+    return None
+
+
+def _failed_command(stumble: Stumble) -> Note:
+    command, then = stumble.attempt, _what_worked(stumble)
     if launchers := changed_launcher(stumble):
-        return f"`{launchers[0]}` failed ({stumble.error}); `{launchers[1]}` worked with the same arguments."
-    if len(stumble.attempt) > _LONGEST_ATTEMPT:  # Its arguments are that day's files.
-        head = _start_of(stumble.attempt)
-        return f"`{head} …` failed ({stumble.error}){'.' if remedy.startswith(head) else worked}"
-    return f"`{stumble.attempt}` failed ({stumble.error}){worked}"
+        command, then = launchers[0], Note("lessons.then_other_launcher", remedy=launchers[1])
+    elif len(command) > _LONGEST_ATTEMPT:  # Its arguments are that day's files.
+        head = _start_of(command)
+        command, then = f"{head} …", _NOTHING if stumble.remedy.startswith(head) else then
+    return Note("lessons.text_failed", command=command, error=stumble.error, then=then)
+
+
+def _what_worked(stumble: Stumble) -> Note:
+    if stumble.remedy == WITHOUT_IT:
+        return Note("lessons.then_without_program")
+    if stumble.remedy == "cd .":
+        return Note("lessons.then_in_top_folder")
+    if stumble.comes_first:
+        return Note("lessons.then_after", remedy=stumble.remedy)
+    return Note("lessons.then_instead", remedy=stumble.remedy) if stumble.remedy else _NOTHING
 
 
 def _start_of(attempt: str) -> str:

@@ -12,6 +12,7 @@ from ...calls.purposes import Purpose
 from ...calls.shell import steps_of
 from ...db.ids import RowId
 from ...text.paths import base_name
+from ...wording import Note
 from ..derive.facts.sayings import ANCHOR
 from .found import Found, History, Sighting
 from .wording import portable
@@ -36,14 +37,14 @@ _SKIPS_BUILD = re.compile(r"(?:-no|-skip|without)-?(?:build|compile)(?:ing)?(?!\
 _NAME_OR_PATH = re.compile(r"[\w.][\w./-]*")
 _MOST_FOR_ONE_PURPOSE = 2
 _CHECKS = ("test", "lint", "typecheck", "format")
-_VERBS: dict[Purpose, str] = {
-    "test": "Test",
-    "lint": "Lint",
-    "typecheck": "Check types",
-    "format": "Format",
-    "build": "Build",
-    "run": "Run",
-    "deploy": "Deploy",
+_WORDINGS: dict[Purpose, str] = {
+    "test": "lessons.text_test",
+    "lint": "lessons.text_lint",
+    "typecheck": "lessons.text_typecheck",
+    "format": "lessons.text_format",
+    "build": "lessons.text_build",
+    "run": "lessons.text_run",
+    "deploy": "lessons.text_deploy",
 }
 _WORTH: dict[Purpose, float] = {"deploy": 1.5, "test": 1.2, "format": 0.7}
 
@@ -95,7 +96,7 @@ def _recipe(task: str, runs: list[Run], history: History, project: int) -> Found
     purpose, last = runs[0].purpose, sightings[-1].timestamp
     command = _latest_form(worked, history)
     worth = _WORTH.get(purpose, 1) * min(2.5, math.log2(len(sightings))) * history.freshness(project, last)
-    found = Found("recipe", task, f"{_VERBS[purpose]}: `{command}`", sightings, worth, project)
+    found = Found("recipe", task, str(Note(_WORDINGS[purpose], command=command)), sightings, worth, project)
     found.cues, found.gist = [f"name:{purpose}"], [command]
     least = _LEAST_SESSIONS if purpose != "deploy" and history.sessions_since(project, "") > 10 else 2
     if len(sightings) < least or _SOME_TESTS.search(command):

@@ -5,8 +5,10 @@ from typing import Any
 
 from ...api import Memex
 from ...errors import MemexError
-from ...models.lessons import LessonStatus
+from ...models.lessons import Lesson, LessonStatus
 from ...query import arguments as argument
+from ...render.language import Language
+from ...wording.lesson_texts import note_of
 from .frame import Visit, redirect
 
 _PAGE_SIZE = 50
@@ -27,6 +29,7 @@ def lessons(memex: Memex, visit: Visit, error: MemexError | None = None) -> Any:
         error=error,
         found=found,
         shown=shown,
+        texts={lesson.id: _text_in(visit.language, lesson) for lesson in shown},
         shown_status=status,
         counts=Counter(lesson.status for lesson in everything),
         titles=memex.views.titles(sources),
@@ -34,6 +37,12 @@ def lessons(memex: Memex, visit: Visit, error: MemexError | None = None) -> Any:
         kept_arguments=visit.pick("cwd", "status", "offset"),
         page_size=_PAGE_SIZE,
     )
+
+
+def _text_in(language: Language, lesson: Lesson) -> str:
+    """A rule is in the person's own words."""
+    note = None if lesson.kind == "rule" else note_of(lesson.text)
+    return language.note(note or lesson.text)
 
 
 def decide(memex: Memex, visit: Visit) -> Any:

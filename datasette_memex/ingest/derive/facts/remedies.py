@@ -12,6 +12,7 @@ from ....calls.forms import first_step, form_of, head_of, launcher_of, likeness,
 from ....calls.obstacles import Obstacle
 from ....calls.purposes import is_destructive, purpose_of
 from ....calls.shell import Step, remote_script, steps_of
+from ....wording import Note
 from .base import Call, Row
 from .call_inputs import arguments_of, indented_old_lines, path_of
 
@@ -76,13 +77,16 @@ def remedy_of(stumble: Stumble, call: Call) -> Row | None:
 
 def _changed_arguments(failed: dict[str, str], worked: dict[str, str], error: str) -> str:
     """Empty if there is no telling what mattered. Another value counts only if the error names it."""
-    changes = [f"without `{name}`" for name in failed if name not in worked]
+    changes = [Note("lessons.argument_dropped", argument=name) for name in failed if name not in worked]
     for name, value in worked.items():
         if name not in failed or (failed[name] != value and name in re.findall(r"\w+", error)):
             if loosens_a_check(name) or "://" in value:
                 return ""
-            changes.append(f"with `{name}`" if value.isdigit() else f"with `{name}: {value}`")
-    return " and ".join(changes) if len(changes) <= 2 else ""
+            argument = name if value.isdigit() else f"{name}: {value}"
+            changes.append(Note("lessons.argument_added", argument=argument))
+    if len(changes) == 2:
+        return str(Note("lessons.change_two", first=changes[0], second=changes[1]))
+    return str(Note("lessons.change_one", first=changes[0])) if len(changes) == 1 else ""
 
 
 def _is_meant(wrong: str, path: str) -> bool:
