@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
 from ...languages.orders import may_be_a_report
+from ...languages.paraphrases import essence_of, have_other_occasions
 from ...languages.statements import (
     LANGUAGE,
     ROUTINE,
@@ -112,6 +113,8 @@ class _Wording:
         self.links = [tuple(sorted(pair)) for pair in pairwise(order)] or [tuple(order)]
         self.anchors = frozenset() if sayings[0].is_doubtful and not self.force else sayings[0].anchors
         self.links += [(anchor,) for anchor in sorted(self.anchors)]
+        self.essence = essence_of(sayings[0].clause) if self.force >= Force.DIRECTS else ""
+        self.links += [("=", self.essence)] if self.essence else []
         # Requests about the way of working are few, so one word of their own is reason to compare them.
         self.is_practice = (
             self.force >= Force.INSTRUCTS
@@ -122,10 +125,13 @@ class _Wording:
             self.links += [("", term) for term in order if not term.startswith(ROUTINE)]
 
     def is_like(self, other: "_Wording") -> bool:
+        if self.essence and self.essence == other.essence:
+            return True
         if self.negated != other.negated or not self._shares_enough(other):
             return False
         are_orders = min(self.force, other.force) >= Force.DIRECTS and not self.anchors & other.anchors
-        return not (are_orders and choose_apart(self.sayings[0].clause, other.sayings[0].clause))
+        clauses = self.sayings[0].clause, other.sayings[0].clause
+        return not (are_orders and (choose_apart(*clauses) or have_other_occasions(*clauses)))
 
     def _shares_enough(self, other: "_Wording") -> bool:
         if self.anchors & other.anchors:
