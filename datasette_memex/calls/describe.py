@@ -11,6 +11,7 @@ from ..text.shorten import shorten
 from .edits import (
     Edit,
     Replacement,
+    apply_replacements,
     command_of,
     edits_of,
     file_of,
@@ -26,6 +27,8 @@ from .tasks import Task, tasks_of
 __all__ = ["CallFacts", "command_of", "describe_call", "patch_of", "replacements_of"]
 
 _SUMMARY_LENGTH = 160
+_REDACTED = "[REDACTED:"
+_MOST_HIDDEN_LINES = 50
 _SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "subject", "path", "dir_path", "plan")
 
 # A call sets the whole task list, makes or changes one task, or gives a plan in prose.
@@ -86,13 +89,32 @@ def edit_summary(tool: str, edits: list[Edit], cwd: str) -> str:
 
 def resized(summary: str, edit: Edit, before: str) -> str:
     """An edit's summary, with the lines counted against the text that the file had."""
-    after = edit.text if edit.kind == "write" else before
-    for each in edit.replacements:
-        if each.old not in after:
-            return summary
-        after = after.replace(each.old, each.new, -1 if each.everywhere else 1)
+    if edit.kind == "write":
+        before = _redacted_like(edit.text, before)
+    after = edit.text if edit.kind == "write" else apply_replacements(before, edit.replacements)
+    if after is None:
+        return summary
     whole = Edit(edit.path, "replace", replacements=[Replacement(before, after)])
     return summary.rpartition(" +")[0] + _size_of([whole])
+
+
+def _redacted_like(redacted: str, text: str) -> str:
+    """The text with the redacted lines in the place of its own, so that a hidden secret is no change.
+
+    To redact all of it would take much longer.
+    """
+    if _REDACTED not in redacted:
+        return text
+    lines = text.split("\n")
+    own = set(redacted.split("\n"))
+    for hidden in sorted(line for line in own if _REDACTED in line)[:_MOST_HIDDEN_LINES]:
+        start, end = hidden.partition(_REDACTED)[0], hidden.rpartition(_REDACTED)[2].partition("]")[2]
+        if start.strip():
+            lines = [
+                hidden if line.startswith(start) and line.endswith(end) and line not in own else line
+                for line in lines
+            ]
+    return "\n".join(lines)
 
 
 def _size_of(edits: list[Edit]) -> str:

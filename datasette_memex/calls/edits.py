@@ -111,6 +111,28 @@ def replacements_of(fields: dict[str, Any]) -> list[tuple[str, str]]:
     return pairs or [("", text) for text in written if isinstance(text, str)][:1]
 
 
+def apply_replacements(text: str, replacements: list[Replacement], source: str = "") -> str | None:
+    """As that agent's tool does. None if one does not fit."""
+    for replacement in replacements:
+        replaced = _replaced(text, replacement, source)
+        if replaced is None:
+            return None
+        text = replaced
+    return text
+
+
+def _replaced(text: str, replacement: Replacement, source: str) -> str | None:
+    old, new = replacement.old, replacement.new
+    if not old:
+        return None if text else new
+    # The agent would have refused to choose between two places, so this is not the text that it had.
+    if old not in text or (text.count(old) > 1 and not replacement.everywhere):
+        return None
+    if source == "claude" and not new and not old.endswith("\n") and f"{old}\n" in text:
+        old += "\n"  # Claude Code removes the line break after deleted text.
+    return text.replace(old, new)
+
+
 def in_folder(path: str, folder: str) -> str:
     """Some agents name files from the working directory. One file must have one path, whoever touched it."""
     if not folder or _ABSOLUTE.match(path) or path.startswith(f"{folder}/"):

@@ -2,7 +2,7 @@
 
 import re
 
-from ...calls.edits import Edit, Replacement
+from ...calls.edits import Edit, apply_replacements
 
 _LINE_NUMBERS = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d")
 _ENDS_WITHOUT_NEWLINE = re.compile(r"^[+ ].*\n\\ No newline", re.MULTILINE)
@@ -13,12 +13,7 @@ def apply_edit(text: str, edit: Edit, source: str) -> str | None:
         return text + edit.text
     if edit.kind == "patch" and edit.text:
         return _patched(text, edit.text)
-    for replacement in edit.replacements:
-        replaced = _replaced(text, replacement, source)
-        if replaced is None:
-            return None
-        text = replaced
-    return text
+    return apply_replacements(text, edit.replacements, source)
 
 
 def new_parts(edit: Edit) -> list[str]:
@@ -26,18 +21,6 @@ def new_parts(edit: Edit) -> list[str]:
     if edit.kind == "patch":
         return ["\n".join(new) for _, _, new in hunks_of(edit.text) if new]
     return [replacement.new for replacement in edit.replacements] or [edit.text]
-
-
-def _replaced(text: str, replacement: Replacement, source: str) -> str | None:
-    old, new = replacement.old, replacement.new
-    if not old:
-        return None if text else new
-    # The agent would have refused to choose between two places, so this is not the text that it had.
-    if old not in text or (text.count(old) > 1 and not replacement.everywhere):
-        return None
-    if source == "claude" and not new and not old.endswith("\n") and f"{old}\n" in text:
-        old += "\n"  # Claude Code removes the line break after deleted text.
-    return text.replace(old, new)
 
 
 def hunks_of(patch: str) -> list[tuple[str, list[str], list[str]]]:

@@ -232,6 +232,18 @@ def test_a_text_comes_back_from_the_index_alone(home, history, synced):
     assert memex.file_version(TAX).content == RAISED
 
 
+def test_an_unchanged_line_with_a_secret_is_not_counted(history, synced):
+    secret = f'TOKEN = "ghp_{"a1B2c3D4e5F6" * 3}"\n'
+    overwrite, result = write(f"{secret}lynx\n")
+    result["toolUseResult"] = {"type": "update", "originalFile": f"{secret}puma\n"}
+    session = history.session(user("work"), overwrite, result)
+    with synced().reading() as db:
+        stored = db.execute(
+            "SELECT summary, input FROM tool_calls WHERE session_id = ?", (session.id,)
+        ).fetchone()
+    assert stored[0] == "Write src/tax.py +1 −1" and "[REDACTED:" in stored[1]
+
+
 def test_an_overwrite_is_compared_with_the_text_before_it(history, synced):
     overwrite, result = write("keep\nlynx\n")
     result["toolUseResult"] = {"type": "update", "content": "keep\nlynx\n", "originalFile": "keep\nmine\n"}
