@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ..models.outcomes import was_cancelled
 from .output import (
     Exit,
     Place,
@@ -86,7 +87,7 @@ def _hit_line(hit: Json) -> str:
 
 def _marks(passage: Json) -> list[str]:
     """Its statuses, less those of a call that neither failed nor was cancelled."""
-    is_cancelled = passage.get("failed") and passage.get("status") != "failed"
+    is_cancelled = was_cancelled(passage.get("failed", False), passage.get("status"))
     statuses = "cancelled" if is_cancelled else passage.get("status"), passage.get("turnStatus")
     return [status for status in statuses if status and status not in ("worked", "unknown")]
 

@@ -11,6 +11,11 @@ TurnStatus = Literal["confirmed", "refuted", "reverted", "unfinished"]
 Ending = Literal["interrupted", "limit", "error", "question", "not_knowing"]
 
 
+def was_cancelled(failed: bool, status: CallStatus | None) -> bool:
+    """Agents mark a call that was declined or broken off as they mark one that failed."""
+    return failed and status != "failed"
+
+
 def status_text(status: TurnStatus | None, ending: Ending | None) -> str:
     """As plain text shows it, such as `unfinished: limit`."""
     return f"{status}: {ending.replace('_', ' ')}" if ending else status or ""

@@ -4,6 +4,7 @@ from importlib.resources import files
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from ..models.outcomes import was_cancelled
 from ..models.sessions import ToolCall
 from ..sources.registry import SOURCES
 from ..text.paths import base_name
@@ -30,6 +31,7 @@ def environment(language: Language, *loaders: BaseLoader) -> Environment:
         headline=headline,
         prompter=prompter,
         local=local,
+        was_cancelled=was_cancelled,
     )
     jinja.globals.update(
         asides_before_text=asides_before_text, call_blocks=call_blocks, steps_after_text=steps_after_text

@@ -13,7 +13,7 @@ from ....calls.details import NO_DETAILS, Details
 from ....calls.edits import edits_of
 from ....calls.status import CANCELLED_MARK, call_status
 from ....db.ids import RowId
-from ....models.outcomes import Ending
+from ....models.outcomes import Ending, was_cancelled
 from ...rows import CallRow, FactRows, MessageRow
 from .base import Call, Fact, Row, Table
 from .commits import Commits
@@ -136,7 +136,7 @@ def _final_summary(call: Call) -> str:
     """With what only the result shows."""
     row, file_texts = call.row, call.details.file_texts
     if row.failed:
-        return row.summary + CANCELLED_MARK if row.status == "unknown" else row.summary
+        return row.summary + CANCELLED_MARK if was_cancelled(row.failed, row.status) else row.summary
     if call.facts.size_is_open and file_texts and (before := file_texts().before):
         return resized(row.summary, edits_of(row.tool, json.decode(row.input))[0], before)
     return row.summary
