@@ -33,7 +33,12 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     filler: str = ""  # add nothing to a request, as "please" does
     lead_ins: str = ""  # may stand before an instruction's verb
     imperatives: str = ""  # verbs that an instruction may begin with
+    states_of_mind: str = ""  # verbs that tell of the speaker after "don't" or "never"
+    before_no_order: str = ""  # make the next word a noun, or a verb that has a subject
+    starts_an_object: str = ""  # show that the word before is a verb
+    starts_a_statement: str = ""  # show that the word before is none: subjects and auxiliary verbs
     light_verbs: str = ""  # say nothing of a rule's subject, as in "write comments in English"
+    needless: str = ""  # a rule means the same without them
     practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
     in_english: str = ""  # a word and the English one that people write as often, with a comma between pairs
     chores: str = ""  # name everyday work, so that a request in these and `routine` words is no rule
@@ -57,6 +62,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     confirms: tuple[str, ...] = ()  # the agent's work had the wanted effect
     denies: tuple[str, ...] = ()  # it did not, or the agent's answer is wrong
     persists: tuple[str, ...] = ()  # something still happens or fails: a denial only if the work was about it
+    grants_a_part: tuple[str, ...] = ()  # beside a denial, says that the rest of the work is right
     supposes: tuple[str, ...] = ()  # the sentence is a guess or a condition, and so no verdict
     praises: tuple[str, ...] = ()  # approves of the work, without saying that it was tried
     objects: tuple[str, ...] = ()  # takes praise back
@@ -73,6 +79,12 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     instructs: tuple[str, ...] = ()  # makes it an instruction, as a first word of `imperatives` does
     directs: tuple[str, ...] = ()  # says how or when to do something, as those of `rule` do
     reports: tuple[str, ...] = ()  # has the grammar of a statement, and so gives no rule even in such words
+    conditions: tuple[str, ...] = ()  # opens a clause that says when, before an order or a report
+    may_report: tuple[str, ...] = ()  # other words of a rule that reports have too
+    orders: tuple[str, ...] = ()  # shows that a sentence with one of those two is an order
+    requires_first: tuple[str, ...] = ()  # in a prohibition, stands before what lifts it
+    directions: tuple[str, ...] = ()  # makes the order of the words matter
+    afterwards: tuple[str, ...] = ()  # puts one step after another
     stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
     is_policy: tuple[str, ...] = ()  # ties the agent's own step to a condition, or explains how to deploy
     waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests

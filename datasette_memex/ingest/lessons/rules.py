@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ...languages.moves import numbers_in
+from ...languages.orders import may_be_a_report
+from ...languages.paraphrases import essence_of
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
@@ -49,6 +51,8 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
     found = [each for each in _with_steps_joined(_without_repeats(rules)) if each.text[-1] not in ":："]
     for each in found:
         each.gist = gist_of(each.text)
+        if essence := essence_of(each.text):  # By this, a rule that the person writes down takes its place.
+            each.other_keys.append(essence)
     return found
 
 
@@ -146,13 +150,14 @@ def _text_of(shown: Saying, group: list[Saying], prompts: Prompts) -> str:
 
     clauses = [other for other in prompts[shown.message_id] if other.sentence == shown.sentence]
     is_policy = says("is_policy", shown.clause)
+    lacks_its_order = may_be_a_report(shown.clause) and not shown.may_be_a_report  # "whenever tests fail, …"
 
     def belongs(other: Saying) -> bool:
         terms = set(other.terms.split())
         recurs = sum(_is_mostly_in(terms, each) for each in elsewhere)
         if other in group:
             return False
-        if shown.anchors and other.start > shown.start:  # the steps to take there
+        if (shown.anchors or lacks_its_order) and other.start > shown.start:  # the steps to take
             return True
         if is_policy:  # It may be only the condition, or the start of the steps.
             return other.start > shown.start or len(clauses) == 2

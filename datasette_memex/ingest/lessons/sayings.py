@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
+from ...languages.orders import may_be_a_report
+from ...languages.paraphrases import essence_of, have_other_occasions
 from ...languages.statements import (
     LANGUAGE,
     ROUTINE,
@@ -62,6 +64,11 @@ class Saying(NamedTuple):
         return ends_as_question(self.sentence)
 
     @property
+    def may_be_a_report(self) -> bool:
+        """Whether it has only the words of a rule, as "every time I push the build fails" does."""
+        return Force.DIRECTS <= self.force <= Force.INSISTS and may_be_a_report(self.sentence[self.start :])
+
+    @property
     def is_firm(self) -> bool:
         """As `OVERRULES_A_CHOICE`, without the reports of a move."""
         return self.force >= Force.INSISTS or (self.changes and self.force == Force.DIRECTS)
@@ -106,6 +113,8 @@ class _Wording:
         self.links = [tuple(sorted(pair)) for pair in pairwise(order)] or [tuple(order)]
         self.anchors = frozenset() if sayings[0].is_doubtful and not self.force else sayings[0].anchors
         self.links += [(anchor,) for anchor in sorted(self.anchors)]
+        self.essence = essence_of(sayings[0].clause) if self.force >= Force.DIRECTS else ""
+        self.links += [("=", self.essence)] if self.essence else []
         # Requests about the way of working are few, so one word of their own is reason to compare them.
         self.is_practice = (
             self.force >= Force.INSTRUCTS
@@ -116,10 +125,13 @@ class _Wording:
             self.links += [("", term) for term in order if not term.startswith(ROUTINE)]
 
     def is_like(self, other: "_Wording") -> bool:
+        if self.essence and self.essence == other.essence:
+            return True
         if self.negated != other.negated or not self._shares_enough(other):
             return False
         are_orders = min(self.force, other.force) >= Force.DIRECTS and not self.anchors & other.anchors
-        return not (are_orders and choose_apart(self.sayings[0].clause, other.sayings[0].clause))
+        clauses = self.sayings[0].clause, other.sayings[0].clause
+        return not (are_orders and (choose_apart(*clauses) or have_other_occasions(*clauses)))
 
     def _shares_enough(self, other: "_Wording") -> bool:
         if self.anchors & other.anchors:
