@@ -32,7 +32,7 @@ from datasette_memex.query.search.weights import ANSWER
 
 WAYS = "search", "question"
 STEPS = 12
-PENALTY = 1.0  # on the squares of the weights
+PENALTY = 0.3  # on the squares of the weights
 OWN_TASK = 1 / 3  # what one counts against another task, since they often use the session's own words
 
 

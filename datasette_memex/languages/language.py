@@ -108,6 +108,8 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     language_names: tuple[str, ...] = ()
     # In a reply:
     blames_something_else: tuple[str, ...] = ()  # a failure has nothing to do with the work at hand
+    gives_a_reason: tuple[str, ...] = ()  # names a cause, or what a choice was for
+    names_a_lack: tuple[str, ...] = ()  # says that something is missing, which is a cause of an error too
     announces: tuple[str, ...] = ()  # opens a sentence that only says what the agent will do next
     does_not_know: tuple[str, ...] = ()
     offers: tuple[str, ...] = ()  # a question that offers more work, and needs no answer
@@ -115,6 +117,8 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     # In a query:
     own_words: tuple[str, ...] = ()  # asks what the person said
     command: tuple[str, ...] = ()  # asks for a command
+    reason: tuple[str, ...] = ()  # asks why
+    amount: tuple[str, ...] = ()  # asks for a number
     error: tuple[str, ...] = ()  # is about an error
     any_work: tuple[str, ...] = ()  # asks what was done, on no subject in particular
 

@@ -9,5 +9,7 @@ ASKING_WORDS = word_set("asking")
 
 OWN_WORDS = phrase_pattern("own_words")
 COMMAND = phrase_pattern("command")
+REASON = phrase_pattern("reason")
+AMOUNT = phrase_pattern("amount")
 ERROR = phrase_pattern("error")
 ANY_WORK = phrase_pattern("any_work")

@@ -1,4 +1,4 @@
-"""What the agent's last words in a turn do: ask, admit to not knowing, or announce more."""
+"""What the agent's words do: ask, explain, admit to not knowing, or announce more."""
 
 from ..text.fold import fold
 from .language import phrase_pattern
@@ -26,6 +26,14 @@ def asks_for_an_answer(reply: str, *, after_work: bool) -> bool:
 
 def does_not_know(reply: str) -> bool:
     return phrase_pattern("does_not_know").search(fold(reply[:_OPENING])) is not None
+
+
+def gives_a_reason(text: str) -> bool:
+    return phrase_pattern("gives_a_reason").search(fold(text)) is not None
+
+
+def explains_an_error(text: str) -> bool:
+    return gives_a_reason(text) or phrase_pattern("names_a_lack").search(fold(text)) is not None
 
 
 def only_announces(message: str) -> bool:

@@ -1,11 +1,13 @@
 """The features that tell whether a block holds the answer. `weights.ANSWER` names and weighs them."""
 
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ...languages.language import phrase_pattern
 from ...languages.prompts import lays_down_a_rule
+from ...languages.replies import gives_a_reason
 from ...languages.statements import ends_as_question
 from ...models.record import json_size
 from ...text.blocks import LONGEST_BLOCK, Span
@@ -23,10 +25,23 @@ _TYPICAL_BLOCK = LONGEST_BLOCK // 2
 _SHORT_BLOCK = 80  # bytes
 _LONGEST_REMARK = 140  # characters
 _LONGEST_TYPED = 1500  # A longer prompt is mostly a plan or a log.
+_WORDS_OF_A_COMMAND = 3  # `$ gh api`
+_NUMBER = re.compile(r"(?<![A-Za-z0-9_.\n])\d")  # not in a name, and not that of an item in a list
 
 
 def log_odds(features: Features) -> float:
     return sum([ANSWER[name] * value for name, value in features.items()])
+
+
+def command_features(texts: list[Text]) -> Iterator[tuple[Text, Features]]:
+    """A command that is run over and over is routine, and its runs would crowd out the one that differs."""
+    openings = {
+        text: tuple(text.content.split(maxsplit=_WORDS_OF_A_COMMAND)[:_WORDS_OF_A_COMMAND])
+        for text in texts
+        if text.role == "command"
+    }
+    counts = Counter(openings.values())
+    return ((text, {"same_command": math.log(counts[opening])}) for text, opening in openings.items())
 
 
 def text_features(
@@ -54,6 +69,7 @@ def text_features(
             features["user"] = 1
             features["user_if_asked"] = query.asks_for_own_words and len(text.content) < _LONGEST_TYPED
             features["user_if_error"] = query.is_error
+            features["plan"] = text.is_plan
         elif text.role == "command":
             features["failed"] = text.failed or text.call_status == "failed"
             features["only_looks"] = text.only_looks
@@ -79,13 +95,18 @@ def block_features(
         held = in_text if is_all or not in_text else terms.held_by(fold(wording), in_text)
         words = terms.share(held)
         depth = 0.0 if match is not None and start <= match < end else math.log1p(number)
+        size = json_size(content)
         features = {
             "words": math.sqrt(words),
+            "all_words": words,
             "depth": depth,
             "depth_words": depth * words,
-            "short": max(0.0, math.log(_SHORT_BLOCK / json_size(content))),
+            "short": max(0.0, math.log(_SHORT_BLOCK / size)),
+            "size": math.log(size),
             "line_length": math.log1p(len(content) / (content.count("\n") + 1)),
             "code_spans": math.log1p(content.count("`") // 2),
+            "reason_if_asked": query.asks_for_a_reason and gives_a_reason(content),
+            "number_if_asked": query.asks_for_an_amount and _NUMBER.search(content) is not None,
         }
         if text.role == "user":
             features["question"] = ends_as_question(content)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from ...models.record import json_size
 from ...text.blocks import Span
 from .cutting import needs_match, quotable_spans
-from .passage_features import Features, block_features, log_odds, text_features
+from .passage_features import Features, block_features, command_features, log_odds, text_features
 from .postings import MESSAGE
 from .ranking import Ranked
 from .rarity import LocalTerms
@@ -158,6 +158,8 @@ class Pool:
             hits = [(self.text(self.hits[rank]), self._attention(rank)) for rank in ranks]
             title = self.hits[ranks[0]].entry.session["title"]
             described.update(text_features(self._found.query, terms, list(of_session), hits, title))
+        for text, features in command_features(texts):
+            described[text] |= features
         return described
 
     def _attention(self, rank: int) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-from ...languages.queries import COMMAND, ERROR, FUNCTION_WORDS, OWN_WORDS
+from ...languages.queries import AMOUNT, COMMAND, ERROR, FUNCTION_WORDS, OWN_WORDS, REASON
 from ...languages.statements import ends_as_question
 from ...languages.words import CHINESE_STOP_WORDS
 from ...text.controls import strip_controls
@@ -72,6 +72,14 @@ class Query:
     @cached_property
     def asks_for_a_command(self) -> bool:
         return COMMAND.search(self.literal[:500]) is not None
+
+    @cached_property
+    def asks_for_a_reason(self) -> bool:
+        return REASON.search(self.literal[:500]) is not None
+
+    @cached_property
+    def asks_for_an_amount(self) -> bool:
+        return AMOUNT.search(self.literal[:500]) is not None
 
     @cached_property
     def asks_for_own_words(self) -> bool:

@@ -26,7 +26,7 @@ _FOLLOW_UP_WITHIN = 4
 _MOST_CALLS = 300
 _REPLACEMENT_LENGTH = 200
 
-_MESSAGES = "SELECT id, type, timestamp, withdrawn, content FROM messages WHERE id BETWEEN ? AND ?"
+_MESSAGES = "SELECT id, type, origin, timestamp, withdrawn, content FROM messages WHERE id BETWEEN ? AND ?"
 _CALLS = f"""
 SELECT id, message_id, tool_index, tool, timestamp, summary, input, kind, effect, status, failed,
     iif(kind IN {REPORTING_KINDS} AND NOT failed, output, NULL) AS output

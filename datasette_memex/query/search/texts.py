@@ -35,6 +35,7 @@ class Text:
     failed: bool = False  # the agent's own mark, which a cancelled call has too
     only_looks: bool = False  # a call that changes nothing
     withdrawn: bool = False
+    is_plan: bool = False  # one that the person approved, which the client sends as a prompt
     command_length: int = 0  # A command's output follows it in `content`.
     purpose: str = ""  # what the agent said that a command was for
     turn: Turn | None = None
@@ -99,8 +100,9 @@ class Text:
 
 
 def message_text(row: sqlite3.Row) -> Text:
-    key, withdrawn = row["id"] << KIND_BITS, bool(row["withdrawn"])
-    return Text(key, row["id"], row["type"], row["content"], row["timestamp"], withdrawn=withdrawn)
+    text = Text(row["id"] << KIND_BITS, row["id"], row["type"], row["content"], row["timestamp"])
+    text.withdrawn, text.is_plan = bool(row["withdrawn"]), row["origin"] == "plan"
+    return text
 
 
 def entry_text(entry: Entry) -> Text:

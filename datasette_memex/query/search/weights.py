@@ -65,31 +65,37 @@ WORTH_OF_A_BYTE = 4.2e-5
 ANSWER = {
     "session": 1.2,  # the logarithm of the attention that the session's hits draw
     "session_size": -0.6,  # the logarithm of about how many blocks it has
-    "title_words": 1.9,  # the share of the query's weight that its title holds
+    "title_words": 2.9,  # the share of the query's weight that its title holds
     "best_words": 1.0,  # the greatest share that one of its blocks holds
-    "first_turn": -0.6,  # It sets the task, and later turns settle it.
+    "first_turn": -0.8,  # It sets the task, and later turns settle it.
     "turn_words": 1.2,  # the share that the messages of the text's turn hold
-    "request_words": 1.4,  # the same for the turn's request
+    "request_words": 1.5,  # the same for the turn's request
     "near": 0.4,  # the logarithm of the attention that hits lend the text
-    "later": 0.4,  # the text's position in its session, from 0 to 1
+    "later": 0.5,  # the text's position in its session, from 0 to 1
     "text_size": -0.3,  # the logarithm of its length
-    "remark": -1.3,  # a line that the agent says between steps
-    "announces": -0.8,  # a block between steps with "Let me check" or the like
-    "thinking": -1.2,
+    "remark": -1.6,  # a line that the agent says between steps
+    "announces": -0.9,  # a block between steps with "Let me check" or the like
+    "thinking": -1.8,
     "conclusion": 1.2,
-    "user": 1.0,
-    "user_if_asked": 2.5,  # "what did I say…", of a prompt short enough to have been typed
-    "user_if_error": -0.9,  # The person's words are then mostly the error itself.
-    "question": -1.1,  # The person asks, and does not tell.
+    "user": 0.7,
+    "user_if_asked": 3.0,  # "what did I say…", of a prompt short enough to have been typed
+    "user_if_error": -1.0,  # The person's words are then mostly the error itself.
+    "plan": 1.3,  # An approved plan is long, but states its reasons and its choices.
+    "question": -1.3,  # The person asks, and does not tell.
     "rule": 1.3,  # The person says "always", "never" or the like.
-    "command_if_asked": 1.3,
-    "failed": -1.5,  # a command
-    "only_looks": -1.7,  # a command that changes nothing, such as `git diff`
-    "command_is_hit": 1.0,
-    "words": 3.0,  # the square root of the share that the block holds
-    "depth": -1.5,  # the logarithm of the block's number in its text
+    "command_if_asked": 1.4,
+    "failed": -2.5,  # a command
+    "only_looks": -2.5,  # a command that changes nothing, such as `git diff`
+    "command_is_hit": 1.3,
+    "same_command": -0.3,  # the logarithm of how many of the commands that were read begin alike
+    "words": 2.3,  # the square root of the share that the block holds
+    "all_words": 1.0,  # the share itself
+    "reason_if_asked": 0.8,  # The query asks why, and the block says "because" or the like.
+    "number_if_asked": 1.6,
+    "depth": -1.6,  # the logarithm of the block's number in its text
     "depth_words": 1.0,  # that times the share: depth matters less where the words are
-    "short": -0.6,  # the logarithm of how many times it would fit in a line
+    "short": -0.9,  # the logarithm of how many times it would fit in a line
+    "size": -0.3,  # the logarithm of its bytes, since a long block holds more words by chance
     "line_length": 0.3,  # its logarithm; prose has longer lines than listings
     "code_spans": 0.3,  # the logarithm of their number
 }

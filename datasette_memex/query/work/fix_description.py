@@ -1,13 +1,13 @@
 """Describes a recorded fix: its steps, what then worked, and the words that explain it."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterator
 
 from ...calls.edits import command_of, edits_of
 from ...db.ids import RowId
 from ...languages.prompts import denies
+from ...languages.replies import explains_an_error
 from ...models.work import Fix
 from ...text.error_lines import error_lines, may_mend
 from ...text.paths import base_name
@@ -17,11 +17,6 @@ from ..turns import turn_at
 
 _MOST_STEPS = 5
 _EXPLANATION_LENGTH = 240
-_NAMES_A_CAUSE = re.compile(
-    r"because|caused|\b(?:issue|problem|error|cause|reason) (?:is|was)|missing|(?<!\bI )needs?\b"
-    r"|原因|问题|因为|缺少|需要",
-    re.I,
-)
 
 _STEPS = """
 SELECT tool, kind, effect, summary, input, message_id FROM tool_calls WHERE id BETWEEN ? AND ? AND NOT failed
@@ -127,5 +122,5 @@ def _explanation(db: sqlite3.Connection, error_message: int, steps: list[int], p
         elif message <= last or (message > proof and not has_calls and len(text) < 2 * _EXPLANATION_LENGTH):
             following.append(text)
     candidates = [gist(text, _EXPLANATION_LENGTH) for text in (*leading, *following)]
-    causes = [text for text in candidates if _NAMES_A_CAUSE.search(text)]
+    causes = list(filter(explains_an_error, candidates))
     return next(iter(causes or candidates), None)
