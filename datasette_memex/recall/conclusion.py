@@ -46,6 +46,8 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
             break
         request = text_of(db, following.request_id)
         if corrects(request):
+            if closing is not turn:  # With no result to correct, "never mind" may drop the whole matter.
+                return None
             closing = None
         elif not _goes_on(turn, request):
             break
@@ -67,10 +69,9 @@ def _has_a_result(db: sqlite3.Connection, turn: Turn) -> bool:
 
 
 def _goes_on(turn: Turn, request: str) -> bool:
-    """Whether the next request is part of the same matter."""
-    if turn.ending == "question":
-        return len(request) <= _LONGEST_ANSWER and not subject_of(request).asks
-    return turn.was_overtaken
+    """Whether the next request is part of the same matter. After a question, the conclusion answers that."""
+    may_go_on = len(request) <= _LONGEST_ANSWER if turn.ending == "question" else turn.was_overtaken
+    return may_go_on and not subject_of(request).asks
 
 
 def conclusion_of(db: sqlite3.Connection, turn: Turn, terms: list[Term], length: int) -> str:

@@ -9,7 +9,6 @@ from ..db.ids import RowId
 from ..languages.subject import Subject, Term, first_request, subject_of
 from ..query.filters import Scope
 from ..query.turns import Turn, own_words_of, session_of, text_of
-from ..sources.claude.prompts import PLAN_OPENING
 from ..sources.hook_prompt import HookPrompt, read_hook_prompt
 from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
@@ -24,6 +23,7 @@ _MOST_TRIED = 3  # turns
 _USUAL_ROOM = 450  # characters, for a conclusion
 _REQUEST_LENGTH = 130
 _SECOND_SHARE = 0.5  # of the room
+_IS_PLAN = "SELECT 1 FROM messages WHERE id = ? AND origin = 'plan'"
 _REMARKS: dict[str | None, str] = {
     "confirmed": " (the person confirmed it)",
     "unfinished": " (with a question left open)",
@@ -120,8 +120,8 @@ def _finding(recollection: Recollection, similarity: Similarity, match: SimilarS
 def _request_of(db: sqlite3.Connection, turn: Turn) -> str:
     """An approved plan is known by its title."""
     request = own_words_of(db, turn.request_id)
-    if request.startswith(PLAN_OPENING):
-        request = plan_title(request.removeprefix(PLAN_OPENING), _REQUEST_LENGTH)
+    if db.execute(_IS_PLAN, (turn.request_id,)).fetchone():
+        request = plan_title(request, _REQUEST_LENGTH)
     return quoted(request, _REQUEST_LENGTH)
 
 

@@ -28,8 +28,15 @@ class Signs(NamedTuple):
     partial: float  # 1 if only the first sentence is looked at, which gives the prompt a second chance
     under_way: float  # the logarithm of the conversation's length. Late prompts are about the work in hand.
 
+    def total(self) -> float:
+        return sum(weight * sign for weight, sign in zip(_WEIGHTS, self, strict=True))
 
-# Fitted by logistic regression, and rounded. See docs/recall.md.
+    def of_the_match(self) -> "Signs":
+        """Without those that only describe the prompt."""
+        return self._replace(asks=0, adds=0, partial=0, under_way=0)
+
+
+# docs/recall.md says how these were chosen.
 _WEIGHTS = Signs(
     lead=3.1,
     own_word=1.1,
@@ -80,7 +87,8 @@ class Similarity:
         is_next_step = self.conversation.has_begun and not (self.subject.asks or names_something)
         if is_next_step and signs.shown < _SHARE_OF_A_NEXT_STEP:
             return False
-        return sum(weight * sign for weight, sign in zip(_WEIGHTS, signs, strict=True)) >= _ENOUGH
+        # That a prompt asks makes a reminder welcome, but does not show that this session is the one.
+        return signs.total() >= _ENOUGH and signs.of_the_match().total() >= _ENOUGH / 2
 
     def _signs(self, session: SimilarSession, quote: str, terms: list[Term]) -> Signs:
         subject, matches = self.subject, self.matches

@@ -802,3 +802,30 @@ def test_chinese_is_cut_at_the_longest_listed_word(prompt, terms):
 )
 def test_a_chinese_question_needs_no_question_mark(prompt, asks):
     assert subject_of(prompt).asks == asks
+
+
+def test_the_answer_to_a_question_in_between_is_not_the_conclusion(ask, history):
+    history.session(
+        user("The nightly backup job skips the uploads bucket"),
+        *tool("Bash", "ok", command="cat backup.sh"),
+        user("Should we buy a tape drive?"),
+        assistant("No, a tape drive costs more than it saves here."),
+    )
+    assert ask("prompt", "Why does the nightly backup job skip the uploads bucket?") == ""
+
+
+def test_a_matter_that_was_dropped_has_no_conclusion(ask, history):
+    history.session(
+        user("The nightly backup job skips the uploads bucket"),
+        assistant("Let me check the job's log."),
+        user("[Request interrupted by user]"),
+        *chat("never mind, open a draft PR for the footer", "The draft PR for the footer is open."),
+    )
+    assert ask("prompt", "Why does the nightly backup job skip the uploads bucket?") == ""
+
+
+def test_a_question_alone_does_not_make_a_stray_word_a_match(ask, history):
+    for part in ("header", "footer", "sidebar"):
+        history.session(*chat(f"Restyle the {part}", f"The {part} has its new font, as in the terminal."))
+    history.session(*chat("Restyle the menu", "The menu has the terminal's font."))
+    assert ask("prompt", "why does my terminal beep?") == ""
