@@ -2,7 +2,7 @@
 
 from ..text.fold import fold
 from .language import phrase_pattern
-from .statements import ends_as_question, sentences_of
+from .statements import ends_as_question, says, sentences_of
 
 _OPENING = 200  # characters
 _LONGEST_QUESTION = 300
@@ -28,12 +28,8 @@ def does_not_know(reply: str) -> bool:
     return phrase_pattern("does_not_know").search(fold(reply[:_OPENING])) is not None
 
 
-def gives_a_reason(text: str) -> bool:
-    return phrase_pattern("gives_a_reason").search(fold(text)) is not None
-
-
 def explains_an_error(text: str) -> bool:
-    return gives_a_reason(text) or phrase_pattern("names_a_lack").search(fold(text)) is not None
+    return says("gives_a_reason", text) or says("names_a_lack", text)
 
 
 def only_announces(message: str) -> bool:

@@ -12,7 +12,6 @@ from ...models.record import json_size
 from ...models.search import SearchResults
 from .packing import MOST_CONSIDERED, choose, total_chance
 from .passages import KEY_BYTES, Block, Pool
-from .weights import WORTH_OF_A_BYTE
 
 _LEAST_COST = 0.2  # the share of its size that a block costs, however long the line that it replaces
 
@@ -35,9 +34,9 @@ class Allotment:
 
 
 def allot(
-    pool: Pool, blocks: list[Block], bare: SearchResults, least: int, sizes: list[int]
+    pool: Pool, blocks: list[Block], bare: SearchResults, least: int, sizes: dict[int, float]
 ) -> tuple[Allotment, int]:
-    """The best allotment with at least `least` hits, and the one of `sizes` that is best worth its bytes.
+    """The best allotment with at least `least` hits, and the one of `sizes` that is best worth its price.
 
     `bare` has all the hits that may be listed, and no passages.
     """
@@ -45,7 +44,7 @@ def allot(
     options = [
         (each, size) for size in sizes for each in allotments if each.size < size or each.count == least
     ]
-    return max(options, key=lambda option: option[0].chance(option[1]) - WORTH_OF_A_BYTE * option[1])
+    return max(options, key=lambda option: option[0].chance(option[1]) - sizes[option[1]])
 
 
 def _allotments(pool: Pool, blocks: list[Block], bare: SearchResults, least: int) -> Iterator[Allotment]:

@@ -1,8 +1,11 @@
 """Decides which parts of a text may be quoted: its blocks, or one line of it."""
 
 import re
+from functools import lru_cache
 
-from ...text.blocks import LONGEST_BLOCK, Span, block_spans, is_lead_in, sentence_at
+from ...languages.replies import only_announces
+from ...languages.subject import is_specific
+from ...text.blocks import LONGEST_BLOCK, Span, block_spans, is_heading, is_lead_in, sentence_at
 from .snippets import window
 from .texts import LONGEST_READ, Text
 
@@ -11,6 +14,7 @@ _PRINTED = 400  # characters of what a program printed
 _BESIDE_A_NAME = 1200
 _LONGEST_LINE = 240
 _PART_OF_A_LINE = 100
+_OPENING_LINES = 4
 _NEXT_WORD = re.compile(r"\S")
 
 
@@ -24,6 +28,21 @@ def quotable_spans(text: Text, match: int | None, *, is_look_up: bool) -> list[S
     content = text.content
     if text.role in ("command", "output"):
         return _of_call(text, match)
+    if not (text.is_worth_quoting or text.withdrawn):  # It was read for being a hit, and shows only as one.
+        return []
+    spans = _of_prose(content, match, is_look_up=is_look_up)
+    is_the_agents = text.role in ("assistant", "thinking")
+    if is_the_agents and len(spans) > 1 and _leads_nowhere(content[slice(*spans[-1])]):
+        spans.pop()
+    return spans
+
+
+def _leads_nowhere(last_block: str) -> bool:
+    """Whether what it announces is not in the text, but in the calls that follow."""
+    return is_heading(last_block) or only_announces(last_block)
+
+
+def _of_prose(content: str, match: int | None, *, is_look_up: bool) -> list[Span]:
     if len(content) <= _longest_cut_whole(is_look_up):
         return block_spans(content)
     stretch = _BESIDE_A_NAME if is_look_up else LONGEST_READ // 2
@@ -50,6 +69,21 @@ def line_at(content: str, position: int) -> Span:
             break
         last_start, end = following.start(), _sentence_or_words(content, following.start())[1]
     return start, end
+
+
+@lru_cache(maxsize=64)  # A reply is built several times over.
+def opening_line(content: str) -> Span | None:
+    """The first line of the agent's that says something, unlike "Good question." or "Let me check."."""
+    position = 0
+    for _ in range(_OPENING_LINES):
+        following = _NEXT_WORD.search(content, position)
+        if not following:
+            break
+        start, position = line_at(content, following.start())
+        line = content[start:position]
+        if is_specific(line) and not only_announces(line):
+            return start, position
+    return None
 
 
 def _sentence_or_words(content: str, position: int) -> Span:

@@ -8,7 +8,7 @@ from ...models.work import Replacement
 from ...text.blocks import Span
 from ...text.shorten import shorten
 from ..machines import has_several_machines
-from .cutting import line_at
+from .cutting import line_at, opening_line
 from .passages import Block, Pool, joined_spans
 from .postings import ASIDE
 from .ranking import Ranked
@@ -110,9 +110,9 @@ class HitWriter:
         """Set `content` for a hit in a call or an aside: its message, or else a line of its own."""
         if message.content and not self._is_cut:
             self._shown.add(message)
-        elif message.is_worth_quoting and message not in self._shown:
+        elif message not in self._shown and (span := self._take(message, 0) or _line_of(message)):
             self._shown.add(message)
-            cut_content(result, self._take(message, 0) or line_at(message.content, 0))
+            cut_content(result, span)
         else:
             line = hit.entry.row["summary"] if result.tool else hit.entry.row["content"]
             result.content, result.truncated = shorten(line, _CALL_LINE), bool(message.content)
@@ -141,10 +141,8 @@ class HitWriter:
             start, end = span or (0, len(text.content))
             passage = text.content[start:end]
             result.follow_up = passage if len(passage) <= _FOLLOW_UP else shorten(passage, _FOLLOW_UP)
-        elif span:
+        elif span := span or (_line_of(text) if is_full else None):
             result.follow_up = text.content[slice(*span)]
-        elif is_full:
-            result.follow_up = text.content[slice(*line_at(text.content, 0))]
         if result.follow_up:
             self._shown.add(text)
 
@@ -174,6 +172,13 @@ class HitWriter:
             return None
         self._replaced.add(text.turn.request_id)
         return self._pool.reading.replacement(text.turn)
+
+
+def _line_of(message: Text) -> Span | None:
+    """What stands for a message of which no block is chosen. A conclusion answers, however little it says."""
+    if not message.is_worth_quoting:
+        return None
+    return opening_line(message.content) or (line_at(message.content, 0) if message.is_conclusion else None)
 
 
 def cut_content(result: Hit, span: Span) -> None:

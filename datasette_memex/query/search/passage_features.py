@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from ...languages.language import phrase_pattern
 from ...languages.prompts import lays_down_a_rule
-from ...languages.replies import gives_a_reason
-from ...languages.statements import ends_as_question
+from ...languages.statements import ends_as_question, says
 from ...models.record import json_size
 from ...text.blocks import LONGEST_BLOCK, Span
 from ...text.fold import fold
@@ -105,7 +104,7 @@ def block_features(
             "size": math.log(size),
             "line_length": math.log1p(len(content) / (content.count("\n") + 1)),
             "code_spans": math.log1p(content.count("`") // 2),
-            "reason_if_asked": query.asks_for_a_reason and gives_a_reason(content),
+            "reason_if_asked": query.asks_for_a_reason and says("gives_a_reason", content),
             "number_if_asked": query.asks_for_an_amount and _NUMBER.search(content) is not None,
         }
         if text.role == "user":

@@ -23,7 +23,7 @@ from .weights import ANSWER, ATTENTION
 
 KEY_BYTES = 50  # that JSON takes around a block
 
-_SESSIONS_READ = 5
+_SESSIONS_READ = 7
 _SESSIONS_READ_OF_MANY = 10
 _MANY_HITS = 40  # as `ask_history` brings
 _LOOK_UPS_READ = 3  # For a name or a line, the hits themselves are most of the answer.

@@ -18,6 +18,7 @@ from .packing import BRIEF_BYTES, choose, fill
 from .passages import Block, Pool, are_short_messages
 from .postings import CALL, MESSAGE, SESSION_SHIFT
 from .requests import Page, find_page
+from .weights import WORTH_OF_A_BYTE, WORTH_OF_A_SAVED_BYTE
 
 if TYPE_CHECKING:
     from ...vectors.nearest import Vectors
@@ -30,7 +31,9 @@ _PASSAGE_BYTES_OF_A_NAME = 1000
 _HITS_OF_A_BRIEF_REPLY = 2
 _LEAST_SESSIONS = 5
 _WORTH_LISTING = 0.75  # of the best score
-_STRETCH = 7  # An unsure reply may grow by one part in so many.
+# Shares of its aim, by which an unsure reply may grow and a sure one shrink.
+_GROWTH = 1 / 7
+_SHRINKAGE = 2 / 7
 _MOST_FIXES = 2
 
 
@@ -65,7 +68,7 @@ class _Reply:
         return self._build(len(self._page.hits), choose(self._blocks, room, lambda block, chosen: 0))
 
     def within(self, aim: int, most: int) -> SearchResults:
-        """A reply of about `aim` bytes, or somewhat more if it is unsure, and never over `most`."""
+        """A reply of about `aim` bytes: fewer if it is sure, more if it is unsure, and never over `most`."""
         found, least = self._page.found, self._least_hits()
         most = aim if found.lacks_key_word else most
         while (size := json_size(bare := self._build(least, []))) > most:
@@ -74,7 +77,8 @@ class _Reply:
             least = max(1, min(least - 1, least * most // size + 1))
         if least < self._most_hits:
             bare = self._build(self._most_hits, [])
-        sizes = [aim] if found.is_look_up else [aim, min(aim + aim // _STRETCH, most)]
+        is_fixed = found.is_look_up or found.lacks_key_word
+        sizes = {aim: 0.0} if is_fixed else _priced_sizes(aim, most)
         allotment, aim = allot(self._pool, self._blocks, bare, least, sizes)
         reply, chosen = fill(allotment.blocks, aim, allotment.overhead, partial(self._build, allotment.count))
         return self._with_more_hits(reply, chosen, aim)
@@ -114,6 +118,16 @@ class _Reply:
         next_offset = self._request.offset + count if has_more else None
         results = self._writer.write(count, chosen)
         return SearchResults(results, next_offset, page.notes, page.found.unmatched, page.found.corrected)
+
+
+def _priced_sizes(aim: int, most: int) -> dict[int, float]:
+    """The sizes that a reply may have, each with what its bytes cost in the chance of an answer."""
+    larger, smaller = min(aim + int(aim * _GROWTH), most), aim - int(aim * _SHRINKAGE)
+    return {
+        aim: 0.0,
+        larger: (larger - aim) * WORTH_OF_A_BYTE,
+        smaller: (smaller - aim) * WORTH_OF_A_SAVED_BYTE,
+    }
 
 
 def _fixes(db: sqlite3.Connection, page: Page, *, is_cut: bool) -> dict[int, str]:

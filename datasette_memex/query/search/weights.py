@@ -60,6 +60,8 @@ ATTENTION = AttentionWeights()
 
 # What each further byte must add to the chance of an answer for a reply to grow past its aim.
 WORTH_OF_A_BYTE = 4.2e-5
+# A reply stays well below its aim if the bytes up to there would each add less than this.
+WORTH_OF_A_SAVED_BYTE = 2e-5
 
 # Each feature's part in the log odds that a block holds the answer. `benchmarks/fit_passages.py` fits them.
 ANSWER = {

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from ...db.ids import RowId
+from ...languages.replies import only_announces
 from ...models import work
 from ...models.outcomes import TurnStatus
 from ...text.prompts import gist
@@ -76,10 +77,11 @@ class ShownTurn:
         self._replacement: work.Replacement | None = None
         if replacement := replacement_of(db, turn):
             objection, later = replacement
+            outcome = outcome_of(db, later)
             self._replacement = work.Replacement(
                 RowId.place(objection),
                 request_of(db, objection),
-                outcome_of(db, later),
+                "" if only_announces(outcome) else outcome,  # "Now let me commit:" is not what replaced it.
                 other_session(db, turn, objection),
             )
 

@@ -7,7 +7,7 @@ import pytest
 from replies import Reader, size
 from transcripts import assistant, chat, tool, user
 
-from datasette_memex.query.search.cutting import line_at
+from datasette_memex.query.search.cutting import line_at, opening_line
 from datasette_memex.wire.operations import ASK
 
 BRIDGE = {"maxBytes": 24_000}
@@ -234,6 +234,13 @@ def test_only_an_unsure_reply_grows_and_never_past_the_budget(history, reader):
     assert size(reader.search("quokka import slow webhook", **BRIDGE)) <= 7000
 
 
+def test_a_sure_reply_is_short(history, reader):
+    for number in range(8):
+        long_session(history, number)
+    history.session(*chat("Why is the quokka import slow?", "Its index was missing."))
+    assert size(reader.search("quokka import slow webhook", **BRIDGE)) <= 5000
+
+
 def test_short_messages_are_all_listed(history, reader):
     for number in range(4):
         trips = [f"On trip {number}.{day} we hiked{' far' * day}." for day in range(5)]
@@ -285,3 +292,56 @@ def test_several_announcements_in_a_row_are_no_follow_up(history, reader):
     history.session(user("Why is it slow?"), *map(assistant, steps))
     [hit] = reader.results("slow", **BRIDGE)
     assert hit["followUp"] == "The export scans every row."
+
+
+@pytest.mark.parametrize(
+    ("reply", "line"),
+    [
+        (
+            "Good question. The exporter reads one row at a time. " + "It is old. " * 9,
+            "The exporter reads one row at a time.",
+        ),
+        ("I can see the issue now. Let me make the changes.", None),
+        ("好的，让我看看。", None),
+    ],
+)
+def test_the_line_that_stands_for_a_reply_says_something(reply, line):
+    span = opening_line(reply)
+    assert (span and reply[slice(*span)]) == line
+
+
+def test_a_closing_announcement_is_not_quoted(history, reader):
+    finding = (
+        "The exporter has no index on `created_at`, so that each page scans the whole table of orders again."
+    )
+    steps = [assistant(f"{finding}\n\n## Step 1: exporter index"), *tool("Bash", "ok", command="make")]
+    history.session(user("Go on"), *steps, assistant("Done."))
+    [hit] = reader.results("exporter index", **BRIDGE)
+    assert hit["content"] == finding
+
+
+def test_an_announcement_is_not_what_replaced_a_claim(history, reader):
+    history.session(
+        *chat("Fix the export", "The export is fixed: the cursor was stale."),
+        user("It still doesn't work"),
+        assistant("Now let me commit:"),
+    )
+    [hit] = reader.results("cursor stale", **BRIDGE)
+    assert (hit["replacedBy"]["request"], hit["replacedBy"]["outcome"]) == ("It still doesn't work", "")
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("why ledger queue", "We left it because two workers could take one job."),
+        ("ledger queue limit", "It now stops at 4096 waiting jobs."),
+        ("ledger queue 为什么", "因为两个进程会拿到同一个任务，所以换掉了。"),
+    ],
+)
+def test_the_kind_of_answer_that_was_asked_for_is_quoted(history, reader, query, answer):
+    padding = "The rest of this paragraph is only here to give it the length of the others around it."
+    others = [f"Remark {'x' * size} stands here, and has no use. {padding}" for size in range(1, 30)]
+    reply = "\n\n".join([*others[:11], f"{answer} {padding}", *others[11:]])
+    history.session(*chat("Rework the ledger queue", reply))
+    assert answer in json.dumps(reader.results(query, maxBytes=2500), ensure_ascii=False)
+    assert answer not in json.dumps(reader.results("ledger queue", maxBytes=2500), ensure_ascii=False)
