@@ -207,3 +207,28 @@ def test_a_deployment_is_not_told_while_another_server_has_taken_over(shop):
     assert shop.texts() == []
     shop.run(old)
     assert shop.texts() == [f"Deploy: `{old}`"]
+
+
+OLD_PODS = ("flutter build ios", "Error: The specs repository is too out-of-date to satisfy dependencies.")
+
+
+@pytest.mark.parametrize(
+    ("commands", "remedy"),
+    [
+        (["cd ios && pod update", "flutter build ios"], "cd ios && pod update"),
+        (["cd ios", "pod update", "flutter build ios"], "cd ios && pod update"),
+        (["cd ios && pod update && cd ..", "flutter build ios"], "cd ios && pod update"),
+        (["cd ios && pod deintegrate", "flutter build ios"], "cd ios && pod deintegrate"),
+        (["cd ios && pod update && flutter build ios"], "cd ios && pod update"),
+        (["cd ios && ls", "flutter build ios"], "cd ios"),
+        (["export LANG=C && pod update && flutter build ios"], None),
+    ],
+)
+def test_preparing_the_shell_gets_no_credit_for_what_followed(shop, commands, remedy):
+    [text] = pitfalls(shop, OLD_PODS, *commands)
+    assert text.endswith(f"it worked after `{remedy}`.") if remedy else "worked" not in text
+
+
+def test_a_service_is_told_with_its_folder(shop):
+    [text] = pitfalls(shop, ("go test ./a", NO_DATABASE), "(cd infra && docker compose up -d)", "go test ./a")
+    assert "after `cd infra && docker compose up -d`" in text

@@ -22,6 +22,7 @@ _MOST_PREPARATIONS = 2
 _LONGEST_OPTIONS = 30  # characters. More were chosen for that day's task.
 _LEAST_LIKENESS = 0.4
 _ASKS_FOR_HELP = frozenset(("--help", "help", "--version"))
+_GOING_BACK = ("cd ..", "cd -")
 _GROUPS_OF_TASKS = ("run", "pr", "issue", "compose")  # The word after these says what is done.
 
 
@@ -31,7 +32,7 @@ class Stumble(Struct, array_like=True):
     message: int
     timestamp: str
     set_up: list[str] = []  # the steps that prepared its shell
-    preparations: list[str] = []  # the commands since then that changed something
+    preparations: list[str] = []  # the commands since then that changed something, each after its `cd`
     moved: str = ""  # the `cd` since then
     arguments: dict[str, str] = {}  # of a call to another tool than the shell
     script: str = ""  # that it ran over ssh
@@ -39,6 +40,22 @@ class Stumble(Struct, array_like=True):
     def new_set_up(self, steps: list[Step]) -> list[str]:
         """How these steps prepare the shell where the failed command did not."""
         return [each for each in set_up_of(steps) if each not in self.set_up]
+
+    def changes_in(self, steps: list[Step]) -> list[str]:
+        """The steps that may have mended it, each with the way to its folder.
+
+        In another folder any work counts, lest the `cd` get the credit for a program that is not known.
+        """
+        changes, has_moved = [], bool(self.moved)
+        moves = [self.moved] if has_moved and not _is_among(self.moved, self.preparations) else []
+        for step in steps:
+            if step.bare[:1] == ["cd"] and written(step) not in (*self.set_up, self.moved):
+                moves.append(written(step))
+                has_moved = True
+            elif step.effect == "changes" or (has_moved and step.does_work()):
+                changes.append(" && ".join([*moves, written(step)]))
+                moves = []
+        return changes
 
     def row(self, remedy: str = "", *, comes_first: bool = False) -> Row:
         is_command = self.obstacle.cause not in ("path", "tool", "indentation")
@@ -102,14 +119,15 @@ def _other_launch(stumble: Stumble, steps: list[Step]) -> Row | None:
     for place, step in enumerate(steps):
         if step.bare != failed.bare:
             continue
-        changes = stumble.preparations + _changes(steps[:place])
+        changes = stumble.preparations + stumble.changes_in(steps[:place])
         if step.words != failed.words and not changes:
             return stumble.row(_with_new_set_up(stumble, steps[:place], written(step)))
-        only_starts = len(changes) == 1 and purpose_of(first_step(changes[0])) == "run"
+        only_starts = len(changes) == 1 and purpose_of(steps_of(changes[0])[-1]) == "run"
         if step.words == failed.words and (only_starts or not changes):
-            first = changes + stumble.new_set_up(steps[:place])
+            added = stumble.new_set_up(steps[:place])
+            first = changes + [each for each in added if not _is_among(each, changes)]
             return stumble.row(" && ".join(first), comes_first=True) if first else None
-    stumble.preparations += _changes(steps)
+    stumble.preparations += stumble.changes_in(steps)
     return None
 
 
@@ -149,25 +167,34 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
         # A form leaves out a program's folder, and the names in a command that only looks.
         is_renamed = obstacle.cause in ("setting", "program") and obstacle.culprit not in ("", *step.words)
         if form_of(step) == obstacle.form and not is_renamed:
-            before = steps[:place]
-            added = stumble.new_set_up(before)
-            if added and stumble.preparations:
-                return stumble.row()  # Either may have helped.
-            first = added or ([stumble.moved] if stumble.moved else stumble.preparations + _changes(before))
+            first = _what_came_first(stumble, steps[:place])
             is_clear = 0 < len(first) <= _MOST_PREPARATIONS
             return stumble.row(" && ".join(first) if is_clear else "", comes_first=is_clear)
+    changes = stumble.changes_in(steps)
     moves = [each for each in stumble.new_set_up(steps) if each.startswith("cd ")]
     if moves and obstacle.cause in ("command", "subcommand"):
         stumble.moved = moves[-1]  # What works in another folder says nothing about this one.
-    if stumble.moved:
-        return None
     best = max(steps, key=lambda step: likeness(obstacle.form, form_of(step)), default=None)
-    if best and (remedy := _in_its_place(obstacle, best)):
+    if best and not stumble.moved and (remedy := _in_its_place(obstacle, best)):
         if obstacle.cause != "option" and remedy != WITHOUT_IT:
             remedy = _with_new_set_up(stumble, steps[: steps.index(best)], remedy)
         return stumble.row(remedy)
-    stumble.preparations += _changes(steps)
+    stumble.preparations += changes
     return None
+
+
+def _what_came_first(stumble: Stumble, before: list[Step]) -> list[str]:
+    """All that was done before the same command worked. Empty if there is no telling what helped."""
+    changes = stumble.preparations + stumble.changes_in(before)
+    added = stumble.new_set_up(before)
+    added = added or ([stumble.moved] if stumble.moved else [])
+    if not changes:
+        return added
+    return changes if all(each in _GOING_BACK or _is_among(each, changes) for each in added) else []
+
+
+def _is_among(step: str, commands: list[str]) -> bool:
+    return any(step in command.split(" && ") for command in commands)
 
 
 def _asks_for_help(step: Step) -> bool:
