@@ -91,7 +91,7 @@ class Learning(OpenFolder):
 
         file = Path(path).expanduser().absolute()
         with self.reading() as db:
-            return export_lessons(db, self._context(), file, str(cwd or file.parent))
+            return export_lessons(db, self.home, self.config, file, str(cwd or file.parent))
 
     @checked(argument.SESSION_ID, argument.MESSAGE_INDEX, argument.UNDO)
     def mute(self, session_id: str, message_index: int | None = None, *, undo: bool = False) -> "Muting":

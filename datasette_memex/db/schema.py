@@ -285,7 +285,12 @@ CREATE TABLE lessons (  -- as they were found. What the person chose is in the a
 CREATE INDEX lessons_of_project ON lessons (project_id, status);
 """
 
-MIGRATIONS = (_TABLES, _COPIES_AND_FOLDERS, _OUTCOMES_AND_MACHINES)
+_WORDING_OF_LESSONS = """
+ALTER TABLE lessons ADD COLUMN wording TEXT NOT NULL DEFAULT '[]'
+    /* JSON array: for each part of `text`, the [session id, first index, last index] that have it */;
+"""
+
+MIGRATIONS = (_TABLES, _COPIES_AND_FOLDERS, _OUTCOMES_AND_MACHINES, _WORDING_OF_LESSONS)
 SCHEMA_VERSION = len(MIGRATIONS)
 
 BOOKKEEPING_TABLES = (

@@ -5,6 +5,7 @@ import posixpath
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from ...calls.advice import takes_another_route, urges_harm
 from ...calls.complaints import names_what_is_missing
@@ -22,8 +23,10 @@ from .stumbles import TASK_RUNNERS, Stumble, changed_launcher, has_projects_reme
 from .wording import portable
 
 _STUMBLES = """
-SELECT timestamp, message_id, cause, key, error, culprit, program, form, attempt, remedy, comes_first
-FROM stumbles WHERE tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY timestamp, tool_call_id
+SELECT stumbles.timestamp, tool_calls.message_id, cause, key, error, culprit, program, form, attempt, remedy,
+    comes_first, stumbles.message_id
+FROM stumbles CROSS JOIN tool_calls ON tool_calls.id = tool_call_id
+WHERE tool_call_id NOT IN (SELECT id FROM copied_calls) ORDER BY stumbles.timestamp, tool_call_id
 """
 _WORTH: dict[Cause, float] = {"program": 1.6, "syntax": 1.6, "ability": 0.8, "tool": 0.8, "glob": 0.6}
 
@@ -151,6 +154,10 @@ def _pitfall(
         worth *= 0.6  # It warns, but does not say what to do.
     text = portable(pitfall_text(shown), history.session_of(shown.message_id).cwd)
     found = Found("pitfall", shown.key, text, sightings, worth, project, machine)
+    words = attrgetter("error", "culprit", "remedy", *(() if shown.cause == "program" else ("attempt",)))
+    found.wording = [
+        [(each.message_id, each.last_message_id) for each in stumbles if words(each) == words(shown)]
+    ]
     if not is_active or urges_harm(complaint_of(shown), shown.attempt):
         found.status = "proposed"
     found.cues = sorted(

@@ -98,6 +98,7 @@ def _recipe(task: str, runs: list[Run], history: History, project: int) -> Found
     worth = _WORTH.get(purpose, 1) * min(2.5, math.log2(len(sightings))) * history.freshness(project, last)
     found = Found("recipe", task, str(Note(_WORDINGS[purpose], command=command)), sightings, worth, project)
     found.cues, found.gist = [f"name:{purpose}"], [command]
+    found.wording = [[(run.message_id, run.message_id) for run in worked if run.command == command]]
     least = _LEAST_SESSIONS if purpose != "deploy" and history.sessions_since(project, "") > 10 else 2
     if len(sightings) < least or _SOME_TESTS.search(command):
         found.status = "proposed"

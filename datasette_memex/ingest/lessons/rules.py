@@ -12,7 +12,7 @@ from ...languages.paraphrases import essence_of
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
-from .found import Found, History, Sighting, days_between
+from .found import Found, History, Sighting, Span, days_between
 from .objections import Objections
 from .rule_evidence import Prompts, is_a_general_request, is_only_tentative, status_of, tells_where
 from .sayings import Saying, groups_of, read_sayings
@@ -28,6 +28,7 @@ class _Rule(NamedTuple):
     found: Found
     shown: Saying
     force: int
+    group: list[Saying]
 
 
 def find_rules(db: sqlite3.Connection, history: History, project: int | None) -> list[Found]:
@@ -87,13 +88,18 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
     found = Found(
         "rule", keys[0], text, sightings, worth, project, status=status, other_keys=keys[1:_MOST_KEYS]
     )
+    found.wording = [_spans_with(text, group)]
     if force == Force.LASTS:
         found.worth += 4
     elif history.has_moved_on(project, last, days=min(180, 45 * len(sightings)), sessions=20):
         found.retire("unused")
     elif is_only_tentative(group) and history.sessions_since(project, last) >= _SESSIONS_ON_TRIAL:
         found.status = "proposed"
-    return _Rule(found, shown, force)
+    return _Rule(found, shown, force, group)
+
+
+def _spans_with(text: str, sayings: list[Saying]) -> list[Span]:
+    return [(each.message_id, each.message_id) for each in sorted(sayings) if text in each.sentence]
 
 
 def _occasions(group: list[Saying], prompts: Prompts, history: History) -> list[Saying]:
@@ -189,6 +195,7 @@ def _without_repeats(rules: list[_Rule]) -> list[_Rule]:
         if whole is None and alike and _are_both_active(alike[0].found, rule.found):
             whole = alike[0].found
             whole.text = _spanning(rule.shown.sentence, whole.text, rule.found.text)
+            whole.wording = [_spans_with(whole.text, rule.group)]
         if whole is None:
             alike.append(rule)
         else:
@@ -209,11 +216,12 @@ def _with_steps_joined(rules: list[_Rule]) -> list[Found]:
     """Plain sentences that always came together are the steps of one procedure."""
     joined: list[Found] = []
     procedures: dict[tuple[Sighting, ...], Found] = {}
-    for found, _, force in rules:
+    for found, _, force, _ in rules:
         is_step = force <= Force.DIRECTS and len(found.sightings) > 1 and found.status != "retired"
         earlier = procedures.get(tuple(found.sightings)) if is_step else None
         if earlier and len(earlier.text) + len(found.text) < LONGEST_LESSON - 2:
             earlier.text += f" {found.text}" if earlier.text[-1] in ".。:：!！" else f"; {found.text}"
+            earlier.wording += found.wording
             earlier.status = "active" if found.status == "active" else earlier.status
             _absorb(earlier, found)
             continue

@@ -26,6 +26,7 @@ class Stumble(NamedTuple):
     attempt: str
     remedy: str
     comes_first: bool
+    last_message_id: int  # has the remedy, which may have come in a later turn
 
 
 def changed_launcher(stumble: Stumble) -> tuple[str, str] | None:

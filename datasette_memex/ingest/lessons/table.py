@@ -19,11 +19,12 @@ from .rules import find_rules
 from .sayings import LONG_TALK
 
 _PENDING = "lessons_pending"
-_INSERT = f"INSERT OR REPLACE INTO lessons VALUES ({', '.join('?' * 15)})"
+_INSERT = f"INSERT OR REPLACE INTO lessons VALUES ({', '.join('?' * 16)})"
 _WATCHED = "lessons_watched"
 _EVERYWHERE = "everywhere"
 _ALL = frozenset(("pitfall", "recipe", "rule", _EVERYWHERE))
 _MOST_SOURCES = 200
+_MOST_SPANS = 10
 ID_LENGTH = 8
 
 
@@ -121,6 +122,10 @@ def _row(found: Found, history: History) -> tuple[object, ...]:
         (history.session_of(message_id).id, RowId.place(message_id), timestamp)
         for timestamp, message_id in reversed(found.sightings[-_MOST_SOURCES:])
     ]
+    wording = [
+        [(history.session_of(first).id, RowId.place(first), RowId.place(last)) for first, last in latest]
+        for latest in (spans[-_MOST_SPANS:] for spans in found.wording)
+    ]
     return (
         digest(marks[0], str(found.project), found.machine or "")[:ID_LENGTH],
         found.kind,
@@ -133,5 +138,5 @@ def _row(found: Found, history: History) -> tuple[object, ...]:
         found.text,
         round(found.worth, 3),
         len(found.sightings),
-        *(json.dumps(each, ensure_ascii=False) for each in (sources, marks, found.cues, found.gist)),
+        *(json.dumps(each, ensure_ascii=False) for each in (sources, marks, found.cues, found.gist, wording)),
     )

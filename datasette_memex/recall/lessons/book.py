@@ -64,6 +64,7 @@ class KnownLesson:
     worth: float = 0
     session_count: int = 0
     sources_json: str = "[]"
+    wording_json: str = "[]"
     cues: list[str] = field(default_factory=list)
     gist: list[str] = field(default_factory=list)
     decided: Decided | None = None
@@ -76,6 +77,17 @@ class KnownLesson:
         if quoted and all(source.session_id != quoted[0] for source in found):
             found.append(LessonSource(*quoted))
         return sorted(found, key=lambda source: source.timestamp, reverse=True)
+
+    @property
+    def wording(self) -> list[list[tuple[str, int, int]]]:
+        """For each part of its words, the sessions and the first and last messages that have it."""
+        quoted = self.decided.decision.source if self.decided else None
+        if quoted:
+            return [[(quoted[0], quoted[1], quoted[1])]]
+        if parts := json.loads(self.wording_json):
+            return list(parts)
+        # An index that has not been rebuilt yet does not say which source it was.
+        return [[(each.session_id, each.message_index, each.message_index)] for each in self.sources]
 
     @property
     def quote(self) -> str:
@@ -205,6 +217,7 @@ def _from_row(row: sqlite3.Row) -> KnownLesson:
         project=row["project_id"],
         session_count=row["session_count"],
         sources_json=row["sources"],
+        wording_json=row["wording"],
     )
 
 

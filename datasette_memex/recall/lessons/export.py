@@ -7,16 +7,18 @@ import sqlite3
 from pathlib import Path
 
 from ...archive.durable import replacing, writing
-from ...config import Redaction
+from ...config import Config, Home, Redaction
 from ...errors import BadRequest
-from ...ingest.context import Context
 from ...ingest.lessons.wording import without_homes
 from ...ingest.redact import load_redactor
 from ...models.lessons import LONGEST_LESSON, LessonExport
+from ...models.recall import HookEvent
 from ...text.encoding import encoding_of
 from ..drafts import quoted
+from ..recollection import Recollection
 from .book import known_lessons, place_of
 from .instructions import Instructions
+from .telling import may_volunteer
 
 _BEGIN = "<!-- memex:lessons:begin (written by `memex lessons export`, which replaces this block) -->"
 _END = "<!-- memex:lessons:end -->"
@@ -27,7 +29,7 @@ _FENCED = re.compile(
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def export_lessons(db: sqlite3.Connection, context: Context, path: Path, cwd: str) -> LessonExport:
+def export_lessons(db: sqlite3.Connection, home: Home, config: Config, path: Path, cwd: str) -> LessonExport:
     """Every byte outside the block stays as it is.
 
     Raises `BadRequest` if the marks do not pair, or if the lessons cannot be written in the file's encoding.
@@ -44,7 +46,8 @@ def export_lessons(db: sqlite3.Connection, context: Context, path: Path, cwd: st
         raise BadRequest("lessons.not_a_file", path=path) from error
     newline = "\r\n" if "\r\n" in text else "\n"
     before, after = _around_block(text, newline, path)
-    lines = lesson_lines(db, context, cwd, apart_from=before + after)
+    recollection = Recollection(db, home, config, HookEvent("start", "", cwd))
+    lines = _lesson_lines(recollection, apart_from=before + after)
     block = newline.join([_BEGIN, "## Lessons from earlier sessions", "", *lines, _END])
     # No bytes say which older encoding it is, but ASCII is the same in all of them.
     if _UNDECODED.search(before + after):
@@ -58,15 +61,18 @@ def export_lessons(db: sqlite3.Connection, context: Context, path: Path, cwd: st
     return LessonExport(str(path), len(lines), changed=new != old)
 
 
-def lesson_lines(db: sqlite3.Connection, context: Context, cwd: str, *, apart_from: str = "") -> list[str]:
+def _lesson_lines(recollection: Recollection, *, apart_from: str) -> list[str]:
     """The project's active lessons. Those of this machine or of all projects are not a teammate's."""
+    db, context, cwd = recollection.db, recollection.context, recollection.event.cwd
     held = Instructions({"file": apart_from})
     # The file is shared, so secrets are left out even where the index keeps them.
     redactor = load_redactor(context.archive, Redaction(patterns=context.config.redact.patterns))
     lessons = known_lessons(db, context, place_of(db, cwd), active_only=True)
     # By kind and text, so that a changed ranking does not change the file.
     chosen = sorted(
-        (each.kind, each.text) for each in lessons if each.scope == "project" and not held.holder_of(each)
+        (each.kind, each.text)
+        for each in lessons
+        if each.scope == "project" and may_volunteer(recollection, each) and not held.holder_of(each)
     )
     texts = (
         without_homes(redactor.text(text).replace(os.path.expanduser("~") + os.sep, "~/"))

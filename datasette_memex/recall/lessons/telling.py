@@ -85,15 +85,28 @@ def _tellable(recollection: Recollection, lessons: list[KnownLesson]) -> Iterabl
     else:
         instructions = Instructions.of_agent(recollection.event.client, recollection.project_folder)
     for lesson in lessons:
-        if _may_volunteer(recollection, lesson) and not instructions.holder_of(lesson):
+        if may_volunteer(recollection, lesson) and not instructions.holder_of(lesson):
             yield lesson
 
 
-def _may_volunteer(recollection: Recollection, lesson: KnownLesson) -> bool:
-    """Not if all its sources are muted, or excluded since the last sync."""
+def may_volunteer(recollection: Recollection, lesson: KnownLesson) -> bool:
+    """Not if some of its words come only from turns that are muted, or excluded since the last sync."""
     if lesson.is_written and not lesson.quote:
         return True
-    return any(recollection.may_quote_message(each.session_id, each.message_index) for each in lesson.sources)
+
+    def may_quote(session_id: str, first: int, last: int) -> bool:
+        if lesson.decided and not lesson.quote:  # The person kept it, which outweighs a mute.
+            return not _is_gone(recollection, session_id)
+        return all(recollection.may_quote_message(session_id, index) for index in range(first, last + 1))
+
+    return all(any(may_quote(*span) for span in spans) for spans in lesson.wording)
+
+
+def _is_gone(recollection: Recollection, session_id: str) -> bool:
+    session, context = recollection.session(session_id), recollection.context
+    if session is None:
+        return True
+    return context.is_excluded(session["cwd"]) or context.is_forgotten(session_id, session["parent_id"])
 
 
 def _fitting(lessons: Iterable[KnownLesson], room: int) -> list[KnownLesson]:

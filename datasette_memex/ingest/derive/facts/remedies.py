@@ -29,7 +29,7 @@ _GROUPS_OF_TASKS = ("run", "pr", "issue", "compose")  # The word after these say
 class Stumble(Struct, array_like=True):
     obstacle: Obstacle
     call: int
-    message: int
+    message: int  # has the call, and later the one that may be its remedy
     timestamp: str
     set_up: list[str] = []  # the steps that prepared its shell
     preparations: list[str] = []  # the commands since then that changed something, each after its `cd`

@@ -19,7 +19,7 @@ from .remedies import Stumble, remedy_of, set_up_of
 _SQL = """
 CREATE TABLE stumbles (
     tool_call_id INTEGER NOT NULL REFERENCES tool_calls (id),
-    message_id INTEGER NOT NULL REFERENCES messages (id),
+    message_id INTEGER NOT NULL REFERENCES messages (id),  -- has the remedy, if any; else the call
     timestamp TEXT NOT NULL,
     cause TEXT NOT NULL,  -- this and the next six are the fields of `Obstacle`
     key TEXT NOT NULL,
@@ -105,6 +105,7 @@ class Stumbles(Fact):
                 continue
             if call.facts.edits and stumble.obstacle.cause in _MENDED_BY_EDITS:
                 continue  # The edit may be what mends it.
+            stumble.message = call.row.message
             row = remedy_of(stumble, call) if may_have_worked else None
             if row:
                 rows.append(row)
