@@ -41,6 +41,14 @@ _MIRRORS = frozenset(
 _PACKAGE = re.compile(r"[@a-z][\w@/=-]*(?:[@=][\d.]+)?")
 _INSTALLING = frozenset(("install", "add", "i"))
 _PRODUCTION = re.compile(r"(?<![a-z])prod(?:uction)?(?![a-z])", re.IGNORECASE)
+# Values that name a thing of one moment. The group is the id of a process.
+_FLEETING = re.compile(
+    r"(?i:\b(?:kill|taskkill|stop-process|scancel|ps|pg_\w+_backend)\b[^;&|\n]{0,40}?[ (%])(\d{2,})(?![\w.])"
+    r"|(?<![^\W_])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}(?![^\W_])"  # a container, a commit, a part of a UUID
+    r"|-[b-df-hj-np-tv-z2-9]{8,10}-[b-df-hj-np-tv-z2-9]{5}\b"  # a pod, whose name has no vowels
+    r"|\btmp[./]\w{0,20}?[a-z][A-Z]\w*|/tmp(?=[a-z]*[\d_])\w{6,8}\b|/var/folders/\S+"
+    r"|(?i:\bte?mp)[/\\]\S{0,80}?(?:\d{3}|-of-)\w*"
+)
 _LABEL = re.compile(r"^\S+: ")
 _LOOSENS = re.compile("force|dangerous|bypass|unsafe|insecure|skip|overwrite", re.IGNORECASE)
 
@@ -53,7 +61,14 @@ def is_bad_advice(remedy: str, attempt: str) -> bool:
     new_hosts = set(_HOST.findall(remedy)).difference(_HOST.findall(attempt), _MIRRORS, _THIS_MACHINE)
     has_new_package = any(name not in attempt for step in _all_steps(remedy) for name in packages_of(step))
     turns_to_production = _PRODUCTION.search(remedy) and not _PRODUCTION.search(attempt)
-    return bool(new_hosts or turns_to_production) or has_new_package or is_harmful(remedy)
+    if new_hosts or turns_to_production or has_new_package:
+        return True
+    return is_harmful(remedy) or has_fleeting_value(remedy, apart_from=attempt)
+
+
+def has_fleeting_value(command: str, *, apart_from: str = "") -> bool:
+    """Whether it names a process, a container or a temporary file, which is gone or another by now."""
+    return any((value[1] or value[0]) not in apart_from for value in _FLEETING.finditer(command))
 
 
 def takes_another_route(command: str) -> bool:

@@ -1,10 +1,12 @@
 """The reminder after a call has failed."""
 
+import re
 import sqlite3
 
-from ..calls.advice import discards_work, is_harmful, without_routine_sudo
+from ..calls.advice import discards_work, has_fleeting_value, is_harmful, without_routine_sudo
 from ..calls.purposes import names_destruction
 from ..db.ids import RowId
+from ..models.recall import HookEvent
 from ..models.work import Fix
 from ..query.filters import Scope
 from ..query.turns import turns_spanning
@@ -14,6 +16,7 @@ from .drafts import SHORT_ROOM, Draft, Quote, fitted, quoted, size
 from .recollection import Recollection
 
 _FIRST_ERROR = "SELECT min(message_id) FROM fixes WHERE message_id BETWEEN ? AND ? AND proof_message_id = ?"
+_NUMBER = re.compile(r"(?<![\w.])\d{3,}\b")
 
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
@@ -23,7 +26,9 @@ def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
         proof = RowId.of(session["number"], fix.message_index)
         if recollection.conversation.has(proof):
             return None
-        if _may_quote(recollection, session, proof) and not _does_harm(fix):
+        if _does_harm(fix) or _is_of_its_moment(fix, recollection.event):
+            continue
+        if _may_quote(recollection, session, proof):
             return _fix_draft(session, fix, is_same_error=is_same_error)
     return None
 
@@ -42,6 +47,16 @@ def _does_harm(fix: Fix) -> bool:
     if any(discards_work(step.removeprefix("$ ")) for step in fix.steps if step.startswith("$ ")):
         return True
     return bool(fix.passed and fix.failed) and is_harmful(without_routine_sudo(fix.passed or ""))
+
+
+def _is_of_its_moment(fix: Fix, event: HookEvent) -> bool:
+    """Whether its commands have a value that this failure does not, such as that day's process or port."""
+    now = f"{event.command}\n{event.text}"
+    commands = "\n".join(step for step in fix.steps if step.startswith("$ "))
+    taken_from_error = set(_NUMBER.findall(commands)).intersection(_NUMBER.findall(fix.error))
+    if any(number not in now for number in taken_from_error) or has_fleeting_value(commands, apart_from=now):
+        return True
+    return bool(fix.failed) and has_fleeting_value(fix.passed or "", apart_from=f"{now}\n{fix.failed}")
 
 
 def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:

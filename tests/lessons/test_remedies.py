@@ -232,3 +232,9 @@ def test_preparing_the_shell_gets_no_credit_for_what_followed(shop, commands, re
 def test_a_service_is_told_with_its_folder(shop):
     [text] = pitfalls(shop, ("go test ./a", NO_DATABASE), "(cd infra && docker compose up -d)", "go test ./a")
     assert "after `cd infra && docker compose up -d`" in text
+
+
+def test_a_container_of_that_day_is_no_remedy(shop):
+    refused = ("psql shop", "psql: error: connection to server failed: Connection refused")
+    [text] = pitfalls(shop, refused, "docker start 3f2a9c1b7d4e", "psql shop")
+    assert "worked" not in text

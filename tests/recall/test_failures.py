@@ -118,3 +118,27 @@ def test_sudo_is_told_only_for_a_systems_package_or_service(told, fix, is_told):
 def test_a_fix_that_discards_work_is_not_told(told):
     error = "error: Your local changes would be overwritten by merge"
     assert told(error, "git checkout -- .", [error]) == [""]
+
+
+@pytest.mark.parametrize(
+    ("fix", "is_told"),
+    [
+        ("kill -9 31877", False),
+        ("docker stop 3f2a9c1b7d4e", False),
+        ("kubectl rollout restart pod/web-7d9f8b6c5d-x2k4q", False),
+        ("rm /tmp/tmp.Xk29fLq0aB/lock", False),
+        ("rm /tmp/tmpk3x_9a1b/lock", False),
+        ("docker stop shop-db-1", True),
+        ("rm /tmp/shop.lock", True),
+        ("kill -9 $(lsof -ti:8080)", True),
+    ],
+)
+def test_a_value_of_that_moment_is_not_offered(told, fix, is_told):
+    error = "Web server failed to start. Port 8080 was already in use."
+    assert any(told(error, fix, [error])) == is_told
+
+
+def test_a_number_from_the_error_holds_only_for_the_same_number(told):
+    error = "Error: listen EADDRINUSE: address already in use :::{}"
+    same, other = told(error.format(3000), "kill $(lsof -ti:3000)", map(error.format, (3000, 5432)))
+    assert (bool(same), other) == (True, "")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...calls.advice import has_fleeting_value
 from ...calls.purposes import Purpose
 from ...calls.shell import steps_of
 from ...db.ids import RowId
@@ -77,7 +78,9 @@ _from_the_top = lru_cache(maxsize=2048)(portable)
 
 @lru_cache(maxsize=2048)
 def _task_of(command: str) -> str:
-    """What is run and where, without the options. Empty for a run outside the project."""
+    """What is run and where, without the options. Empty for a run outside the project, or of one moment."""
+    if has_fleeting_value(command):
+        return ""
     *set_up, step = steps_of(command)
     folders = [each.words[-1].removeprefix("./") for each in set_up if each.bare[:1] == ["cd"]]
     if any(folder.startswith(("/", "~", "..", "$")) or ":" in folder for folder in folders):
