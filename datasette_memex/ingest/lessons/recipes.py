@@ -32,7 +32,15 @@ ORDER BY timestamp, tool_call_id
 """
 _LEAST_SESSIONS = 3
 # One file's tests are the task of a few days, not the project's way.
-_SOME_TESTS = re.compile(r"\btest_\w+\.py|[._](?:test|spec)\.\w|::| -(?:k|run|t) |--test\w+|--grep")
+_SOME_TESTS = re.compile(
+    r"\btest_\w+\.py|[._](?:test|spec|cy)\.\w|Test\.php|::|\.\w+:\d|\.feature\b"  # a file or a place in it
+    r"| -(?:k|run|t|only-testing|D(?:it\.)?test|Dsuites)[ =:]|\b(?:TESTS?|SPEC)=|\btestOnly\b"
+    r"| --(?:tests?|test[_-]?(?:name|path|filter|suite)\S*|f?grep|spec|example|(?:plain-)?name|lf|last-failed)\b(?!-)"
+    # These mean something else to other programs, as `--filter` does before the `test` of pnpm.
+    r"|(?:test|phpunit|pest)\b.* --filter\b|\b(?:ctest.* -R|(?:mocha|playwright).* -g|rails test.* -n) "
+    r"|\b(?:cargo test|nextest run|jest|vitest(?: run)?+|manage\.py test|unittest)"
+    r"(?: -q| -v| --(?= )| --lib| --release| -p \S+)*+ (?!discover|watch)[\w'\"]"
+)
 # Told by itself, such a command would try what was built before the agent's edits.
 _SKIPS_BUILD = re.compile(r"(?:-no|-skip|without)-?(?:build|compile)(?:ing)?(?!\S)", re.IGNORECASE)
 _NAME_OR_PATH = re.compile(r"[\w.][\w./-]*")
@@ -97,13 +105,14 @@ def _recipe(task: str, runs: list[Run], history: History, project: int) -> Found
     if len(sightings) < 2:
         return None
     purpose, last = runs[0].purpose, sightings[-1].timestamp
-    command = _latest_form(worked, history)
+    whole = [run for run in worked if not _SOME_TESTS.search(run.command)]
+    command = _latest_form(whole or worked, history)
     worth = _WORTH.get(purpose, 1) * min(2.5, math.log2(len(sightings))) * history.freshness(project, last)
     found = Found("recipe", task, str(Note(_WORDINGS[purpose], command=command)), sightings, worth, project)
     found.cues, found.gist = [f"name:{purpose}"], [command]
     found.wording = [[(run.message_id, run.message_id) for run in worked if run.command == command]]
     least = _LEAST_SESSIONS if purpose != "deploy" and history.sessions_since(project, "") > 10 else 2
-    if len(sightings) < least or _SOME_TESTS.search(command):
+    if len(sightings) < least or not whole:
         found.status = "proposed"
     failures = history.one_for_each_session(Sighting(*run[:2]) for run in runs if run.timestamp > last)
     if len(failures) >= 2:
