@@ -35,7 +35,8 @@ _MIRRORS = frozenset(
     """
     registry.npmmirror.com pypi.tuna.tsinghua.edu.cn mirrors.tuna.tsinghua.edu.cn mirrors.ustc.edu.cn
     pypi.mirrors.ustc.edu.cn mirrors.aliyun.com maven.aliyun.com mirrors.cloud.tencent.com
-    repo.huaweicloud.com goproxy.cn goproxy.io rsproxy.cn hf-mirror.com
+    repo.huaweicloud.com goproxy.cn goproxy.io rsproxy.cn hf-mirror.com pub.flutter-io.cn
+    storage.flutter-io.cn
     """.split()
 )
 _PACKAGE = re.compile(r"[@a-z][\w@/=-]*(?:[@=][\d.]+)?")

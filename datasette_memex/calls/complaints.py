@@ -51,6 +51,7 @@ _OF_THE_MOMENT = re.compile(
 )
 _NO_ANSWER = (
     "timeout|timed out|timedout|connection reset|econnreset|failed to connect|n't connect|properly respond"
+    "|socket error"
 ).split("|")
 _PUBLIC_HOST = re.compile(r"(?:https?://|host='|connect to )((?:[\w-]+\.)+[a-z]{2,})\b")
 _COMPLAINS = re.compile(

@@ -11,7 +11,7 @@ _PYTHON = re.compile(r"python[\d.]*|py")
 _FIND_ACTIONS = ("-exec", "-execdir")
 # They run the command that follows them.
 _PREFIXES = frozenset(
-    "sudo time env exec nohup timeout rtk npx bunx uvx xargs do then else elif if ! {".split()
+    "sudo time env exec nohup timeout rtk fvm npx bunx uvx xargs do then else elif if ! {".split()
 )
 RUNNERS = frozenset("uv poetry pipenv pdm hatch conda mamba micromamba bundle".split())
 # Options of a runner that a value follows, which is not yet the program.
@@ -46,10 +46,10 @@ _CHANGING_WORDS = _INSTALLING_WORDS.union(
     """
     uninstall remove lock unlink generate migrate makemigrations build build_ext rebuild clean prune purge
     init start stop restart up down enable login activate set fix format fmt tidy pull configure seed reset
-    restore repair deps.get
+    restore repair deps.get prepare codegen build_runner
     """.split()
 )
-_CATCHING_UP = frozenset("install i ci sync restore tidy deps.get generate migrate".split())
+_CATCHING_UP = frozenset("install i ci sync restore tidy deps.get generate migrate prepare codegen".split())
 _GIT_CHANGING = frozenset(
     """
     add checkout switch restore reset revert pull fetch merge rebase cherry-pick apply stash clean clone
@@ -97,7 +97,9 @@ def catches_up(words: list[str]) -> bool:
         for before, word in pairwise(words)
         if not (word.startswith("-") or before in ("-r", "-e") or ASSIGNMENT.match(word))
     ]
-    return bool(operands) and words[0] != "git" and operands[-1].rpartition(":")[2] in _CATCHING_UP
+    if not operands or words[0] == "git":
+        return False
+    return operands[-1].rpartition(":")[2] in _CATCHING_UP or operands[-2:] == ["build_runner", "build"]
 
 
 def _verbs(words: list[str]) -> list[str]:

@@ -60,6 +60,7 @@ _PLACE = re.compile(
     r"\([^()]*[/\\][^()]*\)"  # (/srv/venv/urls.py)
     r"|(?:\b(?:at|in) )?(?<!\S)\S+\.\w+(?::\d+|\(\d+,\d+\))\S*"  # at src/app.ts:12:3
     r"| \[\S+proj\]$|\(in target .*\)$|(?<=task )':[\w:-]+'"  # the part of a build: MSBuild, Xcode, Gradle
+    r"|(?<=dependencies) for project \S+"  # and Maven
     r"|(?<=rejected\]) +\S+ -> \S+"  # git's branches
 )
 _FOLDERS = re.compile(r"(?<![^\s'\"`(=“])(?!@)[^\s'\"`(=“]*[/\\](?=[^\s'\"`/\\])")

@@ -36,6 +36,8 @@ _COULD_NOT = re.compile(r"(?:could ?n[o']t|unable to|can ?n?[o']t) (?!find|resol
 _BEFORE_THE_REASON = re.compile(r"^.*(?::\s|：|\. )(?=\W*[^\W\d])")
 _COUNTS_TESTS = re.compile(r"\d (?:pass|fail)(?:ed|ing)?\b")
 _NAME = re.compile(r"['\"`‘“]|\w[_./]\w")
+# Rust gives the reason on the next line, without a label. That of an assertion is the test's own.
+_PANIC = re.compile(r"' (?:\(\d+\) )?panicked at \S+:\n(?!assert)(.{1,400})")
 _OWN_FILE = re.compile(r"['\"`](?:\.{0,2}|[~@])/")  # as in `Cannot find module './tax'`
 _SAYS_NOTHING = re.compile(
     r"exit code \d+$|(?:wall time|chunk id|original token count|output):|process exited"  # the agent's frame
@@ -51,6 +53,8 @@ def errors_of_failure(output: str, *, nested: bool = True) -> list[ErrorLine]:
     errors = error_lines(output, nested=nested)
     if any(error.is_specific and not lacks_a_reason(error.text) for error in errors):
         return errors
+    if panics := [error for error in map(unlabelled_error, _panics_in(output)) if error.is_specific]:
+        return [panics[0], *errors]
     lines = _lines_of(output)
     names_a_test = any(test and test[1] for test in map(FAILED_TEST.match, lines))
     if names_a_test or _COUNTS_TESTS.search(output[-_VERDICT:]):
@@ -74,7 +78,11 @@ def lacks_a_reason(error: str) -> bool:
 
 def causes_in(output: str) -> set[int]:
     """The signatures of all the lines that may say why it failed."""
-    return set(map(signature_of, _complaints_in(_lines_of(output))))
+    return set(map(signature_of, _panics_in(output) or _complaints_in(_lines_of(output))))
+
+
+def _panics_in(output: str) -> list[str]:
+    return _PANIC.findall(ends_of(output)) if "panicked at" in output else []
 
 
 def _lines_of(output: str) -> list[str]:

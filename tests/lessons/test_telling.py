@@ -103,3 +103,25 @@ def test_the_start_arrives_with_no_server_on_a_slow_machine(shop, tmp_path, monk
 def test_the_skill_is_the_prompt():
     skill = Path(__file__).parents[2] / "claude-plugins/memex/skills/learn/SKILL.md"
     assert skill.read_text(encoding="utf-8").endswith(f"---\n\n{LEARN_TEXT}")
+
+
+@pytest.mark.parametrize(
+    ("command", "error", "steps"),
+    [
+        (
+            "rspec",
+            "Migrations are pending. To resolve this issue, run:\n\n  rails db:migrate\n\ndb/migrate/{}.rb",
+            ["rails db:migrate", "rspec"],
+        ),
+        (
+            "flutter pub get",
+            "Got socket error trying to find package {} at https://pub.dev.",
+            ["PUB_HOSTED_URL=https://pub.flutter-io.cn flutter pub get"],
+        ),
+    ],
+)
+def test_a_failure_touches_the_pitfall_that_it_would_have_made(shop, command, error, steps):
+    for name in ("drift", "orders"):
+        shop.run((command, error.format(name)), *steps)
+    [line] = shop.told_lessons("failure", error.format("charts"), command=command)
+    assert steps[0] in line

@@ -142,3 +142,25 @@ def test_a_number_from_the_error_holds_only_for_the_same_number(told):
     error = "Error: listen EADDRINUSE: address already in use :::{}"
     same, other = told(error.format(3000), "kill $(lsof -ti:3000)", map(error.format, (3000, 5432)))
     assert (bool(same), other) == (True, "")
+
+
+@pytest.mark.parametrize("fix", ["cargo sqlx prepare --workspace", "fvm dart run build_runner build -d"])
+def test_generating_code_is_a_fix_for_any_name(told, fix):
+    error = "Error: The getter '{}' isn't defined for the class 'Db'."
+    assert fix in told(error.format("budgets"), fix, [error.format("tags")])[0]
+
+
+def test_a_panic_is_known_by_its_message_in_any_test(told):
+    panic = "test {0} ... FAILED\nthread '{0}' panicked at tests/db.rs:2:1:\n{1}\ntest result: FAILED. 2 failed"
+    busy, denied = "create db: sorry, too many clients already", "create db: the role may not do that"
+    now = [panic.format("pays", busy), panic.format("orders", denied)]
+    assert list(map(bool, told(panic.format("orders", busy), "docker restart db", now))) == [True, False]
+
+
+def test_mavens_missing_artifact_is_the_same_in_any_module(told):
+    error = (
+        "[ERROR] Failed to execute goal on project {0}: Could not resolve dependencies for project"
+        " com.acme:{0}:jar:1.0: Could not find artifact com.acme:{1}:jar:1.0 -> [Help 1]"
+    )
+    now = [error.format("job", "core"), error.format("web", "sdk")]
+    assert list(map(bool, told(error.format("web", "core"), "make setup", now))) == [True, False]

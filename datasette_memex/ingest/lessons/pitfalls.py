@@ -164,6 +164,8 @@ def _pitfall(
         {f"error:{signature_of(stumble.error):x}" for stumble in stumbles[-10:] if stumble.error}
     )
     found.cues += [f"name:{name}" for name in _names(shown)]
+    if shown.cause == "network":  # Its error names that day's package.
+        found.cues.append(shown.key)
     found.watched = watched_word(stumbles[-1])
     if shown.culprit and shown.remedy not in ("", WITHOUT_IT):
         found.gist = [shown.culprit, shown.remedy]

@@ -102,6 +102,7 @@ class _Finder:
 
     def of_same_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[Fix]:
         errors = [error for error in errors_of_failure(text) if error.is_specific]
+        errors.sort(key=lambda error: lacks_a_reason(error.text))  # A fix is named after its first error.
         rows = (row for error in errors for row in self._rows_of(error, text, query, values))
         return self.described(rows, text)
 

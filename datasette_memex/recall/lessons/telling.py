@@ -40,7 +40,7 @@ def touched_lessons(recollection: Recollection, told: Told) -> Draft | None:
     if not active:
         return None
     if event.kind == "failure":
-        touched = _touched_by_failure(active, event.text)
+        touched = _touched_by_failure(active, event.command, event.text)
     else:
         touched = _touched_by_prompt(active, read_hook_prompt(event.text).typed)
     if not touched:
@@ -142,10 +142,19 @@ def _draft(recollection: Recollection, key: str, heading: str, lessons: list[Kno
     )
 
 
-def _touched_by_failure(lessons: list[KnownLesson], output: str) -> list[KnownLesson]:
+def _touched_by_failure(lessons: list[KnownLesson], command: str, output: str) -> list[KnownLesson]:
+    from ...calls.obstacles import obstacle_of_command  # A start has no time to import it.
+
     pitfalls = [lesson for lesson in lessons if lesson.kind == "pitfall"]
-    lines = output.splitlines() if pitfalls else []
+    if not pitfalls:
+        return []
+    lines = output.splitlines()
     cues = {f"error:{signature_of(line):x}" for line in {*lines[:_EDGE_LINES], *lines[-_EDGE_LINES:]}}
+    # A pitfall's error may be joined from two lines. One that is cut may have lost its cause.
+    if obstacle := obstacle_of_command(command, output, "failed"):
+        cues.add(obstacle.key)
+        if not obstacle.error.endswith("…"):
+            cues.add(f"error:{signature_of(obstacle.error):x}")
     return [lesson for lesson in pitfalls if not cues.isdisjoint(lesson.cues)]
 
 
