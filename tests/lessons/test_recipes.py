@@ -15,6 +15,7 @@ import pytest
         "cargo test --test api",
         "go test ./... -run=Export",
         "npx jest export",
+        "npx jest --testPathPattern=export",
         "npx vitest run export",
         "npx playwright test -g checkout",
         "bundle exec rspec --example exports",

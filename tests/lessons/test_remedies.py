@@ -220,6 +220,7 @@ OLD_PODS = ("flutter build ios", "Error: The specs repository is too out-of-date
         (["cd ios && pod update && cd ..", "flutter build ios"], "cd ios && pod update"),
         (["cd ios && pod deintegrate", "flutter build ios"], "cd ios && pod deintegrate"),
         (["cd ios && pod update && flutter build ios"], "cd ios && pod update"),
+        (["cd ios && flutter test", "flutter build ios"], "cd ios"),
         (["cd ios && ls", "flutter build ios"], "cd ios"),
         (["export LANG=C && pod update && flutter build ios"], None),
     ],

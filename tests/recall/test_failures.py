@@ -151,7 +151,9 @@ def test_generating_code_is_a_fix_for_any_name(told, fix):
 
 
 def test_a_panic_is_known_by_its_message_in_any_test(told):
-    panic = "test {0} ... FAILED\nthread '{0}' panicked at tests/db.rs:2:1:\n{1}\ntest result: FAILED. 2 failed"
+    panic = (
+        "test {0} ... FAILED\nthread '{0}' panicked at tests/db.rs:2:1:\n{1}\ntest result: FAILED. 2 failed"
+    )
     busy, denied = "create db: sorry, too many clients already", "create db: the role may not do that"
     now = [panic.format("pays", busy), panic.format("orders", denied)]
     assert list(map(bool, told(panic.format("orders", busy), "docker restart db", now))) == [True, False]

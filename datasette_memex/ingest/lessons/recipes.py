@@ -35,9 +35,10 @@ _LEAST_SESSIONS = 3
 _SOME_TESTS = re.compile(
     r"\btest_\w+\.py|[._](?:test|spec|cy)\.\w|Test\.php|::|\.\w+:\d|\.feature\b"  # a file or a place in it
     r"| -(?:k|run|t|only-testing|D(?:it\.)?test|Dsuites)[ =:]|\b(?:TESTS?|SPEC)=|\btestOnly\b"
-    r"| --(?:tests?|test[_-]?(?:name|path|filter|suite)\S*|f?grep|spec|example|(?:plain-)?name|lf|last-failed)\b(?!-)"
+    r"| --(?:tests?|test[_-]?(?i:name|path|filter|suite)\S*|f?grep|lf|last-failed)\b(?!-)"
     # These mean something else to other programs, as `--filter` does before the `test` of pnpm.
-    r"|(?:test|phpunit|pest)\b.* --filter\b|\b(?:ctest.* -R|(?:mocha|playwright).* -g|rails test.* -n) "
+    r"|(?:test|phpunit|pest|rspec|cypress)\b.* --(?:filter|spec|example|(?:plain-)?name)\b"
+    r"|\b(?:ctest.* -R|(?:mocha|playwright).* -g|rails test.* -n) "
     r"|\b(?:cargo test|nextest run|jest|vitest(?: run)?+|manage\.py test|unittest)"
     r"(?: -q| -v| --(?= )| --lib| --release| -p \S+)*+ (?!discover|watch)[\w'\"]"
 )

@@ -22,6 +22,7 @@ _MOST_PREPARATIONS = 2
 _LONGEST_OPTIONS = 30  # characters. More were chosen for that day's task.
 _LEAST_LIKENESS = 0.4
 _ASKS_FOR_HELP = frozenset(("--help", "help", "--version"))
+_CHECKS = ("test", "lint", "typecheck")
 _GOING_BACK = ("cd ..", "cd -")
 _GROUPS_OF_TASKS = ("run", "pr", "issue", "compose")  # The word after these says what is done.
 
@@ -42,20 +43,23 @@ class Stumble(Struct, array_like=True):
         return [each for each in set_up_of(steps) if each not in self.set_up]
 
     def changes_in(self, steps: list[Step]) -> list[str]:
-        """The steps that may have mended it, each with the way to its folder.
-
-        In another folder any work counts, lest the `cd` get the credit for a program that is not known.
-        """
+        """The steps that may have mended it, each with the way to its folder."""
         changes, has_moved = [], bool(self.moved)
         moves = [self.moved] if has_moved and not _is_among(self.moved, self.preparations) else []
         for step in steps:
             if step.bare[:1] == ["cd"] and written(step) not in (*self.set_up, self.moved):
                 moves.append(written(step))
                 has_moved = True
-            elif step.effect == "changes" or (has_moved and step.does_work()):
+            elif self._may_mend_elsewhere(step) if has_moved else step.effect == "changes":
                 changes.append(" && ".join([*moves, written(step)]))
                 moves = []
         return changes
+
+    def _may_mend_elsewhere(self, step: Step) -> bool:
+        """A program that is not known counts too, lest the `cd` get its credit."""
+        if self.obstacle.cause == "subcommand":  # A script that is not found was sought in the wrong folder.
+            return step.installs()
+        return step.effect == "changes" or (step.does_work() and purpose_of(step) not in _CHECKS)
 
     def row(self, remedy: str = "", *, comes_first: bool = False) -> Row:
         is_command = self.obstacle.cause not in ("path", "tool", "indentation")
