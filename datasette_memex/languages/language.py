@@ -41,6 +41,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     needless: str = ""  # a rule means the same without them
     practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
     in_english: str = ""  # a word and the English one that people write as often, with a comma between pairs
+    sides: str = ""  # parts of a product, which may each have their own rules
     chores: str = ""  # name everyday work, so that a request in these and `routine` words is no rule
 
 
@@ -75,6 +76,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     # In a clause that may be a rule:
     joins: tuple[str, ...] = ()  # stands between two clauses. Unlike the others, it is not folded
     contrasts: tuple[str, ...] = ()  # starts a clause that names the wrong way. Not folded either
+    asides: tuple[str, ...] = ()  # opens a sentence and is no part of its first clause. Not folded either
     negates: tuple[str, ...] = ()
     instructs: tuple[str, ...] = ()  # makes it an instruction, as a first word of `imperatives` does
     directs: tuple[str, ...] = ()  # says how or when to do something, as those of `rule` do
@@ -82,6 +84,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     conditions: tuple[str, ...] = ()  # opens a clause that says when, before an order or a report
     may_report: tuple[str, ...] = ()  # other words of a rule that reports have too
     orders: tuple[str, ...] = ()  # shows that a sentence with one of those two is an order
+    stays_doubtful: tuple[str, ...] = ()  # opens a rule, a reproach or a requirement, whatever follows
     requires_first: tuple[str, ...] = ()  # in a prohibition, stands before what lifts it
     directions: tuple[str, ...] = ()  # makes the order of the words matter
     afterwards: tuple[str, ...] = ()  # puts one step after another

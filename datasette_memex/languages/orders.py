@@ -23,6 +23,8 @@ def may_be_a_report(text: str) -> bool:
     `text` runs from a clause to the end of its sentence, since the order may come after a comma.
     """
     code, folded = language_of_rule(text), fold(text).strip().replace("’", "'")
+    if phrase_pattern("stays_doubtful", code).match(folded):
+        return True
     if phrase_pattern("orders", code).search(folded):
         return False
     if code != "en":

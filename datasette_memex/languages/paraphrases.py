@@ -7,7 +7,7 @@ from ..text.fold import fold
 from ..text.tokens import is_unspaced, words
 from .language import language, phrase_pattern, word_set
 from .moves import numbers_in
-from .statements import clause_spans, language_of_rule, says, sentences_of, terms_of
+from .statements import clause_spans, has_term, language_of_rule, says, sentences_of, terms_of
 
 # Not `stem_of`, which is cut so short that "product" is "production".
 _ENDINGS = re.compile(r"(?<=...)(?:y?(?:(?<=....)ment|er|ing|ed)|ie|e|y)?s?$")
@@ -70,6 +70,17 @@ def have_other_occasions(clause: str, other: str) -> bool:
     """As "test before you commit" and "test before you deploy" have."""
     one, two = _occasion_of(clause), _occasion_of(other)
     return bool(one and two) and one.isdisjoint(two)
+
+
+def are_for_other_sides(clause: str, other: str) -> bool:
+    """As "use pnpm in the frontend" and "use pnpm in the backend" are."""
+    one, two = _sides_of(clause), _sides_of(other)
+    return bool(one and two) and one.isdisjoint(two)
+
+
+def _sides_of(clause: str) -> set[str]:
+    folded = fold(clause)
+    return {side for side in word_set("sides") if has_term(folded, side)}
 
 
 def _occasion_of(clause: str) -> set[str]:

@@ -288,4 +288,5 @@ def _clause_break(code: str) -> re.Pattern[str]:
         edge = r"\s" if each.spaced else ""
         breaks += [f"{edge}{phrase}{edge}" for phrase in each.phrases.joins]
         breaks += [f"{edge}(?={phrase}{edge})" for phrase in each.phrases.contrasts]
+        breaks += [rf"^{phrase}[,:，：]?\s" for phrase in each.phrases.asides]
     return re.compile("|".join(breaks), re.IGNORECASE)

@@ -69,3 +69,54 @@ def test_a_report_ends_no_rule(shop):
     later = datetime.now(UTC) + timedelta(days=1)
     shop.say("we never squashed feature branches", "we never tagged hotfix releases", start=later)
     assert set(shop.texts()) == {found, written}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rule"),
+    [
+        ("right. House rule while you're here: no unwrap() outside tests.", "no unwrap() outside tests"),
+        ("one ground rule for this repo: plain SQL only", "plain SQL only"),
+        ("No. You never run kubectl against prod, that goes through Argo.", "never run kubectl against prod"),
+        ("keys and tokens must never be committed", "keys and tokens must never be committed"),
+        ("we're HIPAA, patient names and DOBs must never go in logs", "names and DOBs must never go in logs"),
+        ("cool. fyi never touch db/schema.rb by hand", "never touch db/schema.rb by hand"),
+        ("Ask me before adding any new crate", "before adding any new crate"),
+        ("提交吧。对了 不要直接往master推，都走MR", "不要直接往master推，都走MR"),
+        ("立个规矩：金额一律用整数", "金额一律用整数"),
+    ],
+)
+def test_a_plain_rule_needs_saying_only_once(shop, prompt, rule):
+    shop.say(prompt)
+    [text] = shop.texts()
+    assert rule in text
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "the release date must never be before the start date",
+        "you never update the docs, you should know that",
+        "the balance must never go negative",
+        "you never run tests before committing",
+        "you never deploy to prod, I always end up doing that",
+        "that migration should never have been merged",
+    ],
+)
+def test_what_may_be_a_requirement_or_a_reproach_is_only_proposed(shop, prompt):
+    shop.say(prompt)
+    assert shop.texts() == []
+    assert [text for text in shop.texts("proposed") if prompt.startswith(text)]
+
+
+@pytest.mark.parametrize(
+    "prompt", ["business rule: orders over 50 ship free", "the house rule page is blank"]
+)
+def test_a_rule_of_the_product_is_none(shop, prompt):
+    shop.say(prompt)
+    assert shop.texts() == []
+
+
+def test_rules_for_two_sides_stay_apart(shop):
+    rules = ["以后前端用 pnpm", "以后后端用 pnpm"]
+    shop.say(*rules)
+    assert sorted(shop.texts()) == rules

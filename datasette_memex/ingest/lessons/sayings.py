@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
 from ...languages.orders import may_be_a_report
-from ...languages.paraphrases import essence_of, have_other_occasions
+from ...languages.paraphrases import are_for_other_sides, essence_of, have_other_occasions
 from ...languages.statements import (
     LANGUAGE,
     ROUTINE,
@@ -131,6 +131,8 @@ class _Wording:
             return False
         are_orders = min(self.force, other.force) >= Force.DIRECTS and not self.anchors & other.anchors
         clauses = self.sayings[0].clause, other.sayings[0].clause
+        if are_for_other_sides(*clauses):
+            return False
         return not (are_orders and (choose_apart(*clauses) or have_other_occasions(*clauses)))
 
     def _shares_enough(self, other: "_Wording") -> bool:
