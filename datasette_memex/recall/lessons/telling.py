@@ -40,7 +40,7 @@ def touched_lessons(recollection: Recollection, told: Told) -> Draft | None:
     if not active:
         return None
     if event.kind == "failure":
-        touched = _touched_by_failure(active, event.text)
+        touched = _touched_by_failure(active, event.command, event.text)
     else:
         touched = _touched_by_prompt(active, read_hook_prompt(event.text).typed)
     if not touched:
@@ -85,15 +85,28 @@ def _tellable(recollection: Recollection, lessons: list[KnownLesson]) -> Iterabl
     else:
         instructions = Instructions.of_agent(recollection.event.client, recollection.project_folder)
     for lesson in lessons:
-        if _may_volunteer(recollection, lesson) and not instructions.holder_of(lesson):
+        if may_volunteer(recollection, lesson) and not instructions.holder_of(lesson):
             yield lesson
 
 
-def _may_volunteer(recollection: Recollection, lesson: KnownLesson) -> bool:
-    """Not if all its sources are muted, or excluded since the last sync."""
+def may_volunteer(recollection: Recollection, lesson: KnownLesson) -> bool:
+    """Not if some of its words come only from turns that are muted, or excluded since the last sync."""
     if lesson.is_written and not lesson.quote:
         return True
-    return any(recollection.may_quote_message(each.session_id, each.message_index) for each in lesson.sources)
+
+    def may_quote(session_id: str, first: int, last: int) -> bool:
+        if lesson.decided and not lesson.quote:  # The person kept it, which outweighs a mute.
+            return not _is_gone(recollection, session_id)
+        return all(recollection.may_quote_message(session_id, index) for index in range(first, last + 1))
+
+    return all(any(may_quote(*span) for span in spans) for spans in lesson.wording)
+
+
+def _is_gone(recollection: Recollection, session_id: str) -> bool:
+    session, context = recollection.session(session_id), recollection.context
+    if session is None:
+        return True
+    return context.is_excluded(session["cwd"]) or context.is_forgotten(session_id, session["parent_id"])
 
 
 def _fitting(lessons: Iterable[KnownLesson], room: int) -> list[KnownLesson]:
@@ -129,10 +142,19 @@ def _draft(recollection: Recollection, key: str, heading: str, lessons: list[Kno
     )
 
 
-def _touched_by_failure(lessons: list[KnownLesson], output: str) -> list[KnownLesson]:
+def _touched_by_failure(lessons: list[KnownLesson], command: str, output: str) -> list[KnownLesson]:
+    from ...calls.obstacles import obstacle_of_command  # A start has no time to import it.
+
     pitfalls = [lesson for lesson in lessons if lesson.kind == "pitfall"]
-    lines = output.splitlines() if pitfalls else []
+    if not pitfalls:
+        return []
+    lines = output.splitlines()
     cues = {f"error:{signature_of(line):x}" for line in {*lines[:_EDGE_LINES], *lines[-_EDGE_LINES:]}}
+    # A pitfall's error may be joined from two lines. One that is cut may have lost its cause.
+    if obstacle := obstacle_of_command(command, output, "failed"):
+        cues.add(obstacle.key)
+        if not obstacle.error.endswith("…"):
+            cues.add(f"error:{signature_of(obstacle.error):x}")
     return [lesson for lesson in pitfalls if not cues.isdisjoint(lesson.cues)]
 
 
