@@ -62,6 +62,17 @@ def vocabulary_of(text: str) -> Vocabulary:
     return _vocabulary(language_of(text))
 
 
+def is_everyday_word(word: str, code: str) -> bool:
+    """Whether a folded word is a form of one that is too general to be the name of something."""
+    return _vocabulary(code).weight(word) < 1 or word in _verbs_and_troubles(code)
+
+
+@cache
+def _verbs_and_troubles(code: str) -> _WordList:
+    english = word_set("imperatives", "en") | word_set("asking", "en")
+    return _WordList(word_set("imperatives", code), english)
+
+
 @cache
 def _vocabulary(code: str) -> Vocabulary:
     return Vocabulary(code)

@@ -4,8 +4,9 @@ import re
 from datetime import date
 from itertools import pairwise
 
-from ...languages.language import language_of, word_set
+from ...languages.language import language_of
 from ...languages.queries import ASKING_WORDS, FUNCTION_WORDS
+from ...languages.vocabulary import is_everyday_word
 from ...languages.words import has_ordinary_ending, segments
 from ...text.fold import fold
 from ...text.periods import read_period
@@ -26,7 +27,6 @@ _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _PASTED = re.compile(r"[:(){}\[\]=\n]")
 _SESSIONS_OF_AN_ORDINARY_WORD = 3
 _MESSAGES_LOOKED_AT = 100
-_EVERYDAY_WORDS = ("routine", "common", "imperatives")  # lists of each language
 
 
 def unmatched_words(query: Query, absent: list[Term]) -> list[str]:
@@ -80,7 +80,7 @@ def _is_key_word(postings: Postings, query: Query, word: str, languages: set[str
         return True
     if word.isalpha() and word.islower():
         is_ordinary = not word.isascii() or any(has_ordinary_ending(word, code) for code in languages)
-        is_ordinary |= any(word in word_set(name, code) for name in _EVERYDAY_WORDS for code in languages)
+        is_ordinary |= any(is_everyday_word(word, code) for code in languages)
         return is_listed and not is_ordinary and not _is_in_common_use(postings, word)
     if word.isalpha() and word.istitle():  # A sentence's first word has a capital whatever it is.
         return is_listed or not query.text.startswith(word)

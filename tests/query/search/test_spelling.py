@@ -105,6 +105,10 @@ def test_without_its_key_word_a_reply_is_short(reader, query, word):
         "login error Ursache",
         "login error 连不上",
         "bump login error",
+        "login error causes",
+        "login error bugs",
+        "login error snags",
+        "login error crashes",
         "Error: login failed at /srv/app.py",
     ],
 )
