@@ -4,6 +4,7 @@ import re
 from itertools import pairwise, takewhile
 from typing import Literal
 
+from ..text.failures import Lack
 from ..text.paths import base_name
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -49,7 +50,10 @@ _CHANGING_WORDS = _INSTALLING_WORDS.union(
     restore repair deps.get prepare codegen build_runner
     """.split()
 )
-_CATCHING_UP = frozenset("install i ci sync restore tidy deps.get generate migrate prepare codegen".split())
+_CATCHING_UP: dict[Lack, tuple[str, ...]] = {
+    "package": ("install", "i", "ci", "sync", "restore", "tidy", "deps.get"),
+    "schema": ("migrate",),
+}
 _GIT_CHANGING = frozenset(
     """
     add checkout switch restore reset revert pull fetch merge rebase cherry-pick apply stash clean clone
@@ -90,16 +94,19 @@ def installs(words: list[str]) -> bool:
     return words[:1] != ["git"] and not _INSTALLING_WORDS.isdisjoint(_verbs(words))
 
 
-def catches_up(words: list[str]) -> bool:
+def catches_up(words: list[str], lack: Lack) -> bool:
     """Whether it provides whatever the project's own files list, as `npm install` and `db:migrate` do."""
     operands = [
         word
         for before, word in pairwise(words)
-        if not (word.startswith("-") or before in ("-r", "-e") or ASSIGNMENT.match(word))
+        if not (word.startswith("-") or ASSIGNMENT.match(word) or _is_own_list(before, word))
     ]
-    if not operands or words[0] == "git":
-        return False
-    return operands[-1].rpartition(":")[2] in _CATCHING_UP or operands[-2:] == ["build_runner", "build"]
+    return bool(operands) and words[0] != "git" and operands[-1].rpartition(":")[2] in _CATCHING_UP[lack]
+
+
+def _is_own_list(option: str, value: str) -> bool:
+    """One in another folder lists the needs of something else."""
+    return option in ("-r", "-e") and "/" not in value.removeprefix("./")
 
 
 def _verbs(words: list[str]) -> list[str]:

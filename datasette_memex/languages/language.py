@@ -38,7 +38,6 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     starts_an_object: str = ""  # show that the word before is a verb
     starts_a_statement: str = ""  # show that the word before is none: subjects and auxiliary verbs
     light_verbs: str = ""  # say nothing of a rule's subject, as in "write comments in English"
-    needless: str = ""  # a rule means the same without them
     practice: str = ""  # name the way of working, not the product. A closing * stands for any ending
     in_english: str = ""  # a word and the English one that people write as often, with a comma between pairs
     sides: str = ""  # parts of a product, which may each have their own rules
@@ -85,9 +84,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     may_report: tuple[str, ...] = ()  # other words of a rule that reports have too
     orders: tuple[str, ...] = ()  # shows that a sentence with one of those two is an order
     stays_doubtful: tuple[str, ...] = ()  # opens a rule, a reproach or a requirement, whatever follows
-    requires_first: tuple[str, ...] = ()  # in a prohibition, stands before what lifts it
-    directions: tuple[str, ...] = ()  # makes the order of the words matter
-    afterwards: tuple[str, ...] = ()  # puts one step after another
+    releases: tuple[str, ...] = ()  # says that something need not or cannot be done, which is no reproach
     stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
     is_policy: tuple[str, ...] = ()  # ties the agent's own step to a condition, or explains how to deploy
     waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests

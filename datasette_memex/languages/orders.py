@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from ..text.fold import fold
 from .language import language, phrase_pattern, word_set
-from .statements import language_of_rule
+from .statements import language_of_rule, says
 
 _WORD_OR_COMMA = re.compile(r"\w[\w'./-]*(?<!\.)|[,;:]")
 _INFLECTED = re.compile(r".{2,}[^e]ed|.{3,}ing|.+[^sua]s")
@@ -30,6 +30,11 @@ def may_be_a_report(text: str) -> bool:
     if code != "en":
         return phrase_pattern("may_report", code).search(folded) is not None
     return _may_be_an_english_report(folded)
+
+
+def may_be_a_reproach(text: str) -> bool:
+    """Whether a denial may only say that a rule was broken, as "you never run the tests" does."""
+    return may_be_a_report(text) and not says("releases", text)
 
 
 def _may_be_an_english_report(text: str) -> bool:

@@ -77,6 +77,13 @@ def what_is_denied(prompt: str) -> str | None:
     return _stated("denies", prompt)
 
 
+def grants_a_part(prompt: str) -> bool:
+    """Whether it says that some of the work is right. Nothing softens an opening "still broken"."""
+    first_clause = _CLAUSE_END.split("".join(_opening_sentences(prompt)[:1]))[0]
+    words = first_clause if denies(first_clause) else fold(prompt[:_OPENING])
+    return phrase_pattern("grants_a_part").search(words) is not None
+
+
 def what_persists(prompt: str) -> str | None:
     """The rest of the clause, if it says that something still happens or does not work. That may be news."""
     return _stated("persists", prompt)

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 
-from ..languages.prompts import corrects
+from ..languages.prompts import corrects, what_is_denied, what_persists
 from ..languages.replies import announces_more
 from ..languages.statements import SENTENCE_END, says
 from ..languages.subject import Term, is_specific, subject_of
@@ -49,6 +49,8 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
             if closing is not turn:  # With no result to correct, "never mind" may drop the whole matter.
                 return None
             closing = None
+        elif closing is turn and _casts_doubt(request, text_of(db, turn.request_id)):
+            return None
         elif not _goes_on(turn, request):
             break
         turn = following
@@ -66,6 +68,15 @@ def _has_a_result(db: sqlite3.Connection, turn: Turn) -> bool:
     if turn.ending == "question":
         return len(text_of(db, turn.conclusion_id)) >= _FINDINGS_BEFORE_A_QUESTION
     return turn.conclusion_id is not None and turn.status in (None, "confirmed")
+
+
+def _casts_doubt(request: str, asked_before: str) -> bool:
+    """Whether it complains of the work before. A status must be sure, but doubt is enough for silence."""
+    complaint = what_is_denied(request)
+    if complaint is not None and not is_specific(complaint):
+        return True
+    terms = subject_of(complaint or what_persists(request) or "").terms
+    return _weight_in(asked_before, terms) >= 1
 
 
 def _goes_on(turn: Turn, request: str) -> bool:

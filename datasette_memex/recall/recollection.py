@@ -19,6 +19,7 @@ _ORIGINAL = """
 SELECT session_id, message_index FROM copied_messages JOIN messages ON messages.id = original_id
 WHERE copied_messages.id = ?
 """
+_LAST_MESSAGE_BEFORE = "SELECT max(id) FROM messages WHERE id BETWEEN ? AND ? AND timestamp <= ?"
 _LAST_COMPACTION = "SELECT max(message_id) FROM asides WHERE id BETWEEN ? AND ? AND kind = 'compaction'"
 
 
@@ -97,7 +98,19 @@ class Recollection:
 
     @cached_property
     def _mutes(self) -> dict[str, set[int | None]]:
-        return read_mutes(self.context.archive)
+        """A resumed session has copies of earlier turns. To mute one is to mute its original."""
+        mutes = read_mutes(self.context.archive)
+        turns = [
+            (session_id, index) for session_id in mutes for index in mutes[session_id] if index is not None
+        ]
+        for session_id, index in turns:
+            if (session := self.session(session_id)) and (original := self._original_of(session, index)):
+                mutes.setdefault(original["session_id"], set()).add(original["message_index"])
+        return mutes
+
+    def _original_of(self, session: sqlite3.Row, index: int) -> sqlite3.Row | None:
+        row: sqlite3.Row | None = self.db.execute(_ORIGINAL, (RowId.of(session["number"], index),)).fetchone()
+        return row
 
     def may_quote(self, session: sqlite3.Row, message_id: int | None = None) -> bool:
         """Whether the session may be volunteered, and also the turn with that message.
@@ -113,7 +126,7 @@ class Recollection:
         index = request_index(self.db, session, RowId.place(message_id))
         if index in self._mutes.get(session["id"], ()):
             return False
-        copied = self.db.execute(_ORIGINAL, (RowId.of(session["number"], index),)).fetchone()
+        copied = self._original_of(session, index)
         if copied is None:
             return True
         muted = self._mutes.get(copied["session_id"], set())
@@ -125,7 +138,17 @@ class Recollection:
             return False
         if self.context.is_forgotten(session["id"], session["parent_id"]):
             return False
-        return not any(None in self._mutes.get(each, ()) for each in (session["id"], session["parent_id"]))
+        if any(None in self._mutes.get(each, ()) for each in (session["id"], session["parent_id"])):
+            return False
+        return not (session["parent_id"] and self._was_started_by_a_muted_turn(session))
+
+    def _was_started_by_a_muted_turn(self, subagent: sqlite3.Row) -> bool:
+        parent = self.session(subagent["parent_id"])
+        if parent is None or not self._mutes.get(parent["id"]):
+            return False
+        values = (*RowId.range(parent["number"]), subagent["started_at"])
+        (before,) = self.db.execute(_LAST_MESSAGE_BEFORE, values).fetchone()
+        return not self.may_quote(parent, before or RowId.of(parent["number"], 0))
 
     def may_quote_message(self, session_id: str, message_index: int) -> bool:
         session = self.session(session_id)

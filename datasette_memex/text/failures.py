@@ -5,6 +5,7 @@ a line proves little by itself: two failures are then the same only if all their
 """
 
 import re
+from typing import Literal
 
 from .error_lines import (
     FAILED_TEST,
@@ -16,16 +17,17 @@ from .error_lines import (
     without_details,
 )
 
+Lack = Literal["package", "schema"]  # what an error may say is missing, and one command brings whole
+
 _LINES_OF_A_CAUSE = 3  # after a line that only says what failed
-_FEW_LINES = 4
 _LEAST_WORDS = 4
 _LINE_LENGTH = 400
-_VERDICT = 1000  # characters at the end
+_END_LENGTH = 1000  # characters, in which a run of tests is summed up
 
 _COMPLAINT = re.compile(
     r"error|err[_!]|exception|fatal|severe|fail|emerg|\[!\]|^e: |^\*\* \(|n't |cannot|\bnot |no such"
     r"|unable|missing|invalid|unknown|denied|rejected|mismatch|conflict|already|incompatible|unsupported"
-    r"|pending|require|错误|失败|无法|不能|缺少|找不到|不存在"
+    r"|pending|require|needed|错误|失败|无法|不能|缺少|找不到|不存在"
 )
 # Says that something went wrong, and leaves the reason to other lines.
 _ONLY_FAILS = re.compile(
@@ -35,16 +37,25 @@ _ONLY_FAILS = re.compile(
 _COULD_NOT = re.compile(r"(?:could ?n[o']t|unable to|can ?n?[o']t) (?!find|resolve|import|load)")
 _BEFORE_THE_REASON = re.compile(r"^.*(?::\s|：|\. )(?=\W*[^\W\d])")
 _COUNTS_TESTS = re.compile(r"\d (?:pass|fail)(?:ed|ing)?\b")
+_NUMBER = re.compile(r"\b\d+\b")
+# Higher ports are given out at random.
+_PORT_OF_A_SERVICE = re.compile(
+    r"(?i)connect.{0,60}?(?:port[ =]|(?:localhost|\.\d+|::1\]?):)([12]?\d{2,4})\b"
+)
 _NAME = re.compile(r"['\"`‘“]|\w[_./]\w")
 # Rust gives the reason on the next line, without a label. That of an assertion is the test's own.
 _PANIC = re.compile(r"' (?:\(\d+\) )?panicked at \S+:\n(?!assert)(.{1,400})")
-_OWN_FILE = re.compile(r"['\"`](?:\.{0,2}|[~@])/")  # as in `Cannot find module './tax'`
+_OWN_FILE = re.compile(r"['\"`](?:\.{0,2}|[~@])/|named '\w+\.")  # as in `Cannot find module './tax'`
+_LACKS: dict[Lack, re.Pattern[str]] = {
+    "package": re.compile(r"(?i)\b(?:module|package|gem|crate|import|dependency)\b|could not resolve"),
+    "schema": re.compile(r"(?i)\b(?:column|table|relation)\b"),
+}
 _SAYS_NOTHING = re.compile(
     r"exit code \d+$|(?:wall time|chunk id|original token count|output):|process exited"  # the agent's frame
     r"|[$+] |> \S+@|\[\S+\] \$ "  # echoed commands
     r"|(?:\S++ )?\W*+(?:warn|warning|info|debug|notice)\b|usage:"
     r"|at \S+ ?\(|file \".*\", line|.*[{;]$"  # stack frames and source code
-    r"|[\W\d]*$"
+    r"|[\W\d]*$|.*\b(?:no|0) (?:errors?|failures?)\b"
 )
 
 
@@ -57,10 +68,11 @@ def errors_of_failure(output: str, *, nested: bool = True) -> list[ErrorLine]:
         return [panics[0], *errors]
     lines = _lines_of(output)
     names_a_test = any(test and test[1] for test in map(FAILED_TEST.match, lines))
-    if names_a_test or _COUNTS_TESTS.search(output[-_VERDICT:]):
+    if names_a_test or _COUNTS_TESTS.search(output[-_END_LENGTH:]):
         return errors  # The complaints are the tests' own.
-    complaints = [line for line in lines if _COMPLAINT.search(line.lower())] or _if_few(lines)
-    complaints.sort(key=lambda line: _only_fails(line.rstrip(":")))
+    complaints = [
+        line for line in lines if _COMPLAINT.search(line.lower()) and not _only_fails(line.rstrip(":"))
+    ]
     best = next((error for error in map(unlabelled_error, complaints) if error.is_specific), None)
     if best is None or any(error.text in best.text for error in errors):
         return errors
@@ -74,6 +86,13 @@ def lacks_a_reason(error: str) -> bool:
     reason = _reason_in(error)
     is_brief = reason.isascii() and len(reason.split()) <= 2
     return not _NAME.search(reason) and (is_brief or _COULD_NOT.search(reason) is not None)
+
+
+def has_other_numbers(error: ErrorLine, earlier: str) -> bool:
+    """A signature has no numbers, though a port names a service. Without a label, any may be the cause."""
+    if error.is_labelled:
+        return _PORT_OF_A_SERVICE.findall(error.text)[:1] != _PORT_OF_A_SERVICE.findall(earlier)[:1]
+    return _NUMBER.findall(without_details(error.text)) != _NUMBER.findall(without_details(earlier))
 
 
 def causes_in(output: str) -> set[int]:
@@ -99,12 +118,7 @@ def _complaints_in(lines: list[str]) -> list[str]:
             complaints.append(line)
         if complains and lacks_a_reason(line):
             explains_until = number + _LINES_OF_A_CAUSE
-    return complaints or _if_few(lines)
-
-
-def _if_few(lines: list[str]) -> list[str]:
-    """A failed program that says little says why, in whatever words."""
-    return lines if len(lines) <= _FEW_LINES else []
+    return complaints
 
 
 def _only_fails(line: str) -> bool:
@@ -113,6 +127,10 @@ def _only_fails(line: str) -> bool:
 
 def _reason_in(line: str) -> str:
     return _BEFORE_THE_REASON.sub("", line.lower())
+
+
+def lack_in(error: str) -> Lack | None:
+    return next((lack for lack, pattern in _LACKS.items() if pattern.search(error)), None)
 
 
 def other_name(error: str, earlier: str) -> str:

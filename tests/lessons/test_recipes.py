@@ -52,3 +52,10 @@ def test_the_whole_run_is_told_among_selections(shop):
     for command in ("mvn test", "mvn test -Dtest=ExportTest", "mvn test -Dtest=ExportTest"):
         shop.run(command)
     assert shop.texts() == ["Test: `mvn test`"]
+
+
+def test_a_value_that_several_sessions_share_is_not_of_one_moment(shop):
+    command = "npx wrangler deploy --account-id 3f2a9c1b7d4e5f60718293a4b5c6d7e8"
+    for _ in range(3):
+        shop.run(command)
+    assert shop.texts() == [f"Deploy: `{command}`"]

@@ -72,8 +72,23 @@ def test_a_report_ends_no_rule(shop):
 
 
 @pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Always run the tests before you commit", "before you commit no need to run the tests"),
+        ("以后都用 pnpm 装依赖", "这个项目不能用 pnpm 装依赖"),
+        ("每次提交代码前先跑测试", "每次提交代码前不用跑测试"),
+        ("每次发版都要更新文档", "每次发版不需要更新文档"),
+    ],
+)
+def test_a_release_ends_a_rule_however_it_opens(shop, rule, later):
+    shop.say(rule, rule, later)
+    assert rule in shop.texts("retired")
+
+
+@pytest.mark.parametrize(
     ("prompt", "rule"),
     [
+        ("never embed credentials in the docker image", "never embed credentials in the docker image"),
         ("right. House rule while you're here: no unwrap() outside tests.", "no unwrap() outside tests"),
         ("one ground rule for this repo: plain SQL only", "plain SQL only"),
         ("No. You never run kubectl against prod, that goes through Argo.", "never run kubectl against prod"),
@@ -109,7 +124,12 @@ def test_what_may_be_a_requirement_or_a_reproach_is_only_proposed(shop, prompt):
 
 
 @pytest.mark.parametrize(
-    "prompt", ["business rule: orders over 50 ship free", "the house rule page is blank"]
+    "prompt",
+    [
+        "business rule: orders over 50 ship free",
+        "the house rule page is blank",
+        "notifications must never be pushed at night",
+    ],
 )
 def test_a_rule_of_the_product_is_none(shop, prompt):
     shop.say(prompt)

@@ -85,6 +85,11 @@ COLUMN = "OperationalError: no such column: {}"
         (COLUMN, "order.coupon", "user.phone", "python manage.py migrate", True),
         ("ModuleNotFoundError: No module named '{}'", "yaml", "toml", "pip install pyyaml", False),
         ("ModuleNotFoundError: No module named '{}'", "yaml", "toml", "pip install -r all.txt", True),
+        ("ModuleNotFoundError: No module named '{}'", "auth", "torch", "pip install -e ../lib", False),
+        ("ModuleNotFoundError: No module named '{}'", "yaml", "shop.utlis", "uv sync", False),
+        ("AttributeError: '{}' object has no attribute 'phone'", "User", "NoneType", "uv sync", False),
+        ("TypeError: Cannot read properties of undefined (reading '{}')", "a", "b", "prisma generate", False),
+        (COLUMN, "order.coupon", "user.phone", "uv sync", False),
         ("Error: the ledger is {} today", "locked", "missing", "npm install", False),
     ],
 )
@@ -144,10 +149,33 @@ def test_a_number_from_the_error_holds_only_for_the_same_number(told):
     assert (bool(same), other) == (True, "")
 
 
-@pytest.mark.parametrize("fix", ["cargo sqlx prepare --workspace", "fvm dart run build_runner build -d"])
-def test_generating_code_is_a_fix_for_any_name(told, fix):
-    error = "Error: The getter '{}' isn't defined for the class 'Db'."
-    assert fix in told(error.format("budgets"), fix, [error.format("tags")])[0]
+@pytest.mark.parametrize(
+    ("form", "number", "other"),
+    [
+        ("go: go.mod requires go >= 1.{} (running go 1.20)", 21, 24),
+        (
+            "curl: (7) Failed to connect to localhost port {} after 0 ms: Couldn't connect to server",
+            5432,
+            3000,
+        ),
+        ("Error: connect ECONNREFUSED 127.0.0.1:{}", 5432, 6379),
+    ],
+)
+def test_another_version_or_port_is_another_error(told, form, number, other):
+    now = [form.format(number), form.format(other)]
+    assert list(map(bool, told(form.format(number), "make setup", now))) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Starting the shop server now\nWARN redis is down",
+        "Loaded the configuration, no errors found",
+        'Job for nginx.service failed because the control process exited with error code.\nSee "journalctl".',
+    ],
+)
+def test_output_without_a_cause_has_no_fix(told, output):
+    assert told(output, "make setup", [output]) == [""]
 
 
 def test_a_panic_is_known_by_its_message_in_any_test(told):

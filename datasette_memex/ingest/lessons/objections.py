@@ -8,7 +8,7 @@ from ...languages.contradictions import asks_for, choice_in, filing_terms, overr
 from ...languages.moves import moves_away
 from ..derive.facts.sayings import Force
 from .rule_evidence import Prompts, is_only_tentative
-from .sayings import Saying
+from .sayings import Saying, may_end_a_rule
 
 _MOST_OBJECTIONS = 200  # the latest with each term. A rarer term of the rule finds the older ones.
 
@@ -35,7 +35,9 @@ class Objections:
 
     def against(self, group: list[Saying]) -> Saying | None:
         """The latest saying that ends the rule."""
-        denials = (each for each in self._denials(group) if not each.may_be_a_report)
+        denials = (
+            each for each in self._denials(group) if may_end_a_rule(each.force, each.sentence[each.start :])
+        )
         return max(chain(denials, self._replacements(max(group))), default=None)
 
     def _denials(self, group: list[Saying]) -> Iterator[Saying]:

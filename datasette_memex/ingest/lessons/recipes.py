@@ -83,13 +83,12 @@ def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iter
 
 
 _from_the_top = lru_cache(maxsize=2048)(portable)
+_is_fleeting = lru_cache(maxsize=2048)(has_fleeting_value)
 
 
 @lru_cache(maxsize=2048)
 def _task_of(command: str) -> str:
-    """What is run and where, without the options. Empty for a run outside the project, or of one moment."""
-    if has_fleeting_value(command):
-        return ""
+    """What is run and where, without the options. Empty for a run outside the project."""
     *set_up, step = steps_of(command)
     folders = [each.words[-1].removeprefix("./") for each in set_up if each.bare[:1] == ["cd"]]
     if any(folder.startswith(("/", "~", "..", "$")) or ":" in folder for folder in folders):
@@ -101,6 +100,7 @@ def _task_of(command: str) -> str:
 
 
 def _recipe(task: str, runs: list[Run], history: History, project: int) -> Found | None:
+    runs = _without_fleeting(runs, history)
     worked = [run for run in runs if run.worked]
     sightings = history.one_for_each_session(Sighting(*run[:2]) for run in worked)
     if len(sightings) < 2:
@@ -123,11 +123,23 @@ def _recipe(task: str, runs: list[Run], history: History, project: int) -> Found
     return found
 
 
+def _without_fleeting(runs: list[Run], history: History) -> list[Run]:
+    """What looks like the id of a moment is none if another session has it too."""
+    sessions = _sessions_by_command(runs, history)
+    fleeting = {command for command, used in sessions.items() if len(used) == 1 and _is_fleeting(command)}
+    return [run for run in runs if run.command not in fleeting]
+
+
+def _sessions_by_command(runs: list[Run], history: History) -> dict[str, set[str]]:
+    sessions = defaultdict(set)
+    for run in runs:
+        sessions[run.command].add(history.session_of(run.message_id).family)
+    return sessions
+
+
 def _latest_form(worked: list[Run], history: History) -> str:
     """The last that more than one session used: an option for one occasion is no part of the recipe."""
-    sessions = defaultdict(set)
-    for run in worked:
-        sessions[run.command].add(history.session_of(run.message_id).family)
+    sessions = _sessions_by_command(worked, history)
     shared = [run for run in worked if len(sessions[run.command]) > 1]
     last, *_ = steps_of(worked[-1].command)[-1:]
     if shared and steps_of(shared[-1].command)[-1].bare == last.bare:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ...languages.moves import numbers_in
 from ...languages.orders import may_be_a_report
-from ...languages.paraphrases import essence_of
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
@@ -52,8 +51,6 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
     found = [each for each in _with_steps_joined(_without_repeats(rules)) if each.text[-1] not in ":："]
     for each in found:
         each.gist = gist_of(each.text)
-        if essence := essence_of(each.text):  # By this, a rule that the person writes down takes its place.
-            each.other_keys.append(essence)
     return found
 
 
@@ -99,7 +96,8 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
 
 
 def _spans_with(text: str, sayings: list[Saying]) -> list[Span]:
-    return [(each.message_id, each.message_id) for each in sorted(sayings) if text in each.sentence]
+    words = text.rstrip(".!。！")
+    return [(each.message_id, each.message_id) for each in sorted(sayings) if words in each.sentence]
 
 
 def _occasions(group: list[Saying], prompts: Prompts, history: History) -> list[Saying]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
-from ...languages.orders import may_be_a_report
-from ...languages.paraphrases import are_for_other_sides, essence_of, have_other_occasions
+from ...languages.orders import may_be_a_report, may_be_a_reproach
+from ...languages.reach import are_for_other_sides, have_other_occasions
 from ...languages.statements import (
     LANGUAGE,
     ROUTINE,
@@ -82,6 +82,11 @@ class Saying(NamedTuple):
         return clause_key(self.terms.split(), self.negated)
 
 
+def may_end_a_rule(force: int, text: str) -> bool:
+    """Of a saying that denies one. `text` runs from its clause to the end of the sentence."""
+    return force == Force.LASTS or not may_be_a_reproach(text)
+
+
 def read_sayings(db: sqlite3.Connection, project: int | None, least: Force) -> list[Saying]:
     """Of one project or of all, oldest first."""
     # Two queries, since SQLite uses no index for a condition that may be switched off.
@@ -113,8 +118,6 @@ class _Wording:
         self.links = [tuple(sorted(pair)) for pair in pairwise(order)] or [tuple(order)]
         self.anchors = frozenset() if sayings[0].is_doubtful and not self.force else sayings[0].anchors
         self.links += [(anchor,) for anchor in sorted(self.anchors)]
-        self.essence = essence_of(sayings[0].clause) if self.force >= Force.DIRECTS else ""
-        self.links += [("=", self.essence)] if self.essence else []
         # Requests about the way of working are few, so one word of their own is reason to compare them.
         self.is_practice = (
             self.force >= Force.INSTRUCTS
@@ -125,8 +128,6 @@ class _Wording:
             self.links += [("", term) for term in order if not term.startswith(ROUTINE)]
 
     def is_like(self, other: "_Wording") -> bool:
-        if self.essence and self.essence == other.essence:
-            return True
         if self.negated != other.negated or not self._shares_enough(other):
             return False
         are_orders = min(self.force, other.force) >= Force.DIRECTS and not self.anchors & other.anchors

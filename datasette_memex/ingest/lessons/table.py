@@ -117,7 +117,8 @@ def _insert(db: sqlite3.Connection, history: History, lessons: Iterable[Found]) 
 
 def _row(found: Found, history: History) -> tuple[object, ...]:
     scope = "project" if found.project is not None else "everywhere" if found.kind == "rule" else "machine"
-    marks = [digest(found.kind, key)[:12] for key in (found.key, *found.other_keys)]
+    # By its text, a choice still finds it after a new version has derived its keys in another way.
+    marks = [digest(found.kind, key)[:12] for key in (found.key, *found.other_keys, f"={found.text}")]
     sources = [
         (history.session_of(message_id).id, RowId.place(message_id), timestamp)
         for timestamp, message_id in reversed(found.sightings[-_MOST_SOURCES:])

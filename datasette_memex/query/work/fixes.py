@@ -1,9 +1,8 @@
 """Finds how an error was fixed before."""
 
-import json
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from ...calls.programs import catches_up
@@ -12,7 +11,15 @@ from ...calls.status import reports_failure
 from ...db.ids import RowId
 from ...models.work import Fix
 from ...text.error_lines import ErrorLine, places_of
-from ...text.failures import causes_in, errors_of_failure, lacks_a_reason, other_name
+from ...text.failures import (
+    Lack,
+    causes_in,
+    errors_of_failure,
+    has_other_numbers,
+    lack_in,
+    lacks_a_reason,
+    other_name,
+)
 from ...text.tokens import phrase, words
 from ..filters import Scope
 from .fix_description import calls_of, commands_of, describe_fix
@@ -41,19 +48,10 @@ WHERE kind = 'shell' AND effect IS NULL AND status = 'worked' AND instr(output, 
 """
 
 
-def find_fixes(
-    db: sqlite3.Connection,
-    error_text: str,
-    scope: Scope,
-    *,
-    without_sessions: Collection[str] = (),
-    limit: int = 3,
-) -> list[Fix]:
+def find_fixes(db: sqlite3.Connection, error_text: str, scope: Scope, *, limit: int = 3) -> list[Fix]:
     """The fixes of the errors in a text, the newest first for each. An error with many causes has none."""
-    where = f"{scope.where} AND sessions.id NOT IN (SELECT value FROM json_each(?))"
-    query = _BY_SIGNATURE.format(where=where, first="")
-    values = [*scope.values, json.dumps(list(without_sessions))]
-    return list(islice(_Finder(db).of_same_errors(error_text, query, values), limit))
+    query = _BY_SIGNATURE.format(where=scope.where, first="")
+    return list(islice(_Finder(db).of_same_errors(error_text, query, scope.values), limit))
 
 
 def fixes_for_failure(
@@ -109,7 +107,8 @@ class _Finder:
     def of_similar_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[Fix]:
         """`npm install` brings any missing package, and `migrate` any missing column."""
         for error in errors_of_failure(text):
-            if not error.is_specific or lacks_a_reason(error.text):
+            lack = lack_in(error.text)
+            if not (lack and error.is_specific) or lacks_a_reason(error.text):
                 continue
             word = max(filter(str.isalpha, error.text.split()), key=len, default=error.text)
             alike = {
@@ -119,7 +118,7 @@ class _Finder:
             }
             for signature, name in islice(alike.items(), _MOST_CANDIDATES):
                 rows = self._db.execute(query, [signature, *values]).fetchall()
-                general = (row for row in rows if _only_catches_up(calls_of(self._db, row), name))
+                general = (row for row in rows if _only_catches_up(calls_of(self._db, row), lack, name))
                 yield from self.described(general, text)
 
     def _rows_of(
@@ -127,6 +126,8 @@ class _Finder:
     ) -> list[sqlite3.Row]:
         """Where the line alone does not give the cause, the lines around it must agree."""
         rows = self._db.execute(query, [error.signature, *values]).fetchall()
+        if self._has_whole_output:
+            rows = [row for row in rows if not has_other_numbers(error, row["error"])]
         if not rows or (error.is_labelled and not lacks_a_reason(error.text)):
             return rows
         causes = causes_in(text)
@@ -179,14 +180,14 @@ def _carries_over(db: sqlite3.Connection, row: sqlite3.Row, calls: list[sqlite3.
     return not places or not places.isdisjoint(places_of(_error_text(db, row), row["signature"]))
 
 
-def _only_catches_up(calls: list[sqlite3.Row], name: str) -> bool:
+def _only_catches_up(calls: list[sqlite3.Row], lack: Lack, name: str) -> bool:
     """Whether the fix holds for any name, since it did nothing about this one in particular."""
     changing = [call for call in calls if call["effect"] == "changes"]
     commands = list(commands_of(changing))
     steps = [step for command in commands for step in steps_of(command) if step.effect == "changes"]
     if not steps or len(commands) < len(changing) or any(name in command for command in commands):
         return False
-    return all(catches_up(step.bare) for step in steps)
+    return all(catches_up(step.bare, lack) for step in steps)
 
 
 def _error_text(db: sqlite3.Connection, row: sqlite3.Row) -> str:

@@ -16,9 +16,9 @@ from ...db.ids import RowId
 from ...ingest.context import Context
 from ...ingest.derive.facts.sayings import IS_THE_PERSONS, OVERRULES_A_CHOICE, Force
 from ...ingest.folders import checkout_on_disk
+from ...ingest.lessons.sayings import may_end_a_rule
 from ...languages.contradictions import filing_terms, overrules, replaces
 from ...languages.moves import moves_away
-from ...languages.orders import may_be_a_report
 from ...languages.statements import clause_key, clauses_of, language_of_rule, parts_of_key
 from ...models.lessons import LessonKind, LessonScope, LessonSource, LessonStatus, Retirement
 from ...query.clones import is_clone_of
@@ -301,5 +301,5 @@ def _ends(saying: sqlite3.Row, lesson: KnownLesson) -> bool:
             return False
     key = clause_key(saying["terms"].split(), saying["negated"])
     if any(overrules(key, own, changes=saying["changes"]) for own in lesson.gist):
-        return saying["force"] > Force.INSISTS or not may_be_a_report(saying["to_the_end"])
+        return may_end_a_rule(saying["force"], saying["to_the_end"])
     return len(lesson.gist) == 1 and replaces(saying["clause"], lesson.text)

@@ -12,7 +12,6 @@ from ...errors import BadRequest
 from ...ingest.context import Context
 from ...ingest.lessons.table import ID_LENGTH
 from ...languages.contradictions import contradicts
-from ...languages.paraphrases import essence_of
 from ...languages.statements import gist_of
 from ...models.lessons import LessonScope
 from ...query.clones import place_of_project, place_on_disk
@@ -28,11 +27,6 @@ def remember(db: sqlite3.Connection, context: Context, text: str, cwd: str) -> s
     known = _same_scope(db, context, place)
     folder, noted = _filed_under(db, place)
     lesson_id, decision = _new_rule(context, text, folder, noted, known)
-    if essence := essence_of(decision.text):
-        # It takes the place of the same rule in other words, whether that is written or found, now or later.
-        mark = digest("rule", essence)[:12]
-        lesson_id = next((each.id for each in known if each.is_written and mark in each.marks), lesson_id)
-        decision = replace(decision, marks=tuple(dict.fromkeys((*decision.marks, mark))))
     decide(context.archive, lesson_id, replace(decision, verdict="keep"), folder=folder, place=noted)
     for other in known:
         if other.status == "active" and other.id != lesson_id and contradicts(decision.gist, other.gist):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ...db.ids import RowId
 from ...languages.statements import has_term, parts_of_key, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ...sources.hook_prompt import read_hook_prompt
@@ -22,6 +23,7 @@ _SHORT_LINE = 70
 _MOST_TOUCHED = 2
 _EDGE_LINES = 20  # of a failure's output, where the environment's complaints stand
 _PROMPT_OPENING = 1000  # characters
+_IS_BEFORE = "SELECT 1 FROM messages WHERE id = ? AND timestamp <= ?"
 
 
 def opening_lessons(recollection: Recollection) -> Draft | None:
@@ -95,11 +97,20 @@ def may_volunteer(recollection: Recollection, lesson: KnownLesson) -> bool:
         return True
 
     def may_quote(session_id: str, first: int, last: int) -> bool:
-        if lesson.decided and not lesson.quote:  # The person kept it, which outweighs a mute.
+        if _was_kept_after(recollection, lesson, session_id, last):  # That outweighs a mute.
             return not _is_gone(recollection, session_id)
         return all(recollection.may_quote_message(session_id, index) for index in range(first, last + 1))
 
     return all(any(may_quote(*span) for span in spans) for spans in lesson.wording)
+
+
+def _was_kept_after(recollection: Recollection, lesson: KnownLesson, session_id: str, index: int) -> bool:
+    """Words that came later are not those which the person kept."""
+    session = recollection.session(session_id)
+    if session is None or not lesson.decided or lesson.quote:
+        return False
+    values = RowId.of(session["number"], index), lesson.decided.at
+    return recollection.db.execute(_IS_BEFORE, values).fetchone() is not None
 
 
 def _is_gone(recollection: Recollection, session_id: str) -> bool:

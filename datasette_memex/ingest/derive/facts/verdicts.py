@@ -5,13 +5,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ....languages import prompts
-from ....languages.statements import says
 from ....models.outcomes import TurnStatus
 from ....text.fold import fold
 from .turn_state import TurnState
 
 _DENIAL_REACH = 3  # turns. A commit or a question often comes between a fix and its trial.
-_OPENING = 200  # characters of a prompt, in which its verdict stands
 _LEAST_SHARED_WEIGHT = 1  # one word that is not common
 
 
@@ -38,7 +36,7 @@ def verdict_of(prompt: str, recent: list[TurnState]) -> tuple[TurnState, TurnSta
 
 def _refuted(turn: TurnState | None, prompt: str) -> tuple[TurnState, TurnStatus] | None:
     """Not if the person grants a part of the work, since the conclusion may be about that part."""
-    return (turn, "refuted") if turn and not says("grants_a_part", prompt[:_OPENING]) else None
+    return (turn, "refuted") if turn and not prompts.grants_a_part(prompt) else None
 
 
 def judged_by_changes(recent: list[TurnState]) -> list[TurnState]:
