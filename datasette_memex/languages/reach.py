@@ -2,7 +2,7 @@
 
 from ..text.fold import fold
 from .language import phrase_pattern, word_set
-from .statements import has_term, terms_of
+from .statements import has_term, is_about_practice, terms_of
 
 
 def have_other_occasions(clause: str, other: str) -> bool:
@@ -23,6 +23,8 @@ def _sides_of(clause: str) -> set[str]:
 
 
 def _occasion_of(clause: str) -> set[str]:
+    """Only a step of the work counts, since "when you finish" and "before you say done" are the same time."""
     folded = fold(clause)
     condition = phrase_pattern("conditions", "en").search(folded)
-    return set(terms_of(folded[condition.end() :], "en")) if condition else set()
+    occasion = folded[condition.end() :] if condition else ""
+    return set(terms_of(occasion, "en")) if is_about_practice(occasion, "en") else set()

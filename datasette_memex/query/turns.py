@@ -38,6 +38,9 @@ FROM (SELECT request_id FROM turns WHERE request_id BETWEEN ? AND ? ORDER BY req
 """
 _TURNS_BETWEEN = _TURNS.format(first="?1")
 _TURNS_SPANNING = _TURNS.format(first=f"({_REQUEST_BEFORE})")
+_AN_EDIT = (
+    "SELECT 1 FROM tool_calls WHERE message_id BETWEEN ? AND ? AND kind = 'edit' AND NOT failed LIMIT 1"
+)
 _TEXT = f"SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages WHERE id = ?"
 
 
@@ -94,6 +97,10 @@ def turn_after(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     """The next turn, if it is work that still counts."""
     following = turns_between(db, turn.last_id + 1, turn.last_id + 1)
     return next((each for each in following if each.is_work and not each.withdrawn), None)
+
+
+def changed_a_file(db: sqlite3.Connection, turn: Turn) -> bool:
+    return db.execute(_AN_EDIT, (turn.request_id, turn.last_id)).fetchone() is not None
 
 
 def turns_before(db: sqlite3.Connection, turn: Turn, count: int) -> list[Turn]:

@@ -7,7 +7,7 @@ from ..languages.prompts import corrects, what_is_denied, what_persists
 from ..languages.replies import announces_more
 from ..languages.statements import SENTENCE_END, says
 from ..languages.subject import Term, is_specific, subject_of
-from ..query.turns import Turn, replacement_of, text_of, turn_after, turns_before
+from ..query.turns import Turn, changed_a_file, replacement_of, text_of, turn_after, turns_before
 from ..text.fold import fold
 from ..text.prompts import gist
 from ..text.shorten import shorten
@@ -19,6 +19,7 @@ _LONGEST_CODE = 120  # A short block is often the answer, such as a command. A l
 _MOST_TURNS = 4
 _FINDINGS_BEFORE_A_QUESTION = 400  # characters. A shorter reply is only the question.
 _BEARING_SHARE = 0.6
+_SHARED_BY_MORE_TALK = 2  # in weight: two words that are not common
 _LONGEST_ANSWER = 120  # characters. A longer prompt after a question often starts something new.
 _SUBSTANTIAL_REPLY = 80  # characters. A shorter last reply is often just "Done."
 _SHORTEST_SENTENCE = 12  # bytes, which leaves out "Perfect!" but not a short sentence of Chinese
@@ -55,6 +56,26 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
             break
         turn = following
     return closing
+
+
+def sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
+    """What was made of a turn that only proposed or explained. The person may have chosen otherwise."""
+    sequel = None
+    said = fold(f"{text_of(db, turn.request_id)}\n{text_of(db, turn.conclusion_id)}")
+    for _ in range(_MOST_TURNS):
+        following = None if changed_a_file(db, turn) else turn_after(db, turn)
+        request = text_of(db, following.request_id) if following else ""
+        closing = closing_turn(db, following) if following and len(request) <= _LONGEST_ANSWER else None
+        if closing is None:
+            break
+        reply = text_of(db, closing.conclusion_id)
+        shared = [term for term in subject_of(f"{request}\n{reply}").terms if term.is_in(said)]
+        if is_specific(request) and not any(term.is_specific for term in shared):
+            break
+        if changed_a_file(db, closing) or sum(term.weight for term in shared) >= _SHARED_BY_MORE_TALK:
+            sequel = closing
+        turn, said = closing, f"{said}\n{fold(reply)}"
+    return sequel
 
 
 def opening_turn(db: sqlite3.Connection, turn: Turn) -> Turn:

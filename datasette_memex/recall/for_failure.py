@@ -6,6 +6,7 @@ import sqlite3
 from ..calls.advice import discards_work, has_fleeting_value, is_harmful, without_routine_sudo
 from ..calls.purposes import names_destruction
 from ..db.ids import RowId
+from ..languages.replies import explains_an_error
 from ..models.recall import HookEvent
 from ..models.work import Fix
 from ..query.filters import Scope
@@ -71,7 +72,7 @@ def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:
     ending = read_more(session, fix.message_index)
     lines = fitted(lines, SHORT_ROOM - size([ending]))
     room = SHORT_ROOM - size([*lines, "Why: ", ending])
-    if fix.explanation and room >= 60:
+    if fix.explanation and explains_an_error(fix.explanation) and room >= 60:
         lines.append(f"Why: {quoted(fix.explanation, room)}")
     headline = f"Memex recalled a fix of {day_of(fix.timestamp)}: {quoted(fix.error, 80)}"
     key = f"fix {fix.session_id} {fix.message_index}"

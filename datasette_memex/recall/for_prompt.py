@@ -12,7 +12,7 @@ from ..query.turns import Turn, own_words_of, session_of, text_of
 from ..sources.hook_prompt import HookPrompt, read_hook_prompt
 from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
-from .conclusion import bears_on, conclusion_of, opening_turn
+from .conclusion import bears_on, conclusion_of, opening_turn, sequel_of
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
 from .matches import Matches, Postings, SimilarSession, SimilarTurn
 from .quotable import may_tell
@@ -86,7 +86,7 @@ class _Finding:
     session: sqlite3.Row
     similar: SimilarTurn
     asked: str
-    update: Turn | None  # a later turn whose conclusion is on the same subject
+    update: Turn | None  # a later turn that is on the same subject, or carried this one out
     is_convincing: bool  # Otherwise it may only add to another.
 
     @property
@@ -106,7 +106,7 @@ def _finding(recollection: Recollection, similarity: Similarity, match: SimilarS
         quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
         if not similarity.is_on_subject(quote, similar.terms):
             continue
-        update = _update_of(db, similar, on_subject)
+        update = _update_of(db, similar, on_subject) or sequel_of(db, similar.closing)
         # Leaving out only a muted update would give the stale answer alone.
         shown = filter(None, (opening, similar.turn, similar.closing, update))
         if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):

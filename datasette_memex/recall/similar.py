@@ -44,11 +44,11 @@ _WEIGHTS = Signs(
     summed_up=1.9,
     shown=0.8,
     asks=1.1,
-    adds=-3.6,
+    adds=-3.2,
     partial=-0.4,
-    under_way=-0.35,
+    under_way=-0.25,
 )
-_ENOUGH = 2.8
+_ENOUGH = 3.2
 
 _WHOLE_QUESTION = 2  # in worth: two rare words
 _SHARE_OF_A_NEXT_STEP = 3 / 4  # that the quote must hold

@@ -36,3 +36,8 @@ def test_the_same_step_on_another_occasion_is_another_rule(shop):
     rules = {"Always run the tests before you commit", "Always run the tests before you deploy"}
     shop.say(*sorted(rules))
     assert set(shop.texts()) == rules
+
+
+def test_two_ways_to_say_at_the_end_are_one_occasion(shop):
+    shop.say("always run mix format before you say you're done", "and run mix format when you finish")
+    assert [lesson.sessions for lesson in shop.lessons()] == [2]

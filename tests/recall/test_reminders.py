@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from transcripts import assistant, chat, new_id, tool, user
+from working import edit
 
 from datasette_memex.errors import Unavailable
 from datasette_memex.languages.subject import subject_of
@@ -423,6 +424,42 @@ def test_a_conclusion_comes_with_the_sessions_later_word_on_it(ask, history):
     later = "The basket has left Postgres for Redis."
     history.session(*chat(QUESTION, DECISION, "Make the footer blue", "Done.", "move it anyway", later))
     assert f"Concluded: {DECISION}\nLater: {later}" in ask("prompt", QUESTION)
+
+
+PROPOSAL = "The basket could live in Redis, behind the Lettuce client, or in an unlogged Postgres table."
+
+
+@pytest.mark.parametrize(
+    ("answer", "result", "is_told"),
+    [
+        ("take the second", "It is stored in the new table now.", True),
+        ("without new libraries", "It is an unlogged table, and Lettuce was not added.", True),
+        ("Make the footer blue", "The footer is blue.", False),
+    ],
+)
+def test_a_proposal_comes_with_what_was_made_of_it(ask, history, answer, result, is_told):
+    history.session(*chat(QUESTION, PROPOSAL), user(answer), *edit("a", "b"), assistant(result))
+    text = ask("prompt", QUESTION)
+    assert (PROPOSAL in text, f"Later: {result}" in text) == (True, is_told)
+
+
+@pytest.mark.parametrize(
+    ("complaint", "is_told"),
+    [
+        ("the basket is still slow", False),
+        ("looks good, but it still doesn't work", False),
+        ("the footer is still slow", True),
+    ],
+)
+def test_a_complaint_that_gives_no_status_still_silences_the_claim(ask, history, complaint, is_told):
+    history.session(*chat(QUESTION, DECISION, complaint))
+    assert (DECISION in ask("prompt", QUESTION)) == is_told
+
+
+def test_closing_words_that_name_no_cause_are_not_given_as_the_reason(ask, history):
+    history.session(user("add uploads"), *repair()[:-1], assistant("Uploads work now."))
+    text = ask("failure", ERROR.format("app.py", 9))
+    assert ("pip install" in text, "Why:" in text) == (True, False)
 
 
 @pytest.mark.parametrize(("ticket", "other"), [("SHOP-41", "SHOP-42"), ("PR #104", "PR #105")])
