@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..models.outcomes import CallKind, Effect
 from ..text.line_diff import matching_lines, split_lines
+from ..text.markers import MARKER_START
 from ..text.paths import relative_to
 from ..text.shorten import shorten
 from .edits import (
@@ -27,7 +28,6 @@ from .tasks import Task, tasks_of
 __all__ = ["CallFacts", "command_of", "describe_call", "patch_of", "replacements_of"]
 
 _SUMMARY_LENGTH = 160
-_REDACTED = "[REDACTED:"
 _MOST_HIDDEN_LINES = 50
 _SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "subject", "path", "dir_path", "plan")
 
@@ -103,12 +103,12 @@ def _redacted_like(redacted: str, text: str) -> str:
 
     To redact all of it would take much longer.
     """
-    if _REDACTED not in redacted:
+    if MARKER_START not in redacted:
         return text
     lines = text.split("\n")
     own = set(redacted.split("\n"))
-    for hidden in sorted(line for line in own if _REDACTED in line)[:_MOST_HIDDEN_LINES]:
-        start, end = hidden.partition(_REDACTED)[0], hidden.rpartition(_REDACTED)[2].partition("]")[2]
+    for hidden in sorted(line for line in own if MARKER_START in line)[:_MOST_HIDDEN_LINES]:
+        start, end = hidden.partition(MARKER_START)[0], hidden.rpartition(MARKER_START)[2].partition("]")[2]
         if start.strip():
             lines = [
                 hidden if line.startswith(start) and line.endswith(end) and line not in own else line

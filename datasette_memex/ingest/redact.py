@@ -12,6 +12,7 @@ from ..archive.folder import Archive
 from ..archive.secrets import read_secrets
 from ..config import Redaction
 from ..text.controls import strip_controls
+from ..text.markers import MARKER, marker
 from ..text.scanner import Scanner
 from ..text.secrets import RULES, Finding
 from ..text.secrets.certainty import Certainty, certainty_of, label_of
@@ -19,7 +20,6 @@ from ..text.secrets.files import readers_of_file
 from ..text.secrets.known import KnownValues, occurrences
 from ..text.secrets.values import Link, is_firm, is_secret, read_name
 
-MARKER = re.compile(r"\[REDACTED:[a-z-]+\]")
 _LABEL_KEYS = ("name", "key", "selector", "element")
 _VALUE_KEYS = ("value", "text")
 _MOST_RECENT = 8
@@ -165,7 +165,7 @@ class Redactor:
         """Redact decoded JSON, where an object's key can show its value to be a secret."""
         if isinstance(value, str):
             if self._enabled and name and self._is_secret_argument(name[-60:], value):
-                return "[REDACTED:secret]"
+                return marker()
             return self.text(value, () if value in files else files)
         if isinstance(value, dict):
             # In a list of variables or of a form's fields, one key holds the name and another the value.
@@ -194,7 +194,7 @@ class Redactor:
 
 def _own_findings(pattern: re.Pattern[str], text: str) -> list[Finding]:
     """The pattern finds its matches everywhere, so they need not become known values."""
-    markers = [marker.span() for marker in MARKER.finditer(text)]
+    markers = [found.span() for found in MARKER.finditer(text)]
     return [
         Finding(*match.span(), "custom", is_firm=False)
         for match in pattern.finditer(text)
@@ -206,6 +206,6 @@ def _replace(text: str, findings: list[Finding]) -> str:
     pieces, position = [], 0
     for start, end, kind, _ in sorted(findings, key=lambda finding: finding.start):
         if start >= position:
-            pieces += [text[position:start], f"[REDACTED:{kind}]"]
+            pieces += [text[position:start], marker(kind)]
         position = max(position, end)
     return "".join([*pieces, text[position:]])

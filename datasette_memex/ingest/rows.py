@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from ..models.outcomes import CallKind, CallStatus, Effect
-from ..text.pasted import Span, typed_text
+from ..text.pasted import typed_text
+from ..text.spans import Span
 
 
 class MessageRow(Struct, array_like=True, gc=False):

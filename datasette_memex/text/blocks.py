@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-Span = tuple[int, int]
+from .spans import Span
 
 LONGEST_BLOCK = 600  # bytes
 _SHORTEST_BLOCK = 80  # A shorter paragraph joins the next, if there is room.

@@ -7,12 +7,12 @@ Ingest takes the marks out and stores the spans.
 import re
 from collections.abc import Iterable, Sequence
 
-Span = tuple[int, int]  # a start and an end, in characters
+from .markers import MARKER
+from .spans import Span
 
 # Noncharacters, which Unicode reserves for a program's internal use.
 _START, _END = "\ufdd0", "\ufdd1"
 _MARKED = re.compile(f"{_START}([^{_END}]*){_END}?")
-_REDACTION = re.compile(r"\[REDACTED:[a-z-]+\]")
 
 
 def mark_pasted(text: str) -> str:
@@ -55,9 +55,9 @@ def spans_after_redaction(spans: Sequence[Span], original: str, redacted: str) -
 
 def _kept_stretches(original: str, redacted: str) -> list[tuple[int, int, int]]:
     """For each stretch between redactions: its start in `original`, its start in `redacted`, its length."""
-    starts = [0, *(found.end() for found in _REDACTION.finditer(redacted))]
+    starts = [0, *(found.end() for found in MARKER.finditer(redacted))]
     kept, position = [], 0
-    for start, stretch in zip(starts, _REDACTION.split(redacted), strict=True):
+    for start, stretch in zip(starts, MARKER.split(redacted), strict=True):
         is_last = start == starts[-1]
         found = original.rfind(stretch, position) if is_last else original.find(stretch, position)
         if found >= 0:

@@ -3,7 +3,7 @@ about equally well in English and in Chinese."""
 
 import re
 
-Span = tuple[int, int]
+from ..text.spans import Span
 
 # Part of every model's identity: raise it when the cuts change, so that old vectors are not reused.
 VERSION = 1

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..db.vector_cache import Cache, Stored
-from .chunks import Span
+from ..text.spans import Span
 from .follower import Entry, Sessions
 
 Rows = NDArray[np.intp]

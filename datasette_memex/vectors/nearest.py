@@ -12,8 +12,8 @@ from ..config import Config, Home
 from ..db.vector_cache import Cache
 from ..errors import Unavailable
 from ..models.vectors import Coverage
+from ..text.spans import Span
 from ..wording import Note
-from .chunks import Span
 from .embedders import Embedder, open_embedder
 from .follower import Follower
 from .model import Model, active_model, cache_path, chosen_model, is_configured, require_extra

@@ -46,7 +46,7 @@ class Note:
     def text(self, language: LanguageCode = "en", labels: Mapping[str, str] | None = None) -> str:
         """The note in words. `labels` maps arguments' names to what the reader knows them as."""
         subject, _, name = self.code.partition(".")
-        template = _catalogue(subject)[name][language]
+        template = catalogue(subject)[name][language]
         return _Wording(language, labels or {}).vformat(template, (), self.values)
 
     def dump(self) -> str:
@@ -76,7 +76,7 @@ class _Wording(Formatter):
 
 
 @cache
-def _catalogue(subject: str) -> dict[str, dict[str, str]]:
+def catalogue(subject: str) -> dict[str, dict[str, str]]:
     import tomllib  # Most commands word nothing, and start sooner without it.
 
     return tomllib.loads(Path(__file__).with_name(f"{subject}.toml").read_text(encoding="utf-8"))

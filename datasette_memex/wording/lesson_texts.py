@@ -7,7 +7,7 @@ import re
 from functools import cache
 from string import Formatter
 
-from . import Note, _catalogue
+from . import Note, catalogue
 
 # These fields hold another note, whose name starts with that group's.
 _NESTED = {"then": "then", "change": "change", "first": "argument", "second": "argument"}
@@ -28,7 +28,7 @@ def note_of(text: str, group: str = "text") -> Note | None:
 
 @cache
 def _templates(group: str) -> dict[str, str]:
-    return {name: each["en"] for name, each in _catalogue("lessons").items() if name.startswith(f"{group}_")}
+    return {name: each["en"] for name, each in catalogue("lessons").items() if name.startswith(f"{group}_")}
 
 
 @cache

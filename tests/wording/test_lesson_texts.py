@@ -4,13 +4,13 @@ from string import Formatter
 
 import pytest
 
-from datasette_memex.wording import Note, _catalogue
+from datasette_memex.wording import Note, catalogue
 from datasette_memex.wording.lesson_texts import note_of
 
 
-@pytest.mark.parametrize("name", [name for name in _catalogue("lessons") if name.startswith("text_")])
+@pytest.mark.parametrize("name", [name for name in catalogue("lessons") if name.startswith("text_")])
 def test_every_wording_is_read_back(name):
-    fields = [field for _, field, _, _ in Formatter().parse(_catalogue("lessons")[name]["en"]) if field]
+    fields = [field for _, field, _, _ in Formatter().parse(catalogue("lessons")[name]["en"]) if field]
     values = dict.fromkeys(fields, "db.example (a `b`); {c}.")
     if "then" in values:
         values["then"] = Note("lessons.then_instead", remedy="make (all)")

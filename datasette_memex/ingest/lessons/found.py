@@ -28,7 +28,7 @@ class Sighting(NamedTuple):
     message_id: int
 
 
-Span = tuple[int, int]  # the ids of a first and a last message
+MessageRange = tuple[int, int]  # the ids of a first and a last message
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Found:
     cues: list[str] = field(default_factory=list)  # what a prompt or a failure has if it touches the lesson
     gist: list[str] = field(default_factory=list)  # what an instruction file has if it holds the lesson
     # For each part of the text, where it stands in just these words, oldest first. Any may get muted.
-    wording: list[list[Span]] = field(default_factory=list)
+    wording: list[list[MessageRange]] = field(default_factory=list)
     watched: str = ""  # a word in any call that could show a pitfall to be over
 
     def retire(self, because: Retirement, at: str = "") -> None:

@@ -12,6 +12,7 @@ from ...calls.advice import has_fleeting_value
 from ...calls.purposes import Purpose
 from ...calls.shell import steps_of
 from ...db.ids import RowId
+from ...text.markers import MARKER_START
 from ...text.paths import base_name
 from ...wording import Note
 from ..derive.facts.sayings import ANCHOR
@@ -70,7 +71,7 @@ class Run(NamedTuple):
 def find_recipes(db: sqlite3.Connection, history: History, project: int) -> Iterator[Found]:
     tasks: dict[Purpose, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in map(Run._make, db.execute(_RUNS, {"project": project})):
-        if "[REDACTED" not in run.command and not _SKIPS_BUILD.search(run.command):
+        if MARKER_START not in run.command and not _SKIPS_BUILD.search(run.command):
             command = _from_the_top(run.command, history.session_of(run.message_id).cwd)
             if task := _task_of(command):
                 tasks[run.purpose][task].append(run._replace(command=command))

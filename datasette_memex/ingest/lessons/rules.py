@@ -11,7 +11,7 @@ from ...languages.orders import may_be_a_report
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight
 from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
-from .found import Found, History, Sighting, Span, days_between
+from .found import Found, History, MessageRange, Sighting, days_between
 from .objections import Objections
 from .rule_evidence import Prompts, is_a_general_request, is_only_tentative, status_of, tells_where
 from .sayings import Saying, groups_of, read_sayings
@@ -85,7 +85,7 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
     found = Found(
         "rule", keys[0], text, sightings, worth, project, status=status, other_keys=keys[1:_MOST_KEYS]
     )
-    found.wording = [_spans_with(text, group)]
+    found.wording = [_ranges_with(text, group)]
     if force == Force.LASTS:
         found.worth += 4
     elif history.has_moved_on(project, last, days=min(180, 45 * len(sightings)), sessions=20):
@@ -95,7 +95,7 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
     return _Rule(found, shown, force, group)
 
 
-def _spans_with(text: str, sayings: list[Saying]) -> list[Span]:
+def _ranges_with(text: str, sayings: list[Saying]) -> list[MessageRange]:
     words = text.rstrip(".!。！")
     return [(each.message_id, each.message_id) for each in sorted(sayings) if words in each.sentence]
 
@@ -193,7 +193,7 @@ def _without_repeats(rules: list[_Rule]) -> list[_Rule]:
         if whole is None and alike and _are_both_active(alike[0].found, rule.found):
             whole = alike[0].found
             whole.text = _spanning(rule.shown.sentence, whole.text, rule.found.text)
-            whole.wording = [_spans_with(whole.text, rule.group)]
+            whole.wording = [_ranges_with(whole.text, rule.group)]
         if whole is None:
             alike.append(rule)
         else:

@@ -2,7 +2,7 @@
 
 from ...db.ids import RowId
 from ...models.search import Passage
-from ...text.blocks import Span
+from ...text.spans import Span
 from ..search import KEY_BYTES, Block, Pool, Text, joined_spans
 
 _BYTES_A_PASSAGE = 260  # of keys, ids and title

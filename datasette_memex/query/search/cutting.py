@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from ...languages.replies import only_announces
 from ...languages.subject import is_specific
-from ...text.blocks import LONGEST_BLOCK, Span, block_spans, is_heading, is_lead_in, sentence_at
+from ...text.blocks import LONGEST_BLOCK, block_spans, is_heading, is_lead_in, sentence_at
+from ...text.spans import Span
 from .snippets import window
 from .texts import LONGEST_READ, Text
 

@@ -5,8 +5,8 @@ import sqlite3
 from ...db.ids import RowId
 from ...models.search import Explanation, Hit, Related, SearchRequest
 from ...models.work import Replacement
-from ...text.blocks import Span
 from ...text.shorten import shorten
+from ...text.spans import Span
 from ..machines import has_several_machines
 from .cutting import line_at, opening_line
 from .passages import Block, Pool, joined_spans

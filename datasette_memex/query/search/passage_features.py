@@ -9,8 +9,9 @@ from ...languages.language import phrase_pattern
 from ...languages.prompts import lays_down_a_rule
 from ...languages.statements import ends_as_question, says
 from ...models.record import json_size
-from ...text.blocks import LONGEST_BLOCK, Span
+from ...text.blocks import LONGEST_BLOCK
 from ...text.fold import fold
+from ...text.spans import Span
 from .postings import KIND_BITS
 from .query import Query
 from .rarity import LocalTerms

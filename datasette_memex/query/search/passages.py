@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...models.record import json_size
-from ...text.blocks import Span
+from ...text.spans import Span
 from .cutting import needs_match, quotable_spans
 from .passage_features import Features, block_features, command_features, log_odds, text_features
 from .postings import MESSAGE

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ...languages.words import STOP_WORDS, stem
 from ...text.fold import FoldedText
+from ...text.spans import Span
 from ...text.tokens import is_unspaced
 from .query import Query
 from .terms import Term
 
-Span = tuple[int, int]
 Parts = list[tuple[str, bool]]  # text, and whether it is a match
 
 SNIPPET_LENGTH = 200

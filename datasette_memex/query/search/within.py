@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import dataclass, replace
 
 from ...db.ids import RowId
+from ...text.spans import Span
 from ...wording import Note
 from ..filters import Scope
 from .engine import corrected_candidates, narrowed, read_query
@@ -11,7 +12,7 @@ from .entries import Entries
 from .postings import ASIDE, CALL, KIND_BITS, KIND_MASK, MESSAGE
 from .query import Query
 from .ranking import has_required_text
-from .snippets import Span, match_spans
+from .snippets import match_spans
 
 Place = tuple[int, int | None]  # a message's index, and a call's if the match is in that
 

@@ -13,6 +13,7 @@ from ...models.work import Blame, BlamedLine
 from ...text.controls import strip_controls, strip_controls_in_lines
 from ...text.encoding import decode
 from ...text.line_diff import matching_lines, split_lines
+from ...text.markers import marker
 from ...text.shorten import last_words
 from ...text.tokens import phrase, words
 from ...wording import Note
@@ -27,7 +28,6 @@ from .written import quoted_hunks
 
 _LARGEST_FILE = 5_000_000
 _REASON_LENGTH = 300
-_HIDDEN_LINE = "[REDACTED:secret]"
 _LINES_TO_SEARCH = 3
 _WORDS_TO_SEARCH = 8
 
@@ -122,7 +122,7 @@ def _redacted_lines(lines: list[str], redacted: list[str]) -> list[str]:
     """One for each of `lines`, though redaction makes one line of a key that has several."""
     if len(lines) == len(redacted):
         return redacted
-    shown = [_HIDDEN_LINE] * len(lines)
+    shown = [marker()] * len(lines)
     for index, _ in matching_lines(lines, redacted):
         shown[index] = lines[index]
     return shown

@@ -11,11 +11,11 @@ from ...archive.folder import Archive
 from ...archive.log import Log
 from ...calls.details import FileTexts
 from ...ingest.read.parsing import bare_parser
-from ...ingest.redact import MARKER
 from ...sources.base import RECORD_ERRORS
 from ...sources.events import Called, Event, Returned
 from ...sources.lines import lines_by_chunk
 from ...text.controls import strip_controls
+from ...text.markers import MARKER
 from ...text.tokens import values_of
 
 _STORED = """

@@ -14,6 +14,7 @@ from ...calls.reads import WholeRead
 from ...config import Home, load_config
 from ...db.ids import RowId
 from ...ingest.redact import Redactor, load_redactor
+from ...text.markers import MARKER_START
 from ...text.paths import is_windows_path
 from ...wording import Note
 from .files import Change, changes_at, is_before, read_call
@@ -94,7 +95,7 @@ def _with_lf(text: str) -> str:
 
 
 def _has_lines(text: str, numbered: Sequence[tuple[int, str]]) -> bool:
-    if not numbered or "[REDACTED:" in text:  # A secret may have had several lines.
+    if not numbered or MARKER_START in text:  # A secret may have had several lines.
         return True
     lines = text.split("\n")
     return all("".join(lines[number - 1 : number]).strip() == line.strip() for number, line in numbered)

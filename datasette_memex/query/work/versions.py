@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ...config import Home
 from ...errors import NotFound
-from ...ingest.redact import MARKER
 from ...models.work import FileVersion
 from ...text.controls import strip_controls
+from ...text.markers import MARKER
 from ...wording import Note
 from ..filters import Scope
 from .files import File, find_file, read_call, versions_in_scope

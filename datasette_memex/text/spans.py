@@ -1,0 +1,3 @@
+"""A stretch of a text."""
+
+Span = tuple[int, int]  # a start and an end, in characters
