@@ -86,6 +86,8 @@ def refusing_line(output: str) -> str:
     lines = telling_lines(output[:OPENING])
     errors = [error.text for error in error_lines(output) if error.is_specific and error.text[0] != "{"]
     for line in dict.fromkeys([*lines[:FEW_LINES], *errors]):
+        if "pre-receive hook declined" in line:
+            return _servers_reason(lines) if len(output) <= OPENING else ""
         if is_of_environment(line) and not is_of_the_moment(line):
             return _with_its_object(line, lines)
     if len(output) > OPENING or len(lines) > FEW_LINES:
@@ -99,6 +101,12 @@ def refusing_line(output: str) -> str:
 def environment_line(output: str) -> str:
     """Also one that stands in a failed test, where it may have been provoked."""
     return next(filter(is_of_environment, telling_lines(output[:OPENING])), "")
+
+
+def _servers_reason(lines: list[str]) -> str:
+    """Git ends every refusal by a server's hook with the same words, be it for a policy or a failed build."""
+    said = (line for line in lines if line.startswith("remote: ") and "%" not in line)
+    return next((line for line in said if len(line.split()) > 3 and not is_of_the_moment(line)), "")
 
 
 def _with_its_object(line: str, lines: list[str]) -> str:

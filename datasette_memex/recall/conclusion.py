@@ -7,7 +7,7 @@ from ..languages.prompts import corrects, what_is_denied, what_persists
 from ..languages.replies import announces_more
 from ..languages.statements import SENTENCE_END, says
 from ..languages.subject import Term, is_specific, subject_of
-from ..query.turns import Turn, changed_a_file, replacement_of, text_of, turn_after, turns_before
+from ..query.turns import Turn, replacement_of, text_of, turn_after, turns_before
 from ..text.fold import fold
 from ..text.prompts import gist
 from ..text.shorten import shorten
@@ -16,11 +16,10 @@ _CODE_BLOCK = re.compile(r"```\w*\n?(.*?)(?:```|\Z)", re.DOTALL)
 _TABLE_HEAD = re.compile(r"^\|.*\n[-|: ]+$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^\|(.*)\|[ \t]*$", re.MULTILINE)
 _LONGEST_CODE = 120  # A short block is often the answer, such as a command. A long one is a listing.
-_MOST_TURNS = 4
+MOST_TURNS = 4
 _FINDINGS_BEFORE_A_QUESTION = 400  # characters. A shorter reply is only the question.
 _BEARING_SHARE = 0.6
-_SHARED_BY_MORE_TALK = 2  # in weight: two words that are not common
-_LONGEST_ANSWER = 120  # characters. A longer prompt after a question often starts something new.
+LONGEST_ANSWER = 120  # characters. A longer prompt after a question often starts something new.
 _SUBSTANTIAL_REPLY = 80  # characters. A shorter last reply is often just "Done."
 _SHORTEST_SENTENCE = 12  # bytes, which leaves out "Perfect!" but not a short sentence of Chinese
 
@@ -36,7 +35,7 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     None if it was left open.
     """
     closing = None
-    for _ in range(_MOST_TURNS):
+    for _ in range(MOST_TURNS):
         if turn.is_overruled:
             replacement = replacement_of(db, turn)
             closing, turn = None, replacement.turn if replacement else turn
@@ -58,29 +57,9 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     return closing
 
 
-def sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
-    """What was made of a turn that only proposed or explained. The person may have chosen otherwise."""
-    sequel = None
-    said = fold(f"{text_of(db, turn.request_id)}\n{text_of(db, turn.conclusion_id)}")
-    for _ in range(_MOST_TURNS):
-        following = None if changed_a_file(db, turn) else turn_after(db, turn)
-        request = text_of(db, following.request_id) if following else ""
-        closing = closing_turn(db, following) if following and len(request) <= _LONGEST_ANSWER else None
-        if closing is None:
-            break
-        reply = text_of(db, closing.conclusion_id)
-        shared = [term for term in subject_of(f"{request}\n{reply}").terms if term.is_in(said)]
-        if is_specific(request) and not any(term.is_specific for term in shared):
-            break
-        if changed_a_file(db, closing) or sum(term.weight for term in shared) >= _SHARED_BY_MORE_TALK:
-            sequel = closing
-        turn, said = closing, f"{said}\n{fold(reply)}"
-    return sequel
-
-
 def opening_turn(db: sqlite3.Connection, turn: Turn) -> Turn:
     """The turn in which the matter began: this one, unless its request is only "option 2" or "commit"."""
-    latest = [*turns_before(db, turn, _MOST_TURNS - 1), turn]
+    latest = [*turns_before(db, turn, MOST_TURNS - 1), turn]
     standing = (each for each in reversed(latest) if not each.withdrawn)
     return next((each for each in standing if is_specific(text_of(db, each.request_id))), turn)
 
@@ -102,7 +81,7 @@ def _casts_doubt(request: str, asked_before: str) -> bool:
 
 def _goes_on(turn: Turn, request: str) -> bool:
     """Whether the next request is part of the same matter. After a question, the conclusion answers that."""
-    may_go_on = len(request) <= _LONGEST_ANSWER if turn.ending == "question" else turn.was_overtaken
+    may_go_on = len(request) <= LONGEST_ANSWER if turn.ending == "question" else turn.was_overtaken
     return may_go_on and not subject_of(request).asks
 
 

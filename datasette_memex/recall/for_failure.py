@@ -12,12 +12,14 @@ from ..models.work import Fix
 from ..query.filters import Scope
 from ..query.turns import turns_spanning
 from ..query.work.fixes import fixes_for_failure
+from ..text.error_lines import without_details
 from .citing import cite, day_of, read_more
 from .drafts import SHORT_ROOM, Draft, Quote, fitted, quoted, size
 from .recollection import Recollection
 
 _FIRST_ERROR = "SELECT min(message_id) FROM fixes WHERE message_id BETWEEN ? AND ? AND proof_message_id = ?"
 _NUMBER = re.compile(r"(?<![\w.])\d{3,}\b")
+_NUMBER_AS_A_WORD = re.compile(r"(?<!\S)\d+(?=[.,:]?(?!\S))")
 
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
@@ -57,7 +59,16 @@ def _is_of_its_moment(fix: Fix, event: HookEvent) -> bool:
     taken_from_error = set(_NUMBER.findall(commands)).intersection(_NUMBER.findall(fix.error))
     if any(number not in now for number in taken_from_error) or has_fleeting_value(commands, apart_from=now):
         return True
+    # A number may also have been worked out from the error's, as in `force 15` after "dirty version 16".
+    if _numbers_in(without_details(fix.error)) - _numbers_in(now) and _numbers_in(commands) - _numbers_in(
+        now
+    ):
+        return True
     return bool(fix.failed) and has_fleeting_value(fix.passed or "", apart_from=f"{now}\n{fix.failed}")
+
+
+def _numbers_in(text: str) -> set[str]:
+    return set(_NUMBER_AS_A_WORD.findall(text))
 
 
 def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:

@@ -8,12 +8,14 @@ from heapq import nlargest
 from ..db.ids import RowId
 from ..languages.subject import Subject, Term, first_request, subject_of
 from ..query.filters import Scope
-from ..query.turns import Turn, own_words_of, session_of, text_of
+from ..query.turns import Turn, changed_a_file, own_words_of, session_of, text_of
 from ..sources.hook_prompt import HookPrompt, read_hook_prompt
+from ..text.fold import fold
 from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
-from .conclusion import bears_on, conclusion_of, opening_turn, sequel_of
+from .conclusion import bears_on, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
+from .later import undoing_of, update_of
 from .matches import Matches, Postings, SimilarSession, SimilarTurn
 from .quotable import may_tell
 from .recollection import IS_CONVERSATION, Recollection
@@ -22,6 +24,7 @@ from .similar import Similarity, similarity_to
 _MOST_TRIED = 3  # turns
 _USUAL_ROOM = 450  # characters, for a conclusion
 _REQUEST_LENGTH = 130
+_OBJECTION_LENGTH = 80
 _SECOND_SHARE = 0.5  # of the room
 _IS_PLAN = "SELECT 1 FROM messages WHERE id = ? AND origin = 'plan'"
 _REMARKS: dict[str | None, str] = {
@@ -86,7 +89,8 @@ class _Finding:
     session: sqlite3.Row
     similar: SimilarTurn
     asked: str
-    update: Turn | None  # a later turn that is on the same subject, or carried this one out
+    answer: Turn
+    update: Turn | None  # the later word on that answer
     is_convincing: bool  # Otherwise it may only add to another.
 
     @property
@@ -97,24 +101,42 @@ class _Finding:
     def citation(self) -> str:
         return cite(self.session, self.similar.turn.timestamp)
 
+    @property
+    def was_updated_elsewhere(self) -> bool:
+        return self.update is not None and RowId.session(self.update.request_id) != self.session["number"]
+
 
 def _finding(recollection: Recollection, similarity: Similarity, match: SimilarSession) -> _Finding | None:
-    db, on_subject = recollection.db, match.turns
-    for similar in nlargest(_MOST_TRIED, reversed(on_subject), key=lambda similar: similar.held):
+    db = recollection.db
+    for similar in nlargest(_MOST_TRIED, reversed(match.turns), key=lambda similar: similar.held):
         opening = opening_turn(db, similar.turn)
         asked = _request_of(db, opening)
         quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
         if not similarity.is_on_subject(quote, similar.terms):
             continue
-        update = _update_of(db, similar, on_subject) or sequel_of(db, similar.closing)
+        answer = similar.closing
+        update = undoing_of(db, similar, similarity.shortlist) or update_of(db, similar, match.turns)
+        if update is None and _was_corrected_in_passing(db, similar):
+            answer, update = similar.turn, similar.closing
+        if update and (update.conclusion_id is None or recollection.conversation.has(update.request_id)):
+            return None
         # Leaving out only a muted update would give the stale answer alone.
         shown = filter(None, (opening, similar.turn, similar.closing, update))
         if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
             return None
         session = session_of(db, similar.turn.request_id)
         is_convincing = similarity.is_convincing(match, quote, similar.terms)
-        return _Finding(session, similar, asked, update, is_convincing)
+        return _Finding(session, similar, asked, answer, update, is_convincing)
     return None
+
+
+def _was_corrected_in_passing(db: sqlite3.Connection, similar: SimilarTurn) -> bool:
+    """After "no stubs, please" the reply may be only about the stubs, and the answer is the one before."""
+    turn, terms = similar.turn, similar.terms
+    if turn == similar.closing or turn.status is not None:
+        return False
+    first, last = (fold(text_of(db, each.conclusion_id)) for each in (turn, similar.closing))
+    return bool(first) and changed_a_file(db, turn) and not any(term.is_in(last) for term in terms)
 
 
 def _request_of(db: sqlite3.Connection, turn: Turn) -> str:
@@ -125,39 +147,48 @@ def _request_of(db: sqlite3.Connection, turn: Turn) -> str:
     return quoted(request, _REQUEST_LENGTH)
 
 
-def _update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
-    later = (
-        each.closing for each in reversed(on_subject) if each.closing.timestamp > similar.closing.timestamp
-    )
-    return next((turn for turn in later if bears_on(text_of(db, turn.conclusion_id), similar.terms)), None)
-
-
 def _draft(db: sqlite3.Connection, main: _Finding, other: _Finding | None = None) -> Draft:
-    """One conclusion, followed by its session's later word on the subject or else by another session's."""
+    """One conclusion, followed by the later word on the subject or else by another session's."""
     turn, terms = main.similar.turn, main.similar.terms
     lines = [f"{main.citation} was on a similar subject.", f"Asked: {main.asked}"]
     if turn.is_overruled:
-        objection = quoted(own_words_of(db, turn.replaced_by), 80)
+        objection = quoted(own_words_of(db, turn.replaced_by), _OBJECTION_LENGTH)
         lines.append(f"The first result was {turn.status}: {objection}")
     ending = read_more(main.session, main.quote.message_index)
     room = SHORT_ROOM - size([*lines, ending])
-    second_room = int(room * _SECOND_SHARE)
-    quotes, closing, second = [main.quote], main.similar.closing, []
-    if other and (line := _other_line(db, main, other, second_room)):
+    quotes, label, answer, second = [main.quote], "Concluded", main.answer, []
+    if other and (line := _other_line(db, main, other, int(room * _SECOND_SHARE))):
         # There is no room for three, so a conclusion gives way to its update.
-        quotes, closing, second = [main.quote, other.quote], main.update or closing, [line]
+        quotes, answer, second = [main.quote, other.quote], main.update or answer, [line]
     elif main.update:
-        second = [_said(db, "Later", main.update, terms, second_room)]
-    lines += [_said(db, "Concluded", closing, terms, room - size(second)), *second, ending]
+        label, second = "First answer", _update_lines(db, main, main.update, room)
+        if main.was_updated_elsewhere:
+            quotes.append(_quote_of(db, main.update))
+    lines += [_said(db, label, answer, terms, room - size(second)), *second, ending]
     headline = f"Memex recalled {day_of(turn.timestamp)}: {quoted(main.asked, 80)}"
     return Draft(turn_key(main.session, turn.request_id), headline, lines, quotes)
+
+
+def _quote_of(db: sqlite3.Connection, turn: Turn) -> Quote:
+    return Quote(session_of(db, turn.request_id)["id"], RowId.place(turn.request_id))
+
+
+def _update_lines(db: sqlite3.Connection, main: _Finding, update: Turn, room: int) -> list[str]:
+    """With the person's words, which often say why the first answer did not stand."""
+    words = quoted(own_words_of(db, update.request_id), _OBJECTION_LENGTH)
+    where = f" ({cite(session_of(db, update.request_id), update.timestamp)})"
+    request = f"Then asked{where if main.was_updated_elsewhere else ''}: {words}"
+    room = int((room - size([request])) * _SECOND_SHARE)
+    return [request, _said(db, "Later", update, main.similar.terms, room)]
 
 
 def _other_line(db: sqlite3.Connection, main: _Finding, other: _Finding, room: int) -> str:
     """Empty unless the line, which has no request before it, is plainly on the subject by itself."""
     if main.update and main.update.timestamp > other.similar.turn.timestamp:
         return ""
-    line = _said(db, other.citation, other.update or other.similar.closing, other.similar.terms, room)
+    if main.was_updated_elsewhere or other.was_updated_elsewhere:
+        return ""
+    line = _said(db, other.citation, other.update or other.answer, other.similar.terms, room)
     return line if bears_on(line, other.similar.terms) else ""
 
 

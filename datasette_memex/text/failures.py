@@ -32,7 +32,7 @@ _COMPLAINT = re.compile(
 # Says that something went wrong, and leaves the reason to other lines.
 _ONLY_FAILS = re.compile(
     r"fail|\bexit|terminated|abort|success|halted|errors? occurred|went wrong|encountered|:$"
-    r"|could not (?:compile|build)|失败|出错"
+    r"|could not (?:compile|build)|pre-receive hook declined|失败|出错"
 )
 _COULD_NOT = re.compile(r"(?:could ?n[o']t|unable to|can ?n?[o']t) (?!find|resolve|import|load)")
 _BEFORE_THE_REASON = re.compile(r"^.*(?::\s|：|\. )(?=\W*[^\W\d])")
@@ -114,7 +114,8 @@ def _complaints_in(lines: list[str]) -> list[str]:
     complaints, explains_until = [], -1
     for number, line in enumerate(lines):
         complains = _COMPLAINT.search(line.lower())
-        if complains or number <= explains_until:
+        # What a Git server says comes before Git's own complaint.
+        if complains or number <= explains_until or line.startswith("remote: "):
             complaints.append(line)
         if complains and lacks_a_reason(line):
             explains_until = number + _LINES_OF_A_CAUSE

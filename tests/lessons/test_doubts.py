@@ -275,3 +275,11 @@ def test_a_deployment_that_is_asked_for_again_is_no_rule(shop):
 def test_a_limit_on_the_agents_own_work_needs_saying_only_once(shop, prompt, is_rule):
     shop.say(prompt)
     assert shop.texts() == [prompt] * is_rule
+
+
+def test_a_declined_push_is_known_by_what_the_server_said(shop):
+    reason = "remote: Each commit must name a ticket"
+    declined = "! [remote rejected] main -> main (pre-receive hook declined)\nerror: failed to push some refs"
+    for _ in range(2):
+        shop.run(("git push origin main", f"remote: Resolving deltas: 100% (2/2)\n{reason}\n{declined}"))
+    assert shop.texts() == [f"`git push origin main` failed ({reason})."]

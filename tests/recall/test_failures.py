@@ -194,3 +194,16 @@ def test_mavens_missing_artifact_is_the_same_in_any_module(told):
     )
     now = [error.format("job", "core"), error.format("web", "sdk")]
     assert list(map(bool, told(error.format("web", "core"), "make setup", now))) == [True, False]
+
+
+def test_a_number_that_was_worked_out_from_the_error_is_not_handed_on(told):
+    error = "error: Dirty database version {}. Fix and force version."
+    same, other = told(error.format(16), "migrate -path db force 15", [error.format(16), error.format(21)])
+    assert ("force 15" in same, other) == (True, "")
+
+
+def test_a_push_that_a_server_declined_is_known_by_the_servers_reason(told):
+    declined = "remote: {}\n ! [remote rejected] HEAD -> main (pre-receive hook declined)"
+    outputs = [declined.format(each) for each in ("This platform is not in the lock", "Your Ruby is too old")]
+    same, other = told(outputs[0], "bundle lock --add-platform x86_64-linux", outputs)
+    assert ("add-platform" in same, other) == (True, "")

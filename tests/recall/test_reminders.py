@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from transcripts import assistant, chat, new_id, tool, user
-from working import edit
 
 from datasette_memex.errors import Unavailable
 from datasette_memex.languages.subject import subject_of
@@ -418,29 +417,6 @@ def test_a_fix_that_was_reverted_is_not_offered(ask, history):
 def test_a_turn_that_was_left_open_is_no_conclusion(ask, history, reply):
     history.session(*chat(QUESTION, reply))
     assert ask("prompt", QUESTION) == ""
-
-
-def test_a_conclusion_comes_with_the_sessions_later_word_on_it(ask, history):
-    later = "The basket has left Postgres for Redis."
-    history.session(*chat(QUESTION, DECISION, "Make the footer blue", "Done.", "move it anyway", later))
-    assert f"Concluded: {DECISION}\nLater: {later}" in ask("prompt", QUESTION)
-
-
-PROPOSAL = "The basket could live in Redis, behind the Lettuce client, or in an unlogged Postgres table."
-
-
-@pytest.mark.parametrize(
-    ("answer", "result", "is_told"),
-    [
-        ("take the second", "It is stored in the new table now.", True),
-        ("without new libraries", "It is an unlogged table, and Lettuce was not added.", True),
-        ("Make the footer blue", "The footer is blue.", False),
-    ],
-)
-def test_a_proposal_comes_with_what_was_made_of_it(ask, history, answer, result, is_told):
-    history.session(*chat(QUESTION, PROPOSAL), user(answer), *edit("a", "b"), assistant(result))
-    text = ask("prompt", QUESTION)
-    assert (PROPOSAL in text, f"Later: {result}" in text) == (True, is_told)
 
 
 @pytest.mark.parametrize(

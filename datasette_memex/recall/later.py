@@ -1,0 +1,97 @@
+"""The later word on a conclusion, without which it would mislead.
+
+A status needs words or edits that leave no doubt, and stays within a session. These looser signs only decide
+what is quoted beside the conclusion, so they work in any language and may be wrong at little cost.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+
+from ..db.ids import RowId
+from ..languages.language import language_of
+from ..languages.prompts import what_to_undo
+from ..languages.statements import is_instruction, sentences_of
+from ..languages.subject import is_specific, subject_of
+from ..query.turns import Turn, changed_a_file, text_of, turn_after, turn_at
+from ..text.fold import fold
+from .conclusion import LONGEST_ANSWER, MOST_TURNS, bears_on, closing_turn
+from .matches import SimilarSession, SimilarTurn
+
+_SHARED_BY_MORE_TALK = 2  # in weight: two words that are not common
+_SHARED_BY_A_RETRY = 1
+
+# Git puts a commit's subject in quotes after "Revert" or "Reapply". The last of those says where it stands.
+_LAST_REVERT = """
+WITH made AS MATERIALIZED (
+    SELECT subject, tool_calls.timestamp, project_id FROM git_commits
+    JOIN tool_calls ON tool_calls.id = tool_call_id JOIN sessions ON sessions.id = session_id
+    WHERE tool_call_id BETWEEN :first AND :last AND message_id >= :request ORDER BY tool_call_id LIMIT 1
+)
+SELECT message_id FROM made CROSS JOIN git_commits later
+CROSS JOIN tool_calls ON tool_calls.id = later.tool_call_id CROSS JOIN sessions ON sessions.id = session_id
+WHERE later.subject GLOB 'Re[va]*' AND instr(later.subject, '"' || made.subject || '"')
+    AND tool_calls.timestamp > made.timestamp AND sessions.project_id = made.project_id
+ORDER BY tool_calls.timestamp DESC LIMIT 1
+"""
+
+
+def undoing_of(db: sqlite3.Connection, similar: SimilarTurn, sessions: list[SimilarSession]) -> Turn | None:
+    """The turn, in any session, that reverted its commit or was asked to take its subject back."""
+    closing = similar.closing
+    if not (changed_a_file(db, similar.turn) or changed_a_file(db, closing)):
+        return None
+    first, last = RowId.range(RowId.session(closing.request_id))
+    revert = db.execute(
+        _LAST_REVERT, {"first": first, "last": last, "request": closing.request_id}
+    ).fetchone()
+    if revert:
+        return turn_at(db, revert[0])
+    for later in _after(closing, (each for session in sessions for each in session.turns)):
+        undone = what_to_undo(text_of(db, later.turn.request_id)) or ""
+        if any(term.is_specific and term.is_in(undone) for term in similar.terms):
+            return later.closing
+    return None
+
+
+def update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
+    """The later turn of its own session that is on the same subject, carried it out, or tried again."""
+    for later in _after(similar.closing, on_subject):
+        if bears_on(text_of(db, later.closing.conclusion_id), similar.terms):
+            return later.closing
+    return _sequel_of(db, similar.closing)
+
+
+def _after(turn: Turn, others: Iterable[SimilarTurn]) -> list[SimilarTurn]:
+    """The latest first."""
+    later = (each for each in others if each.closing.timestamp > turn.timestamp)
+    return sorted(later, key=lambda each: each.closing.timestamp, reverse=True)
+
+
+def _sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
+    """What the next short prompts made of a turn. The person may have refused a proposal or a result."""
+    sequel = None
+    said = fold(f"{text_of(db, turn.request_id)}\n{text_of(db, turn.conclusion_id)}")
+    for _ in range(MOST_TURNS):
+        following = turn_after(db, turn)
+        request = text_of(db, following.request_id) if following else ""
+        closing = closing_turn(db, following) if following and len(request) <= LONGEST_ANSWER else None
+        if closing is None:
+            break
+        reply = text_of(db, closing.conclusion_id)
+        shared = [term for term in subject_of(f"{request}\n{reply}").terms if term.is_in(said)]
+        weight = sum(term.weight for term in shared if term.is_specific)
+        if changed_a_file(db, turn):
+            if not (_is_a_remark(request) and changed_a_file(db, closing) and weight >= _SHARED_BY_A_RETRY):
+                break
+        elif is_specific(request) and not weight:
+            break
+        if changed_a_file(db, closing) or sum(term.weight for term in shared) >= _SHARED_BY_MORE_TALK:
+            sequel = closing
+        turn, said = closing, f"{said}\n{fold(reply)}"
+    return sequel
+
+
+def _is_a_remark(request: str) -> bool:
+    """If work is changed again without an order or a question, the person had found fault with it."""
+    code = language_of(request)
+    return not (any(is_instruction(each, code) for each in sentences_of(request)) or subject_of(request).asks)
