@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ..text.error_lines import FAILED_TEST, error_lines, signature_of
+from ..text.failures import lacks_a_reason
 from ..text.shorten import shorten
 from .status import reports_failure
 
@@ -155,7 +156,9 @@ def finding_of_a_hook(output: str) -> str:
 
 
 def _complaining_line(lines: list[str]) -> str:
-    return next((line for line in lines if _COMPLAINS.search(line[:200].lower())), "")
+    """The first that gives a reason, since a heading such as "Runtime Error" may stand above it."""
+    complaints = [line for line in lines if _COMPLAINS.search(line[:200].lower())]
+    return min(complaints, key=lambda line: lacks_a_reason(line[:200]), default="")
 
 
 def _without_json(line: str) -> str:

@@ -111,9 +111,20 @@ def _is_own_list(option: str, value: str) -> bool:
 
 def _verbs(words: list[str]) -> list[str]:
     """A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`."""
-    verbs = ":".join(words[:4]).replace(".sh", "").split(":")
+    verbs = ":".join(_without_compose_options(words)[:4]).replace(".sh", "").split(":")
     # `npm ci` installs, but `test:ci` and `run ci` are a project's checks.
     return [verb for verb in verbs if verb != "ci" or words[1:2] == ["ci"]]
+
+
+def _without_compose_options(words: list[str]) -> list[str]:
+    """They stand before the verb, as in `docker compose -f test.yml up`."""
+    start = 2 if words[1:2] == ["compose"] else 1
+    if not words or not words[start - 1].endswith("compose"):
+        return words
+    end = start
+    while end < len(words) and words[end].startswith("-"):
+        end += 1 if "=" in words[end] else 2
+    return words[:start] + words[end:]
 
 
 def bare_words(words: list[str]) -> list[str]:

@@ -239,3 +239,20 @@ def test_a_container_of_that_day_is_no_remedy(shop):
     refused = ("psql shop", "psql: error: connection to server failed: Connection refused")
     [text] = pitfalls(shop, refused, "docker start 3f2a9c1b7d4e", "psql shop")
     assert "worked" not in text
+
+
+@pytest.mark.parametrize(
+    "start", ["docker compose -f test.yml up -d", "docker-compose -p a --profile=db -f b up"]
+)
+def test_a_service_is_started_whatever_options_stand_before_the_verb(shop, start):
+    for _ in range(2):
+        texts = pitfalls(shop, ("go test ./a", NO_DATABASE), start, "go test ./a")
+    assert [text.endswith(f"after `{start}`.") for text in texts] == [True]
+
+
+@pytest.mark.parametrize("heading", ["Runtime Error", "Encountered an error:\nRuntime Error"])
+def test_a_failure_is_known_by_the_reason_below_its_heading(shop, heading):
+    reason = "Could not find profile named 'sales'"
+    for _ in range(2):
+        texts = pitfalls(shop, ("dbt run", f"{heading}\n  {reason}"), "dbt run --profiles-dir infra")
+    assert [reason in text and "--profiles-dir infra" in text for text in texts] == [True]
