@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ..text.error_lines import FAILED_TEST, error_lines, signature_of
-from ..text.failures import lacks_a_reason
+from ..text.failures import is_said_by_server, lacks_a_reason
 from ..text.shorten import shorten
 from .status import reports_failure
 
 OPENING = 1500  # characters
 FEW_LINES = 12
 _MOST_KEY_WORDS = 7
+_LINES_OF_A_POLICY = 2
 
 _PIP_NOTICE = "pip's dependency resolver does not"  # is labelled an error, but the installation worked
 _NOT_AN_ERROR = re.compile(
@@ -106,8 +107,10 @@ def environment_line(output: str) -> str:
 
 def _servers_reason(lines: list[str]) -> str:
     """Git ends every refusal by a server's hook with the same words, be it for a policy or a failed build."""
-    said = (line for line in lines if line.startswith("remote: ") and "%" not in line)
-    return next((line for line in said if len(line.split()) > 3 and not is_of_the_moment(line)), "")
+    said = [line for line in lines if is_said_by_server(line) and not is_of_the_moment(line)]
+    reasons = [line for line in said if not lacks_a_reason(line)]
+    # In a longer text, such as the log of a build, only a complaint can be told from the rest.
+    return _complaining_line(reasons) or (reasons[0] if 0 < len(reasons) <= _LINES_OF_A_POLICY else "")
 
 
 def _with_its_object(line: str, lines: list[str]) -> str:

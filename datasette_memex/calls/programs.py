@@ -123,7 +123,9 @@ def _without_compose_options(words: list[str]) -> list[str]:
         return words
     end = start
     while end < len(words) and words[end].startswith("-"):
-        end += 1 if "=" in words[end] else 2
+        following = "".join(words[end + 1 : end + 2])
+        has_no_value = "=" in words[end] or following in _CHANGING_WORDS or following.startswith("-")
+        end += 1 if has_no_value else 2
     return words[:start] + words[end:]
 
 

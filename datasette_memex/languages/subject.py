@@ -39,7 +39,7 @@ _NOT_PROSE = re.compile(
 # A question mark in the middle is mostly an aside, as in "does that make sense?".
 _QUESTION = re.compile(r"\A(?:(?![.!] |。).)*(?:\?(?!\w)|？)|[?？]\W*\Z")
 _PIECE = re.compile(
-    f"--[a-z]+(?:-[a-z]+)+|[{UNSPACED}]+|[^\\W{UNSPACED}]+(?:[-./\\\\][A-Za-z0-9_]+)*|[^\\w\\s]"
+    f"--[a-z0-9]+(?:-[a-z0-9]+)+|[{UNSPACED}]+|[^\\W{UNSPACED}]+(?:[-./\\\\][A-Za-z0-9_]+)*|[^\\w\\s]"
 )
 _IDENTIFIER = re.compile(r"^--|[a-z][A-Z]|[A-Za-z][_.][A-Za-z]{2}|[A-Za-z][0-9]{2}")
 _TICKET = re.compile(r"[A-Za-z]{2,10}-\d{2,6}")  # such as ENT-109

@@ -19,7 +19,7 @@ from .recollection import Recollection
 
 _FIRST_ERROR = "SELECT min(message_id) FROM fixes WHERE message_id BETWEEN ? AND ? AND proof_message_id = ?"
 _NUMBER = re.compile(r"(?<![\w.])\d{3,}\b")
-_NUMBER_AS_A_WORD = re.compile(r"(?<!\S)\d+(?=[.,:]?(?!\S))")
+_NUMBER_AS_A_WORD = re.compile(r"(?<!\S)\d{1,20}(?=[.,:]?(?!\S))")
 
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
@@ -60,15 +60,14 @@ def _is_of_its_moment(fix: Fix, event: HookEvent) -> bool:
     if any(number not in now for number in taken_from_error) or has_fleeting_value(commands, apart_from=now):
         return True
     # A number may also have been worked out from the error's, as in `force 15` after "dirty version 16".
-    if _numbers_in(without_details(fix.error)) - _numbers_in(now) and _numbers_in(commands) - _numbers_in(
-        now
-    ):
+    gone = _numbers_in(without_details(fix.error)) - _numbers_in(now)
+    if any(abs(used - number) <= 1 for used in _numbers_in(commands) for number in gone):
         return True
     return bool(fix.failed) and has_fleeting_value(fix.passed or "", apart_from=f"{now}\n{fix.failed}")
 
 
-def _numbers_in(text: str) -> set[str]:
-    return set(_NUMBER_AS_A_WORD.findall(text))
+def _numbers_in(text: str) -> set[int]:
+    return set(map(int, _NUMBER_AS_A_WORD.findall(text)))
 
 
 def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:
@@ -82,9 +81,10 @@ def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:
         lines.append(f"Then this worked: {quoted(fix.passed, 100 if fix.steps else 250)}")
     ending = read_more(session, fix.message_index)
     lines = fitted(lines, SHORT_ROOM - size([ending]))
-    room = SHORT_ROOM - size([*lines, "Why: ", ending])
-    if fix.explanation and explains_an_error(fix.explanation) and room >= 60:
-        lines.append(f"Why: {quoted(fix.explanation, room)}")
+    label = "Why: " if explains_an_error(fix.explanation or "") else "The agent said: "
+    room = SHORT_ROOM - size([*lines, label, ending])
+    if fix.explanation and room >= 60:
+        lines.append(label + quoted(fix.explanation, room))
     headline = f"Memex recalled a fix of {day_of(fix.timestamp)}: {quoted(fix.error, 80)}"
     key = f"fix {fix.session_id} {fix.message_index}"
     return Draft(key, headline, [*lines, ending], [Quote(fix.session_id, fix.message_index)])

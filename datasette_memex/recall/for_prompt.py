@@ -15,7 +15,7 @@ from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
 from .conclusion import bears_on, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
-from .later import undoing_of, update_of
+from .later import stands_by_itself, undoing_of, update_of
 from .matches import Matches, Postings, SimilarSession, SimilarTurn
 from .quotable import may_tell
 from .recollection import IS_CONVERSATION, Recollection
@@ -114,12 +114,14 @@ def _finding(recollection: Recollection, similarity: Similarity, match: SimilarS
         quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
         if not similarity.is_on_subject(quote, similar.terms):
             continue
-        answer = similar.closing
-        update = undoing_of(db, similar, similarity.shortlist) or update_of(db, similar, match.turns)
+        undoing = undoing_of(db, similar, similarity.shortlist)
+        if undoing and (
+            recollection.conversation.has(undoing.request_id) or not stands_by_itself(db, undoing)
+        ):
+            return None
+        answer, update = similar.closing, undoing or update_of(db, similar, match.turns)
         if update is None and _was_corrected_in_passing(db, similar):
             answer, update = similar.turn, similar.closing
-        if update and (update.conclusion_id is None or recollection.conversation.has(update.request_id)):
-            return None
         # Leaving out only a muted update would give the stale answer alone.
         shown = filter(None, (opening, similar.turn, similar.closing, update))
         if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
@@ -151,7 +153,7 @@ def _draft(db: sqlite3.Connection, main: _Finding, other: _Finding | None = None
     """One conclusion, followed by the later word on the subject or else by another session's."""
     turn, terms = main.similar.turn, main.similar.terms
     lines = [f"{main.citation} was on a similar subject.", f"Asked: {main.asked}"]
-    if turn.is_overruled:
+    if turn.is_overruled and not main.was_updated_elsewhere:  # There is no room for both.
         objection = quoted(own_words_of(db, turn.replaced_by), _OBJECTION_LENGTH)
         lines.append(f"The first result was {turn.status}: {objection}")
     ending = read_more(main.session, main.quote.message_index)
@@ -188,6 +190,8 @@ def _other_line(db: sqlite3.Connection, main: _Finding, other: _Finding, room: i
         return ""
     if main.was_updated_elsewhere or other.was_updated_elsewhere:
         return ""
+    if main.update and not bears_on(text_of(db, main.update.conclusion_id), main.similar.terms):
+        return ""  # That update cannot take the place of the answer.
     line = _said(db, other.citation, other.update or other.answer, other.similar.terms, room)
     return line if bears_on(line, other.similar.terms) else ""
 

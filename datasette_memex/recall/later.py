@@ -12,7 +12,7 @@ from ..languages.language import language_of
 from ..languages.prompts import what_to_undo
 from ..languages.statements import is_instruction, sentences_of
 from ..languages.subject import is_specific, subject_of
-from ..query.turns import Turn, changed_a_file, text_of, turn_after, turn_at
+from ..query.turns import Turn, changed_a_file, session_of, text_of, turn_after, turn_at
 from ..text.fold import fold
 from .conclusion import LONGEST_ANSWER, MOST_TURNS, bears_on, closing_turn
 from .matches import SimilarSession, SimilarTurn
@@ -20,37 +20,50 @@ from .matches import SimilarSession, SimilarTurn
 _SHARED_BY_MORE_TALK = 2  # in weight: two words that are not common
 _SHARED_BY_A_RETRY = 1
 
-# Git puts a commit's subject in quotes after "Revert" or "Reapply". The last of those says where it stands.
-_LAST_REVERT = """
+_COMMITS = """
+SELECT tool_call_id, message_id, subject, tool_calls.timestamp, project_id FROM git_commits
+CROSS JOIN tool_calls ON tool_calls.id = tool_call_id CROSS JOIN sessions ON sessions.id = session_id
+"""
+# A turn's commits are those before the next edit. Git puts a commit's subject in quotes after "Revert" or
+# "Reapply", and so means the latest that has it. The last of those says where the work stands.
+_LAST_REVERT = f"""
 WITH made AS MATERIALIZED (
-    SELECT subject, tool_calls.timestamp, project_id FROM git_commits
-    JOIN tool_calls ON tool_calls.id = tool_call_id JOIN sessions ON sessions.id = session_id
-    WHERE tool_call_id BETWEEN :first AND :last AND message_id >= :request ORDER BY tool_call_id LIMIT 1
-)
-SELECT message_id FROM made CROSS JOIN git_commits later
-CROSS JOIN tool_calls ON tool_calls.id = later.tool_call_id CROSS JOIN sessions ON sessions.id = session_id
-WHERE later.subject GLOB 'Re[va]*' AND instr(later.subject, '"' || made.subject || '"')
-    AND tool_calls.timestamp > made.timestamp AND sessions.project_id = made.project_id
-ORDER BY tool_calls.timestamp DESC LIMIT 1
+    {_COMMITS} WHERE tool_call_id BETWEEN :first AND :last AND message_id >= :request AND NOT EXISTS (
+        SELECT 1 FROM tool_calls edit WHERE edit.id BETWEEN :first AND tool_call_id
+        AND edit.message_id > :end AND edit.kind = 'edit' AND NOT edit.failed
+    )
+), commits AS ({_COMMITS})
+SELECT revert.message_id FROM made CROSS JOIN commits revert USING (project_id)
+WHERE revert.subject GLOB 'Re[va]*' AND instr(revert.subject, '"' || made.subject || '"')
+    AND revert.timestamp > made.timestamp AND NOT EXISTS (
+        SELECT 1 FROM commits other WHERE (other.subject, other.project_id) = (made.subject, made.project_id)
+        AND other.timestamp > made.timestamp AND other.timestamp < revert.timestamp
+    )
+ORDER BY revert.timestamp DESC LIMIT 1
 """
 
 
 def undoing_of(db: sqlite3.Connection, similar: SimilarTurn, sessions: list[SimilarSession]) -> Turn | None:
-    """The turn, in any session, that reverted its commit or was asked to take its subject back."""
+    """The turn, in any session, that reverted its commit or was asked to take its work back."""
     closing = similar.closing
     if not (changed_a_file(db, similar.turn) or changed_a_file(db, closing)):
         return None
     first, last = RowId.range(RowId.session(closing.request_id))
-    revert = db.execute(
-        _LAST_REVERT, {"first": first, "last": last, "request": closing.request_id}
-    ).fetchone()
-    if revert:
+    values = {"first": first, "last": last, "request": closing.request_id, "end": closing.last_id}
+    if revert := db.execute(_LAST_REVERT, values).fetchone():
         return turn_at(db, revert[0])
+    work = f"{text_of(db, similar.turn.request_id)}\n{text_of(db, closing.conclusion_id)}"
     for later in _after(closing, (each for session in sessions for each in session.turns)):
         undone = what_to_undo(text_of(db, later.turn.request_id)) or ""
-        if any(term.is_specific and term.is_in(undone) for term in similar.terms):
-            return later.closing
+        if is_specific(undone) and bears_on(work, subject_of(undone).terms):
+            return later.turn
     return None
+
+
+def stands_by_itself(db: sqlite3.Connection, undoing: Turn) -> bool:
+    """Whether it has the person's own request, and a conclusion that nothing has replaced."""
+    session = session_of(db, undoing.request_id)
+    return not (session["parent_id"] or session["automated"]) and closing_turn(db, undoing) == undoing
 
 
 def update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
@@ -83,7 +96,7 @@ def _sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
         if changed_a_file(db, turn):
             if not (_is_a_remark(request) and changed_a_file(db, closing) and weight >= _SHARED_BY_A_RETRY):
                 break
-        elif is_specific(request) and not weight:
+        elif not weight:
             break
         if changed_a_file(db, closing) or sum(term.weight for term in shared) >= _SHARED_BY_MORE_TALK:
             sequel = closing

@@ -46,6 +46,7 @@ _NAME = re.compile(r"['\"`‘“]|\w[_./]\w")
 # Rust gives the reason on the next line, without a label. That of an assertion is the test's own.
 _PANIC = re.compile(r"' (?:\(\d+\) )?panicked at \S+:\n(?!assert)(.{1,400})")
 _OWN_FILE = re.compile(r"['\"`](?:\.{0,2}|[~@])/|named '\w+\.")  # as in `Cannot find module './tax'`
+_PROGRESS = re.compile(r"\d%|\.\.\.|-> |, done\.|\(delta \d")
 _LACKS: dict[Lack, re.Pattern[str]] = {
     "package": re.compile(r"(?i)\b(?:module|package|gem|crate|import|dependency)\b|could not resolve"),
     "schema": re.compile(r"(?i)\b(?:column|table|relation)\b"),
@@ -115,7 +116,7 @@ def _complaints_in(lines: list[str]) -> list[str]:
     for number, line in enumerate(lines):
         complains = _COMPLAINT.search(line.lower())
         # What a Git server says comes before Git's own complaint.
-        if complains or number <= explains_until or line.startswith("remote: "):
+        if complains or number <= explains_until or is_said_by_server(line):
             complaints.append(line)
         if complains and lacks_a_reason(line):
             explains_until = number + _LINES_OF_A_CAUSE
@@ -128,6 +129,11 @@ def _only_fails(line: str) -> bool:
 
 def _reason_in(line: str) -> str:
     return _BEFORE_THE_REASON.sub("", line.lower())
+
+
+def is_said_by_server(line: str) -> bool:
+    """Whether Git passes it on from the server, and it is no report of progress."""
+    return line.startswith("remote: ") and not _PROGRESS.search(line)
 
 
 def lack_in(error: str) -> Lack | None:

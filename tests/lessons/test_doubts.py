@@ -277,9 +277,16 @@ def test_a_limit_on_the_agents_own_work_needs_saying_only_once(shop, prompt, is_
     assert shop.texts() == [prompt] * is_rule
 
 
-def test_a_declined_push_is_known_by_what_the_server_said(shop):
-    reason = "remote: Each commit must name a ticket"
+@pytest.mark.parametrize(
+    ("reason", "is_told"),
+    [
+        ("remote: Each commit must name a ticket", True),
+        ("remote: 提交信息必须包含工单号", True),
+        ("remote: Compressing source files... done.\nremote:  !     Push failed", False),
+    ],
+)
+def test_a_declined_push_is_known_by_what_the_server_said(shop, reason, is_told):
     declined = "! [remote rejected] main -> main (pre-receive hook declined)\nerror: failed to push some refs"
     for _ in range(2):
         shop.run(("git push origin main", f"remote: Resolving deltas: 100% (2/2)\n{reason}\n{declined}"))
-    assert shop.texts() == [f"`git push origin main` failed ({reason})."]
+    assert shop.texts() == [f"`git push origin main` failed ({reason})."] * is_told

@@ -198,12 +198,19 @@ def test_mavens_missing_artifact_is_the_same_in_any_module(told):
 
 def test_a_number_that_was_worked_out_from_the_error_is_not_handed_on(told):
     error = "error: Dirty database version {}. Fix and force version."
-    same, other = told(error.format(16), "migrate -path db force 15", [error.format(16), error.format(21)])
-    assert ("force 15" in same, other) == (True, "")
+    same, *others = told(error.format(16), "migrate -path db force 15", map(error.format, (16, 21, 15)))
+    assert ("force 15" in same, others) == (True, ["", ""])
+
+
+def test_a_number_that_has_nothing_to_do_with_the_errors_is_handed_on(told):
+    error = "Error: connect ECONNREFUSED after {} attempts to reach the broker"
+    [text] = told(error.format(3), "docker compose --compatibility up --wait-timeout 30", [error.format(4)])
+    assert "--wait-timeout 30" in text
 
 
 def test_a_push_that_a_server_declined_is_known_by_the_servers_reason(told):
     declined = "remote: {}\n ! [remote rejected] HEAD -> main (pre-receive hook declined)"
     outputs = [declined.format(each) for each in ("This platform is not in the lock", "Your Ruby is too old")]
-    same, other = told(outputs[0], "bundle lock --add-platform x86_64-linux", outputs)
+    earlier = f"remote: Resolving deltas: 100% (2/2)\n{outputs[0]}"
+    same, other = told(earlier, "bundle lock --add-platform x86_64-linux", outputs)
     assert ("add-platform" in same, other) == (True, "")

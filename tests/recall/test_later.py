@@ -43,6 +43,7 @@ def test_a_conclusion_comes_with_the_sessions_later_word_on_it(ask, history):
         ("take the second", "It is stored in the new table now.", True),
         ("without new libraries", "It is an unlogged table, and Lettuce was not added.", True),
         ("Make the footer blue", "The footer is blue.", False),
+        ("fix the tests", "The failing date test is fixed.", False),
     ],
 )
 def test_a_proposal_comes_with_what_was_made_of_it(ask, history, answer, result, is_told):
@@ -87,7 +88,8 @@ def test_a_commit_comes_with_its_revert_in_another_session(ask, history, subject
 
 
 @pytest.mark.parametrize(
-    ("words", "is_told"), [("undo the memoizing", True), ("don't undo the memoizing", False)]
+    ("words", "is_told"),
+    [("undo the memoizing", True), ("don't undo the memoizing", False), ("undo the invoice logo", False)],
 )
 def test_work_comes_with_a_later_request_to_take_it_back(ask, history, words, is_told):
     history.session(*caching())
@@ -114,3 +116,28 @@ def test_a_second_session_is_not_quoted_for_one_shared_word(ask, history):
     )
     text = ask(ABOUT_THE_CACHE)
     assert (CACHED in text, "logo" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ([], [user("make the footer blue"), *edit("b", "c"), *committed("wip"), assistant("It is blue.")]),
+        (committed("wip"), None),
+    ],
+    ids=["a later turn's commit", "another session's commit with that subject"],
+)
+def test_the_revert_of_another_commit_is_no_later_word(ask, history, own, other):
+    history.session(*caching()[:-1], *own, assistant(CACHED), *(other or []))
+    if other is None:
+        history.session(user("make the footer blue"), *committed("wip"), assistant("It is blue."))
+    history.session(user("prod is down"), *committed('Revert "wip"', "git revert HEAD"), assistant("Gone."))
+    assert f"Concluded: {CACHED}\nMore" in ask(ABOUT_THE_CACHE)
+
+
+def test_reverted_work_is_not_told_if_the_reverts_account_was_refuted(ask, history):
+    history.session(*caching()[:-1], *committed("Speed up"), assistant(CACHED))
+    revert = committed('Revert "Speed up"', "git revert HEAD")
+    later = history.session(user("prod is down"), *revert, assistant("That commit caused the outage."))
+    assert "caused the outage" in ask(ABOUT_THE_CACHE)
+    later.append(*chat("That's wrong", "A certificate had expired."))
+    assert ask(ABOUT_THE_CACHE, session="another") == ""

@@ -88,7 +88,7 @@ def test_routine_prompts_and_new_subjects_get_nothing(ask, history, prompt):
         ("购物车缓存的过期时间设多久？", "购物车缓存定为三十分钟过期。", "把購物車緩存的過期時間改一下"),
         ("¿Guardamos las facturas en caché?", "Las facturas no van a la caché.", "Pon las facturas en caché"),
         ("Why is it slow?", "load_order_lines ran a query for each line.", "speed up load_order_lines"),
-        ("Why is it slow?", "With --show-all it reads each log.", "does --show-all still work?"),
+        ("Why is it slow?", "With --use-s3 it reads each log.", "does --use-s3 still work?"),
     ],
 )
 def test_other_languages_and_a_single_long_name(ask, history, request_, conclusion, prompt):
