@@ -13,7 +13,7 @@ from ..sources.hook_prompt import HookPrompt, read_hook_prompt
 from ..text.fold import fold
 from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
-from .conclusion import bears_on, conclusion_of, opening_turn
+from .conclusion import bears_on, closing_turn, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
 from .later import stands_by_itself, undoing_of, update_of
 from .matches import Matches, Postings, SimilarSession, SimilarTurn
@@ -120,6 +120,8 @@ def _finding(recollection: Recollection, similarity: Similarity, match: SimilarS
         ):
             return None
         answer, update = similar.closing, undoing or update_of(db, similar, match.turns)
+        if update and closing_turn(db, update) is None:
+            return None
         if update is None and _was_corrected_in_passing(db, similar):
             answer, update = similar.turn, similar.closing
         # Leaving out only a muted update would give the stale answer alone.

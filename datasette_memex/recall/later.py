@@ -67,7 +67,10 @@ def stands_by_itself(db: sqlite3.Connection, undoing: Turn) -> bool:
 
 
 def update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
-    """The later turn of its own session that is on the same subject, carried it out, or tried again."""
+    """The later turn of its own session that is on the same subject, carried it out, or tried again.
+
+    That work may have been left open.
+    """
     for later in _after(similar.closing, on_subject):
         if bears_on(text_of(db, later.closing.conclusion_id), similar.terms):
             return later.closing
@@ -87,9 +90,12 @@ def _sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     for _ in range(MOST_TURNS):
         following = turn_after(db, turn)
         request = text_of(db, following.request_id) if following else ""
-        closing = closing_turn(db, following) if following and len(request) <= LONGEST_ANSWER else None
-        if closing is None:
+        if following is None or len(request) > LONGEST_ANSWER:
             break
+        closing = closing_turn(db, following)
+        if closing is None and not changed_a_file(db, following):
+            break
+        closing = closing or following
         reply = text_of(db, closing.conclusion_id)
         shared = [term for term in subject_of(f"{request}\n{reply}").terms if term.is_in(said)]
         weight = sum(term.weight for term in shared if term.is_specific)

@@ -141,3 +141,9 @@ def test_reverted_work_is_not_told_if_the_reverts_account_was_refuted(ask, histo
     assert "caused the outage" in ask(ABOUT_THE_CACHE)
     later.append(*chat("That's wrong", "A certificate had expired."))
     assert ask(ABOUT_THE_CACHE, session="another") == ""
+
+
+def test_work_is_not_told_if_it_was_redone_in_vain(ask, history):
+    redone = [user("refunds come out stale"), *edit("b", "c"), assistant("Each invoice is summed in SQL.")]
+    history.session(*caching(), *redone, user("it still doesn't work"))
+    assert ask(ABOUT_THE_CACHE) == ""
