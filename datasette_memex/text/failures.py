@@ -52,7 +52,8 @@ _LACKS: dict[Lack, re.Pattern[str]] = {
     "schema": re.compile(r"(?i)\b(?:column|table|relation)\b"),
 }
 _SAYS_NOTHING = re.compile(
-    r"exit code \d+$|(?:wall time|chunk id|original token count|output):|process exited"  # the agent's frame
+    r"(?:wall time|chunk id|original token count|output):|process exited"  # the agent's frame
+    r"|\W{0,3}(?:command )?(?:(?:exited|failed) with )?(?:exit )?code:? -?\d+\W*$"
     r"|[$+] |> \S+@|\[\S+\] \$ "  # echoed commands
     r"|(?:\S++ )?\W*+(?:warn|warning|info|debug|notice)\b|usage:"
     r"|at \S+ ?\(|file \".*\", line|.*[{;]$"  # stack frames and source code

@@ -214,3 +214,19 @@ def test_a_push_that_a_server_declined_is_known_by_the_servers_reason(told):
     earlier = f"remote: Resolving deltas: 100% (2/2)\n{outputs[0]}"
     same, other = told(earlier, "bundle lock --add-platform x86_64-linux", outputs)
     assert ("add-platform" in same, other) == (True, "")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "Command exited with code 1",
+        "[Command exited with code 1]",
+        "Command failed with exit code 2.",
+        "<exited with exit code 1>",
+        "Exit Code: 1",
+    ],
+)
+def test_an_agents_line_on_the_exit_code_is_no_cause(told, frame):
+    error = "ImportError: libpq.so.5: cannot open shared object file"
+    [text] = told(error, "make setup", [f"{error}\n\n{frame}"])
+    assert "make setup" in text
