@@ -1,7 +1,7 @@
 """The terms that say what a prompt is about."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -85,6 +85,16 @@ class Subject:
     asks: bool  # it is a question, and no order or report of a failure in the form of one
     asks_for_facts: bool  # that question is a short one for how, why or where, and not for a yes or a no
     is_partial: bool = False  # it is that of one sentence of the prompt
+
+
+def weight_of(terms: Iterable[Term]) -> float:
+    return sum(term.weight for term in terms)
+
+
+def weight_in(text: str, terms: Iterable[Term]) -> float:
+    """The weight of those terms that the text holds."""
+    folded = fold(text)
+    return weight_of(term for term in terms if term.is_in(folded))
 
 
 def is_specific(text: str) -> bool:

@@ -38,9 +38,7 @@ FROM (SELECT request_id FROM turns WHERE request_id BETWEEN ? AND ? ORDER BY req
 """
 _TURNS_BETWEEN = _TURNS.format(first="?1")
 _TURNS_SPANNING = _TURNS.format(first=f"({_REQUEST_BEFORE})")
-_AN_EDIT = (
-    "SELECT 1 FROM tool_calls WHERE message_id BETWEEN ? AND ? AND kind = 'edit' AND NOT failed LIMIT 1"
-)
+_EDITS = "SELECT count(*) FROM tool_calls WHERE message_id BETWEEN ? AND ? AND kind = 'edit' AND NOT failed"
 _TEXT = f"SELECT substr(content, 1, {_MOST_READ_CHARACTERS}) FROM messages WHERE id = ?"
 
 
@@ -99,8 +97,12 @@ def turn_after(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     return next((each for each in following if each.is_work and not each.withdrawn), None)
 
 
+def edit_count(db: sqlite3.Connection, turn: Turn) -> int:
+    return int(db.execute(_EDITS, (turn.request_id, turn.last_id)).fetchone()[0])
+
+
 def changed_a_file(db: sqlite3.Connection, turn: Turn) -> bool:
-    return db.execute(_AN_EDIT, (turn.request_id, turn.last_id)).fetchone() is not None
+    return edit_count(db, turn) > 0
 
 
 def turns_before(db: sqlite3.Connection, turn: Turn, count: int) -> list[Turn]:

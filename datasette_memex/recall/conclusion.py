@@ -6,9 +6,8 @@ import sqlite3
 from ..languages.prompts import corrects, what_is_denied, what_persists
 from ..languages.replies import announces_more
 from ..languages.statements import SENTENCE_END, says
-from ..languages.subject import Term, is_specific, subject_of
+from ..languages.subject import Term, is_specific, subject_of, weight_in, weight_of
 from ..query.turns import Turn, replacement_of, text_of, turn_after, turns_before
-from ..text.fold import fold
 from ..text.prompts import gist
 from ..text.shorten import shorten
 
@@ -76,7 +75,7 @@ def _casts_doubt(request: str, asked_before: str) -> bool:
     if complaint is not None and not is_specific(complaint):
         return True
     terms = subject_of(complaint or what_persists(request) or "").terms
-    return _weight_in(asked_before, terms) >= 1
+    return weight_in(asked_before, terms) >= 1
 
 
 def _goes_on(turn: Turn, request: str) -> bool:
@@ -94,8 +93,8 @@ def conclusion_of(db: sqlite3.Connection, turn: Turn, terms: list[Term], length:
     conclusion = _condensed(last, terms, length)
     # A short report of success leaves room for the diagnosis, which came before the work.
     room = length - len(conclusion) - len(" … ")
-    diagnosis = max(reversed(earlier), key=lambda reply: _weight_in(reply, terms), default="")
-    if room >= _SUBSTANTIAL_REPLY and _weight_in(diagnosis, terms) > _weight_in(last, terms):
+    diagnosis = max(reversed(earlier), key=lambda reply: weight_in(reply, terms), default="")
+    if room >= _SUBSTANTIAL_REPLY and weight_in(diagnosis, terms) > weight_in(last, terms):
         return f"{shorten(_condensed(diagnosis, terms, room), room)} … {conclusion}"
     return conclusion
 
@@ -103,12 +102,7 @@ def conclusion_of(db: sqlite3.Connection, turn: Turn, terms: list[Term], length:
 def bears_on(text: str, terms: list[Term]) -> bool:
     """Whether it has most of the words among these terms."""
     words = [term for term in terms if term.counts_if_absent]
-    return _weight_in(text, words) >= _BEARING_SHARE * sum(term.weight for term in words)
-
-
-def _weight_in(text: str, terms: list[Term]) -> float:
-    folded = fold(text)
-    return sum(term.weight for term in terms if term.is_in(folded))
+    return weight_in(text, words) >= _BEARING_SHARE * weight_of(words)
 
 
 def _condensed(reply: str, terms: list[Term], length: int) -> str:
@@ -117,7 +111,7 @@ def _condensed(reply: str, terms: list[Term], length: int) -> str:
     sentences = [part for part in parts if len(part.encode()) >= _SHORTEST_SENTENCE] or parts
 
     def bearing(place: int) -> float:
-        return _weight_in(sentences[place], terms) + 2 / (1 + place)  # A reply tends to lead with its result.
+        return weight_in(sentences[place], terms) + 2 / (1 + place)  # A reply tends to lead with its result.
 
     chosen: set[int] = set()
     for place in sorted(range(len(sentences)), key=bearing, reverse=True):
@@ -133,7 +127,7 @@ def _condensed(reply: str, terms: list[Term], length: int) -> str:
 
 def _says_something(sentence: str, terms: list[Term]) -> bool:
     """Unlike "Good question." or "Here is a summary:". A "no" may be the whole answer."""
-    return bool(_weight_in(sentence, terms)) or is_specific(sentence) or says("negates", sentence)
+    return bool(weight_in(sentence, terms)) or is_specific(sentence) or says("negates", sentence)
 
 
 def as_prose(reply: str, *, cut_listings: bool = False) -> str:

@@ -8,14 +8,13 @@ from heapq import nlargest
 from ..db.ids import RowId
 from ..languages.subject import Subject, Term, first_request, subject_of
 from ..query.filters import Scope
-from ..query.turns import Turn, changed_a_file, own_words_of, session_of, text_of
+from ..query.turns import Turn, own_words_of, session_of, text_of
 from ..sources.hook_prompt import HookPrompt, read_hook_prompt
-from ..text.fold import fold
 from ..text.prompts import plan_title
 from .citing import cite, day_of, read_more, turn_key
-from .conclusion import bears_on, closing_turn, conclusion_of, opening_turn
+from .conclusion import bears_on, conclusion_of, opening_turn
 from .drafts import SHORT_ROOM, Draft, Quote, quoted, size
-from .later import stands_by_itself, undoing_of, update_of
+from .later import answer_of
 from .matches import Matches, Postings, SimilarSession, SimilarTurn
 from .quotable import may_tell
 from .recollection import IS_CONVERSATION, Recollection
@@ -114,33 +113,17 @@ def _finding(recollection: Recollection, similarity: Similarity, match: SimilarS
         quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
         if not similarity.is_on_subject(quote, similar.terms):
             continue
-        undoing = undoing_of(db, similar, similarity.shortlist)
-        if undoing and (
-            recollection.conversation.has(undoing.request_id) or not stands_by_itself(db, undoing)
-        ):
+        answer = answer_of(recollection, similar, match.turns, similarity.shortlist)
+        if answer is None:
             return None
-        answer, update = similar.closing, undoing or update_of(db, similar, match.turns)
-        if update and closing_turn(db, update) is None:
-            return None
-        if update is None and _was_corrected_in_passing(db, similar):
-            answer, update = similar.turn, similar.closing
         # Leaving out only a muted update would give the stale answer alone.
-        shown = filter(None, (opening, similar.turn, similar.closing, update))
+        shown = filter(None, (opening, similar.turn, similar.closing, answer.update))
         if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
             return None
         session = session_of(db, similar.turn.request_id)
         is_convincing = similarity.is_convincing(match, quote, similar.terms)
-        return _Finding(session, similar, asked, answer, update, is_convincing)
+        return _Finding(session, similar, asked, answer.first, answer.update, is_convincing)
     return None
-
-
-def _was_corrected_in_passing(db: sqlite3.Connection, similar: SimilarTurn) -> bool:
-    """After "no stubs, please" the reply may be only about the stubs, and the answer is the one before."""
-    turn, terms = similar.turn, similar.terms
-    if turn == similar.closing or turn.status is not None:
-        return False
-    first, last = (fold(text_of(db, each.conclusion_id)) for each in (turn, similar.closing))
-    return bool(first) and changed_a_file(db, turn) and not any(term.is_in(last) for term in terms)
 
 
 def _request_of(db: sqlite3.Connection, turn: Turn) -> str:
@@ -180,8 +163,9 @@ def _quote_of(db: sqlite3.Connection, turn: Turn) -> Quote:
 def _update_lines(db: sqlite3.Connection, main: _Finding, update: Turn, room: int) -> list[str]:
     """With the person's words, which often say why the first answer did not stand."""
     words = quoted(own_words_of(db, update.request_id), _OBJECTION_LENGTH)
-    where = f" ({cite(session_of(db, update.request_id), update.timestamp)})"
-    request = f"Then asked{where if main.was_updated_elsewhere else ''}: {words}"
+    request = f"Then asked: {words}"
+    if main.was_updated_elsewhere:
+        request = f"Then asked ({cite(session_of(db, update.request_id), update.timestamp)}): {words}"
     room = int((room - size([request])) * _SECOND_SHARE)
     return [request, _said(db, "Later", update, main.similar.terms, room)]
 

@@ -6,16 +6,18 @@ what is quoted beside the conclusion, so they work in any language and may be wr
 
 import sqlite3
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..db.ids import RowId
 from ..languages.language import language_of
 from ..languages.prompts import what_to_undo
 from ..languages.statements import is_instruction, sentences_of
-from ..languages.subject import is_specific, subject_of
+from ..languages.subject import is_specific, subject_of, weight_in, weight_of
 from ..query.turns import Turn, changed_a_file, session_of, text_of, turn_after, turn_at
 from ..text.fold import fold
 from .conclusion import LONGEST_ANSWER, MOST_TURNS, bears_on, closing_turn
 from .matches import SimilarSession, SimilarTurn
+from .recollection import Recollection
 
 _SHARED_BY_MORE_TALK = 2  # in weight: two words that are not common
 _SHARED_BY_A_RETRY = 1
@@ -32,7 +34,7 @@ WITH made AS MATERIALIZED (
         SELECT 1 FROM tool_calls edit WHERE edit.id BETWEEN :first AND tool_call_id
         AND edit.message_id > :end AND edit.kind = 'edit' AND NOT edit.failed
     )
-), commits AS ({_COMMITS})
+), commits AS NOT MATERIALIZED ({_COMMITS})
 SELECT revert.message_id FROM made CROSS JOIN commits revert USING (project_id)
 WHERE revert.subject GLOB 'Re[va]*' AND instr(revert.subject, '"' || made.subject || '"')
     AND revert.timestamp > made.timestamp AND NOT EXISTS (
@@ -43,7 +45,39 @@ ORDER BY revert.timestamp DESC LIMIT 1
 """
 
 
-def undoing_of(db: sqlite3.Connection, similar: SimilarTurn, sessions: list[SimilarSession]) -> Turn | None:
+class Answer(NamedTuple):
+    first: Turn
+    update: Turn | None  # the later word on it
+
+
+def answer_of(
+    recollection: Recollection,
+    similar: SimilarTurn,
+    on_subject: list[SimilarTurn],
+    sessions: list[SimilarSession],
+) -> Answer | None:
+    """None if the conclusion no longer stands, and what became of it cannot be told."""
+    db = recollection.db
+    if undoing := _undoing_of(db, similar, sessions):
+        is_news = not recollection.conversation.has(undoing.request_id)
+        return Answer(similar.closing, undoing) if is_news and _stands_by_itself(db, undoing) else None
+    if update := _update_of(db, similar, on_subject):
+        return Answer(similar.closing, update) if closing_turn(db, update) else None
+    if _was_corrected_in_passing(db, similar):
+        return Answer(similar.turn, similar.closing)
+    return Answer(similar.closing, None)
+
+
+def _was_corrected_in_passing(db: sqlite3.Connection, similar: SimilarTurn) -> bool:
+    """After "no stubs, please" the reply may be only about the stubs, and the answer is the one before."""
+    turn = similar.turn
+    if turn == similar.closing or turn.status is not None or not text_of(db, turn.conclusion_id):
+        return False
+    last_reply = text_of(db, similar.closing.conclusion_id)
+    return changed_a_file(db, turn) and not weight_in(last_reply, similar.terms)
+
+
+def _undoing_of(db: sqlite3.Connection, similar: SimilarTurn, sessions: list[SimilarSession]) -> Turn | None:
     """The turn, in any session, that reverted its commit or was asked to take its work back."""
     closing = similar.closing
     if not (changed_a_file(db, similar.turn) or changed_a_file(db, closing)):
@@ -60,13 +94,13 @@ def undoing_of(db: sqlite3.Connection, similar: SimilarTurn, sessions: list[Simi
     return None
 
 
-def stands_by_itself(db: sqlite3.Connection, undoing: Turn) -> bool:
+def _stands_by_itself(db: sqlite3.Connection, undoing: Turn) -> bool:
     """Whether it has the person's own request, and a conclusion that nothing has replaced."""
     session = session_of(db, undoing.request_id)
     return not (session["parent_id"] or session["automated"]) and closing_turn(db, undoing) == undoing
 
 
-def update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
+def _update_of(db: sqlite3.Connection, similar: SimilarTurn, on_subject: list[SimilarTurn]) -> Turn | None:
     """The later turn of its own session that is on the same subject, carried it out, or tried again.
 
     That work may have been left open.
@@ -85,7 +119,7 @@ def _after(turn: Turn, others: Iterable[SimilarTurn]) -> list[SimilarTurn]:
 
 def _sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
     """What the next short prompts made of a turn. The person may have refused a proposal or a result."""
-    sequel = None
+    sequel, edited = None, changed_a_file(db, turn)
     said = fold(f"{text_of(db, turn.request_id)}\n{text_of(db, turn.conclusion_id)}")
     for _ in range(MOST_TURNS):
         following = turn_after(db, turn)
@@ -98,15 +132,14 @@ def _sequel_of(db: sqlite3.Connection, turn: Turn) -> Turn | None:
         closing = closing or following
         reply = text_of(db, closing.conclusion_id)
         shared = [term for term in subject_of(f"{request}\n{reply}").terms if term.is_in(said)]
-        weight = sum(term.weight for term in shared if term.is_specific)
-        if changed_a_file(db, turn):
-            if not (_is_a_remark(request) and changed_a_file(db, closing) and weight >= _SHARED_BY_A_RETRY):
-                break
-        elif not weight:
+        weight = weight_of(term for term in shared if term.is_specific)
+        edits = changed_a_file(db, closing)
+        is_retry = edits and weight >= _SHARED_BY_A_RETRY and _is_a_remark(request)
+        if not (is_retry if edited else weight):
             break
-        if changed_a_file(db, closing) or sum(term.weight for term in shared) >= _SHARED_BY_MORE_TALK:
+        if edits or weight_of(shared) >= _SHARED_BY_MORE_TALK:
             sequel = closing
-        turn, said = closing, f"{said}\n{fold(reply)}"
+        turn, edited, said = closing, edits, f"{said}\n{fold(reply)}"
     return sequel
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..languages.subject import Subject, Term
+from ..languages.subject import Subject, Term, weight_of
 from ..text.fold import fold
 from .matches import Matches, SimilarSession, SimilarTurn
 from .recollection import Conversation
@@ -127,7 +127,7 @@ def similarity_to(subject: Subject, matches: Matches, conversation: Conversation
 
 def _are_a_subject(terms: list[Term], subject: Subject) -> bool:
     least = _LEAST_FOR_QUESTION if subject.asks else _LEAST_FOR_ORDER
-    return _weight_of(terms) >= least and any(term.is_specific for term in terms)
+    return weight_of(terms) >= least and any(term.is_specific for term in terms)
 
 
 def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[SimilarSession]:
@@ -146,10 +146,6 @@ def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[Simi
 
 def _may_add_to(other: SimilarTurn, first: SimilarTurn) -> bool:
     """An older turn with only the same terms has probably been overruled."""
-    if not (_weight_of(other.terms) >= _LEAST_FOR_ORDER or set(other.terms) >= set(first.terms)):
+    if not (weight_of(other.terms) >= _LEAST_FOR_ORDER or set(other.terms) >= set(first.terms)):
         return False  # One word of several says too little for a second quote.
     return other.turn.timestamp > first.turn.timestamp or not set(other.terms) <= set(first.terms)
-
-
-def _weight_of(terms: list[Term]) -> float:
-    return sum(term.weight for term in terms)

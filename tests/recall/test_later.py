@@ -4,23 +4,11 @@ import pytest
 from transcripts import assistant, chat, user
 from working import edit, run
 
-from datasette_memex.models.recall import HookEvent
-
 QUESTION = "Should the basket live in Redis or in Postgres?"
 DECISION = "The basket stays in Postgres: Redis would lose it on a restart, and we need the foreign keys."
 PROPOSAL = "The basket could live in Redis, behind the Lettuce client, or in an unlogged Postgres table."
 CACHED = "The invoice totals are memoized now, which takes the page from 900 to 80 ms."
 ABOUT_THE_CACHE = "Why are the invoice totals memoized?"
-
-
-@pytest.fixture
-def ask(memex):
-    def ask(prompt, session="now"):
-        memex.sync()
-        reminder = memex.recall(HookEvent("prompt", session, "/work/shop", prompt))
-        return reminder.context if reminder else ""
-
-    return ask
 
 
 def caching():
@@ -34,7 +22,7 @@ def committed(subject, command="git commit -a"):
 def test_a_conclusion_comes_with_the_sessions_later_word_on_it(ask, history):
     later = "The basket has left Postgres for Redis."
     history.session(*chat(QUESTION, DECISION, "Make the footer blue", "Done.", "move it anyway", later))
-    assert f"First answer: {DECISION}\nThen asked: move it anyway\nLater: {later}" in ask(QUESTION)
+    assert f"First answer: {DECISION}\nThen asked: move it anyway\nLater: {later}" in ask("prompt", QUESTION)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +36,7 @@ def test_a_conclusion_comes_with_the_sessions_later_word_on_it(ask, history):
 )
 def test_a_proposal_comes_with_what_was_made_of_it(ask, history, answer, result, is_told):
     history.session(*chat(QUESTION, PROPOSAL), user(answer), *edit("a", "b"), assistant(result))
-    text = ask(QUESTION)
+    text = ask("prompt", QUESTION)
     assert (PROPOSAL in text, f"Then asked: {answer}\nLater: {result}" in text) == (True, is_told)
 
 
@@ -63,7 +51,7 @@ def test_a_proposal_comes_with_what_was_made_of_it(ask, history, answer, result,
 )
 def test_work_that_was_redone_after_a_remark_comes_with_both(ask, history, words, result, is_told):
     history.session(*caching(), user(words), *edit("b", "c"), assistant(result))
-    text = ask(ABOUT_THE_CACHE)
+    text = ask("prompt", ABOUT_THE_CACHE)
     assert (CACHED in text, f"Then asked: {words}\nLater: {result}" in text) == (True, is_told)
 
 
@@ -71,7 +59,7 @@ def test_a_correction_of_a_detail_does_not_take_the_place_of_the_answer(ask, his
     history.session(
         *caching(), user("no stubs please"), *edit("b", "c"), assistant("The spec has a factory.")
     )
-    assert f"First answer: {CACHED}\nThen asked: no stubs please\n" in ask(ABOUT_THE_CACHE)
+    assert f"First answer: {CACHED}\nThen asked: no stubs please\n" in ask("prompt", ABOUT_THE_CACHE)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +70,7 @@ def test_a_commit_comes_with_its_revert_in_another_session(ask, history, subject
     history.session(*caching(), user("commit"), *committed("Speed up"), assistant("Committed."))
     revert = committed(f'Revert "{subject}"', "git revert HEAD")
     later = history.session(user("prod is down"), *revert, assistant("Prod runs again."), cwd=cwd)
-    text = ask(ABOUT_THE_CACHE)
+    text = ask("prompt", ABOUT_THE_CACHE)
     assert CACHED in text
     assert (f"Then asked (Session {later.id[:13]}" in text, "Prod runs again." in text) == (is_told, is_told)
 
@@ -94,7 +82,7 @@ def test_a_commit_comes_with_its_revert_in_another_session(ask, history, subject
 def test_work_comes_with_a_later_request_to_take_it_back(ask, history, words, is_told):
     history.session(*caching())
     history.session(user(words), *edit("b", "a"), assistant("It is as you asked."))
-    assert (f"): {words}\nLater: It is as you asked." in ask(ABOUT_THE_CACHE)) == is_told
+    assert (f"): {words}\nLater: It is as you asked." in ask("prompt", ABOUT_THE_CACHE)) == is_told
 
 
 def test_work_is_not_told_to_the_conversation_that_took_it_back_or_without_its_muted_revert(
@@ -103,10 +91,10 @@ def test_work_is_not_told_to_the_conversation_that_took_it_back_or_without_its_m
     history.session(*caching()[:-1], *committed("Speed up"), assistant(CACHED))
     revert = committed('Revert "Speed up"', "git revert HEAD")
     later = history.session(user("prod is down"), *revert, assistant("Prod runs again."))
-    assert CACHED in ask(ABOUT_THE_CACHE)
-    assert ask(ABOUT_THE_CACHE, session=later.id) == ""
+    assert CACHED in ask("prompt", ABOUT_THE_CACHE)
+    assert ask("prompt", ABOUT_THE_CACHE, session=later.id) == ""
     memex.mute(later.id)
-    assert ask(ABOUT_THE_CACHE, session="another") == ""
+    assert ask("prompt", ABOUT_THE_CACHE, session="another") == ""
 
 
 def test_a_second_session_is_not_quoted_for_one_shared_word(ask, history):
@@ -114,7 +102,7 @@ def test_a_second_session_is_not_quoted_for_one_shared_word(ask, history):
     history.session(
         *chat("invoice", "An invoice has a logo. The invoice is a PDF.", "invoice", "An invoice.")
     )
-    text = ask(ABOUT_THE_CACHE)
+    text = ask("prompt", ABOUT_THE_CACHE)
     assert (CACHED in text, "logo" in text) == (True, False)
 
 
@@ -131,19 +119,19 @@ def test_the_revert_of_another_commit_is_no_later_word(ask, history, own, other)
     if other is None:
         history.session(user("make the footer blue"), *committed("wip"), assistant("It is blue."))
     history.session(user("prod is down"), *committed('Revert "wip"', "git revert HEAD"), assistant("Gone."))
-    assert f"Concluded: {CACHED}\nMore" in ask(ABOUT_THE_CACHE)
+    assert f"Concluded: {CACHED}\nMore" in ask("prompt", ABOUT_THE_CACHE)
 
 
 def test_reverted_work_is_not_told_if_the_reverts_account_was_refuted(ask, history):
     history.session(*caching()[:-1], *committed("Speed up"), assistant(CACHED))
     revert = committed('Revert "Speed up"', "git revert HEAD")
     later = history.session(user("prod is down"), *revert, assistant("That commit caused the outage."))
-    assert "caused the outage" in ask(ABOUT_THE_CACHE)
+    assert "caused the outage" in ask("prompt", ABOUT_THE_CACHE)
     later.append(*chat("That's wrong", "A certificate had expired."))
-    assert ask(ABOUT_THE_CACHE, session="another") == ""
+    assert ask("prompt", ABOUT_THE_CACHE, session="another") == ""
 
 
 def test_work_is_not_told_if_it_was_redone_in_vain(ask, history):
     redone = [user("refunds come out stale"), *edit("b", "c"), assistant("Each invoice is summed in SQL.")]
     history.session(*caching(), *redone, user("it still doesn't work"))
-    assert ask(ABOUT_THE_CACHE) == ""
+    assert ask("prompt", ABOUT_THE_CACHE) == ""

@@ -17,18 +17,6 @@ REVISIT = "Let's move the basket to Redis"
 ERROR = 'Exit code 1\n  File "{}", line {}\nImportError: libpq.so.5: cannot open shared object file'
 
 
-@pytest.fixture
-def ask(memex):
-    """Returns what the model is told, after a sync."""
-
-    def ask(kind, text="", session="now", cwd="/work/shop", agent=""):
-        memex.sync()
-        reminder = memex.recall(HookEvent(kind, session, cwd, text, agent))
-        return reminder.context if reminder else ""
-
-    return ask
-
-
 def configure(home, text):
     home.create()
     home.config.write_text(text, encoding="utf-8")

@@ -11,7 +11,7 @@ from ...models.outcomes import TurnStatus
 from ...text.prompts import gist
 from ...text.shorten import shorten
 from ...text.times import format_time
-from ..turns import Turn, other_session, own_words_of, replacement_of, text_of, turn_at, turns_of
+from ..turns import Turn, edit_count, other_session, own_words_of, replacement_of, text_of, turn_at, turns_of
 
 # A session that has been silent for longer in the middle of a turn was probably killed.
 _LONGEST_SILENCE = timedelta(minutes=15)
@@ -24,9 +24,6 @@ SELECT id FROM messages
 WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' AND NOT withdrawn
     AND timestamp BETWEEN ? AND ? AND id NOT IN (SELECT id FROM copied_messages)
 ORDER BY id IS ? DESC, id DESC LIMIT 1
-"""
-_EDITS = """
-SELECT count(*) FROM tool_calls WHERE message_id BETWEEN ? AND ? AND kind = 'edit' AND NOT failed
 """
 
 
@@ -114,7 +111,7 @@ def main_turn(db: sqlite3.Connection, turns: list[Turn]) -> Turn | None:
     standing = [turn for turn in turns if turn.conclusion_id and turn.status in (None, "confirmed")]
 
     def effort(turn: Turn) -> tuple[int, int]:
-        (edits,) = db.execute(_EDITS, (turn.request_id, turn.last_id)).fetchone()
+        edits = edit_count(db, turn)
         return edits, turn.last_id - turn.request_id
 
     return max(reversed(standing), key=effort, default=None)

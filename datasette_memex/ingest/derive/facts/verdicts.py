@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from ....languages import prompts
 from ....models.outcomes import TurnStatus
-from ....text.fold import fold
 from .turn_state import TurnState
 
 _DENIAL_REACH = 3  # turns. A commit or a question often comes between a fix and its trial.
@@ -123,13 +122,12 @@ def _named_in(
     words: str, turns: list[TurnState], words_of: Callable[[TurnState], list[str]]
 ) -> TurnState | None:
     """The turn that has most of these words, and the latest of equals."""
-    from ....languages.subject import subject_of
+    from ....languages.subject import subject_of, weight_in
 
     terms = subject_of(words).terms
 
     def shared_weight(turn: TurnState) -> float:
-        text = fold(" ".join(words_of(turn)))
-        return sum(term.weight for term in terms if term.is_in(text))
+        return weight_in(" ".join(words_of(turn)), terms)
 
     best = max(reversed(turns), key=shared_weight)
     return best if shared_weight(best) >= _LEAST_SHARED_WEIGHT else None
