@@ -25,6 +25,7 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     questions: str = ""  # the function words of questions that are neither English nor common in code
     routine: str = ""  # ask for work, judge it or point back at it. A closing * stands for any ending
     common: str = ""  # occur in talk about any software. A closing * stands for any ending
+    subjects: str = ""  # name a subject, though their stem is that of a word in those two lists
     asking: str = ""  # say what kind of answer a query wants, or what kind of trouble it is about
     assent: str = ""  # make up "yes, go ahead"
     courtesy: str = ""  # make up greetings, thanks and goodbyes, together with those of `assent`
@@ -53,6 +54,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     goes_on: tuple[str, ...] = ()  # opens a request to go on with earlier work
     left_off: tuple[str, ...] = ()  # asks where the work stopped, anywhere in the prompt
     asks: tuple[str, ...] = ()  # asks how, why, where and so on, even without a question mark
+    opens_a_question: tuple[str, ...] = ()  # asks for a yes or a no, even without a question mark
     ends_a_question: tuple[str, ...] = ()  # at a sentence's end, stands for a question mark
     asks_for_action: tuple[str, ...] = ()  # is an order in the form of a question
     numbered_item: tuple[str, ...] = ()  # one of a series, with its number

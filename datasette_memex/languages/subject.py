@@ -84,7 +84,6 @@ class Subject:
     is_upkeep: bool  # as in "address the review comments", which is worded alike for different work
     asks: bool  # it is a question, and no order or report of a failure in the form of one
     asks_for_facts: bool  # that question is a short one for how, why or where, and not for a yes or a no
-    is_partial: bool = False  # it is that of one sentence of the prompt
 
 
 def weight_of(terms: Iterable[Term]) -> float:
@@ -118,7 +117,7 @@ def first_request(prompt: str) -> Subject | None:
         or reports_failure
         or is_instruction(sentence, language_of(sentence))
     ):
-        return replace(subject, is_partial=True)
+        return subject
     return None
 
 
@@ -146,7 +145,8 @@ def subject_of(prompt: str, marked_as_pasted: str = "") -> Subject:
         terms[item[0]] = Term(phrase(words(item[0])), item[0], _NAME_WEIGHT, is_required=True)
     is_open_question = bool(phrase_pattern("asks").search(opening))
     is_order = phrase_pattern("asks_for_action").search(opening) or phrase_pattern("error").search(opening)
-    asks = bool(is_open_question or _QUESTION.search(opening) or ends_as_question(opening)) and not is_order
+    is_question = _QUESTION.search(opening) or says("opens_a_question", opening) or ends_as_question(opening)
+    asks = bool(is_open_question or is_question) and not is_order
     return Subject(
         list(terms.values()),
         looks_back=vocabulary.looks_back(opening),

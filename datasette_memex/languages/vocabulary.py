@@ -9,9 +9,10 @@ from functools import cache, cached_property
 from ..text.fold import fold
 from ..text.tokens import is_unspaced
 from .language import language, language_of, phrase_pattern, word_set
-from .words import STOP_WORDS, stem
+from .words import STOP_WORDS, stem, word_forms
 
 COMMON_WEIGHT = 0.5
+_VERB_ENDING = re.compile("(?:ed|ing)$")
 
 
 class _WordList:
@@ -19,9 +20,13 @@ class _WordList:
         self.whole = frozenset(entry for entry in listed if not entry.endswith("*"))
         self._starts = tuple(entry.removesuffix("*") for entry in listed if entry.endswith("*"))
         self._stems = frozenset(map(stem, english))
+        self._english = english
 
     def __contains__(self, word: str) -> bool:
-        return word in self.whole or word.startswith(self._starts) or stem(word) in self._stems
+        if word in self.whole or word.startswith(self._starts) or stem(word) in self._stems:
+            return True
+        # The stemmer misses "shown", and makes "ad" of "added".
+        return not self._english.isdisjoint((*word_forms(word), _VERB_ENDING.sub("", word)))
 
 
 class Vocabulary:
@@ -31,12 +36,15 @@ class Vocabulary:
         self.is_inflected = language(code).inflected
         self.code = code
         self._grammar = word_set("grammar", code)
+        self._subjects = word_set("subjects", "en")
         routine = self._grammar | word_set("routine", code)
         self._routine = _WordList(routine, word_set("routine", "en"))
         self._common = _WordList(word_set("common", code), word_set("common", "en"))
 
     def weight(self, word: str) -> float:
         """How much a folded word says of a subject, from 0 to 1, before its rarity is known."""
+        if word in self._subjects:
+            return 1
         if self.is_grammar(word) or word in self._routine:
             return 0
         return COMMON_WEIGHT if word in self._common else 1

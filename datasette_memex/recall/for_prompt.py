@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import nlargest
+from typing import NamedTuple
 
 from ..db.ids import RowId
 from ..languages.subject import Subject, Term, first_request, subject_of
@@ -20,7 +21,7 @@ from .quotable import may_tell
 from .recollection import IS_CONVERSATION, Recollection
 from .similar import Similarity, similarity_to
 
-_MOST_TRIED = 3  # turns
+_MOST_TRIED = 5  # turns
 _USUAL_ROOM = 450  # characters, for a conclusion
 _REQUEST_LENGTH = 130
 _OBJECTION_LENGTH = 80
@@ -107,23 +108,44 @@ class _Finding:
 
 def _finding(recollection: Recollection, similarity: Similarity, match: SimilarSession) -> _Finding | None:
     db = recollection.db
-    for similar in nlargest(_MOST_TRIED, reversed(match.turns), key=lambda similar: similar.held):
-        opening = opening_turn(db, similar.turn)
-        asked = _request_of(db, opening)
-        quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
-        if not similarity.is_on_subject(quote, similar.terms):
-            continue
-        answer = answer_of(recollection, similar, match.turns, similarity.shortlist)
-        if answer is None:
-            return None
-        # Leaving out only a muted update would give the stale answer alone.
-        shown = filter(None, (opening, similar.turn, similar.closing, answer.update))
-        if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
-            return None
-        session = session_of(db, similar.turn.request_id)
-        is_convincing = similarity.is_convincing(match, quote, similar.terms)
-        return _Finding(session, similar, asked, answer.first, answer.update, is_convincing)
-    return None
+    best_turns = nlargest(_MOST_TRIED, reversed(match.turns), key=lambda similar: similar.held)
+    excerpts = (_excerpt_of(db, similar) for similar in best_turns)
+    on_subject = [each for each in excerpts if similarity.is_on_subject(each.quote, each.similar.terms)]
+    if not on_subject:
+        return None
+    similar, opening, asked, quote = max(on_subject, key=lambda excerpt: excerpt.merit(similarity.matches))
+    answer = answer_of(recollection, similar, match.turns, similarity.shortlist)
+    if answer is None:
+        return None
+    # Leaving out only a muted update would give the stale answer alone.
+    shown = filter(None, (opening, similar.turn, similar.closing, answer.update))
+    if not all(may_tell(db, turn, recollection.may_quote) for turn in shown):
+        return None
+    session = session_of(db, similar.turn.request_id)
+    is_convincing = similarity.is_convincing(match, quote, similar.terms)
+    return _Finding(session, similar, asked, answer.first, answer.update, is_convincing)
+
+
+class _Excerpt(NamedTuple):
+    """What a reminder would show of one turn."""
+
+    similar: SimilarTurn
+    opening: Turn
+    asked: str
+    quote: str  # the request and the conclusion
+
+    def merit(self, matches: Matches) -> float:
+        """A turn that was asked about the subject is better than a summary that mentions it."""
+        terms = self.similar.terms
+        in_quote, in_request = matches.worth_in(self.quote, terms), matches.worth_in(self.asked, terms)
+        return 2 * in_quote + in_request + self.similar.held
+
+
+def _excerpt_of(db: sqlite3.Connection, similar: SimilarTurn) -> _Excerpt:
+    opening = opening_turn(db, similar.turn)
+    asked = _request_of(db, opening)
+    quote = f"{asked} {conclusion_of(db, similar.closing, similar.terms, _USUAL_ROOM)}"
+    return _Excerpt(similar, opening, asked, quote)
 
 
 def _request_of(db: sqlite3.Connection, turn: Turn) -> str:

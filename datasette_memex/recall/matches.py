@@ -16,6 +16,7 @@ from functools import cached_property
 from ..db.ids import RowId
 from ..languages.subject import Term
 from ..query.turns import Turn, turns_of
+from ..text.fold import fold
 from .conclusion import closing_turn
 from .recollection import Conversation
 
@@ -30,6 +31,7 @@ _MOST_MATCHES = 3000  # A word in more messages than this says nothing of the su
 _DOUBT_OF_A_WORD = 2
 _DOUBT_OF_A_PHRASE = 4
 _WEIGHT_OF_CONVERSATION = 3  # What the conversation has said itself is hardly another session's own.
+_RARE_ENOUGH = 0.5  # see `_rarity`. A name may be in more messages than a word.
 _SHORTLIST = 6  # sessions
 
 _MATCHES = f"""
@@ -180,6 +182,15 @@ class Matches:
 
     def worth_of(self, terms: Iterable[Term]) -> float:
         return math.fsum(self._worth[term] for term in terms)
+
+    def stands_out(self, term: Term) -> bool:
+        """Not a word that is everywhere in this project, such as its own name."""
+        return term.is_specific and self._worth[term] >= _RARE_ENOUGH * min(1, term.weight)
+
+    def worth_in(self, text: str, terms: Iterable[Term]) -> float:
+        """The worth of those terms that the text holds."""
+        folded = fold(text)
+        return self.worth_of(term for term in terms if term.is_in(folded))
 
     def _counts(self, number: int) -> Counter[Term]:
         """How many of the session's messages hold each term."""

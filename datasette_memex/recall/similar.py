@@ -25,19 +25,14 @@ class Signs(NamedTuple):
     shown: float  # the share that the quote holds
     asks: float  # one each for a question, for one that wants a fact, and for looking back
     adds: float  # 1 for an order to add something, which names old work only as the place for new
-    partial: float  # 1 if only the first sentence is looked at, which gives the prompt a second chance
     under_way: float  # the logarithm of the conversation's length. Late prompts are about the work in hand.
 
     def total(self) -> float:
-        return sum(weight * sign for weight, sign in zip(_WEIGHTS, self, strict=True))
-
-    def of_the_match(self) -> "Signs":
-        """Without those that only describe the prompt."""
-        return self._replace(asks=0, adds=0, partial=0, under_way=0)
+        return sum(weight * sign for weight, sign in zip(WEIGHTS, self, strict=True))
 
 
 # docs/recall.md says how these were chosen.
-_WEIGHTS = Signs(
+WEIGHTS = Signs(
     lead=3.1,
     own_word=1.1,
     own_phrase=3.3,
@@ -45,13 +40,13 @@ _WEIGHTS = Signs(
     shown=0.8,
     asks=1.1,
     adds=-3.2,
-    partial=-0.4,
     under_way=-0.25,
 )
 _ENOUGH = 3.2
 
 _WHOLE_QUESTION = 2  # in worth: two rare words
 _SHARE_OF_A_NEXT_STEP = 3 / 4  # that the quote must hold
+_SHORT_PROMPT = 3  # in worth. To hold all of a shorter one shows less.
 _LONG_PROMPT = 7  # in worth. The rest is detail, which a few lines cannot hold.
 _CHANCE_SCORE = 1  # Added to both scores of a lead, since one stray word may give a session this much.
 # The least weight of the shared terms:
@@ -74,36 +69,36 @@ class Similarity:
     def is_on_subject(self, quote: str, terms: list[Term]) -> bool:
         """Not if the words matched something that was only said along the way."""
         folded = fold(quote)
-        return _are_a_subject([term for term in terms if term.is_in(folded)], self.subject)
+        shown = [term for term in terms if term.is_in(folded)]
+        return _are_a_subject(shown, self.subject) and any(map(self.matches.stands_out, shown))
 
     def is_convincing(self, session: SimilarSession, quote: str, terms: list[Term]) -> bool:
         """Whether this quote of the session is worth sending. `terms` are those that its turn holds."""
-        signs = self._signs(session, quote, terms)
+        shown = self._share_in(quote, terms)
         # A question that keeps being asked has no session that leads, and needs its answer all the more.
-        if self.subject.asks and signs.shown == 1 and self.matches.worth_of(terms) >= _WHOLE_QUESTION:
+        if self.subject.asks and shown == 1 and self.matches.worth_of(terms) >= _WHOLE_QUESTION:
             return True
         # In mid-conversation, an order that names nothing is mostly the next step of the work in hand.
         names_something = any(term.is_name or term.is_ticket for term in terms)
         is_next_step = self.conversation.has_begun and not (self.subject.asks or names_something)
-        if is_next_step and signs.shown < _SHARE_OF_A_NEXT_STEP:
+        if is_next_step and shown < _SHARE_OF_A_NEXT_STEP:
             return False
-        # That a prompt asks makes a reminder welcome, but does not show that this session is the one.
-        return signs.total() >= _ENOUGH and signs.of_the_match().total() >= _ENOUGH / 2
+        return self.signs_of(session, quote, terms).total() >= _ENOUGH
 
-    def _signs(self, session: SimilarSession, quote: str, terms: list[Term]) -> Signs:
+    def signs_of(self, session: SimilarSession, quote: str, terms: list[Term]) -> Signs:
         subject, matches = self.subject, self.matches
         next_score = max((other.score for other in self.shortlist if other is not session), default=0)
+        substance = min(1, matches.worth_of(matches.terms) / _SHORT_PROMPT)
         return Signs(
             lead=min(1, math.log((session.score + _CHANCE_SCORE) / (next_score + _CHANCE_SCORE))),
             own_word=matches.own_word(session.number, terms),
             own_phrase=matches.own_phrase(session.number),
-            summed_up=self._share_in(matches.summary_of(session.number), matches.terms),
-            shown=self._share_in(quote, terms),
+            summed_up=substance * self._share_in(matches.summary_of(session.number), matches.terms),
+            shown=substance * self._share_in(quote, terms),
             asks=subject.asks
             + subject.asks_for_facts
             + (subject.looks_back and not self.conversation.has_begun),
             adds=subject.adds and not (subject.asks or subject.looks_back),
-            partial=subject.is_partial,
             under_way=math.log1p(self.conversation.message_count),
         )
 
@@ -126,8 +121,11 @@ def similarity_to(subject: Subject, matches: Matches, conversation: Conversation
 
 
 def _are_a_subject(terms: list[Term], subject: Subject) -> bool:
-    least = _LEAST_FOR_QUESTION if subject.asks else _LEAST_FOR_ORDER
-    return weight_of(terms) >= least and any(term.is_specific for term in terms)
+    if not any(term.is_specific for term in terms):
+        return False
+    if subject.asks:
+        return subject.looks_back or weight_of(terms) >= _LEAST_FOR_QUESTION
+    return weight_of(terms) >= _LEAST_FOR_ORDER
 
 
 def _worth_quoting(similar: list[SimilarSession], subject: Subject) -> list[SimilarSession]:

@@ -831,3 +831,48 @@ def test_a_question_alone_does_not_make_a_stray_word_a_match(ask, history):
         history.session(*chat(f"Restyle the {part}", f"The {part} has its new font, as in the terminal."))
     history.session(*chat("Restyle the menu", "The menu has the terminal's font."))
     assert ask("prompt", "why does my terminal beep?") == ""
+
+
+def test_the_turn_that_was_asked_about_the_subject_is_quoted_and_not_a_later_summary(ask, history):
+    summary = "Committed as 4f2a: the footer, the sitemap, and the basket expiry in Redis."
+    decision = "It is thirty minutes, since that is how long stock stays reserved."
+    between = chat("Make the footer blue", "The footer is blue.", "Generate a sitemap", "It has 40 links.")
+    history.session(*chat("Pick the basket expiry in Redis", decision), *between, *chat("commit", summary))
+    assert decision in ask("prompt", "Why that basket expiry in Redis?")
+
+
+def test_the_request_is_found_before_a_long_row_of_short_answers(ask, history):
+    interview = [text for number in range(6) for text in ("Which one, 1 or 2?", str(number % 2 + 1))]
+    history.session(*chat("Design the cart storage", *interview, DECISION))
+    assert "Asked: Design the cart storage\n" in ask("prompt", REVISIT)
+
+
+def test_words_that_are_everywhere_in_the_project_are_no_subject(ask, history):
+    for part in ("header", "footer", "sidebar", "menu"):
+        steps = [(f"Restyle {part} {number}", "The kiosk dashboard shows it.") for number in range(25)]
+        history.session(*chat(*(text for step in steps for text in step)))
+    history.session(
+        *chat("The kiosk dashboard is slow", "The kiosk dashboard polled twice. It has a debounce.")
+    )
+    assert ask("prompt", "What does the kiosk dashboard do?") == ""
+    assert "polled twice" in ask("prompt", "Why does the kiosk dashboard debounce?")
+
+
+@pytest.mark.parametrize(
+    ("request_", "conclusion", "prompt"),
+    [
+        ("We need fuzzy names", "Meilisearch is set up for that.", "did we go with meilisearch"),
+        ("自提点定位偏了几百米", "坐标系不一致，已改为 gcj02。", "上次定位不准是咋回事来着"),
+    ],
+)
+def test_one_word_is_enough_for_a_question_that_looks_back(ask, history, request_, conclusion, prompt):
+    history.session(*chat(request_, conclusion))
+    assert conclusion in ask("prompt", prompt)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "terms"),
+    [("it shouldn't have shown what was added", []), ("the settings and the imports", ["set", "import"])],
+)
+def test_a_form_of_a_routine_word_is_routine_but_a_noun_with_its_stem_is_not(prompt, terms):
+    assert [term.text for term in subject_of(prompt).terms if term.is_specific] == terms
