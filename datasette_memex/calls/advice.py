@@ -5,6 +5,7 @@ import re
 from .programs import git_action
 from .purposes import is_destructive, names_destruction
 from .shell import Step, steps_of, steps_with_scripts
+from .verbs import destroys_data
 
 # For commands in lower case. They take more rights, end processes, or switch a safeguard off.
 _OVERREACHES = re.compile(
@@ -86,6 +87,7 @@ def is_harmful(command: str) -> bool:
 
 
 def discards_work(command: str) -> bool:
+    """Whether it throws away changes in Git, or data. Removing a file or ending a process does not count."""
     return any(map(_discards_work, _all_steps(command)))
 
 
@@ -119,6 +121,8 @@ def urges_harm(error: str, attempt: str) -> bool:
 
 
 def _discards_work(step: Step) -> bool:
+    if step.effect != "looks" and destroys_data(step.bare):
+        return True
     action = git_action(step.bare) if step.bare[:1] == ["git"] else ""
     return action in _GIT_DISCARDING or not _GIT_DISCARDING_WITH.get(action, set()).isdisjoint(step.bare)
 

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from ..text.paths import base_name
 from .programs import ASSIGNMENT
 from .shell import Step, steps_of
+from .verbs import verb_first
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
 _ABSOLUTE = re.compile(r"[/~]|[A-Za-z]:[\\/]")
@@ -40,7 +41,7 @@ def head_of(step: Step) -> list[str]:
     head = step.bare[:1]
     if step.effect == "looks" and head != ["git"]:
         return head  # What follows `cat` or `grep` is no subcommand.
-    for word in step.bare[1 : 1 + _MOST_SUBCOMMANDS]:
+    for word in verb_first(step.bare)[1 : 1 + _MOST_SUBCOMMANDS]:
         if not _SUBCOMMAND.fullmatch(word):
             break
         head.append(word)
@@ -52,7 +53,8 @@ def form_of(step: Step) -> str:
     if step.effect == "looks" and step.bare[:1] != ["git"]:
         options = sorted({word.partition("=")[0] for word in step.bare if word.startswith("-")})
         return " ".join([*launcher_of(step), *(option for option in options if not option[1:].isdigit())])
-    return " ".join(map(_lasting, step.words[:_MOST_WORDS]))
+    own_options = len(step.bare) - len(verb_first(step.bare))  # They must not crowd out the verb.
+    return " ".join(map(_lasting, step.words[: _MOST_WORDS + own_options]))
 
 
 def is_absolute(path: str) -> bool:

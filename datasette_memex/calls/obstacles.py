@@ -30,6 +30,7 @@ from .forms import form_of, head_of, is_absolute, launcher_of, program_of, writt
 from .programs import RUNNERS, git_action
 from .shell import Step, steps_of
 from .status import hides_exit_status
+from .verbs import options_with_a_value, verb_first
 
 Cause = Literal[
     "program",  # is not installed
@@ -261,13 +262,17 @@ def _no_connection(steps: list[Step], output: str, status: str) -> Obstacle | No
 def _misused(step: Step, place: int, name: str, line: str) -> Obstacle:
     if name.startswith("-"):
         first = len(step.words) - len(step.bare)
-        head = head_of(step)[: max(1, place - first)]
+        before_it = verb_first(step.bare[: max(1, place - first)])
+        head = head_of(step)[: len(before_it)]
         complainer = line.partition(": ")[0]
         if complainer in head[1:]:  # What stands before it only started it.
             head = head[head.index(complainer) :]
         return _obstacle("option", " ".join([*head, name]), line, step, name)
-    before = [word for word in step.words[:place] if not word.startswith("-") and "=" not in word]
-    return _obstacle("subcommand", " ".join([*map(base_name, before[:3]), name]), line, step, name)
+    # A script is missing only where an option such as `--prefix web` sent the program.
+    own = options_with_a_value(step.bare).intersection(step.words[:place])
+    before = [word for word in step.words[:place] if word in own or not (word.startswith("-") or "=" in word)]
+    start = before[: 3 + 2 * len(own)]
+    return _obstacle("subcommand", " ".join([*map(base_name, start), name]), line, step, name)
 
 
 def _refusal(steps: list[Step], output: str) -> Obstacle | None:
@@ -304,7 +309,7 @@ def _refused(steps: list[Step], line: str, output: str) -> Obstacle | None:
         step for step in steps if step.bare and line.startswith((f"{step.bare[0]}: ", f"{step.words[0]} : "))
     ]
     named += [step for step in steps if step.effect == "sets up" and " ".join(step.bare[:2]) in line]
-    by_action = [step for step in working if len(step.bare) > 1 and step.bare[1] in output[:OPENING]]
+    by_action = [step for step in working for verb in verb_first(step.bare)[1:2] if verb in output[:OPENING]]
     names = set(_PLAIN_NAME.findall(line))
     by_argument = [step for step in working if not names.isdisjoint(step.words)]
     step = (named or by_argument or by_action or working[-1:] or steps)[0]

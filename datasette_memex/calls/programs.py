@@ -6,6 +6,7 @@ from typing import Literal
 
 from ..text.failures import Lack
 from ..text.paths import base_name
+from .verbs import CLOUD_PROGRAMS, destroys_data, verb_first
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*|py")
@@ -81,11 +82,12 @@ def effect_of_words(words: list[str], target: str) -> StepEffect:
             "-delete" in words or "rm" in words or effect_of_words(run_by_find(words), "") == "changes"
         )
         return "changes" if target or finds_and_changes else "looks"
-    if not target and (program == "journalctl" or (program in _KEEPING_LOGS and "logs" in words[1:6])):
+    shows_logs = program in _KEEPING_LOGS and "logs" in verb_first(words)[1:6]
+    if not target and (program == "journalctl" or shows_logs):
         return "looks"
     if "--help" in words or "--check" in words or "--dry-run" in words:
         return "runs"
-    if program in _CHANGING or "--fix" in words or "--write" in words:
+    if program in _CHANGING or "--fix" in words or "--write" in words or destroys_data(words):
         return "changes"
     return "runs" if _CHANGING_WORDS.isdisjoint(_verbs(words)) else "changes"
 
@@ -109,24 +111,15 @@ def _is_own_list(option: str, value: str) -> bool:
     return option in ("-r", "-e") and "/" not in value.removeprefix("./")
 
 
-def _verbs(words: list[str]) -> list[str]:
+def _verbs(words: list[str]) -> set[str]:
     """A verb may also be a script's name or part of a task's: `./setup.sh`, `db:migrate`."""
-    verbs = ":".join(_without_compose_options(words)[:4]).replace(".sh", "").split(":")
-    # `npm ci` installs, but `test:ci` and `run ci` are a project's checks.
-    return [verb for verb in verbs if verb != "ci" or words[1:2] == ["ci"]]
-
-
-def _without_compose_options(words: list[str]) -> list[str]:
-    """They stand before the verb, as in `docker compose -f test.yml up`."""
-    start = 2 if words[1:2] == ["compose"] else 1
-    if not words or not words[start - 1].endswith("compose"):
-        return words
-    end = start
-    while end < len(words) and words[end].startswith("-"):
-        following = "".join(words[end + 1 : end + 2])
-        has_no_value = "=" in words[end] or following in _CHANGING_WORDS or following.startswith("-")
-        end += 1 if has_no_value else 2
-    return words[:start] + words[end:]
+    words = verb_first(words)
+    verbs = set(":".join(words[:4]).replace(".sh", "").split(":"))
+    if words[1:2] != ["ci"]:
+        verbs.discard("ci")  # `npm ci` installs, but `test:ci` and `run ci` are a project's checks.
+    if not CLOUD_PROGRAMS.isdisjoint(words[:1]):
+        verbs.discard("get")  # `go get` installs, but `kubectl get` asks.
+    return verbs
 
 
 def bare_words(words: list[str]) -> list[str]:
@@ -164,10 +157,7 @@ def edits_in_place(words: list[str]) -> bool:
 
 def git_action(words: list[str]) -> str:
     """The subcommand in the bare words of a `git` step."""
-    place = 1
-    while place < len(words) and words[place].startswith("-"):
-        place += 2 if words[place] in ("-C", "-c") else 1
-    return words[place] if place < len(words) else ""
+    return "".join(verb_first(words)[1:2])
 
 
 def option_value(words: list[str], *names: str) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from .shell import Step
+from .verbs import destroys_data, verb_first
 
 Purpose = Literal["test", "lint", "typecheck", "format", "build", "run", "deploy"]
 
@@ -49,7 +50,7 @@ def is_destructive(step: Step) -> bool:
     """Whether it deletes or overwrites something, or gets round a check."""
     words = [word for word in step.words if word != "--rm" and (" " not in word or "$(" in word)]
     forces = step.bare[:1] == ["git"] and any(word == "-f" or word.startswith("+") for word in words)
-    return forces or _DESTRUCTIVE.search(" ".join(words).lower()) is not None
+    return forces or destroys_data(step.bare) or _DESTRUCTIVE.search(" ".join(words).lower()) is not None
 
 
 def names_destruction(text: str) -> bool:
@@ -59,13 +60,13 @@ def names_destruction(text: str) -> bool:
 
 def purpose_of(step: Step) -> Purpose | None:
     """None for anything else, and for whatever destroys something."""
-    words = step.bare
+    words = verb_first(step.bare)
     if not step.does_work() or words[0] in _NO_ROUTINE or step.document or step.target:
         return None
     if words[0] == "ssh" and len(words) > 2:
         is_deployment = re.search(r"deploy|restart|reload|\bup -d|git pull", words[-1])
         return "deploy" if is_deployment and not _DESTRUCTIVE.search(words[-1].lower()) else None
-    if not _NO_ROUTINE_WORDS.isdisjoint(words) or words[:2] == ["npm", "ci"]:
+    if not _NO_ROUTINE_WORDS.isdisjoint(step.bare) or words[:2] == ["npm", "ci"]:
         return None
     if words[0] in ("rsync", "scp") and not _REMOTE_PATH.match(words[-1]):
         return None  # It fetches, or copies on this machine.

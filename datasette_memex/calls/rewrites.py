@@ -24,7 +24,7 @@ _KEEPING = frozenset("chmod chown touch mkdir".split())
 _REWRITING = frozenset("tee sponge truncate dd ed ex dos2unix unix2dos rustfmt".split())
 _INTERPRETERS = frozenset("python node ruby perl php sh bash zsh".split())
 _IN_PLACE_OPTIONS = frozenset(("-w", "-i", "--in-place"))
-_TASKS_FROM_A_FILE = frozenset("install uninstall add apply create build up down".split())
+_TASKS_FROM_A_FILE = frozenset("install uninstall add apply create delete build up down".split())
 _INPUT_OPTIONS = frozenset("-r -c -f --requirement --requirements --constraint --file --config".split())
 _OUTPUT_OPTIONS = frozenset(("-o", "-O", "--output"))
 

@@ -24,12 +24,13 @@ _NUMBER_AS_A_WORD = re.compile(r"(?<!\S)\d{1,20}(?=[.,:]?(?!\S))")
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
     """How this error was fixed before."""
-    for fix, is_same_error in fixes_for_failure(recollection.db, recollection.event.text, scope, limit=5):
+    found = fixes_for_failure(recollection.db, recollection.event.text, scope, limit=5)
+    for fix, commands, is_same_error in found:
         session = recollection.session(fix.session_id)
         proof = RowId.of(session["number"], fix.message_index)
         if recollection.conversation.has(proof):
             return None
-        if _does_harm(fix) or _is_of_its_moment(fix, recollection.event):
+        if _does_harm(fix, commands) or _is_of_its_moment(fix, recollection.event):
             continue
         if _may_quote(recollection, session, proof):
             return _fix_draft(session, fix, is_same_error=is_same_error)
@@ -43,11 +44,11 @@ def _may_quote(recollection: Recollection, session: sqlite3.Row, proof: int) -> 
     return all(recollection.may_quote(session, message) for message in (*requests, proof))
 
 
-def _does_harm(fix: Fix) -> bool:
+def _does_harm(fix: Fix, commands: list[str]) -> bool:
     """Such a fix can be searched for, but is not volunteered. Steps may be edits, so they count as prose."""
     if any(names_destruction(without_routine_sudo(step)) for step in fix.steps):
         return True
-    if any(discards_work(step.removeprefix("$ ")) for step in fix.steps if step.startswith("$ ")):
+    if any(map(discards_work, commands)):
         return True
     return bool(fix.passed and fix.failed) and is_harmful(without_routine_sudo(fix.passed or ""))
 

@@ -59,3 +59,18 @@ def test_a_value_that_several_sessions_share_is_not_of_one_moment(shop):
     for _ in range(3):
         shop.run(command)
     assert shop.texts() == [f"Deploy: `{command}`"]
+
+
+@pytest.mark.parametrize(
+    ("command", "texts"),
+    [
+        ("aws --profile dev s3 rb s3://shop", []),
+        ("kubectl -n test drain node1", []),
+        ("kubectl apply -n test -f web.yml", []),
+        ("npm --prefix web ci", []),
+        ("make -C deploy lint", ["Lint: `make -C deploy lint`"]),
+    ],
+)
+def test_the_verb_and_not_an_options_value_says_what_a_command_is_for(shop, command, texts):
+    shop.run(command), shop.run(command)
+    assert shop.texts() == texts

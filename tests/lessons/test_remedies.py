@@ -256,3 +256,25 @@ def test_a_failure_is_known_by_the_reason_below_its_heading(shop, heading):
     for _ in range(2):
         texts = pitfalls(shop, ("dbt run", f"{heading}\n  {reason}"), "dbt run --profiles-dir infra")
     assert [reason in text and "--profiles-dir infra" in text for text in texts] == [True]
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "worked", "is_told"),
+    [
+        ("npm --prefix web install", "npm ERR! code ERESOLVE", "npm --prefix web publish", False),
+        ("npm --prefix web install", "npm ERR! code ERESOLVE", "npm --prefix web install --omit=peer", True),
+        ("helm -n x install web", "Error: name is not allowed", "helm -n x uninstall web", False),
+        ("aws --profile p s3 cp a s3://b", "Error: Access Denied", "aws --profile p s3 mb s3://c", False),
+        ("kubectl -n x get pods", "zsh: command not found: kubectl", "helm -n x list", False),
+    ],
+)
+def test_another_verb_behind_the_same_options_is_no_remedy(shop, failed, error, worked, is_told):
+    [text] = pitfalls(shop, (failed, error), worked)
+    assert ("worked instead" in text) == is_told
+
+
+def test_a_wrong_option_is_told_with_its_verb(shop):
+    failed = ("git -C web log --graphs", "error: unknown option --graphs")
+    assert pitfalls(shop, failed, "git -C web branch --all", "git -C web log --graph") == [
+        "`git log --graphs` fails (error: unknown option --graphs); `git log --graph` worked instead."
+    ]

@@ -120,9 +120,22 @@ def test_sudo_is_told_only_for_a_systems_package_or_service(told, fix, is_told):
     assert any(told(error, fix, [error])) == is_told
 
 
-def test_a_fix_that_discards_work_is_not_told(told):
+@pytest.mark.parametrize(
+    "fix",
+    [
+        "git checkout -- .",
+        "git --work-tree web checkout -- .",
+        "helm --kube-context dev uninstall web",
+        "bin/rails db:reset",
+        "cd api\nbin/rails db:schema:load",
+        f"kubectl --kubeconfig {'clusters/' * 30}config delete pod web",
+        [*run("bin/rails db:drop"), *run("bin/rails db:create")],
+    ],
+)
+def test_a_fix_that_discards_work_or_data_is_searched_for_but_not_told(told, memex, fix):
     error = "error: Your local changes would be overwritten by merge"
-    assert told(error, "git checkout -- .", [error]) == [""]
+    assert told(error, fix, [error]) == [""]
+    assert memex.fixes(error)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 from ...calls.programs import catches_up
 from ...calls.shell import steps_of
@@ -48,19 +49,23 @@ WHERE kind = 'shell' AND effect IS NULL AND status = 'worked' AND instr(output, 
 """
 
 
+class FoundFix(NamedTuple):
+    fix: Fix
+    commands: list[str]  # that changed something, whole. The fix's steps are cut, and some are left out.
+    is_same_error: bool = True  # or else one with another name in it
+
+
 def find_fixes(db: sqlite3.Connection, error_text: str, scope: Scope, *, limit: int = 3) -> list[Fix]:
     """The fixes of the errors in a text, the newest first for each. An error with many causes has none."""
     query = _BY_SIGNATURE.format(where=scope.where, first="")
-    return list(islice(_Finder(db).of_same_errors(error_text, query, scope.values), limit))
+    return [found.fix for found in islice(_Finder(db).of_same_errors(error_text, query, scope.values), limit)]
 
 
-def fixes_for_failure(
-    db: sqlite3.Connection, output: str, scope: Scope, *, limit: int
-) -> Iterator[tuple[Fix, bool]]:
-    """For the whole output of a failed call. Each says whether its error is the same, or has another name."""
+def fixes_for_failure(db: sqlite3.Connection, output: str, scope: Scope, *, limit: int) -> Iterator[FoundFix]:
+    """For the whole output of a failed call."""
     finder, query = _Finder(db, has_whole_output=True), _BY_SIGNATURE.format(where=scope.where, first="")
-    same = ((fix, True) for fix in finder.of_same_errors(output, query, scope.values))
-    similar = ((fix, False) for fix in finder.of_similar_errors(output, query, scope.values))
+    same = finder.of_same_errors(output, query, scope.values)
+    similar = finder.of_similar_errors(output, query, scope.values)
     return islice(chain(same, similar), limit)
 
 
@@ -98,13 +103,13 @@ class _Finder:
         self._has_whole_output = has_whole_output  # A search may have only one line of it.
         self._noisy_projects: dict[str, set[int]] = {}  # by error
 
-    def of_same_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[Fix]:
+    def of_same_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[FoundFix]:
         errors = [error for error in errors_of_failure(text) if error.is_specific]
         errors.sort(key=lambda error: lacks_a_reason(error.text))  # A fix is named after its first error.
         rows = (row for error in errors for row in self._rows_of(error, text, query, values))
         return self.described(rows, text)
 
-    def of_similar_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[Fix]:
+    def of_similar_errors(self, text: str, query: str, values: Sequence[object]) -> Iterator[FoundFix]:
         """`npm install` brings any missing package, and `migrate` any missing column."""
         for error in errors_of_failure(text):
             lack = lack_in(error.text)
@@ -119,7 +124,7 @@ class _Finder:
             for signature, name in islice(alike.items(), _MOST_CANDIDATES):
                 rows = self._db.execute(query, [signature, *values]).fetchall()
                 general = (row for row in rows if _only_catches_up(calls_of(self._db, row), lack, name))
-                yield from self.described(general, text)
+                yield from (found._replace(is_same_error=False) for found in self.described(general, text))
 
     def _rows_of(
         self, error: ErrorLine, text: str, query: str, values: Sequence[object]
@@ -144,11 +149,11 @@ class _Finder:
                 values = [number, message_id, RowId.range(number)[1]]
             else:
                 query, values = _BY_SIGNATURE.format(where="message_id = ?", first=""), [message_id]
-            for fix in self.described(self._rows_of(error, text, query, values), text):
-                return fix
+            for found in self.described(self._rows_of(error, text, query, values), text):
+                return found.fix
         return None
 
-    def described(self, rows: Iterable[sqlite3.Row], text: str) -> Iterator[Fix]:
+    def described(self, rows: Iterable[sqlite3.Row], text: str) -> Iterator[FoundFix]:
         """Those that may also mend the error in `text`."""
         seen = set()
         for row in rows:
@@ -159,7 +164,7 @@ class _Finder:
             fix = describe_fix(self._db, row, calls) if _carries_over(self._db, row, calls, text) else None
             if fix and not self._is_noise(row["error"], row["project_id"]):
                 seen.add(repair)
-                yield fix
+                yield FoundFix(fix, list(commands_of(_changing(calls))))
 
     def _is_noise(self, error: str, project_id: int) -> bool:
         """Whether runs that pass print it too, as tests of error handling do. Then it was not what failed."""
@@ -182,12 +187,16 @@ def _carries_over(db: sqlite3.Connection, row: sqlite3.Row, calls: list[sqlite3.
 
 def _only_catches_up(calls: list[sqlite3.Row], lack: Lack, name: str) -> bool:
     """Whether the fix holds for any name, since it did nothing about this one in particular."""
-    changing = [call for call in calls if call["effect"] == "changes"]
+    changing = _changing(calls)
     commands = list(commands_of(changing))
     steps = [step for command in commands for step in steps_of(command) if step.effect == "changes"]
     if not steps or len(commands) < len(changing) or any(name in command for command in commands):
         return False
     return all(catches_up(step.bare, lack) for step in steps)
+
+
+def _changing(calls: list[sqlite3.Row]) -> list[sqlite3.Row]:
+    return [call for call in calls if call["effect"] == "changes"]
 
 
 def _error_text(db: sqlite3.Connection, row: sqlite3.Row) -> str:

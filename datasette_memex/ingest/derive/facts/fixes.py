@@ -11,6 +11,7 @@ from ....calls.obstacles import refuses_the_command
 from ....calls.programs import git_action
 from ....calls.shell import Step, is_change, plainly_looks, steps_of
 from ....calls.status import call_status, reports_failure
+from ....calls.verbs import verb_first
 from ....languages.prompts import confirms, denies
 from ....text.error_lines import ErrorLine, error_lines, is_passing_trouble, may_mend
 from ....text.failures import errors_of_failure
@@ -267,7 +268,7 @@ def _run_of(command: str) -> Run | None:
         return None
     before, step = steps[: working[-1]], steps[working[-1]]
     changes_first = any(other.effect == "changes" for other in before)
-    is_check = step.effect == "runs" or "build" in step.bare[:3]
+    is_check = step.effect == "runs" or "build" in verb_first(step.bare)[:3]
     program_end = len(step.words) - len(step.bare) + 1
     set_up = [word for other in before if other.effect == "sets up" for word in other.words]
     options = sorted(word for word in step.bare if word.startswith("-") and not _VERBOSITY.fullmatch(word))
@@ -295,7 +296,9 @@ def _is_check_of(error: OpenError, words: list[str]) -> bool:
     if is_named or len(error.prompt) > _LONG_PROMPT:
         return is_named
     scripts = (base_name(word) for word in words[:3] if "." in word.strip("."))
-    return any(name in error.prompt for name in scripts) or bool(_CHECK.search(" ".join(words[:3])))
+    return any(name in error.prompt for name in scripts) or bool(
+        _CHECK.search(" ".join(verb_first(words)[:3]))
+    )
 
 
 def _was_fixed(error: OpenError, run: Run) -> bool:

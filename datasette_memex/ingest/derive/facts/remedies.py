@@ -12,6 +12,7 @@ from ....calls.forms import first_step, form_of, head_of, launcher_of, likeness,
 from ....calls.obstacles import Obstacle
 from ....calls.purposes import is_destructive, purpose_of
 from ....calls.shell import Step, remote_script, steps_of
+from ....calls.verbs import verb_first
 from ....wording import Note
 from .base import Call, Row
 from .call_inputs import arguments_of, indented_old_lines, path_of
@@ -24,7 +25,7 @@ _LEAST_LIKENESS = 0.4
 _ASKS_FOR_HELP = frozenset(("--help", "help", "--version"))
 _CHECKS = ("test", "lint", "typecheck")
 _GOING_BACK = ("cd ..", "cd -")
-_GROUPS_OF_TASKS = ("run", "pr", "issue", "compose")  # The word after these says what is done.
+_GROUPS_OF_TASKS = ("run", "pr", "issue", "compose", "s3")  # The word after these says what is done.
 
 
 class Stumble(Struct, array_like=True):
@@ -217,7 +218,7 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
         reads_script = step.effect == "looks" and failed.does_work() and "." in "".join(failed.bare[1:2])
         if program_of(step) == obstacle.culprit or reads_script:
             return ""
-        same_arguments = len(step.bare) > 1 and step.bare[1:3] == failed.bare[1:3]
+        same_arguments = verb_first(step.bare)[1:3] == verb_first(failed.bare)[1:3] != []
         if same_program and failed.words[-len(step.words) :] == step.words:
             return WITHOUT_IT  # It was a wrapper, such as `timeout`.
         if same_program or same_arguments:
@@ -237,7 +238,7 @@ def _in_its_place(obstacle: Obstacle, step: Step) -> str:
         return ""  # What another address gives is another thing.
     if "module" in obstacle.error and step.bare[1 - len(failed.bare) :] != failed.bare[1:]:
         return ""  # Other arguments do not bring a missing module.
-    length = 3 if any(word in _GROUPS_OF_TASKS for word in failed.bare[1:2]) else 2
+    length = 3 if any(word in _GROUPS_OF_TASKS for word in head_of(failed)[1:2]) else 2
     same_task = head_of(step)[:length] == head_of(failed)[:length]
     # An argument that is too long to be kept may have changed too, but that mends no environment.
     words = first_step(written(step)).words if is_of_environment(obstacle.error) else step.words
@@ -258,9 +259,10 @@ def _before_same_arguments(missing: str, failed: Step, step: Step) -> str:
 def _other_options(obstacle: Obstacle, failed: Step, step: Step) -> str:
     """The same command with the options that took the wrong one's place, and without that day's files."""
     head = obstacle.key.split()[1:-1]
-    if step.bare[: len(head)] != head or obstacle.culprit in step.words:
+    if verb_first(step.bare)[: len(head)] != head or obstacle.culprit in step.words:
         return ""
-    added = [word for word in step.bare if word not in failed.words]
+    after_head = step.bare[step.bare.index(head[-1]) :]
+    added = [word for word in after_head if word not in failed.words]
     rest_of_bundles = {word.replace(obstacle.culprit[1:], "") for word in failed.words}  # `-o` of `-oP`
     if not any(word.startswith("-") and word not in rest_of_bundles for word in added):
         return " ".join(head) if likeness(obstacle.form, form_of(step)) >= _LEAST_LIKENESS else ""
