@@ -1,6 +1,5 @@
 """The reminder after a call has failed."""
 
-import re
 import sqlite3
 
 from ..calls.advice import discards_work, has_fleeting_value, is_harmful, without_routine_sudo
@@ -12,14 +11,12 @@ from ..models.work import Fix
 from ..query.filters import Scope
 from ..query.turns import turns_spanning
 from ..query.work.fixes import fixes_for_failure
-from ..text.error_lines import without_details
+from ..text.failures import uses_a_stale_number
 from .citing import cite, day_of, read_more
 from .drafts import SHORT_ROOM, Draft, Quote, fitted, quoted, size
 from .recollection import Recollection
 
 _FIRST_ERROR = "SELECT min(message_id) FROM fixes WHERE message_id BETWEEN ? AND ? AND proof_message_id = ?"
-_NUMBER = re.compile(r"(?<![\w.])\d{3,}\b")
-_NUMBER_AS_A_WORD = re.compile(r"(?<!\S)\d{1,20}(?=[.,:]?(?!\S))")
 
 
 def for_failure(recollection: Recollection, scope: Scope) -> Draft | None:
@@ -57,18 +54,12 @@ def _is_of_its_moment(fix: Fix, event: HookEvent) -> bool:
     """Whether its commands have a value that this failure does not, such as that day's process or port."""
     now = f"{event.command}\n{event.text}"
     commands = "\n".join(step for step in fix.steps if step.startswith("$ "))
-    taken_from_error = set(_NUMBER.findall(commands)).intersection(_NUMBER.findall(fix.error))
-    if any(number not in now for number in taken_from_error) or has_fleeting_value(commands, apart_from=now):
-        return True
-    # A number may also have been worked out from the error's, as in `force 15` after "dirty version 16".
-    gone = _numbers_in(without_details(fix.error)) - _numbers_in(now)
-    if any(abs(used - number) <= 1 for used in _numbers_in(commands) for number in gone):
-        return True
-    return bool(fix.failed) and has_fleeting_value(fix.passed or "", apart_from=f"{now}\n{fix.failed}")
-
-
-def _numbers_in(text: str) -> set[int]:
-    return set(map(int, _NUMBER_AS_A_WORD.findall(text)))
+    other_way = (fix.passed or "") if fix.failed else ""
+    return (
+        uses_a_stale_number(f"{commands}\n{other_way}", earlier=fix.error, now=now)
+        or has_fleeting_value(commands, apart_from=now)
+        or has_fleeting_value(other_way, apart_from=f"{now}\n{fix.failed}")
+    )
 
 
 def _fix_draft(session: sqlite3.Row, fix: Fix, *, is_same_error: bool) -> Draft:

@@ -38,6 +38,8 @@ _COULD_NOT = re.compile(r"(?:could ?n[o']t|unable to|can ?n?[o']t) (?!find|resol
 _BEFORE_THE_REASON = re.compile(r"^.*(?::\s|：|\. )(?=\W*[^\W\d])")
 _COUNTS_TESTS = re.compile(r"\d (?:pass|fail)(?:ed|ing)?\b")
 _NUMBER = re.compile(r"\b\d+\b")
+# A short number is a value only as a word by itself, and not in `2>&1` or `tail -5`.
+_VALUE = re.compile(r"(?<![\w.])\d{3,20}\b|(?<!\S)\d\d?(?=[.,:]?(?!\S))")
 # Higher ports are given out at random.
 _PORT_OF_A_SERVICE = re.compile(
     r"(?i)connect.{0,60}?(?:port[ =]|(?:localhost|\.\d+|::1\]?):)([12]?\d{2,4})\b"
@@ -90,11 +92,27 @@ def lacks_a_reason(error: str) -> bool:
     return not _NAME.search(reason) and (is_brief or _COULD_NOT.search(reason) is not None)
 
 
-def has_other_numbers(error: ErrorLine, earlier: str) -> bool:
-    """A signature has no numbers, though a port names a service. Without a label, any may be the cause."""
+def is_another_error_by_its_numbers(error: ErrorLine, earlier: str) -> bool:
+    """Whether two errors with one signature have different causes, whatever fixed the earlier one.
+
+    A signature has no numbers, though a port names a service. Without a label, any may be the cause.
+    """
     if error.is_labelled:
         return _PORT_OF_A_SERVICE.findall(error.text)[:1] != _PORT_OF_A_SERVICE.findall(earlier)[:1]
     return _NUMBER.findall(without_details(error.text)) != _NUMBER.findall(without_details(earlier))
+
+
+def uses_a_stale_number(commands: str, *, earlier: str, now: str) -> bool:
+    """Whether a fix's commands took a number from the `earlier` error that the failure `now` lacks.
+
+    The cause may well be the same. The number may be one off, as in `force 15` after "dirty version 16".
+    """
+    stale = _values_in(earlier) - _values_in(now)
+    return any(abs(used - number) <= 1 for used in _values_in(commands) for number in stale)
+
+
+def _values_in(text: str) -> set[int]:
+    return set(map(int, _VALUE.findall(text)))
 
 
 def causes_in(output: str) -> set[int]:

@@ -156,10 +156,21 @@ def test_a_value_of_that_moment_is_not_offered(told, fix, is_told):
     assert any(told(error, fix, [error])) == is_told
 
 
-def test_a_number_from_the_error_holds_only_for_the_same_number(told):
-    error = "Error: listen EADDRINUSE: address already in use :::{}"
-    same, other = told(error.format(3000), "kill $(lsof -ti:3000)", map(error.format, (3000, 5432)))
-    assert (bool(same), other) == (True, "")
+@pytest.mark.parametrize("fix", ["kill $(lsof -ti:3000)", "export PORT=3001"])
+@pytest.mark.parametrize("address", [":::", "127.0.0.1:"])
+def test_a_number_from_the_error_holds_only_for_the_same_number(told, fix, address):
+    error = f"Error: listen EADDRINUSE: address already in use {address}{{}}"
+    same, *others = told(error.format(3000), fix, map(error.format, (3000, 5432, 30001)))
+    assert (fix in same, others) == (True, ["", ""])
+
+
+def test_so_does_one_in_the_command_that_worked_instead(history, memex):
+    error = "ValueError: the checkpoint of step {} is truncated"
+    failed = run("python train.py", error.format(4000), fails=True)
+    history.session(user("go"), *failed, *run("python train.py --resume 3999", "ok"))
+    memex.sync()
+    events = (HookEvent("failure", new_id(), "/work/shop", error.format(step)) for step in (4000, 7000))
+    assert [bool(memex.recall(event)) for event in events] == [True, False]
 
 
 @pytest.mark.parametrize(

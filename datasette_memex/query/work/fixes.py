@@ -16,7 +16,7 @@ from ...text.failures import (
     Lack,
     causes_in,
     errors_of_failure,
-    has_other_numbers,
+    is_another_error_by_its_numbers,
     lack_in,
     lacks_a_reason,
     other_name,
@@ -132,7 +132,7 @@ class _Finder:
         """Where the line alone does not give the cause, the lines around it must agree."""
         rows = self._db.execute(query, [error.signature, *values]).fetchall()
         if self._has_whole_output:
-            rows = [row for row in rows if not has_other_numbers(error, row["error"])]
+            rows = [row for row in rows if not is_another_error_by_its_numbers(error, row["error"])]
         if not rows or (error.is_labelled and not lacks_a_reason(error.text)):
             return rows
         causes = causes_in(text)
