@@ -1,7 +1,7 @@
 """Which earlier fix a failed call is told."""
 
 import pytest
-from transcripts import new_id, user
+from transcripts import assistant, new_id, user
 from working import edit, run
 
 from datasette_memex.models.recall import HookEvent
@@ -254,3 +254,39 @@ def test_an_agents_line_on_the_exit_code_is_no_cause(told, frame):
     error = "ImportError: libpq.so.5: cannot open shared object file"
     [text] = told(error, "make setup", [f"{error}\n\n{frame}"])
     assert "make setup" in text
+
+
+NO_LIBPQ = "ImportError: libpq.so.5: cannot open shared object file"
+
+
+@pytest.mark.parametrize(
+    ("first", "between", "conclusion", "said"),
+    [
+        ("", "", "Added the VAT report. All tests pass.", []),
+        ("", "", "The report rounds down, because the law says so.", []),
+        ("", "", "The VAT report is in tax.py.", []),
+        ("", "", "The VAT report is described in README.md.", []),
+        ("", "The VAT report needs a paragraph too.", "Done.", []),
+        ("", "", "Added VAT. db.py now uses the wheel. Shall I commit?", ["db.py now uses the wheel."]),
+        ("", "", "Added VAT. The wheel brings libpq.so.5 along.", ["The wheel brings libpq.so.5 along."]),
+        ("", "", "增值税报表已完成。db.py 改用了新驱动。", ["db.py 改用了新驱动。"]),
+        ("This machine has no driver.", "", "Added VAT.", ["This machine has no driver."]),
+        ("", "The cause is the old driver.", "Added VAT.", ["The cause is the old driver."]),
+    ],
+)
+def test_only_words_on_the_error_or_its_fix_are_quoted(history, memex, first, between, conclusion, said):
+    history.session(
+        user("add a VAT report"),
+        *edit("a", "b"),
+        *run("./check", NO_LIBPQ, fails=True),
+        *([assistant(first)] if first else []),
+        *edit("psycopg2", "psycopg", "/work/shop/db.py"),
+        *([assistant(between)] if between else []),
+        *edit("a", "b", "/work/shop/README.md"),
+        *edit("psycopg2", "psycopg"),
+        *run("./check", "ok"),
+        assistant(conclusion),
+    )
+    memex.sync()
+    lines = memex.recall(HookEvent("failure", new_id(), "/work/shop", NO_LIBPQ)).context.splitlines()
+    assert [line.partition(": ")[2] for line in lines if line.startswith(("The agent said", "Why"))] == said

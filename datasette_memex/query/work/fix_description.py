@@ -3,13 +3,16 @@
 import json
 import sqlite3
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from ...calls.edits import command_of, edits_of
 from ...db.ids import RowId
 from ...languages.prompts import denies
-from ...languages.replies import explains_an_error
+from ...languages.replies import explains_an_error, only_announces
+from ...languages.statements import says, sentences_of
+from ...languages.subject import subject_of, weight_in
 from ...models.work import Fix
-from ...text.error_lines import error_lines, may_mend
+from ...text.error_lines import error_lines, may_mend, without_details
 from ...text.paths import base_name
 from ...text.prompts import gist
 from ...text.shorten import shorten
@@ -17,6 +20,8 @@ from ..turns import turn_at
 
 _MOST_STEPS = 5
 _EXPLANATION_LENGTH = 240
+_LONGEST_LATER_REPLY = 480  # A longer one reports on the whole task.
+_WEIGHT_OF_NAMING = 1.5  # one of an error's names, or two of its rarer words
 
 _STEPS = """
 SELECT tool, kind, effect, summary, input, message_id FROM tool_calls WHERE id BETWEEN ? AND ? AND NOT failed
@@ -25,8 +30,14 @@ _SUMMARIES = """
 SELECT summary, nullif((SELECT summary FROM tool_calls WHERE id = ?2), summary) FROM tool_calls WHERE id = ?1
 """
 _WORDS_BETWEEN = """
-SELECT id, substr(content, 1, 2000), EXISTS (SELECT 1 FROM tool_calls WHERE message_id = messages.id)
-FROM messages WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' ORDER BY id
+SELECT id, substr(content, 1, 2000) FROM messages
+WHERE id BETWEEN ? AND ? AND type = 'assistant' AND content != '' ORDER BY id
+"""
+# A file that the turn had edited before the error is also part of its other work.
+_FILES_ONLY_OF_THE_FIX = """
+SELECT name FROM touched_files JOIN tool_calls ON tool_calls.id = tool_call_id
+WHERE tool_call_id BETWEEN :session_start AND :last_step AND message_id >= :request AND edited
+GROUP BY name HAVING min(tool_call_id) >= :first_step
 """
 _NEXT_PROMPT = """
 SELECT content FROM messages WHERE id > ? AND id <= ? AND origin IN ('typed', 'queued') ORDER BY id LIMIT 1
@@ -53,7 +64,7 @@ def describe_fix(db: sqlite3.Connection, row: sqlite3.Row, calls: list[sqlite3.R
     texts = list(dict.fromkeys(text for _, text in steps))
     if len(texts) > _MOST_STEPS:
         texts = [*texts[:2], "…", *texts[3 - _MOST_STEPS :]]
-    explanation = _explanation(db, row["message_id"], [message for message, _ in steps], proof)
+    explanation = _explanation(db, row, [message for message, _ in steps])
     return Fix(
         row["error"],
         texts,
@@ -108,19 +119,41 @@ def commands_of(calls: list[sqlite3.Row]) -> Iterator[str]:
     return (command_of(json.loads(call["input"])) for call in calls if call["kind"] == "shell")
 
 
-def _explanation(db: sqlite3.Connection, error_message: int, steps: list[int], proof: int) -> str | None:
-    """Words that name a cause, nearest to the first step; else those that led to it, or closed the turn."""
+def _explanation(db: sqlite3.Connection, row: sqlite3.Row, steps: list[int]) -> str | None:
+    """Words that name a cause, nearest to the first step; else those that led to it, or later ones on it."""
     if not steps:
         return None  # The assistant has usually moved on without a word about it.
-    first, last = steps[0], steps[-1]
-    leading: list[str] = []
-    following: list[str] = []
-    for message, text, has_calls in db.execute(_WORDS_BETWEEN, (error_message + 1, proof + 1)):
-        if message <= first:
-            leading.insert(0, text)
-        # A long report at the end of a turn is about the whole task.
-        elif message <= last or (message > proof and not has_calls and len(text) < 2 * _EXPLANATION_LENGTH):
-            following.append(text)
-    candidates = [gist(text, _EXPLANATION_LENGTH) for text in (*leading, *following)]
+    candidates: list[str] = []
+    for message, text in db.execute(_WORDS_BETWEEN, (row["message_id"] + 1, row["proof_message_id"] + 1)):
+        opening = gist(text, _EXPLANATION_LENGTH)
+        if message <= steps[0]:
+            candidates.insert(0, opening)
+        elif message <= steps[-1] and says("gives_a_reason", opening):
+            candidates.append(opening)
+        elif len(text) < _LONGEST_LATER_REPLY and (sentences := _sentences_on_the_fix(db, row, text)):
+            candidates.append(gist("\n".join(sentences), _EXPLANATION_LENGTH))
     causes = list(filter(explains_an_error, candidates))
     return next(iter(causes or candidates), None)
+
+
+def _sentences_on_the_fix(db: sqlite3.Connection, row: sqlite3.Row, reply: str) -> list[str]:
+    """Those that name the error or a file that was changed for it. The rest may be on other work."""
+    terms = [term for term in subject_of(without_details(row["error"])).terms if term.is_specific]
+    files = _files_only_of_the_fix(db, row)
+    return [
+        sentence
+        for sentence in filterfalse(only_announces, sentences_of(reply))
+        if weight_in(sentence, terms) >= _WEIGHT_OF_NAMING or any(name in sentence.lower() for name in files)
+    ]
+
+
+def _files_only_of_the_fix(db: sqlite3.Connection, row: sqlite3.Row) -> list[str]:
+    session_start, _ = RowId.range(RowId.session(row["message_id"]))
+    turn = turn_at(db, row["message_id"])
+    values = {
+        "session_start": session_start,
+        "request": turn.request_id if turn else session_start,
+        "first_step": row["first_step_id"],
+        "last_step": row["last_step_id"],
+    }
+    return [name for (name,) in db.execute(_FILES_ONLY_OF_THE_FIX, values) if may_mend([name], row["error"])]
