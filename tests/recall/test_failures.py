@@ -1,7 +1,7 @@
 """Which earlier fix a failed call is told."""
 
 import pytest
-from transcripts import new_id, user
+from transcripts import assistant, new_id, user
 from working import edit, run
 
 from datasette_memex.models.recall import HookEvent
@@ -120,9 +120,22 @@ def test_sudo_is_told_only_for_a_systems_package_or_service(told, fix, is_told):
     assert any(told(error, fix, [error])) == is_told
 
 
-def test_a_fix_that_discards_work_is_not_told(told):
+@pytest.mark.parametrize(
+    "fix",
+    [
+        "git checkout -- .",
+        "git --work-tree web checkout -- .",
+        "helm --kube-context dev uninstall web",
+        "bin/rails db:reset",
+        "cd api\nbin/rails db:schema:load",
+        f"kubectl --kubeconfig {'clusters/' * 30}config delete pod web",
+        [*run("bin/rails db:drop"), *run("bin/rails db:create")],
+    ],
+)
+def test_a_fix_that_discards_work_or_data_is_searched_for_but_not_told(told, memex, fix):
     error = "error: Your local changes would be overwritten by merge"
-    assert told(error, "git checkout -- .", [error]) == [""]
+    assert told(error, fix, [error]) == [""]
+    assert memex.fixes(error)
 
 
 @pytest.mark.parametrize(
@@ -143,10 +156,21 @@ def test_a_value_of_that_moment_is_not_offered(told, fix, is_told):
     assert any(told(error, fix, [error])) == is_told
 
 
-def test_a_number_from_the_error_holds_only_for_the_same_number(told):
-    error = "Error: listen EADDRINUSE: address already in use :::{}"
-    same, other = told(error.format(3000), "kill $(lsof -ti:3000)", map(error.format, (3000, 5432)))
-    assert (bool(same), other) == (True, "")
+@pytest.mark.parametrize("fix", ["kill $(lsof -ti:3000)", "export PORT=3001"])
+@pytest.mark.parametrize("address", [":::", "127.0.0.1:"])
+def test_a_number_from_the_error_holds_only_for_the_same_number(told, fix, address):
+    error = f"Error: listen EADDRINUSE: address already in use {address}{{}}"
+    same, *others = told(error.format(3000), fix, map(error.format, (3000, 5432, 30001)))
+    assert (fix in same, others) == (True, ["", ""])
+
+
+def test_so_does_one_in_the_command_that_worked_instead(history, memex):
+    error = "ValueError: the checkpoint of step {} is truncated"
+    failed = run("python train.py", error.format(4000), fails=True)
+    history.session(user("go"), *failed, *run("python train.py --resume 3999", "ok"))
+    memex.sync()
+    events = (HookEvent("failure", new_id(), "/work/shop", error.format(step)) for step in (4000, 7000))
+    assert [bool(memex.recall(event)) for event in events] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -230,3 +254,39 @@ def test_an_agents_line_on_the_exit_code_is_no_cause(told, frame):
     error = "ImportError: libpq.so.5: cannot open shared object file"
     [text] = told(error, "make setup", [f"{error}\n\n{frame}"])
     assert "make setup" in text
+
+
+NO_LIBPQ = "ImportError: libpq.so.5: cannot open shared object file"
+
+
+@pytest.mark.parametrize(
+    ("first", "between", "conclusion", "said"),
+    [
+        ("", "", "Added the VAT report. All tests pass.", []),
+        ("", "", "The report rounds down, because the law says so.", []),
+        ("", "", "The VAT report is in tax.py.", []),
+        ("", "", "The VAT report is described in README.md.", []),
+        ("", "The VAT report needs a paragraph too.", "Done.", []),
+        ("", "", "Added VAT. db.py now uses the wheel. Shall I commit?", ["db.py now uses the wheel."]),
+        ("", "", "Added VAT. The wheel brings libpq.so.5 along.", ["The wheel brings libpq.so.5 along."]),
+        ("", "", "增值税报表已完成。db.py 改用了新驱动。", ["db.py 改用了新驱动。"]),
+        ("This machine has no driver.", "", "Added VAT.", ["This machine has no driver."]),
+        ("", "The cause is the old driver.", "Added VAT.", ["The cause is the old driver."]),
+    ],
+)
+def test_only_words_on_the_error_or_its_fix_are_quoted(history, memex, first, between, conclusion, said):
+    history.session(
+        user("add a VAT report"),
+        *edit("a", "b"),
+        *run("./check", NO_LIBPQ, fails=True),
+        *([assistant(first)] if first else []),
+        *edit("psycopg2", "psycopg", "/work/shop/db.py"),
+        *([assistant(between)] if between else []),
+        *edit("a", "b", "/work/shop/README.md"),
+        *edit("psycopg2", "psycopg"),
+        *run("./check", "ok"),
+        assistant(conclusion),
+    )
+    memex.sync()
+    lines = memex.recall(HookEvent("failure", new_id(), "/work/shop", NO_LIBPQ)).context.splitlines()
+    assert [line.partition(": ")[2] for line in lines if line.startswith(("The agent said", "Why"))] == said
