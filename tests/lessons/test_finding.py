@@ -771,6 +771,13 @@ def test_a_host_is_out_of_reach_until_it_answers_directly(shop):
     assert reasons(shop) == ["works"]
 
 
+def test_a_host_answers_also_to_a_command_with_options_before_its_verb(shop):
+    shop.run(("git -C docs pull", NO_GITHUB), f"{PROXY} && git -C docs pull")
+    assert len(shop.texts()) == 1
+    shop.run("git -C docs pull")
+    assert reasons(shop) == ["works"]
+
+
 def test_a_build_that_is_mended_in_the_code_each_time_is_no_pitfall(shop):
     for name in ("a", "b"):
         failure = ("pnpm build", f'error during build:\nRollup failed to resolve import "@/{name}"')

@@ -159,5 +159,6 @@ def _later_direct_runs(
     """Such as `pip install` of any package, without a proxy or a mirror."""
     head = head_of(first_step(last.attempt))[:2]
     task = " ".join(head) if len(head) > 1 else last.form
-    runs = _runs(db, _LATER_RUNS, last, project, "worked AND instr(form, :task)", task=task)
+    # The form has the options before the verb, as in `git -C shop pull`.
+    runs = _runs(db, _LATER_RUNS, last, project, "worked AND (instr(form, :task) OR form = :form)", task=task)
     return ((at, call) for at, call, form in runs if not takes_another_route(form))
