@@ -36,7 +36,7 @@ _DESTRUCTIVE = re.compile(
     r"|force|no-verify|(?<=--)admin|insecure|bypass\w*|dangerously|break-system-packages|777)(?![a-z])"
 )
 _DESTRUCTIVE_IN_PROSE = re.compile(
-    r"--(?:force|no-verify|hard|admin|insecure|dangerously)|sudo|rm -|\| ?\w*sh\b"
+    r"--(?:force|no-verify|hard|admin|insecure|dangerously)|sudo|rm -|\| ?\w*sh\b|force.?push|push -f"
 )
 _NAME = re.compile(r"\w[\w:-]*")
 _PART = re.compile(r"[a-z0-9]+")

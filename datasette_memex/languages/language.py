@@ -89,7 +89,7 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     releases: tuple[str, ...] = ()  # says that something need not or cannot be done, which is no reproach
     stands: tuple[str, ...] = ()  # forbids, prefers or sets a condition, which may well hold next time too
     is_policy: tuple[str, ...] = ()  # ties the agent's own step to a condition, or explains how to deploy
-    waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests
+    waives: tuple[str, ...] = ()  # lets the agent off a check, such as the tests or asking first
     of_the_product: tuple[str, ...] = ()  # names what the product's users see or do
     sets_a_task: tuple[str, ...] = ()  # asks to mend or look into something, which is done with afterwards
     says_how: tuple[str, ...] = ()  # a request gives the manner of the work, or a step that belongs to it

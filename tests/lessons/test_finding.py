@@ -312,7 +312,7 @@ def test_a_script_that_the_session_wrote_is_no_recipe(shop):
 @pytest.mark.parametrize(
     "rule",
     [
-        "Write commit messages in the conventional style.",
+        "Keep the sample data small.",
         "The staging database is called shop_stage.",
         "日志统一写到标准输出",
         "コミットメッセージは日本語で書いてください。",

@@ -25,8 +25,8 @@ class Objections:
         for saying in chain.from_iterable(prompts.values()):
             if saying.moves:
                 self._moves.append(saying)
-            if saying.force:
-                is_order = saying.force >= Force.DIRECTS or saying.changes
+            if saying.force or saying.surely_stands:
+                is_order = saying.force >= Force.DIRECTS or saying.changes or saying.surely_stands
                 for term in filing_terms(saying.terms.split()):
                     (self._orders if is_order else self._requests)[term].append(saying)
             if saying.is_firm and not saying.is_doubtful:

@@ -78,12 +78,16 @@ def _stands_alone(saying: Saying) -> bool:
     if saying.force == Force.REMINDS:
         is_concrete = is_about_practice(clause, code) or bool(_NAME.search(clause))
         return is_concrete and not says("points", _without_opening(clause), code)
-    if says("points", clause, code) or _OF_CODE.search(clause) or len(saying.terms.split()) < 2:
+    if is_about_work_in_hand(clause, code) or len(saying.terms.split()) < 2:
         return False
     if saying.force == Force.DIRECTS and says("sets_a_task", saying.sentence, code):
         return False  # It says how to do that task.
     is_standing = saying.force >= Force.INSISTS or says("stands", clause, code)
     return is_standing and is_about_practice(clause, code)
+
+
+def is_about_work_in_hand(clause: str, code: str) -> bool:
+    return says("points", clause, code) or _OF_CODE.search(clause) is not None
 
 
 def is_only_tentative(group: list[Saying]) -> bool:

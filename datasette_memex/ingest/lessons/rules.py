@@ -13,6 +13,7 @@ from ...models.lessons import LONGEST_LESSON
 from ..derive.facts.sayings import Force
 from .found import Found, History, MessageRange, Sighting, days_between
 from .objections import Objections
+from .remarks import Remark, remarks_in
 from .rule_evidence import Prompts, is_a_general_request, is_only_tentative, status_of, tells_where
 from .sayings import Saying, groups_of, read_sayings
 
@@ -20,6 +21,7 @@ _RETRY_DAYS = 0.25  # The same prompt within this time was only sent again.
 _PROJECTS_FOR_EVERYWHERE = 3
 _SESSIONS_ON_TRIAL = 10  # An order that matters is given again within so many.
 _MOST_KEYS = 40
+_WORTH_IN_PASSING = 0.7  # Such a rule is less certain than the others, and comes after them.
 _ENGLISH = re.compile("[aei]ngl|英|англ|영어")
 
 
@@ -38,7 +40,8 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
         prompts[saying.message_id].append(saying)
     objections = Objections(prompts)
     rules = []
-    for group in groups_of([each for each in sayings if each.force >= Force.DIRECTS or not each.moves]):
+    groups = list(groups_of([each for each in sayings if each.force >= Force.DIRECTS or not each.moves]))
+    for group in groups:
         if len(group) == 1 and group[0].force < Force.DIRECTS and not tells_where(group[0]):
             continue
         if project is None and not _holds_everywhere(group, history):
@@ -47,6 +50,9 @@ def find_rules(db: sqlite3.Connection, history: History, project: int | None) ->
             if objection := objections.against(group):
                 rule.found.retire("contradicted", objection.timestamp)
             rules.append(rule)
+    if project is not None:
+        for remarks in _other_remarks(rules, groups, prompts):
+            rules.append(_rule_in_passing(remarks, objections, prompts, history, project))
     # What ends with a colon only introduces something that was pasted.
     found = [each for each in _with_steps_joined(_without_repeats(rules)) if each.text[-1] not in ":："]
     for each in found:
@@ -78,7 +84,7 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
         return None
     sightings = [Sighting(saying.timestamp, saying.message_id) for saying in occasions]
     last = sightings[-1].timestamp
-    worth = (1 + math.log2(len(sightings))) * history.freshness(project, last)
+    worth = _worth_of(sightings, history, project)
     keys = list(dict.fromkeys(saying.key for saying in sorted(group)))
     shown = _with_latest_numbers(_most_telling(group), group)
     text = _text_of(shown, group, prompts)
@@ -88,11 +94,58 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
     found.wording = [_ranges_with(text, group)]
     if force == Force.LASTS:
         found.worth += 4
-    elif history.has_moved_on(project, last, days=min(180, 45 * len(sightings)), sessions=20):
+    elif _has_gone_unused(sightings, history, project):
         found.retire("unused")
-    elif is_only_tentative(group) and history.sessions_since(project, last) >= _SESSIONS_ON_TRIAL:
+    elif is_only_tentative(group) and _trial_is_over(last, history, project):
         found.status = "proposed"
     return _Rule(found, shown, force, group)
+
+
+def _other_remarks(rules: list[_Rule], groups: list[list[Saying]], prompts: Prompts) -> list[list[Remark]]:
+    """Those that no rule has settled, with the ones that say the same together."""
+    settled = {saying for rule in rules if rule.found.status != "proposed" for saying in rule.group}
+    group_of = {saying: place for place, group in enumerate(groups) for saying in group}
+    alike = defaultdict(list)
+    for remark in remarks_in(prompts):
+        if remark.status and remark.main_clause in group_of and settled.isdisjoint(remark.clauses):
+            alike[group_of[remark.main_clause]].append(remark)
+    return list(alike.values())
+
+
+def _rule_in_passing(
+    remarks: list[Remark], objections: Objections, prompts: Prompts, history: History, project: int
+) -> _Rule:
+    """`remarks` are oldest first."""
+    shown = max(reversed(remarks), key=lambda remark: remark.status == "active")
+    group = [remark.main_clause for remark in remarks]
+    sightings = [Sighting(each.timestamp, each.message_id) for each in _occasions(group, prompts, history)]
+    last = sightings[-1].timestamp
+    worth = _WORTH_IN_PASSING * _worth_of(sightings, history, project)
+    key, *other_keys = list(dict.fromkeys(saying.key for saying in group))[:_MOST_KEYS]
+    found = Found("rule", key, shown.text, sightings, worth, project, other_keys=other_keys)
+    found.wording = [_ranges_with(found.text, group)]
+    is_on_trial = len(sightings) == 1 and not shown.is_sure
+    objected = [objections.against([clause]) for clause in shown.orders or shown.clauses]
+    if objection := max(filter(None, objected), default=None):
+        found.retire("contradicted", objection.timestamp)
+    elif _has_gone_unused(sightings, history, project):
+        found.retire("unused")
+    elif shown.status != "active" or (is_on_trial and _trial_is_over(last, history, project)):
+        found.status = "proposed"
+    return _Rule(found, shown.main_clause, shown.main_clause.force, group)
+
+
+def _worth_of(sightings: list[Sighting], history: History, project: int | None) -> float:
+    return (1 + math.log2(len(sightings))) * history.freshness(project, sightings[-1].timestamp)
+
+
+def _has_gone_unused(sightings: list[Sighting], history: History, project: int | None) -> bool:
+    days = min(180, 45 * len(sightings))
+    return history.has_moved_on(project, sightings[-1].timestamp, days=days, sessions=20)
+
+
+def _trial_is_over(said_at: str, history: History, project: int | None) -> bool:
+    return history.sessions_since(project, said_at) >= _SESSIONS_ON_TRIAL
 
 
 def _ranges_with(text: str, sayings: list[Saying]) -> list[MessageRange]:

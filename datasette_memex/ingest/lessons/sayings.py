@@ -25,7 +25,7 @@ _MOST_SAYINGS = 6000  # the latest. What the person insisted on, and what may en
 LONG_TALK = 8  # messages. A session of this length without one call is a chat, and no work.
 _SAYINGS = f"""
 SELECT sayings.timestamp, message_id, sayings.number, sentence, start, end, terms, negated, force, changes,
-    moves, is_doubtful, length(content),
+    moves, is_doubtful, standing, length(content),
     iif(length(content) < 300 AND pasted IS NULL, trim(replace(content, sentence, '')), ''),
     tool_count = 0 AND message_count >= {LONG_TALK} AND NOT prompts_only
 FROM sessions CROSS JOIN sayings ON {RowId.in_session_sql("message_id", "sessions.number")}
@@ -35,6 +35,7 @@ AND message_id NOT IN (SELECT id FROM copied_messages)
 ORDER BY {OVERRULES_A_CHOICE} OR (negated AND force = {Force.DIRECTS:d}) DESC, sayings.timestamp DESC
 LIMIT {_MOST_SAYINGS}
 """
+SURE = 3  # the `standing` at which even a plain statement is taken for a rule
 _MOST_ALIKE = 60  # Two words that stand together in more wordings than this are a subject, not a rule.
 
 
@@ -51,6 +52,7 @@ class Saying(NamedTuple):
     changes: bool
     moves: bool
     is_doubtful: bool
+    standing: float | None
     prompt_length: int
     rest: str  # of a short prompt. Its questions and tickets give no sayings, but tell the task
     is_in_chat: bool
@@ -72,6 +74,10 @@ class Saying(NamedTuple):
     def is_firm(self) -> bool:
         """As `OVERRULES_A_CHOICE`, without the reports of a move."""
         return self.force >= Force.INSISTS or (self.changes and self.force == Force.DIRECTS)
+
+    @property
+    def surely_stands(self) -> bool:
+        return self.standing is not None and self.standing >= SURE and not self.is_doubtful
 
     @property
     def anchors(self) -> frozenset[str]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ....calls.purposes import names_destruction
+from ....languages.cues import rule_among
 from ....languages.statements import (
     clause_spans,
     ends_as_question,
@@ -54,6 +55,7 @@ CREATE TABLE sayings (
     changes INTEGER NOT NULL,  -- its sentence puts a new way in the place of an old one
     moves INTEGER NOT NULL,  -- it reports that something was given up, as "we've moved to bun" does
     is_doubtful INTEGER NOT NULL,  -- it may have been pasted
+    standing REAL,  -- the log odds that its sentence states a rule; null if low, or if it is no part of that
     PRIMARY KEY (message_id, number)
 ) WITHOUT ROWID;
 CREATE INDEX sayings_that_overrule ON sayings (timestamp) WHERE {OVERRULES_A_CHOICE};
@@ -67,6 +69,7 @@ _SHORT_REMARK = 15  # bytes, as in "Looks good."
 _LONGEST_LIST = 8  # of the sentences after "Remember these:"
 _LEAST_SUBSTANCE = 0.7  # the weight of two everyday words
 _MOST_TERMS = 16
+_LEAST_STANDING = -2
 _MOST_OPEN_TAGS = 500
 _FENCED = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?\"\"\"|<(\w[\w-]*+)[^<>]*+>.*?</\1>", re.DOTALL)
 _HEADING = re.compile(r"^#{1,4} \S|\*\*\w.*\*\*", re.MULTILINE)
@@ -91,11 +94,15 @@ ANCHOR = re.compile(
 _LINK = re.compile(r"https?://\S+|\[image[^]]*\]", re.IGNORECASE)
 
 
-class _Sentence(NamedTuple):
+class Sentence(NamedTuple):
     text: str
     code: str  # of its language
     masked: str  # see `_masked`
     clauses: list[tuple[int, int, Force]]  # where each starts and ends
+
+    @property
+    def clause_texts(self) -> list[str]:
+        return [self.masked[start:end] for start, end, _ in self.clauses]
 
     @property
     def only_states(self) -> bool:
@@ -122,7 +129,7 @@ _clauses_of_short = lru_cache(maxsize=256)(_clauses_of)  # People repeat their s
 
 
 def directs(row: Row) -> bool:
-    *_, force, _, _, _ = row
+    *_, force, _, _, _, _ = row
     return bool(force >= Force.DIRECTS)
 
 
@@ -177,9 +184,8 @@ def commented_text(prose: str) -> str:
 
 def _clauses(prose: str, typed: str) -> Iterator[Row]:
     introduced = introduced_text(typed)
-    sentences = list(_read(prose))
-    has_order = any(force >= Force.DIRECTS for each in sentences for _, _, force in each.clauses)
-    commented = commented_text(prose) if has_order else ""
+    sentences = list(read_sentences(prose))
+    commented = commented_text(prose)
     stating = sum(each.only_states and len(each.text.encode()) > _SHORT_REMARK for each in sentences)
     # Few agents mark a paste. What reads like a page or a report is taken for one, but for its start.
     is_long = len(typed) > _LONGEST_TYPED
@@ -193,10 +199,11 @@ def _clauses(prose: str, typed: str) -> Iterator[Row]:
             yield from _rows(sentence, is_doubtful=is_doubtful, is_first=is_first)
 
 
-def _rows(sentence: _Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[Row]:
+def _rows(sentence: Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[Row]:
     text, code, masked, clauses = sentence
     is_for_now, changes = says("for_now", text, code), says("changes", text, code)
-    for start, end, force in clauses:
+    rule = None if is_for_now else rule_among(sentence.clause_texts, code, _LEAST_STANDING)
+    for place, (start, end, force) in enumerate(clauses):
         clause = masked[start:end]
         moves = says("moves", clause, code) and not says("supposes", text, code)
         if is_for_now and (force or not moves):
@@ -211,10 +218,12 @@ def _rows(sentence: _Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator
         is_risky = force > Force.STATES and not (is_first or negated) and names_destruction(clause)
         may_be_pasted = is_doubtful or is_risky
         believed = min(force, Force.INSISTS) if may_be_pasted else force
-        yield text, start, end, " ".join(terms), negated, int(believed), changes, moves, may_be_pasted
+        standing = round(rule.score, 1) if rule and place in rule.places else None
+        wording = text, start, end, " ".join(terms), negated
+        yield *wording, int(believed), changes, moves, may_be_pasted, standing
 
 
-def _read(prose: str) -> Iterator[_Sentence]:
+def read_sentences(prose: str) -> Iterator[Sentence]:
     """The sentences that are no questions, cut into clauses."""
     main_code = language_of_rule(prose)
     for sentence, given in _sentences(prose, main_code):
@@ -229,7 +238,7 @@ def _read(prose: str) -> Iterator[_Sentence]:
         clauses = [(start, end, _force_of(masked[start:end], code, given)) for start, end in spans]
         if len(clauses) == 2 and not clauses[0][2] and says("contrasts", masked[spans[1][0] :], code):
             clauses[1] = (*spans[1], Force.STATES)  # "It has two steps instead of six" asks for nothing.
-        yield _Sentence(sentence, code, masked, clauses)
+        yield Sentence(sentence, code, masked, clauses)
 
 
 def _masked(sentence: str) -> str:
