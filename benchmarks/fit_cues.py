@@ -28,7 +28,8 @@ WHERE origin IN {OWN_ORIGINS} AND parent_id IS NULL ORDER BY timestamp
 """
 LEAST_USES_OF_A_WORD = 10  # Rarer ones are mostly names, which are learnt as one unknown word.
 LEAST_USES_OF_A_CUE = 3
-PENALTY = 0.1  # on the squares of the weights
+TYPED_WEIGHT = 6  # Real prompts are few here, and in use nearly all of them hold no rule.
+PENALTY = 0.15  # on the squares of the weights
 STEPS = 600
 RATE = 0.1
 
@@ -101,7 +102,7 @@ def fitted_lines(written, typed):
     """Only the written sentences give cues, so that no word of anybody's history is shipped."""
     uses = Counter(word for each in written for word in set(cues.tokens_of(" ".join(each.clauses))))
     known = {word for word, count in uses.items() if count >= LEAST_USES_OF_A_WORD and word.isascii()}
-    examples = written + typed
+    examples = written + typed * TYPED_WEIGHT
     of_clauses = [[cues.cues_of(clause, each.code, known) for clause in each.clauses] for each in examples]
     of_sentences = [set().union(*each) for each in of_clauses]
     uses = Counter(cue for each in of_sentences[: len(written)] for cue in each)
