@@ -102,6 +102,12 @@ def is_another_error_by_its_numbers(error: ErrorLine, earlier: str) -> bool:
     return _NUMBER.findall(without_details(error.text)) != _NUMBER.findall(without_details(earlier))
 
 
+def is_of_another_service(output: str, earlier: str) -> bool:
+    """Whether both failed to connect, but to different ports."""
+    ports, earlier_ports = (set(_PORT_OF_A_SERVICE.findall(text)) for text in (ends_of(output), earlier))
+    return bool(ports and earlier_ports) and ports.isdisjoint(earlier_ports)
+
+
 def uses_a_stale_number(commands: str, *, earlier: str, now: str) -> bool:
     """Whether a fix's commands took a number from the `earlier` error that the failure `now` lacks.
 

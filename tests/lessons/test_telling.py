@@ -125,3 +125,17 @@ def test_a_failure_touches_the_pitfall_that_it_would_have_made(shop, command, er
         shop.run((command, error.format(name)), *steps)
     [line] = shop.told_lessons("failure", error.format("charts"), command=command)
     assert steps[0] in line
+
+
+@pytest.mark.parametrize(
+    ("error", "remedy"),
+    [
+        ("Error: listen EADDRINUSE: address already in use :::{}", ["PORT=3001 npm run dev"]),
+        ("Error: connect ECONNREFUSED 127.0.0.1:{}", ["docker compose up -d db", "npm run dev"]),
+    ],
+)
+def test_a_pitfall_of_one_port_is_not_told_for_another(shop, error, remedy):
+    for _ in range(2):
+        shop.run(("npm run dev", error.format(3000)), *remedy)
+    assert "From earlier sessions" in shop.told("failure", error.format(3000), command="npm run dev")
+    assert shop.told("failure", error.format(5432), command="npm run dev") == ""

@@ -166,7 +166,18 @@ def _touched_by_failure(lessons: list[KnownLesson], command: str, output: str) -
         cues.add(obstacle.key)
         if not obstacle.error.endswith("…"):
             cues.add(f"error:{signature_of(obstacle.error):x}")
-    return [lesson for lesson in pitfalls if not cues.isdisjoint(lesson.cues)]
+    alike = (lesson for lesson in pitfalls if not cues.isdisjoint(lesson.cues))
+    return [lesson for lesson in alike if _fits_the_numbers(lesson, command, output)]
+
+
+def _fits_the_numbers(pitfall: KnownLesson, command: str, output: str) -> bool:
+    """A cue has no numbers, so it is the same for another port."""
+    from ...text.failures import is_of_another_service, uses_a_stale_number
+
+    parts = pitfall.text.split("`")
+    error, commands = " ".join(parts[::2]), " ".join(parts[1::2])
+    is_stale = uses_a_stale_number(commands, earlier=error, now=f"{command}\n{output}")
+    return not (is_stale or is_of_another_service(output, error))
 
 
 def _touched_by_prompt(lessons: list[KnownLesson], prompt: str) -> list[KnownLesson]:
