@@ -222,6 +222,8 @@ def _word_term(word: str, vocabulary: Vocabulary) -> Term:
     if vocabulary.is_inflected and len(word) > _SHORTEST_ROOT:
         root = word[: max(_SHORTEST_ROOT, len(word) - _LONGEST_ENDING)]
         return Term(f'"{word}" OR "{root}"*', root, weight)
+    if word in vocabulary.subjects:  # The stem of "settings" would be found in "setup".
+        return Term(f'"{word}"', re.sub("(?:ies|[sy])$", "", word), weight)
     root = stem(word)
     # A stem is not always the start of its word: that of "expiry" and "expiries" is "expiri".
     spellings = (word, re.sub("i$", "y", root)) if word.endswith(("y", "ies", "ied")) else (word,)

@@ -36,14 +36,14 @@ class Vocabulary:
         self.is_inflected = language(code).inflected
         self.code = code
         self._grammar = word_set("grammar", code)
-        self._subjects = word_set("subjects", "en")
+        self.subjects = word_set("subjects", "en")
         routine = self._grammar | word_set("routine", code)
         self._routine = _WordList(routine, word_set("routine", "en"))
         self._common = _WordList(word_set("common", code), word_set("common", "en"))
 
     def weight(self, word: str) -> float:
         """How much a folded word says of a subject, from 0 to 1, before its rarity is known."""
-        if word in self._subjects:
+        if word in self.subjects:
             return 1
         if self.is_grammar(word) or word in self._routine:
             return 0

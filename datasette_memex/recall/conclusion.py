@@ -16,7 +16,7 @@ _TABLE_HEAD = re.compile(r"^\|.*\n[-|: ]+$", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^\|(.*)\|[ \t]*$", re.MULTILINE)
 _LONGEST_CODE = 120  # A short block is often the answer, such as a command. A long one is a listing.
 MOST_TURNS = 4
-_LONGEST_INTERVIEW = 12  # turns. An agent that plans may ask one question after another.
+_LONGEST_INTERVIEW = 40  # turns. An agent that plans may ask one question after another.
 _FINDINGS_BEFORE_A_QUESTION = 400  # characters. A shorter reply is only the question.
 _BEARING_SHARE = 0.6
 LONGEST_ANSWER = 120  # characters. A longer prompt after a question often starts something new.
@@ -59,8 +59,9 @@ def closing_turn(db: sqlite3.Connection, turn: Turn) -> Turn | None:
 
 def opening_turn(db: sqlite3.Connection, turn: Turn) -> Turn:
     """The turn in which the matter began: this one, unless its request is only "option 2" or "commit"."""
-    latest = [*turns_before(db, turn, _LONGEST_INTERVIEW), turn]
-    standing = (each for each in reversed(latest) if not each.withdrawn)
+    if is_specific(text_of(db, turn.request_id)):
+        return turn
+    standing = (each for each in reversed(turns_before(db, turn, _LONGEST_INTERVIEW)) if not each.withdrawn)
     return next((each for each in standing if is_specific(text_of(db, each.request_id))), turn)
 
 

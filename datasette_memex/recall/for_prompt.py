@@ -7,7 +7,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from ..db.ids import RowId
-from ..languages.subject import Subject, Term, first_request, subject_of
+from ..languages.subject import Subject, Term, first_request, subject_of, weight_in
 from ..query.filters import Scope
 from ..query.turns import Turn, own_words_of, session_of, text_of
 from ..sources.hook_prompt import HookPrompt, read_hook_prompt
@@ -88,6 +88,7 @@ class _Finding:
 
     session: sqlite3.Row
     similar: SimilarTurn
+    rare_terms: list[Term]  # of those that its turn holds
     asked: str
     answer: Turn
     update: Turn | None  # the later word on that answer
@@ -123,7 +124,8 @@ def _finding(recollection: Recollection, similarity: Similarity, match: SimilarS
         return None
     session = session_of(db, similar.turn.request_id)
     is_convincing = similarity.is_convincing(match, quote, similar.terms)
-    return _Finding(session, similar, asked, answer.first, answer.update, is_convincing)
+    rare_terms = list(filter(similarity.matches.stands_out, similar.terms))
+    return _Finding(session, similar, rare_terms, asked, answer.first, answer.update, is_convincing)
 
 
 class _Excerpt(NamedTuple):
@@ -201,7 +203,7 @@ def _other_line(db: sqlite3.Connection, main: _Finding, other: _Finding, room: i
     if main.update and not bears_on(text_of(db, main.update.conclusion_id), main.similar.terms):
         return ""  # That update cannot take the place of the answer.
     line = _said(db, other.citation, other.update or other.answer, other.similar.terms, room)
-    return line if bears_on(line, other.similar.terms) else ""
+    return line if bears_on(line, other.similar.terms) and weight_in(line, other.rare_terms) else ""
 
 
 def _said(db: sqlite3.Connection, label: str, turn: Turn, terms: list[Term], room: int) -> str:

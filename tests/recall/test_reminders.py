@@ -842,7 +842,7 @@ def test_the_turn_that_was_asked_about_the_subject_is_quoted_and_not_a_later_sum
 
 
 def test_the_request_is_found_before_a_long_row_of_short_answers(ask, history):
-    interview = [text for number in range(6) for text in ("Which one, 1 or 2?", str(number % 2 + 1))]
+    interview = [text for number in range(20) for text in ("Which one, 1 or 2?", str(number % 2 + 1))]
     history.session(*chat("Design the cart storage", *interview, DECISION))
     assert "Asked: Design the cart storage\n" in ask("prompt", REVISIT)
 
@@ -872,7 +872,7 @@ def test_one_word_is_enough_for_a_question_that_looks_back(ask, history, request
 
 @pytest.mark.parametrize(
     ("prompt", "terms"),
-    [("it shouldn't have shown what was added", []), ("the settings and the imports", ["set", "import"])],
+    [("it shouldn't have shown what was added", []), ("the settings and the imports", ["setting", "import"])],
 )
 def test_a_form_of_a_routine_word_is_routine_but_a_noun_with_its_stem_is_not(prompt, terms):
     assert [term.text for term in subject_of(prompt).terms if term.is_specific] == terms
