@@ -48,6 +48,8 @@ def lessons(ctx: click.Context, /, as_json: bool, **keywords: object) -> None:
         return
     page(_listing(found.lessons))
     print_notes([], found.next_offset)
+    if any(lesson.status == "proposed" for lesson in found.lessons):
+        note("A proposed lesson is not told. Decide with `memex lessons keep ID` or `memex lessons drop ID`.")
     if not found.lessons:
         note("No lessons. They come from what recurs in sessions, or from `memex remember TEXT`.")
 
@@ -66,7 +68,7 @@ def keep(lesson_id: str, text: str | None, as_json: bool) -> None:
 @_id_argument
 @json_option
 def drop(lesson_id: str, as_json: bool) -> None:
-    """End a lesson for good."""
+    """End a lesson, however often it comes up again. `keep` brings it back."""
     with synced_memex() as memex:
         _print(memex.drop_lesson(lesson_id), as_json)
 
@@ -142,7 +144,7 @@ def _listing(found: list[Lesson]) -> Iterator[str]:
             yield from [""] if status else []
             yield paint(lesson.status.title(), "title")
             status = lesson.status
-        yield f"  {paint(lesson.id, 'id')}  {paint('  '.join(map(one_line, _facts(lesson))), 'dim')}"
+        yield f"  {paint(lesson.id, 'id')}  {paint('; '.join(map(one_line, _facts(lesson))), 'dim')}"
         yield from wrapped(one_line(lesson.text), "    ")
         if lesson.quote:
             yield from wrapped(paint(f'You said: "{one_line(lesson.quote)}"', "dim"), "    ")
@@ -155,7 +157,9 @@ def _facts(lesson: Lesson) -> Iterator[str]:
         last = lesson.sources[0]
         yield f"{counted(lesson.sessions, 'session')}, last {last.session_id[:13]}:{last.message_index}"
     if lesson.first_told:
-        yield f"{lesson.sessions_since_told} since it was first told"
+        yield f"came up in {counted(lesson.sessions_since_told, 'session')} since it was first told"
+    if lesson.kept:
+        yield "kept"
     if lesson.held_by:
         yield f"not told, since {lesson.held_by} has it"
     if lesson.retired_because:

@@ -26,6 +26,16 @@ _UNKNOWN = "*"
 _DAMPING = 0.4  # A sum is divided by this power of the count of its cues, so that length alone earns little.
 
 
+class Odds:
+    """The least scores of a sentence, in log odds."""
+
+    POSSIBLE_ORDER = 0
+    LIKELY_ORDER = 1
+    LIKELY_POINTING_ORDER = 2  # one with a "this" or a name from the code
+    POSSIBLE_STATEMENT = 2
+    SURE = 3
+
+
 class Weights(NamedTuple):
     of_sentence: Mapping[str, float]  # for stating a rule
     of_clause: Mapping[str, float]  # for being part of that rule, and not of the task beside it
@@ -66,19 +76,19 @@ def score_of(cues: Iterable[str], weight_of: Mapping[str, float]) -> float:
     return weight_of[BIAS] + math.fsum(found) * damping_of(len(found))
 
 
-class Rule(NamedTuple):
+class Weighing(NamedTuple):
     score: float  # of the whole sentence
-    places: range  # of the clauses that state it
+    places: range  # of the clauses that state the rule
 
 
-def rule_among(clauses: list[str], code: str, least: float) -> Rule | None:
-    """None if the sentence scores less than that, or is in a language that has no weights."""
+def weigh(clauses: list[str], code: str) -> Weighing | None:
+    """None if their sentence states no rule, or is in a language that has no weights."""
     if code not in LANGUAGES:
         return None
     of_sentence, of_clause = weights()
     cues = [cues_of(clause, code, of_sentence) for clause in clauses]
     score = score_of(set().union(*cues), of_sentence)
-    if score < least:
+    if score < Odds.POSSIBLE_ORDER:
         return None
     places = [place for place, each in enumerate(cues) if score_of(each, of_clause) > 0]
-    return Rule(score, range(places[0], places[-1] + 1)) if places else None
+    return Weighing(score, range(places[0], places[-1] + 1)) if places else None

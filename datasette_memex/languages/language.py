@@ -98,11 +98,17 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     lasts: tuple[str, ...] = ()  # asks to have it remembered
     describes: tuple[str, ...] = ()  # one of `lasts` that may be meant for the product and not the agent
     points: tuple[str, ...] = ()  # refers to something at hand, which a later session cannot know
+    opens_with_pronoun: tuple[str, ...] = ()  # so what it is about stands in the sentence before
+    limits: tuple[str, ...] = ()  # its clause says when or where the next one holds
+    qualifies: tuple[str, ...] = ()  # opens an exception to what was just said, or takes that back
+    names_a_password: tuple[str, ...] = ()
     everywhere: tuple[str, ...] = ()  # in all projects
     for_now: tuple[str, ...] = ()  # limits it to this occasion
     requests: tuple[str, ...] = ()  # makes a request of a question
     changes: tuple[str, ...] = ()  # puts a new way in the place of an old one
     moves: tuple[str, ...] = ()  # reports that the project has given something up, or gone over to another
+    withdraws: tuple[str, ...] = ()  # takes back a rule on whatever else its clause names
+    allows: tuple[str, ...] = ()  # does so only for a rule that forbids
     moves_to: tuple[str, ...] = ()  # in such a report, stands between the old and the new
     by_means_of: tuple[str, ...] = ()  # stands before the tool that is to be used
     chooses: tuple[str, ...] = ()  # stands before another thing of which there is one, such as a place

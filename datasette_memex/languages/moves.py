@@ -7,8 +7,18 @@ from typing import NamedTuple
 from ..text.fold import fold
 from .contradictions import Choice, choice_in, has_rivals, names_a_rival
 from .language import CODES, phrase_pattern
-from .statements import ROUTINE, has_term, in_english, is_about_practice, language_of_rule, says, terms_of
+from .statements import (
+    ROUTINE,
+    has_term,
+    in_english,
+    is_about_practice,
+    language_of_rule,
+    says,
+    terms_of,
+    total_weight,
+)
 
+_LEAST_NAMED = 0.7  # the weight of two everyday words
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _FILE = re.compile(r"[\w-]+\.[a-z]\w*", re.ASCII)
 
@@ -25,8 +35,12 @@ class _Text(NamedTuple):
 
 def moves_away(report: str, rule: str, said_before: str) -> bool:
     """Both are clauses. `said_before` is the start of the report's sentence, which may name the old way."""
-    earlier, old, new = _read_report(report, said_before)
     own = _read(rule, "")
+    if says("withdraws", report):
+        return _is_named(own, report, "withdraws")
+    if says("allows", report):
+        return (own.negated or says("releases", rule)) and _is_named(own, report, "allows")
+    earlier, old, new = _read_report(report, said_before)
     named = new.specific[:1]
     if own.negated:  # "I switched to develop" does not end "never push to develop".
         return own.specific == named and any(map(has_rivals, named))
@@ -44,6 +58,13 @@ def moves_away(report: str, rule: str, said_before: str) -> bool:
 def numbers_in(text: str) -> set[str]:
     """Versions, ports and addresses, which terms leave out."""
     return set(_NUMBER.findall(text))
+
+
+def _is_named(rule: _Text, report: str, kind: str) -> bool:
+    """Whether the rule has most of what the report names besides its phrase of that kind."""
+    named = _read(phrase_pattern(kind).sub(" ", fold(report)), "").terms
+    shared = total_weight(term for term in named if term in rule.terms)
+    return shared >= max(_LEAST_NAMED, total_weight(named) / 2)
 
 
 def _gives_up(choice: Choice, rule: _Text, earlier: _Text, old: _Text, new: _Text) -> bool:

@@ -132,6 +132,21 @@ def clause_spans(sentence: str, code: str) -> list[tuple[int, int]]:
     return list(zip([0, *edges[1::2]], [*edges[::2], len(sentence)], strict=True))
 
 
+def with_its_limits(sentence: str, start: int, end: int) -> str:
+    """That part of the sentence, with the clauses beside it that say when or where it holds."""
+    code = language_of_rule(sentence)
+    spans = clause_spans(sentence, code)
+    for first, last in reversed([span for span in spans if span[1] <= start]):
+        if not says("limits", sentence[first:last], code):
+            break
+        start = first
+    for first, last in [span for span in spans if span[0] >= end]:
+        if not says("qualifies", sentence[first:last], code):
+            break
+        end = last
+    return sentence[start:end].strip()
+
+
 def language_asked_for(text: str, code: str) -> str:
     """Its folded name, if the text asks for answers in it."""
     name = _pattern("language_names", code).search(_folded(text))

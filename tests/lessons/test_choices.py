@@ -197,6 +197,19 @@ def test_an_export_changes_only_its_block(shop, tmp_path, encoding):
     assert "notes.md" not in file.read_bytes().decode(encoding, "replace")
 
 
+def test_an_export_from_the_wrong_folder_does_not_empty_the_block(shop, tmp_path):
+    shop.memex.sync()
+    lesson = shop.memex.remember("Use pnpm.", cwd=SHOP)
+    file = tmp_path / "AGENTS.md"
+    shop.memex.export_lessons(file, cwd=SHOP)
+    with pytest.raises(BadRequest, match="no session and no lesson of /work/shpo"):
+        shop.memex.export_lessons(file, cwd="/work/shpo")
+    assert "pnpm" in file.read_text()
+    shop.memex.drop_lesson(lesson.id)
+    shop.memex.export_lessons(file, cwd=SHOP)
+    assert "pnpm" not in file.read_text()
+
+
 def test_an_export_does_not_mix_encodings(shop, tmp_path):
     shop.memex.sync()
     shop.memex.remember("提交前先跑测试", cwd=SHOP)

@@ -25,11 +25,11 @@ class Objections:
         for saying in chain.from_iterable(prompts.values()):
             if saying.moves:
                 self._moves.append(saying)
-            if saying.force or saying.surely_stands:
-                is_order = saying.force >= Force.DIRECTS or saying.changes or saying.surely_stands
+            if saying.force:
+                is_order = saying.force >= Force.DIRECTS or saying.changes
                 for term in filing_terms(saying.terms.split()):
                     (self._orders if is_order else self._requests)[term].append(saying)
-            if saying.is_firm and not saying.is_doubtful:
+            if (saying.is_firm or saying.surely_stands) and not saying.is_doubtful:
                 for term in set(filing_terms([*saying.terms.split(), *self._beside(saying)])):
                     self._new_ways[term].append(saying)
 
@@ -60,6 +60,9 @@ class Objections:
             ):
                 yield move
         later = _after(rule, list(filing_terms(rule.terms.split())), self._new_ways)
+        # A custom, such as "we use spaces here", is no order and denies nothing. It may still name a rival.
+        customs = (each for each in later if each.surely_stands and not (each.negated or rule.negated))
+        yield from (each for each in customs if overrules(each.key, rule.key))
         if later and choice_in(rule.clause):
             yield from (each for each in later if replaces(each.clause, rule.clause, self._beside(each)))
 

@@ -73,6 +73,8 @@ def _stands_alone(saying: Saying) -> bool:
         return False
     if saying.force == Force.DIRECTS and says("waives", clause, code):
         return False  # It was probably to save time that day, and does harm on any other.
+    if not saying.negated and says("names_a_password", clause, code):
+        return False  # It may give one in a form that redaction does not know.
     if says("is_policy", clause, code):
         return True
     if saying.force == Force.REMINDS:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...db.ids import RowId
 from ...languages.contradictions import choose_apart
+from ...languages.cues import Odds
 from ...languages.orders import may_be_a_report, may_be_a_reproach
 from ...languages.reach import are_for_other_sides, have_other_occasions
 from ...languages.statements import (
@@ -35,7 +36,6 @@ AND message_id NOT IN (SELECT id FROM copied_messages)
 ORDER BY {OVERRULES_A_CHOICE} OR (negated AND force = {Force.DIRECTS:d}) DESC, sayings.timestamp DESC
 LIMIT {_MOST_SAYINGS}
 """
-SURE = 3  # the `standing` at which even a plain statement is taken for a rule
 _MOST_ALIKE = 60  # Two words that stand together in more wordings than this are a subject, not a rule.
 
 
@@ -77,7 +77,7 @@ class Saying(NamedTuple):
 
     @property
     def surely_stands(self) -> bool:
-        return self.standing is not None and self.standing >= SURE and not self.is_doubtful
+        return self.standing is not None and self.standing >= Odds.SURE and not self.is_doubtful
 
     @property
     def anchors(self) -> frozenset[str]:

@@ -32,7 +32,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 def export_lessons(db: sqlite3.Connection, home: Home, config: Config, path: Path, cwd: str) -> LessonExport:
     """Every byte outside the block stays as it is.
 
-    Raises `BadRequest` if the marks do not pair, or if the lessons cannot be written in the file's encoding.
+    Raises `BadRequest` if the marks do not pair, if the lessons cannot be written in the file's encoding, or
+    if a folder that is no project would empty the block.
     """
     path = path.resolve()  # CLAUDE.md is often a link to AGENTS.md.
     if path.exists() and not path.is_file():
@@ -55,6 +56,8 @@ def export_lessons(db: sqlite3.Connection, home: Home, config: Config, path: Pat
         if not block.isascii():
             raise BadRequest("lessons.other_encoding", path=path)
     has_block = bool(_marks(text))
+    if has_block and not lines and not _is_a_project(recollection):
+        raise BadRequest("lessons.no_project_to_export", folder=cwd, path=path)
     new = f"{before}{block}{after}".encode(encoding, "surrogateescape") if lines or has_block else old
     if new != old:
         _write(path, new)
@@ -79,6 +82,12 @@ def _lesson_lines(recollection: Recollection, *, apart_from: str) -> list[str]:
         for _, text in chosen
     )
     return [f"- {quoted(text, LONGEST_LESSON).replace('<!--', '&lt;!--')}" for text in texts]
+
+
+def _is_a_project(recollection: Recollection) -> bool:
+    place = place_of(recollection.db, recollection.event.cwd)
+    lessons = known_lessons(recollection.db, recollection.context, place)
+    return place.project is not None or any(lesson.scope == "project" for lesson in lessons)
 
 
 def _lossless_encoding(data: bytes) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ....calls.purposes import names_destruction
-from ....languages.cues import rule_among
+from ....languages.cues import weigh
 from ....languages.statements import (
     clause_spans,
     ends_as_question,
@@ -53,7 +53,7 @@ CREATE TABLE sayings (
     negated INTEGER NOT NULL,
     force INTEGER NOT NULL,  -- see `Force`
     changes INTEGER NOT NULL,  -- its sentence puts a new way in the place of an old one
-    moves INTEGER NOT NULL,  -- it reports that something was given up, as "we've moved to bun" does
+    moves INTEGER NOT NULL,  -- it gives something up, as "we've moved to bun" and "forget about rebasing" do
     is_doubtful INTEGER NOT NULL,  -- it may have been pasted
     standing REAL,  -- the log odds that its sentence states a rule; null if low, or if it is no part of that
     PRIMARY KEY (message_id, number)
@@ -61,6 +61,7 @@ CREATE TABLE sayings (
 CREATE INDEX sayings_that_overrule ON sayings (timestamp) WHERE {OVERRULES_A_CHOICE};
 """
 
+_COLUMN_OF_FORCE = 8
 OWN_ORIGINS = ("typed", "queued", "feedback")
 _LONGEST_TYPED = 700  # characters. Of a longer prompt, only the ends are taken for typed.
 _LONGEST_END = 300  # of those ends
@@ -69,13 +70,13 @@ _SHORT_REMARK = 15  # bytes, as in "Looks good."
 _LONGEST_LIST = 8  # of the sentences after "Remember these:"
 _LEAST_SUBSTANCE = 0.7  # the weight of two everyday words
 _MOST_TERMS = 16
-_LEAST_STANDING = -2
 _MOST_OPEN_TAGS = 500
 _FENCED = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?\"\"\"|<(\w[\w-]*+)[^<>]*+>.*?</\1>", re.DOTALL)
 _HEADING = re.compile(r"^#{1,4} \S|\*\*\w.*\*\*", re.MULTILINE)
 # Quotations, code, tables, logs, a terminal's output and a form's fields.
 _NOT_PROSE = re.compile(
-    r"\s*[>|$%#{}\[\]<+@❯⏺⎿│●✓✗]|\s{3}|\t|.*(?:[{};]$|\d:\d\d:\d\d|\w\.\w+:\d|(?:Error|error|ERROR|WARN\w*)\b:)"
+    r"\s*(?://|[>|$%#{}\[\]<+@❯⏺⎿│●✓✗])|\s{3}|\t"
+    r"|.*(?:[{};]$|\d:\d\d:\d\d|\w\.\w+:\d|(?:Error|error|ERROR|WARN\w*)\b:)"
     r"|\s*[a-z_]+: [\w./-]+$"
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)、])\s*")
@@ -129,8 +130,8 @@ _clauses_of_short = lru_cache(maxsize=256)(_clauses_of)  # People repeat their s
 
 
 def directs(row: Row) -> bool:
-    *_, force, _, _, _, _ = row
-    return bool(force >= Force.DIRECTS)
+    force = row[_COLUMN_OF_FORCE]
+    return isinstance(force, int) and force >= Force.DIRECTS
 
 
 def own_prose(typed: str, longest_end: int = _LONGEST_TYPED) -> str:
@@ -201,11 +202,13 @@ def _clauses(prose: str, typed: str) -> Iterator[Row]:
 
 def _rows(sentence: Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[Row]:
     text, code, masked, clauses = sentence
-    is_for_now, changes = says("for_now", text, code), says("changes", text, code)
-    rule = None if is_for_now else rule_among(sentence.clause_texts, code, _LEAST_STANDING)
+    is_for_now = says("for_now", text, code) or _is_for_one_occasion(sentence)
+    changes = says("changes", text, code)
+    rule = None if is_for_now else weigh(sentence.clause_texts, code)
     for place, (start, end, force) in enumerate(clauses):
         clause = masked[start:end]
-        moves = says("moves", clause, code) and not says("supposes", text, code)
+        gives_up = any(says(kind, clause, code) for kind in ("moves", "withdraws", "allows"))
+        moves = gives_up and not says("supposes", text, code)
         if is_for_now and (force or not moves):
             continue
         terms = terms_of(clause, code)
@@ -221,6 +224,12 @@ def _rows(sentence: Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[
         standing = round(rule.score, 1) if rule and place in rule.places else None
         wording = text, start, end, " ".join(terms), negated
         yield *wording, int(believed), changes, moves, may_be_pasted, standing
+
+
+def _is_for_one_occasion(sentence: Sentence) -> bool:
+    """As after "for PR #412,"."""
+    clauses = filter(_ONE_OCCASION.search, sentence.clause_texts) if len(sentence.clauses) > 1 else ()
+    return any(says("limits", clause, sentence.code) for clause in clauses)
 
 
 def read_sentences(prose: str) -> Iterator[Sentence]:
