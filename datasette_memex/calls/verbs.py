@@ -34,6 +34,8 @@ _OPTIONS_WITH_A_VALUE = {
     for programs, options in _PROGRAMS.items()
     for program in programs.split()
 }
+# After their verb, the same letter is another option: `-f` is a file before `prune`, and forces after it.
+_OWN_OPTIONS_COME_FIRST = frozenset("git docker docker-compose podman podman-compose".split())
 # What these delete is on a server, and no build or installation brings it back.
 CLOUD_PROGRAMS = frozenset("kubectl oc helm terraform tofu pulumi aws gcloud az gh glab".split())
 _DELETES_IN_A_CLOUD = re.compile(r"(?:delete|destroy|terminate|drain|uninstall|rollback|rm|rb)(?:-|$)")
@@ -43,6 +45,7 @@ _DELETES_DATA = re.compile(
     r"(?:drop|reset|purge|wipe|truncate|rollback|redo|down|fresh|refresh|replant)(?![a-z]|\w*[/.])"
     r"|\b(?:schema|structure):load\b"  # It drops each table first.
     r"|^\w+ (?:unpublish|volume (?:rm|prune))\b|(?:compose down|system prune)\b.{0,80} (?:-v|--volumes)\b"
+    r"|\b(?:rsync|s3 sync) (?:.{0,300} )?--del(?:ete)?\b"
 )
 
 
@@ -50,16 +53,19 @@ def verb_first(words: list[str]) -> list[str]:
     """Bare words without the program's own options: `kubectl -n shop get pods` gives `kubectl get pods`.
 
     The value of such an option says where the command acts, and must not be taken for what it does.
+    After the verb, only options with a value go, and only if the program reads its own there too.
     """
     if not words or words[0] not in _OPTIONS_WITH_A_VALUE:
         return words
-    kept, rest = words[:1], iter(words[1:])
-    for word in rest:
+    kept, awaits_value = words[:1], False
+    for place, word in enumerate(words[1:], 1):
         awaits_verb = kept[1:] in ([], ["compose"])
+        if not awaits_verb and (word == "--" or words[0] in _OWN_OPTIONS_COME_FIRST):
+            return kept + words[place:]
         is_option = word.startswith(("-", "+")) or "=" in word  # also `cargo +nightly` and `make CC=clang`
-        if word in options_with_a_value(words):
-            next(rest, "")
-        elif not (is_option and awaits_verb):
+        is_value = awaits_value and not word.startswith("-")
+        awaits_value = word in options_with_a_value(words)
+        if not (is_value or awaits_value or (is_option and awaits_verb)):
             kept.append(word)
     return kept
 

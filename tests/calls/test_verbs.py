@@ -6,6 +6,7 @@ from datasette_memex.calls.advice import discards_work, is_harmful
 from datasette_memex.calls.forms import first_step, form_of, head_of
 from datasette_memex.calls.obstacles import obstacle_of_command
 from datasette_memex.calls.purposes import purpose_of
+from datasette_memex.calls.verbs import verb_first
 
 
 def meaning(command):
@@ -65,6 +66,11 @@ def test_options_before_the_verb_do_not_change_what_it_means(program, options, r
         "mix ecto.reset",
         "npx prisma migrate reset",
         "npm run db:resetAll",
+        "docker system prune -f --volumes",
+        "docker system prune --volumes -f",
+        "aws s3 sync . s3://b --delete",
+        "rsync --delete -a dist/ web:/srv",
+        "rsync -a dist/ web:/srv --delete-after",
     ],
 )
 def test_a_verb_that_destroys_data_is_a_harmful_change_and_no_routine(command):
@@ -81,6 +87,9 @@ def test_a_verb_that_destroys_data_is_a_harmful_change_and_no_routine(command):
         "npm run db:download",
         "docker compose down",
         "docker rm web",
+        "docker system prune -f",
+        "aws s3 sync . s3://b",
+        "rsync -a --delay-updates dist/ web:/srv",
         "kubectl -n delete get pods",
         "pytest tests/db_reset_test.py",
         "grep -r db:reset docs",
@@ -112,3 +121,17 @@ def test_a_form_has_the_verb_after_any_number_of_options():
 )
 def test_an_obstacle_is_named_after_its_verb(command, output, key):
     assert obstacle_of_command(command, output, "failed").key == key
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("docker compose -f a.yml logs -f web", "docker compose logs -f web"),
+        ("git -C web switch -c topic", "git switch -c topic"),
+        ("kubectl exec -n x web -- head -n 1 log", "kubectl exec web -- head -n 1 log"),
+        ("pnpm build --filter e2e", "pnpm build"),
+        ("npm test -w --silent", "npm test --silent"),
+    ],
+)
+def test_the_options_of_a_verb_stay(command, kept):
+    assert verb_first(command.split()) == kept.split()
