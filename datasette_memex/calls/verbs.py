@@ -1,6 +1,7 @@
 """Finds a command's verb behind the program's own options, and tells the verbs that destroy data."""
 
 import re
+from itertools import takewhile
 
 # Programs that take options before their verb, with those of the options that a value follows.
 _PROGRAMS = {
@@ -38,12 +39,23 @@ _OPTIONS_WITH_A_VALUE = {
 _OWN_OPTIONS_COME_FIRST = frozenset("git docker docker-compose podman podman-compose".split())
 # What these delete is on a server, and no build or installation brings it back.
 CLOUD_PROGRAMS = frozenset("kubectl oc helm terraform tofu pulumi aws gcloud az gh glab".split())
-_DELETES_IN_A_CLOUD = re.compile(r"(?:delete|destroy|terminate|drain|uninstall|rollback|rm|rb)(?:-|$)")
+_DELETING = frozenset("delete destroy terminate drain uninstall rollback rm rb".split())
 _DEEPEST_VERB = 4  # as in `gcloud beta compute instances delete`
+# Further on, a word such as `delete-worker` is the name of a thing.
+_DEEPEST_COMPOUND_VERB = {"kubectl": 1, "oc": 1, "helm": 1, "gcloud": _DEEPEST_VERB, "az": _DEEPEST_VERB}
+_NAMING = frozenset("get describe logs show list view status inspect create edit checkout ssh".split())
+# What follows these chooses tests, or names a branch, a container or a new migration.
+_BEFORE_NAMES = re.compile(
+    r"^(?:git|gh|glab)(?= )|^\S+ (?:compose )?(?:get|describe|logs|inspect|status)(?= )"
+    r"|(?<!\S)(?:pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|nextest|grep|rg|migrations? add"
+    r"|(?:npm|pnpm|yarn|bun|deno|go|cargo|mix|dotnet|artisan|playwright)(?: run)? test(?::\S+)?)(?= )"
+)
+_CHOICE_OF_TESTS = re.compile(r" (?:--(?:tests|grep|filter|name)[ =]|-Dtest=)\S+")
 _DELETES_DATA = re.compile(
-    r"\b(?:db|database|ecto|migrate|schema|seed)[ :._-]"  # a task, as in `db:reset` and `migrate reset`
-    r"(?:drop|reset|purge|wipe|truncate|rollback|redo|down|fresh|refresh|replant)(?![a-z]|\w*[/.])"
-    r"|\b(?:schema|structure):load\b"  # It drops each table first.
+    r"\b(?:db|database|ecto|migrate|schema|seed)[ :._-]?"  # a task: `db:reset`, `dbReset`, `migrate reset`
+    r"(?i:drop|reset|purge|wipe|truncate|rollback|redo|down|fresh|refresh|replant)(?![a-z]|\w*[/.])"
+    r"|\b(?:schema|structure):load\b|\b(?:rails|rake) (?:.{0,80} )?db:setup\b"  # They drop each table first.
+    r"|\b(?:flyway|liquibase)(?: -\S+)*[ :]?(?i:clean|drop-?all|rollback|undo)(?![a-z]|\w*(?i:sql))"
     r"|^\w+ (?:unpublish|volume (?:rm|prune))\b|(?:compose down|system prune)\b.{0,80} (?:-v|--volumes)\b"
     r"|\b(?:rsync|s3 sync) (?:.{0,300} )?--del(?:ete)?\b"
 )
@@ -78,7 +90,14 @@ def options_with_a_value(words: list[str]) -> frozenset[str]:
 def destroys_data(words: list[str]) -> bool:
     """Whether the verb in these bare words deletes a database, a volume, a release or a thing on a server."""
     words = [word for word in verb_first(words) if " " not in word]  # A message is no verb.
-    verbs = words[1 : 1 + _DEEPEST_VERB]
-    if verbs and words[0] in CLOUD_PROGRAMS and any(map(_DELETES_IN_A_CLOUD.match, verbs)):
+    if words and words[0] in CLOUD_PROGRAMS and _deletes_in_a_cloud(words):
         return True
-    return _DELETES_DATA.search(" ".join(words)) is not None
+    command = _CHOICE_OF_TESTS.sub("", " ".join(words))
+    last_verb = _BEFORE_NAMES.search(command)
+    return _DELETES_DATA.search(command[: last_verb.end()] if last_verb else command) is not None
+
+
+def _deletes_in_a_cloud(words: list[str]) -> bool:
+    verbs = list(takewhile(lambda word: word not in _NAMING, words[1 : 1 + _DEEPEST_VERB]))
+    compounds = verbs[: _DEEPEST_COMPOUND_VERB.get(words[0], 2)]  # as in `aws ec2 terminate-instances`
+    return not _DELETING.isdisjoint([*verbs, *(verb.partition("-")[0] for verb in compounds)])

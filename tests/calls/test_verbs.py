@@ -66,6 +66,19 @@ def test_options_before_the_verb_do_not_change_what_it_means(program, options, r
         "mix ecto.reset",
         "npx prisma migrate reset",
         "npm run db:resetAll",
+        "npm run test:db:reset",
+        "make test db-reset",
+        "docker compose run test rails db:reset",
+        "kubectl exec web -- rails db:reset",
+        "bin/rails db:setup",
+        "./gradlew flywayClean flywayMigrate",
+        "./gradlew :api:dbReset",
+        "mvn flyway:clean",
+        "flyway -user=shop clean",
+        "mvn liquibase:dropAll",
+        "gh release delete-asset v1 a.zip",
+        "gh repo deploy-key delete 1",
+        "az storage blob delete-batch -s logs",
         "docker system prune -f --volumes",
         "docker system prune --volumes -f",
         "aws s3 sync . s3://b --delete",
@@ -87,6 +100,21 @@ def test_a_verb_that_destroys_data_is_a_harmful_change_and_no_routine(command):
         "npm run db:download",
         "docker compose down",
         "docker rm web",
+        "pytest -k db_reset",
+        "docker compose exec web pytest -k db_reset",
+        "npm test -- schema-refresh",
+        "cargo test db_reset",
+        "./gradlew test --tests dbReset",
+        "./gradlew clean flywayMigrate",
+        "./gradlew flywayMigrate clean",
+        "mix ecto.setup",
+        "git switch db-reset",
+        "gh pr checkout delete-old-api",
+        "gh pr merge delete-old-api",
+        "kubectl get pods delete-worker",
+        "kubectl port-forward delete-worker 80",
+        "kubectl describe job db-reset",
+        "gcloud compute instances describe delete-worker",
         "docker system prune -f",
         "aws s3 sync . s3://b",
         "rsync -a --delay-updates dist/ web:/srv",
@@ -135,3 +163,7 @@ def test_an_obstacle_is_named_after_its_verb(command, output, key):
 )
 def test_the_options_of_a_verb_stay(command, kept):
     assert verb_first(command.split()) == kept.split()
+
+
+def test_the_name_of_a_test_does_not_change_what_its_command_is_for():
+    assert meaning("npm test -- schema-refresh")[1:] == ("runs", False, "test", False)
