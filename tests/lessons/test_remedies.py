@@ -278,3 +278,24 @@ def test_a_wrong_option_is_told_with_its_verb(shop):
     assert pitfalls(shop, failed, "git -C web branch --all", "git -C web log --graph") == [
         "`git log --graphs` fails (error: unknown option --graphs); `git log --graph` worked instead."
     ]
+
+
+@pytest.mark.parametrize(
+    ("failed", "worked", "ending"),
+    [
+        ("git log --cwd shop", "git -C shop log", "; `git -C shop log` worked instead."),
+        ("git log --cwd shop", "git -C shop log --all", "; `git -C shop log --all` worked instead."),
+        (
+            "docker ps --ctx prod1",
+            "docker --context prod1 ps",
+            "; `docker --context prod1 ps` worked instead.",
+        ),
+        ("docker ps --ctx dev", "DOCKER_CONTEXT=dev docker ps", "--ctx)."),
+        ("git log --cwd shop", "cd shop && git log", "--cwd)."),
+        ("git -C web log --cwd", "git -C web log", "; it worked without that."),
+    ],
+)
+def test_what_took_the_place_of_an_option_may_stand_before_the_verb(shop, failed, worked, ending):
+    option = next(word for word in failed.split() if word.startswith("--"))
+    [text] = pitfalls(shop, (failed, f"error: unknown option {option}"), worked)
+    assert text.endswith(ending)

@@ -10,6 +10,7 @@ from ....calls.advice import is_bad_advice, loosens_a_check, packages_of, runs_p
 from ....calls.complaints import is_of_environment, is_unknown_address
 from ....calls.forms import first_step, form_of, head_of, launcher_of, likeness, program_of, written
 from ....calls.obstacles import Obstacle
+from ....calls.programs import option_value
 from ....calls.purposes import is_destructive, purpose_of
 from ....calls.shell import Step, remote_script, steps_of
 from ....calls.verbs import verb_first
@@ -181,11 +182,20 @@ def _remedy_by_command(stumble: Stumble, steps: list[Step]) -> Row | None:
         stumble.moved = moves[-1]  # What works in another folder says nothing about this one.
     best = max(steps, key=lambda step: likeness(obstacle.form, form_of(step)), default=None)
     if best and not stumble.moved and (remedy := _in_its_place(obstacle, best)):
+        if obstacle.cause == "option" and _has_value_from_shell(stumble, steps, best):
+            return stumble.row()
         if obstacle.cause != "option" and remedy != WITHOUT_IT:
             remedy = _with_new_set_up(stumble, steps[: steps.index(best)], remedy)
         return stumble.row(remedy)
     stumble.preparations += changes
     return None
+
+
+def _has_value_from_shell(stumble: Stumble, steps: list[Step], worked: Step) -> bool:
+    """Whether a `cd` or a variable took the wrong option's place, as `cd shop` does that of `--cwd shop`."""
+    value = option_value(first_step(stumble.obstacle.attempt).words, stumble.obstacle.culprit)
+    given = [*stumble.new_set_up(steps), *launcher_of(worked)[:-1]]
+    return bool(value) and any(each.endswith((f" {value}", f"={value}")) for each in given)
 
 
 def _what_came_first(stumble: Stumble, before: list[Step]) -> list[str]:
@@ -261,8 +271,12 @@ def _other_options(obstacle: Obstacle, failed: Step, step: Step) -> str:
     head = obstacle.key.split()[1:-1]
     if verb_first(step.bare)[: len(head)] != head or obstacle.culprit in step.words:
         return ""
-    after_head = step.bare[step.bare.index(head[-1]) :]
-    added = [word for word in after_head if word not in failed.words]
+    verb = step.bare.index(head[-1])
+    if any(word.startswith("-") and word not in failed.words for word in step.bare[:verb]):
+        head = written(Step(step.bare[: verb + 1], as_typed=step.as_typed)).split()  # `git -C shop log`
+        if len(" ".join(head[1:-1])) >= _LONGEST_OPTIONS:
+            return ""
+    added = [word for word in step.bare[verb:] if word not in failed.words]
     rest_of_bundles = {word.replace(obstacle.culprit[1:], "") for word in failed.words}  # `-o` of `-oP`
     if not any(word.startswith("-") and word not in rest_of_bundles for word in added):
         return " ".join(head) if likeness(obstacle.form, form_of(step)) >= _LEAST_LIKENESS else ""
