@@ -1,6 +1,7 @@
 """Tells what must not be handed on to another session as the way past a failure."""
 
 import re
+from itertools import pairwise
 
 from .programs import git_action
 from .purposes import is_destructive, names_destruction
@@ -42,6 +43,9 @@ _MIRRORS = frozenset(
 )
 _PACKAGE = re.compile(r"[@a-z][\w@/=-]*(?:[@=][\d.]+)?")
 _INSTALLING = frozenset(("install", "add", "i"))
+_NO_PACKAGES = ("migration", "migrations")  # before `add`
+# Their value says which part of the project gets a package. After any other option, a name may be one.
+_PLACES = frozenset("--project --directory --cwd --dir --prefix --filter --manifest-path".split())
 _PRODUCTION = re.compile(r"(?<![a-z])prod(?:uction)?(?![a-z])", re.IGNORECASE)
 # Values that name a thing of one moment. The group is the id of a process.
 _FLEETING = re.compile(
@@ -130,6 +134,7 @@ def _discards_work(step: Step) -> bool:
 def packages_of(step: Step) -> list[str]:
     """Those that it installs."""
     verbs = [place for place, word in enumerate(step.bare) if word in _INSTALLING]
-    if not verbs or step.bare[0] == "git":
+    if not verbs or step.bare[0] == "git" or step.bare[verbs[0] - 1] in _NO_PACKAGES:
         return []
-    return list(filter(_PACKAGE.fullmatch, step.bare[verbs[0] + 1 :]))
+    arguments = pairwise(step.bare[verbs[0] :])
+    return [word for before, word in arguments if _PACKAGE.fullmatch(word) and before not in _PLACES]

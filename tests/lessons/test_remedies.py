@@ -299,3 +299,19 @@ def test_what_took_the_place_of_an_option_may_stand_before_the_verb(shop, failed
     option = next(word for word in failed.split() if word.startswith("--"))
     [text] = pitfalls(shop, (failed, f"error: unknown option {option}"), worked)
     assert text.endswith(ending)
+
+
+@pytest.mark.parametrize("options", ["--project src/Data --startup-project src/Api", "-p src/Data"])
+def test_the_project_of_a_migration_is_no_new_package(shop, options):
+    error = "No project was found. Change the current working directory or use the --project option."
+    for name in ("Geofence", "LicenseExpiry"):
+        command = f"dotnet ef migrations add {name}"
+        shop.run((command, error), f"{command} {options}")
+    [text] = [lesson.text for lesson in shop.lessons() if lesson.kind == "pitfall"]
+    assert text.endswith(f"{options}` worked instead.")
+
+
+@pytest.mark.parametrize(("added", "is_told"), [("--project services/api", True), ("--dev acme/tool", False)])
+def test_the_place_of_an_installation_is_no_new_package(shop, added, is_told):
+    [text] = pitfalls(shop, ("uv add httpx", "error: No workspace was found here"), f"uv add httpx {added}")
+    assert (added in text) == is_told
