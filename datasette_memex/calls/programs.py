@@ -51,6 +51,13 @@ _CHANGING_WORDS = _INSTALLING_WORDS.union(
     restore repair deps.get prepare codegen build_runner
     """.split()
 )
+_STARTS_A_SERVICE = re.compile(
+    r"(?:brew services|systemctl|service \S+|pg_ctl\w*(?: \S+)*|mysql\.server|colima|minikube|supabase"
+    r"|(?:docker|podman)(?:[ -]compose| machine| desktop)?) (?:start|restart|up)\b"
+    r"|brew services run|(?:docker|podman) run (?:\S+ )*(?:-d|--detach)\b"
+    r"|open -a Docker|redis-server|mongod\b"
+    r"|(?:make|just|task|(?:npm|pnpm|yarn|bun)(?: run)?) (?:\w+[:_-])?(?:start|up)\b"
+)
 _CATCHING_UP: dict[Lack, tuple[str, ...]] = {
     "package": ("install", "i", "ci", "sync", "restore", "tidy", "deps.get"),
     "schema": ("migrate",),
@@ -94,6 +101,11 @@ def effect_of_words(words: list[str], target: str) -> StepEffect:
 
 def installs(words: list[str]) -> bool:
     return words[:1] != ["git"] and not _INSTALLING_WORDS.isdisjoint(_verbs(words))
+
+
+def starts_a_service(words: list[str]) -> bool:
+    """Whether it starts something that runs on, until the machine is switched off."""
+    return _STARTS_A_SERVICE.match(" ".join(verb_first(words))) is not None
 
 
 def catches_up(words: list[str], lack: Lack) -> bool:

@@ -315,3 +315,26 @@ def test_the_project_of_a_migration_is_no_new_package(shop, options):
 def test_the_place_of_an_installation_is_no_new_package(shop, added, is_told):
     [text] = pitfalls(shop, ("uv add httpx", "error: No workspace was found here"), f"uv add httpx {added}")
     assert (added in text) == is_told
+
+
+@pytest.mark.parametrize(
+    "error", ["** (DBConnection.ConnectionError) tcp connect: connection refused", NO_DATABASE]
+)
+@pytest.mark.parametrize("start", ["brew services start postgresql@16", "docker compose up -d db"])
+def test_a_service_that_happens_to_be_up_ends_no_pitfall(shop, error, start):
+    [text] = pitfalls(shop, ("mix test", error), start, "mix test")
+    for _ in range(8):
+        shop.run("mix test")
+    assert text.endswith(f"it worked after `{start}`.")
+    assert text in shop.texts()
+    shop.run("mix test", after_days=300)
+    assert text in shop.texts("retired")
+
+
+def test_successes_end_a_pitfall_that_a_set_up_mended(shop):
+    [text] = pitfalls(
+        shop, ("mix test", 'FATAL: database "shop" does not exist'), "mix ecto.migrate", "mix test"
+    )
+    for _ in range(5):
+        shop.run("mix test")
+    assert text in shop.texts("retired")

@@ -13,7 +13,7 @@ from ...calls.purposes import purpose_of
 from ...db.ids import RowId
 from ...text.paths import base_name
 from .found import Found, History
-from .stumbles import Stumble, most_telling
+from .stumbles import Stumble, most_telling, needs_a_service
 
 _LATER_RUNS = """
 SELECT timestamp, tool_call_id, form FROM {runs} AND timestamp > :since AND {condition}
@@ -115,6 +115,8 @@ def _later_successes(
 ) -> Iterable[tuple[str, int]]:
     """The time and the id of each later call that did what had failed."""
     last = stumbles[-1]
+    if needs_a_service(most_telling(stumbles)):
+        return []  # The service happened to be up, and will be down again after a reboot.
     if last.cause == "path":
         # A file that comes and goes with the branch is no pitfall, so this looks back to the first miss.
         touches = db.execute(_LATER_TOUCHES, (base_name(last.culprit).lower(), stumbles[0].timestamp))

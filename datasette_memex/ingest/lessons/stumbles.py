@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...calls.forms import first_step, launcher_of, program_of, written
 from ...calls.obstacles import Cause
-from ...calls.programs import RUNNERS
+from ...calls.programs import RUNNERS, starts_a_service
 from ...calls.shell import steps_of
 
 # Their subcommands are those that a project defines.
@@ -50,6 +50,11 @@ def has_projects_remedy(stumble: Stumble) -> bool:
         if is_wrapped or program_of(step) in RUNNERS | TASK_RUNNERS or step.bare[1:2] == ["activate"]:
             return True
     return _RELATIVE_PATH.search(stumble.remedy) is not None
+
+
+def needs_a_service(stumble: Stumble) -> bool:
+    """Whether the same command worked once a service had been started."""
+    return bool(stumble.comes_first) and any(starts_a_service(step.bare) for step in steps_of(stumble.remedy))
 
 
 def most_telling(stumbles: list[Stumble]) -> Stumble:

@@ -10,7 +10,7 @@ from ....calls.advice import is_bad_advice, loosens_a_check, packages_of, runs_p
 from ....calls.complaints import is_of_environment, is_unknown_address
 from ....calls.forms import first_step, form_of, head_of, launcher_of, likeness, program_of, written
 from ....calls.obstacles import Obstacle
-from ....calls.programs import option_value
+from ....calls.programs import option_value, starts_a_service
 from ....calls.purposes import is_destructive, purpose_of
 from ....calls.shell import Step, remote_script, steps_of
 from ....calls.verbs import verb_first
@@ -128,13 +128,17 @@ def _other_launch(stumble: Stumble, steps: list[Step]) -> Row | None:
         changes = stumble.preparations + stumble.changes_in(steps[:place])
         if step.words != failed.words and not changes:
             return stumble.row(_with_new_set_up(stumble, steps[:place], written(step)))
-        only_starts = len(changes) == 1 and purpose_of(steps_of(changes[0])[-1]) == "run"
+        only_starts = len(changes) == 1 and _starts(steps_of(changes[0])[-1])
         if step.words == failed.words and (only_starts or not changes):
             added = stumble.new_set_up(steps[:place])
             first = changes + [each for each in added if not _is_among(each, changes)]
             return stumble.row(" && ".join(first), comes_first=True) if first else None
     stumble.preparations += stumble.changes_in(steps)
     return None
+
+
+def _starts(step: Step) -> bool:
+    return purpose_of(step) == "run" or starts_a_service(step.bare)
 
 
 def _other_remote_launch(stumble: Stumble, ssh: Step) -> Row | None:
