@@ -70,7 +70,6 @@ def test_options_before_the_verb_do_not_change_what_it_means(program, options, r
         "make test db-reset",
         "docker compose run test rails db:reset",
         "kubectl exec web -- rails db:reset",
-        "bin/rails db:setup",
         "./gradlew flywayClean flywayMigrate",
         "./gradlew :api:dbReset",
         "mvn flyway:clean",
@@ -81,7 +80,6 @@ def test_options_before_the_verb_do_not_change_what_it_means(program, options, r
         "az storage blob delete-batch -s logs",
         "docker system prune -f --volumes",
         "docker system prune --volumes -f",
-        "aws s3 sync . s3://b --delete",
         "rsync --delete -a dist/ web:/srv",
         "rsync -a dist/ web:/srv --delete-after",
     ],
@@ -167,3 +165,9 @@ def test_the_options_of_a_verb_stay(command, kept):
 
 def test_the_name_of_a_test_does_not_change_what_its_command_is_for():
     assert meaning("npm test -- schema-refresh")[1:] == ("runs", False, "test", False)
+
+
+@pytest.mark.parametrize("command", ["bin/rails db:setup", "aws s3 sync . s3://b --delete"])
+def test_a_set_up_or_a_sync_may_destroy_data(command):
+    assert is_harmful(command)
+    assert discards_work(command)
