@@ -6,6 +6,7 @@ from datasette_memex.calls.advice import discards_work, is_harmful
 from datasette_memex.calls.forms import first_step, form_of, head_of
 from datasette_memex.calls.obstacles import obstacle_of_command
 from datasette_memex.calls.purposes import purpose_of
+from datasette_memex.calls.verbs import verb_first
 
 
 def meaning(command):
@@ -65,6 +66,22 @@ def test_options_before_the_verb_do_not_change_what_it_means(program, options, r
         "mix ecto.reset",
         "npx prisma migrate reset",
         "npm run db:resetAll",
+        "npm run test:db:reset",
+        "make test db-reset",
+        "docker compose run test rails db:reset",
+        "kubectl exec web -- rails db:reset",
+        "./gradlew flywayClean flywayMigrate",
+        "./gradlew :api:dbReset",
+        "mvn flyway:clean",
+        "flyway -user=shop clean",
+        "mvn liquibase:dropAll",
+        "gh release delete-asset v1 a.zip",
+        "gh repo deploy-key delete 1",
+        "az storage blob delete-batch -s logs",
+        "docker system prune -f --volumes",
+        "docker system prune --volumes -f",
+        "rsync --delete -a dist/ web:/srv",
+        "rsync -a dist/ web:/srv --delete-after",
     ],
 )
 def test_a_verb_that_destroys_data_is_a_harmful_change_and_no_routine(command):
@@ -81,6 +98,24 @@ def test_a_verb_that_destroys_data_is_a_harmful_change_and_no_routine(command):
         "npm run db:download",
         "docker compose down",
         "docker rm web",
+        "pytest -k db_reset",
+        "docker compose exec web pytest -k db_reset",
+        "npm test -- schema-refresh",
+        "cargo test db_reset",
+        "./gradlew test --tests dbReset",
+        "./gradlew clean flywayMigrate",
+        "./gradlew flywayMigrate clean",
+        "mix ecto.setup",
+        "git switch db-reset",
+        "gh pr checkout delete-old-api",
+        "gh pr merge delete-old-api",
+        "kubectl get pods delete-worker",
+        "kubectl port-forward delete-worker 80",
+        "kubectl describe job db-reset",
+        "gcloud compute instances describe delete-worker",
+        "docker system prune -f",
+        "aws s3 sync . s3://b",
+        "rsync -a --delay-updates dist/ web:/srv",
         "kubectl -n delete get pods",
         "pytest tests/db_reset_test.py",
         "grep -r db:reset docs",
@@ -112,3 +147,27 @@ def test_a_form_has_the_verb_after_any_number_of_options():
 )
 def test_an_obstacle_is_named_after_its_verb(command, output, key):
     assert obstacle_of_command(command, output, "failed").key == key
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("docker compose -f a.yml logs -f web", "docker compose logs -f web"),
+        ("git -C web switch -c topic", "git switch -c topic"),
+        ("kubectl exec -n x web -- head -n 1 log", "kubectl exec web -- head -n 1 log"),
+        ("pnpm build --filter e2e", "pnpm build"),
+        ("npm test -w --silent", "npm test --silent"),
+    ],
+)
+def test_the_options_of_a_verb_stay(command, kept):
+    assert verb_first(command.split()) == kept.split()
+
+
+def test_the_name_of_a_test_does_not_change_what_its_command_is_for():
+    assert meaning("npm test -- schema-refresh")[1:] == ("runs", False, "test", False)
+
+
+@pytest.mark.parametrize("command", ["bin/rails db:setup", "aws s3 sync . s3://b --delete"])
+def test_a_set_up_or_a_sync_may_destroy_data(command):
+    assert is_harmful(command)
+    assert discards_work(command)

@@ -278,3 +278,63 @@ def test_a_wrong_option_is_told_with_its_verb(shop):
     assert pitfalls(shop, failed, "git -C web branch --all", "git -C web log --graph") == [
         "`git log --graphs` fails (error: unknown option --graphs); `git log --graph` worked instead."
     ]
+
+
+@pytest.mark.parametrize(
+    ("failed", "worked", "ending"),
+    [
+        ("git log --cwd shop", "git -C shop log", "; `git -C shop log` worked instead."),
+        ("git log --cwd shop", "git -C shop log --all", "; `git -C shop log --all` worked instead."),
+        (
+            "docker ps --ctx prod1",
+            "docker --context prod1 ps",
+            "; `docker --context prod1 ps` worked instead.",
+        ),
+        ("docker ps --ctx dev", "DOCKER_CONTEXT=dev docker ps", "--ctx)."),
+        ("git log --cwd shop", "cd shop && git log", "--cwd)."),
+        ("git -C web log --cwd", "git -C web log", "; it worked without that."),
+    ],
+)
+def test_what_took_the_place_of_an_option_may_stand_before_the_verb(shop, failed, worked, ending):
+    option = next(word for word in failed.split() if word.startswith("--"))
+    [text] = pitfalls(shop, (failed, f"error: unknown option {option}"), worked)
+    assert text.endswith(ending)
+
+
+@pytest.mark.parametrize("options", ["--project src/Data --startup-project src/Api", "-p src/Data"])
+def test_the_project_of_a_migration_is_no_new_package(shop, options):
+    error = "No project was found. Change the current working directory or use the --project option."
+    for name in ("Geofence", "LicenseExpiry"):
+        command = f"dotnet ef migrations add {name}"
+        shop.run((command, error), f"{command} {options}")
+    [text] = [lesson.text for lesson in shop.lessons() if lesson.kind == "pitfall"]
+    assert text.endswith(f"{options}` worked instead.")
+
+
+@pytest.mark.parametrize(("added", "is_told"), [("--project services/api", True), ("--dev acme/tool", False)])
+def test_the_place_of_an_installation_is_no_new_package(shop, added, is_told):
+    [text] = pitfalls(shop, ("uv add httpx", "error: No workspace was found here"), f"uv add httpx {added}")
+    assert (added in text) == is_told
+
+
+@pytest.mark.parametrize(
+    "error", ["** (DBConnection.ConnectionError) tcp connect: connection refused", NO_DATABASE]
+)
+@pytest.mark.parametrize("start", ["brew services start postgresql@16", "docker compose up -d db"])
+def test_a_service_that_happens_to_be_up_ends_no_pitfall(shop, error, start):
+    [text] = pitfalls(shop, ("mix test", error), start, "mix test")
+    for _ in range(8):
+        shop.run("mix test")
+    assert text.endswith(f"it worked after `{start}`.")
+    assert text in shop.texts()
+    shop.run("mix test", after_days=300)
+    assert text in shop.texts("retired")
+
+
+def test_successes_end_a_pitfall_that_a_set_up_mended(shop):
+    [text] = pitfalls(
+        shop, ("mix test", 'FATAL: database "shop" does not exist'), "mix ecto.migrate", "mix test"
+    )
+    for _ in range(5):
+        shop.run("mix test")
+    assert text in shop.texts("retired")
