@@ -78,8 +78,8 @@ def has_fleeting_value(command: str, *, apart_from: str = "") -> bool:
 
 
 def takes_another_route(command: str) -> bool:
-    """Whether it names a proxy or a mirror."""
-    return "proxy" in command.lower() or any(map(command.__contains__, _MIRRORS))
+    """Whether it names a proxy or a mirror, or does without the network."""
+    return any(map(command.lower().__contains__, ("proxy", "offline", *_MIRRORS)))
 
 
 def is_harmful(command: str) -> bool:

@@ -30,8 +30,12 @@ _LOOKING = frozenset(
 )
 _KEEPING_LOGS = frozenset("docker docker-compose podman kubectl pm2 heroku fly flyctl vercel".split())
 _PLAIN_PROGRAMS = _LOOKING | {"git"}
-_SETTING_UP = ("export", "source", ".", "unset")
-_ACTIVATING = (["conda", "activate"], ["mamba", "activate"], ["nvm", "use"])
+_SETTING_UP = ("export", "source", ".", "unset", "ulimit", "umask")
+_ACTIVATING = [
+    *([program, "activate"] for program in ("conda", "mamba", "micromamba")),
+    *([program, "use"] for program in ("nvm", "fnm", "sdk", "rvm")),
+    *([program, "shell"] for program in ("pyenv", "rbenv")),
+]
 _GIT_LOOKING = frozenset("status diff log show blame grep branch rev-parse ls-files remote describe".split())
 _GIT_ASKING = frozenset(("list", "show", "status", "--get"))
 _IN_PLACE = re.compile(r"-[\dnplErsuz]{0,6}i|--in-place")

@@ -33,7 +33,9 @@ class Odds:
     LIKELY_ORDER = 1
     LIKELY_POINTING_ORDER = 2  # one with a "this" or a name from the code
     POSSIBLE_STATEMENT = 2
+    LASTING = 2  # It needs no trial.
     SURE = 3
+    BEYOND_DOUBT = 4  # It may also have words of the product, or open as a report does.
 
 
 class Weights(NamedTuple):

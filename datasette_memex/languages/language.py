@@ -108,7 +108,8 @@ class Phrases(Struct, frozen=True, forbid_unknown_fields=True):
     changes: tuple[str, ...] = ()  # puts a new way in the place of an old one
     moves: tuple[str, ...] = ()  # reports that the project has given something up, or gone over to another
     withdraws: tuple[str, ...] = ()  # takes back a rule on whatever else its clause names
-    allows: tuple[str, ...] = ()  # does so only for a rule that forbids
+    abandons: tuple[str, ...] = ()  # does so only for a rule that asks for it
+    allows: tuple[str, ...] = ()  # and this only for one that forbids it
     moves_to: tuple[str, ...] = ()  # in such a report, stands between the old and the new
     by_means_of: tuple[str, ...] = ()  # stands before the tool that is to be used
     chooses: tuple[str, ...] = ()  # stands before another thing of which there is one, such as a place

@@ -36,10 +36,9 @@ class _Text(NamedTuple):
 def moves_away(report: str, rule: str, said_before: str) -> bool:
     """Both are clauses. `said_before` is the start of the report's sentence, which may name the old way."""
     own = _read(rule, "")
-    if says("withdraws", report):
-        return _is_named(own, report, "withdraws")
-    if says("allows", report):
-        return (own.negated or says("releases", rule)) and _is_named(own, report, "allows")
+    if kind := withdrawal_in(report):
+        forbids = own.negated or says("releases", rule)
+        return kind in ("withdraws", "allows" if forbids else "abandons") and _is_named(own, report, kind)
     earlier, old, new = _read_report(report, said_before)
     named = new.specific[:1]
     if own.negated:  # "I switched to develop" does not end "never push to develop".
@@ -53,6 +52,11 @@ def moves_away(report: str, rule: str, said_before: str) -> bool:
         return True
     choice = choice_in(rule)
     return choice is not None and _gives_up(choice, own, earlier, old, new)
+
+
+def withdrawal_in(clause: str, code: str = "") -> str | None:
+    """The kind of `Phrases` with which it takes a rule back, if it does."""
+    return next((kind for kind in ("withdraws", "abandons", "allows") if says(kind, clause, code)), None)
 
 
 def numbers_in(text: str) -> set[str]:

@@ -22,6 +22,8 @@ ORDER = "dont hand edit the lockfile"
             "写个详情页，咱们项目请求都走 utils/http，别直接调 fetch",
             "咱们项目请求都走 utils/http，别直接调 fetch",
         ),
+        ("文案不要直接写在widget里，界面上的字都放arb文件，后面要做多语言的", None),
+        ("没让你动的文件不要顺手改，diff搞这么大我怎么review", None),
         ("要加新依赖先问我，公司要过安全扫描", None),
         ("要加新依賴先問我，公司要過安全掃描", None),
     ],
@@ -100,6 +102,11 @@ def test_a_programs_prompt_makes_none(shop):
     assert shop.texts() == []
 
 
+def test_a_clear_one_outlasts_the_trial_of_a_plain_order(shop):
+    shop.say(CUSTOM, *["hello"] * 12)
+    assert shop.texts() == [CUSTOM]
+
+
 def test_it_holds_only_in_its_project(shop):
     shop.say(CUSTOM)
     shop.say("hello", cwd="/work/blog")
@@ -119,6 +126,7 @@ def test_said_again_it_is_one_lesson(shop):
         (CUSTOM, CUSTOM.replace("uv", "poetry"), "through uv"),
         (CUSTOM, "forget what i said about uv", "through uv"),
         ("in this repo dates go through moment", "in this repo dates go through dayjs", "moment"),
+        ("以后提交信息前面都带上禅道单号，这次是 #2231", "禅道停用了，直接写改了啥就行", "带上禅道"),
         ("Remember: we use Moq for mocks", "legal objects so moq is out", "Moq"),
         ("数据处理统一用pandas，组里别人不会polars", "组里培训过了，pandas那条作废", "统一用pandas"),
         ("don't push straight to main", "pushing to main is fine from here on", "don't"),
@@ -145,6 +153,8 @@ def test_it_ends_when_the_project_goes_another_way(shop, rule, later, old_way):
         (CUSTOM, "dont commit the lockfile"),
         ("Remember: run the lint check before you commit", "the lint check is fine now"),
         ("Remember: use pnpm", "pnpm 9 is out"),
+        ("Remember: never use moq", "moq is out"),
+        ("记住：别用 npm", "npm 不用了"),
     ],
 )
 def test_what_agrees_with_a_rule_or_only_names_its_subject_does_not_end_it(shop, rule, later):

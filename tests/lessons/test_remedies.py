@@ -338,3 +338,20 @@ def test_successes_end_a_pitfall_that_a_set_up_mended(shop):
     for _ in range(5):
         shop.run("mix test")
     assert text in shop.texts("retired")
+
+
+def test_a_command_that_needs_a_higher_limit_is_never_told_without_it(shop):
+    failure = ("cargo test", "compact FAILED: Too many open files (os error 24)")
+    raised = "ulimit -n 8192 && cargo test"
+    for commands in ([failure, raised], [raised], [failure, raised], [raised]):
+        shop.run(*commands)
+    assert sorted(text.rpartition(" after ")[2] for text in shop.texts()) == [
+        f"Test: `{raised}`",
+        "`ulimit -n 8192`.",
+    ]
+
+
+def test_to_work_offline_is_a_way_round_a_host(shop):
+    failure = ("python train.py", f"{CRASH}OSError: We couldn't connect to 'https://huggingface.co'")
+    [text] = pitfalls(shop, failure, "HF_HUB_OFFLINE=1 python train.py")
+    assert "`HF_HUB_OFFLINE=1 python train.py` worked instead" in text

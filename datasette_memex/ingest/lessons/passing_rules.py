@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from ...languages.cues import Odds
 from .found import History
 from .objections import Objections
 from .remarks import Remark, remarks_in
@@ -55,7 +56,7 @@ def _rule(
     found = record_of(shown.text, group, occasions, history, project)
     found.worth *= _WORTH
     found.status = "active" if shown.is_harmless and any(each.is_likely for each in same) else "proposed"
-    let_lapse(found, history, is_on_trial=len(occasions) == 1 and not shown.is_sure)
+    let_lapse(found, history, is_on_trial=len(occasions) == 1 and shown.score < Odds.LASTING)
     # A later clause that is no order mostly gives a reason, which names the wrong way.
     claims = {shown.clauses[0], shown.main_clause, *shown.orders}
     objected = (objections.against([clause]) for clause in claims)

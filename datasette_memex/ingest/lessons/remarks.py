@@ -19,7 +19,7 @@ _LONGEST = 200  # characters. A longer sentence explains the work in hand.
 _LONGEST_PROMPT = 300  # of a statement, since longer ones are full of statements on the product
 _SENTENCES_OF_A_TEXT = 4
 _LEAST_SUBSTANCE = 1  # the weight of three everyday words, or of one other
-_DOUBTS = ("of_the_product", "describes", "opens_with_pronoun")  # kinds of `Phrases`
+_OF_A_REQUIREMENT = ("of_the_product", "describes")  # kinds of `Phrases`
 # Links, hosts and pipes, which text needs that is planted for an agent.
 _REACHES_OUT = re.compile(r"://|\||\w\.(?:com|net|org|io|cn|dev|app|ai|co|me|ru|top|xyz)\b")
 
@@ -47,28 +47,24 @@ class Remark:
         return next((each for each in clauses if _substance_of(each) >= _LEAST_SUBSTANCE), clauses[0])
 
     @property
-    def is_sure(self) -> bool:
-        return self.score >= Odds.SURE
-
-    @property
     def may_be_a_rule(self) -> bool:
         if self.score < (Odds.POSSIBLE_ORDER if self.orders else Odds.POSSIBLE_STATEMENT):
             return False
         if len(self.text) > _LONGEST or _substance_of(*self.clauses) < _LEAST_SUBSTANCE:
             return False
-        is_question = self.clauses[0].is_question or says("asks", self.text)
+        is_question = self.clauses[0].is_question or says("asks", self.main_clause.clause)
         return not (is_question or any(clause.is_doubtful for clause in self.clauses))
 
     @property
     def is_likely(self) -> bool:
         """A clause with the grammar of an order is a second witness, so the words need show less."""
-        if not self.stands_alone or any(says(kind, self.text, self._code) for kind in _DOUBTS):
+        if not self.stands_alone or says("opens_with_pronoun", self.text, self._code):
+            return False
+        if self._may_be_something_else:
             return False
         if not self.orders:
             is_brief = self.clauses[0].prompt_length <= _LONGEST_PROMPT
-            return self.is_sure and is_brief and not may_be_a_report(self.text)
-        if all(order.may_be_a_report for order in self.orders):
-            return False
+            return self.score >= Odds.SURE and is_brief
         points = all(is_about_work_in_hand(order.clause, self._code) for order in self.orders)
         return self.score >= (Odds.LIKELY_POINTING_ORDER if points else Odds.LIKELY_ORDER)
 
@@ -80,6 +76,18 @@ class Remark:
         if any(says("waives", each.clause, self._code) for each in self.clauses):
             return False
         return not any(_destroys(each.clause) for each in self.clauses if not each.negated)
+
+    @property
+    def _may_be_something_else(self) -> bool:
+        """A requirement of the product, or a report."""
+        is_beyond_doubt = self.score >= Odds.BEYOND_DOUBT
+        if not is_beyond_doubt and any(says(kind, self.text, self._code) for kind in _OF_A_REQUIREMENT):
+            return True
+        if is_beyond_doubt and self._code != "en":  # Only in English is a report known by its grammar.
+            return False
+        if self.orders:
+            return all(order.may_be_a_report for order in self.orders)
+        return may_be_a_report(self.text)
 
     @property
     def _code(self) -> str:

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections import Counter, defaultdict
 
+from ...languages.cues import Odds
 from ...languages.moves import numbers_in
 from ...languages.orders import may_be_a_report
 from ...languages.statements import LANGUAGE, gist_of, language_of_rule, says, total_weight, with_its_limits
@@ -75,7 +76,8 @@ def _rule(group: list[Saying], prompts: Prompts, history: History, project: int 
     if force == Force.LASTS:
         found.worth += 4
     else:
-        let_lapse(found, history, is_on_trial=is_only_tentative(group))
+        is_on_trial = is_only_tentative(group) and (shown.standing or 0) < Odds.LASTING
+        let_lapse(found, history, is_on_trial=is_on_trial)
     return Rule(found, shown, group, may_be_a_step=force <= Force.DIRECTS and len(occasions) > 1)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ....calls.purposes import names_destruction
 from ....languages.cues import weigh
+from ....languages.moves import withdrawal_in
 from ....languages.statements import (
     clause_spans,
     ends_as_question,
@@ -53,7 +54,7 @@ CREATE TABLE sayings (
     negated INTEGER NOT NULL,
     force INTEGER NOT NULL,  -- see `Force`
     changes INTEGER NOT NULL,  -- its sentence puts a new way in the place of an old one
-    moves INTEGER NOT NULL,  -- it gives something up, as "we've moved to bun" and "forget about rebasing" do
+    moves INTEGER NOT NULL,  -- it gives something up, as "we've moved to bun" and "moq is out" do
     is_doubtful INTEGER NOT NULL,  -- it may have been pasted
     standing REAL,  -- the log odds that its sentence states a rule; null if low, or if it is no part of that
     PRIMARY KEY (message_id, number)
@@ -202,12 +203,12 @@ def _clauses(prose: str, typed: str) -> Iterator[Row]:
 
 def _rows(sentence: Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[Row]:
     text, code, masked, clauses = sentence
-    is_for_now = says("for_now", text, code) or _is_for_one_occasion(sentence)
+    is_for_now = _is_for_now(sentence)
     changes = says("changes", text, code)
     rule = None if is_for_now else weigh(sentence.clause_texts, code)
     for place, (start, end, force) in enumerate(clauses):
         clause = masked[start:end]
-        gives_up = any(says(kind, clause, code) for kind in ("moves", "withdraws", "allows"))
+        gives_up = says("moves", clause, code) or withdrawal_in(clause, code) is not None
         moves = gives_up and not says("supposes", text, code)
         if is_for_now and (force or not moves):
             continue
@@ -226,10 +227,15 @@ def _rows(sentence: Sentence, *, is_doubtful: bool, is_first: bool) -> Iterator[
         yield *wording, int(believed), changes, moves, may_be_pasted, standing
 
 
-def _is_for_one_occasion(sentence: Sentence) -> bool:
-    """As after "for PR #412,"."""
+def _is_for_now(sentence: Sentence) -> bool:
+    text, code = sentence.text, sentence.code
+    if says("for_now", text, code):
+        # "From now on name the ticket, this time it is 12" holds for good.
+        first = sentence.clause_texts[0]
+        return says("for_now", first, code) or not says("lasts", first, code)
+    # As after "for PR #412,".
     clauses = filter(_ONE_OCCASION.search, sentence.clause_texts) if len(sentence.clauses) > 1 else ()
-    return any(says("limits", clause, sentence.code) for clause in clauses)
+    return any(says("limits", clause, code) for clause in clauses)
 
 
 def read_sentences(prose: str) -> Iterator[Sentence]:
