@@ -40,7 +40,7 @@ def examples_of(projects, prompts, scratch):
         seen.append((session.number, signs_of(similarity, session, quote, terms)))
         return NO_SIGNS  # So the prompt is also tried in its second way.
 
-    with patch.object(Similarity, "signs_of", recorded):
+    with patch.multiple(Similarity, signs_of=recorded, may_convince=lambda _: True):
         for prompt, memex in replay(projects, prompts, scratch):
             seen.clear()
             memex.recall(HookEvent("prompt", prompt["sessionId"], prompt["cwd"], prompt["prompt"]))

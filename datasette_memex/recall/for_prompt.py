@@ -67,7 +67,7 @@ def _draft_on(recollection: Recollection, scope: Scope, postings: Postings, subj
         return None
     matches = Matches(recollection.db, postings, subject.terms, earlier, recollection.conversation)
     similarity = similarity_to(subject, matches, recollection.conversation)
-    if similarity is None:
+    if similarity is None or not similarity.may_convince():
         return None
     found = (_finding(recollection, similarity, session) for session in similarity.sessions)
     findings = sorted(filter(None, found), key=lambda finding: not finding.is_convincing)

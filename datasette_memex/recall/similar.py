@@ -72,6 +72,14 @@ class Similarity:
         shown = [term for term in terms if term.is_in(folded)]
         return _are_a_subject(shown, self.subject) and any(map(self.matches.stands_out, shown))
 
+    def may_convince(self) -> bool:
+        """Whether even the best of quotes would. Mostly not, which saves the time of finding them."""
+        for session in self.sessions:
+            terms = list({term for turn in session.turns for term in turn.terms})
+            if self.is_convincing(session, " ".join(term.text for term in terms), terms):
+                return True
+        return False
+
     def is_convincing(self, session: SimilarSession, quote: str, terms: list[Term]) -> bool:
         """Whether this quote of the session is worth sending. `terms` are those that its turn holds."""
         shown = self._share_in(quote, terms)

@@ -29,8 +29,7 @@ def copies_of(db: sqlite3.Connection, project: int) -> list[int]:
     names = {id_: _SUFFIX.sub("", base_name(key)) for id_, key in db.execute(_PROJECTS)}
     namesakes = [other for other, name in names.items() if name == names[project] and other != project]
     files = _some_files(db, project) if namesakes else []
-    needed = max(_LEAST_FILES, _LEAST_SHARE * len(files))
-    return [other for other in namesakes[-_MOST_CANDIDATES:] if _count_shared(db, other, files) >= needed]
+    return [other for other in namesakes[-_MOST_CANDIDATES:] if _has_many_of(db, other, files)]
 
 
 def _some_files(db: sqlite3.Connection, project: int) -> list[tuple[str, str]]:
@@ -42,9 +41,12 @@ def _some_files(db: sqlite3.Connection, project: int) -> list[tuple[str, str]]:
     )
 
 
-def _count_shared(db: sqlite3.Connection, project: int, files: list[tuple[str, str]]) -> int:
-    found = (
-        db.execute(_HAS_FILE, {"name": name, "project": project, "ending": ending}).fetchone()
-        for ending, name in files
-    )
-    return sum(row is not None for row in found)
+def _has_many_of(db: sqlite3.Connection, project: int, files: list[tuple[str, str]]) -> bool:
+    """Stops as soon as that is certain, since a hook waits for it."""
+    needed = max(_LEAST_FILES, _LEAST_SHARE * len(files))
+    for tried, (ending, name) in enumerate(files):
+        if not 0 < needed <= len(files) - tried:
+            break
+        if db.execute(_HAS_FILE, {"name": name, "project": project, "ending": ending}).fetchone():
+            needed -= 1
+    return needed <= 0
