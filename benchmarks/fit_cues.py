@@ -6,7 +6,6 @@ rule, and what people really typed in a history, which counts as having none. Se
 """
 
 import argparse
-import json
 import re
 import tempfile
 from collections import Counter
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from recall import isolate
+from retrieval import read_cases
 
 from datasette_memex import Memex
 from datasette_memex.ingest.derive.facts.sayings import OWN_ORIGINS, own_prose, read_sentences
@@ -62,8 +62,7 @@ def written_examples():
 
 def typed_examples(projects, left_out):
     """Without the prompts that team.jsonl lists as perhaps holding a rule."""
-    lines = (FOLDER / "team.jsonl").read_text(encoding="utf-8").splitlines()
-    with_rules = {(label["sessionId"], label["timestamp"]) for label in map(json.loads, lines)}
+    with_rules = {(label["sessionId"], label["timestamp"]) for label in read_cases(FOLDER / "team.jsonl")}
     with tempfile.TemporaryDirectory() as scratch:
         isolate(scratch)
         with Memex() as memex:

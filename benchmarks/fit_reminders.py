@@ -6,7 +6,6 @@ to all of them. Put those in recall/similar.py only if the table shows a gain.
 """
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 from recall import isolate, replay, with_their_text
+from retrieval import read_cases
 
 from datasette_memex.models.recall import HookEvent
 from datasette_memex.recall.similar import WEIGHTS, Signs, Similarity
@@ -90,10 +90,6 @@ def print_limits(examples, prompts):
             print(f"| {name} | {limit} | {right} | {needless} |")
 
 
-def labels_in(path):
-    return list(map(json.loads, path.read_text(encoding="utf-8").splitlines()))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", type=Path, help="a history, laid out like ~/.claude/projects")
@@ -101,9 +97,9 @@ def main():
     parser.add_argument("hard", type=Path, help="labels of prompts that were picked as hard cases")
     parser.add_argument("--blind", nargs="*", default=[], metavar="PERSON", help="leave out their hard cases")
     options = parser.parse_args()
-    prompts = labels_in(options.prompts) + [
+    prompts = read_cases(options.prompts) + [
         label | {"importance": HARD_CASE} if label["expect"] == "silent" else label
-        for label in labels_in(options.hard)
+        for label in read_cases(options.hard)
         if label["person"] not in options.blind
     ]
     with tempfile.TemporaryDirectory() as scratch:

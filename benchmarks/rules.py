@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from recall import isolate
+from retrieval import read_cases
 
 from datasette_memex import Memex
 
@@ -45,7 +46,7 @@ def main():
     parser.add_argument("--part", choices=("tune", "test"), default="test")
     parser.add_argument("--show", action="store_true", help="print each mistake")
     options = parser.parse_args()
-    cases = map(json.loads, CASES.read_text(encoding="utf-8").splitlines())
+    cases = read_cases(CASES)
     counts = Counter()
     with tempfile.TemporaryDirectory() as home:
         isolate(home)

@@ -69,6 +69,7 @@ def verb_first(words: list[str]) -> list[str]:
     """
     if not words or words[0] not in _OPTIONS_WITH_A_VALUE:
         return words
+    with_a_value = options_with_a_value(words)
     kept, awaits_value = words[:1], False
     for place, word in enumerate(words[1:], 1):
         awaits_verb = kept[1:] in ([], ["compose"])
@@ -76,7 +77,7 @@ def verb_first(words: list[str]) -> list[str]:
             return kept + words[place:]
         is_option = word.startswith(("-", "+")) or "=" in word  # also `cargo +nightly` and `make CC=clang`
         is_value = awaits_value and not word.startswith("-")
-        awaits_value = word in options_with_a_value(words)
+        awaits_value = word in with_a_value
         if not (is_value or awaits_value or (is_option and awaits_verb)):
             kept.append(word)
     return kept

@@ -90,10 +90,14 @@ def weight_of(terms: Iterable[Term]) -> float:
     return sum(term.weight for term in terms)
 
 
-def weight_in(text: str, terms: Iterable[Term]) -> float:
-    """The weight of those terms that the text holds."""
+def terms_in(text: str, terms: Iterable[Term]) -> list[Term]:
+    """Those that the text holds."""
     folded = fold(text)
-    return weight_of(term for term in terms if term.is_in(folded))
+    return [term for term in terms if term.is_in(folded)]
+
+
+def weight_in(text: str, terms: Iterable[Term]) -> float:
+    return weight_of(terms_in(text, terms))
 
 
 def is_specific(text: str) -> bool:

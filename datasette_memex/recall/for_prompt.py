@@ -7,7 +7,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from ..db.ids import RowId
-from ..languages.subject import Subject, Term, first_request, subject_of, weight_in
+from ..languages.subject import Subject, Term, first_request, subject_of, terms_in
 from ..query.filters import Scope
 from ..query.turns import Turn, own_words_of, session_of, text_of
 from ..sources.hook_prompt import HookPrompt, read_hook_prompt
@@ -138,8 +138,8 @@ class _Excerpt(NamedTuple):
 
     def merit(self, matches: Matches) -> float:
         """A turn that was asked about the subject is better than a summary that mentions it."""
-        terms = self.similar.terms
-        in_quote, in_request = matches.worth_in(self.quote, terms), matches.worth_in(self.asked, terms)
+        in_quote = matches.worth_of(terms_in(self.quote, self.similar.terms))
+        in_request = matches.worth_of(terms_in(self.asked, self.similar.terms))
         return 2 * in_quote + in_request + self.similar.held
 
 
@@ -203,7 +203,7 @@ def _other_line(db: sqlite3.Connection, main: _Finding, other: _Finding, room: i
     if main.update and not bears_on(text_of(db, main.update.conclusion_id), main.similar.terms):
         return ""  # That update cannot take the place of the answer.
     line = _said(db, other.citation, other.update or other.answer, other.similar.terms, room)
-    return line if bears_on(line, other.similar.terms) and weight_in(line, other.rare_terms) else ""
+    return line if bears_on(line, other.similar.terms) and terms_in(line, other.rare_terms) else ""
 
 
 def _said(db: sqlite3.Connection, label: str, turn: Turn, terms: list[Term], room: int) -> str:

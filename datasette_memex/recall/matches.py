@@ -16,7 +16,6 @@ from functools import cached_property
 from ..db.ids import RowId
 from ..languages.subject import Term
 from ..query.turns import Turn, turns_of
-from ..text.fold import fold
 from .conclusion import closing_turn
 from .recollection import Conversation
 
@@ -186,11 +185,6 @@ class Matches:
     def stands_out(self, term: Term) -> bool:
         """Not a word that is everywhere in this project, such as its own name."""
         return term.is_specific and self._worth[term] >= _RARE_ENOUGH * min(1, term.weight)
-
-    def worth_in(self, text: str, terms: Iterable[Term]) -> float:
-        """The worth of those terms that the text holds."""
-        folded = fold(text)
-        return self.worth_of(term for term in terms if term.is_in(folded))
 
     def _counts(self, number: int) -> Counter[Term]:
         """How many of the session's messages hold each term."""

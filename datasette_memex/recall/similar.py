@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..languages.subject import Subject, Term, weight_of
-from ..text.fold import fold
+from ..languages.subject import Subject, Term, terms_in, weight_of
 from .matches import Matches, SimilarSession, SimilarTurn
 from .recollection import Conversation
 
@@ -68,8 +67,7 @@ class Similarity:
 
     def is_on_subject(self, quote: str, terms: list[Term]) -> bool:
         """Not if the words matched something that was only said along the way."""
-        folded = fold(quote)
-        shown = [term for term in terms if term.is_in(folded)]
+        shown = terms_in(quote, terms)
         return _are_a_subject(shown, self.subject) and any(map(self.matches.stands_out, shown))
 
     def may_convince(self) -> bool:
@@ -112,8 +110,8 @@ class Similarity:
 
     def _share_in(self, text: str, terms: Iterable[Term]) -> float:
         """The share of the prompt's worth that those of these terms have which are in the text."""
-        folded, matches = fold(text), self.matches
-        held = {term for term in matches.terms.intersection(terms) if term.is_in(folded)}
+        matches = self.matches
+        held = matches.terms.intersection(terms_in(text, terms))
         # In Chinese, a pair of characters that overlaps one in the text mostly spans two words.
         missing = [term for term in matches.terms - held if not any(map(term.overlaps, held))]
         worth = matches.worth_of(held)

@@ -24,6 +24,7 @@ ORDER = "dont hand edit the lockfile"
         ),
         ("文案不要直接写在widget里，界面上的字都放arb文件，后面要做多语言的", None),
         ("没让你动的文件不要顺手改，diff搞这么大我怎么review", None),
+        ("Write commit messages in the conventional style.", None),
         ("要加新依赖先问我，公司要过安全扫描", None),
         ("要加新依賴先問我，公司要過安全掃描", None),
     ],

@@ -55,7 +55,7 @@ def _rule(
     group = [clause for remark in same for clause in remark.clauses]
     found = record_of(shown.text, group, occasions, history, project)
     found.worth *= _WORTH
-    found.status = "active" if shown.is_harmless and any(each.is_likely for each in same) else "proposed"
+    found.status = "active" if any(each.is_likely for each in same) and shown.is_harmless else "proposed"
     let_lapse(found, history, is_on_trial=len(occasions) == 1 and shown.score < Odds.LASTING)
     # A later clause that is no order mostly gives a reason, which names the wrong way.
     claims = {shown.clauses[0], shown.main_clause, *shown.orders}

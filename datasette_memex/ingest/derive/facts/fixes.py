@@ -296,9 +296,8 @@ def _is_check_of(error: OpenError, words: list[str]) -> bool:
     if is_named or len(error.prompt) > _LONG_PROMPT:
         return is_named
     scripts = (base_name(word) for word in words[:3] if "." in word.strip("."))
-    return any(name in error.prompt for name in scripts) or bool(
-        _CHECK.search(" ".join(verb_first(words)[:3]))
-    )
+    task = " ".join(verb_first(words)[:3])
+    return any(name in error.prompt for name in scripts) or bool(_CHECK.search(task))
 
 
 def _was_fixed(error: OpenError, run: Run) -> bool:
